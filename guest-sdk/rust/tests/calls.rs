@@ -1,5 +1,7 @@
 //! Checks how calls reach a candidate's functions, and how failures come back.
 
+#![cfg(not(target_family = "wasm"))]
+
 use wasmeval_guest::{Candidate, Error, Result, stand_in};
 
 #[derive(Default)]

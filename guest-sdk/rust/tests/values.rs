@@ -1,5 +1,7 @@
 //! Checks how values are written and read between guests.
 
+#![cfg(not(target_family = "wasm"))]
+
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
 use wasmeval_guest::{Arguments, Bytes, Candidate, CandidateError, Exit, Value, json, testing};
