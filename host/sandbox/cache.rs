@@ -1,0 +1,121 @@
+//! The compile cache: native code on disk, named by what it was made from.
+//!
+//! Its files are run as they are, so the folder is private to the user, and a file appears only by
+//! rename and never changes.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+
+use super::Stop;
+use super::compiler::Compiler;
+use crate::cancel::Cancel;
+use crate::digest::Digest;
+use crate::tree::Blob;
+
+/// Past this size the files that were used longest ago are removed.
+const MAX_BYTES: u64 = 2 << 30;
+
+/// How stale the record of a file's last use may get.
+const USE_RESOLUTION: Duration = Duration::from_secs(3600);
+
+pub struct Cache {
+    folder: PathBuf,
+    engine: Digest,
+    compiler: Compiler,
+}
+
+/// Native code that our compiler wrote. It stays usable even if the cache drops it meanwhile.
+pub struct Artifact(File);
+
+impl Artifact {
+    pub fn path(&self) -> PathBuf {
+        use std::os::fd::AsRawFd;
+        let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+        Path::new(folder).join(self.0.as_raw_fd().to_string())
+    }
+}
+
+impl Cache {
+    pub fn new(root: PathBuf, engine: Digest, compiler: Compiler) -> Self {
+        Self { folder: root.join("code"), engine, compiler }
+    }
+
+    pub fn artifact(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<Artifact, Stop> {
+        let key = Digest::of_parts([&self.engine.0[..], &wasm.digest().0]);
+        let path = self.folder.join(format!("{key}.cwasm"));
+        let unusable = |error: anyhow::Error| {
+            let folder = self.folder.display();
+            Stop::Fault(format!(
+                "cannot use the cache {folder}: {error:#}; set WASMEVAL_CACHE_DIR to a folder of your own"
+            ))
+        };
+        self.make_private_folder().map_err(unusable)?;
+        if let Ok(file) = File::open(&path) {
+            note_use(&file);
+            return Ok(Artifact(file));
+        }
+        let fresh = tempfile::NamedTempFile::new_in(&self.folder).map_err(|error| unusable(error.into()))?;
+        self.compiler.compile(wasm.bytes(), fresh.as_file(), timeout, cancel)?;
+        fresh.as_file().sync_data().map_err(|error| unusable(error.into()))?;
+        let file = fresh.persist(&path).map_err(|error| unusable(error.into()))?;
+        prune(&self.folder, MAX_BYTES);
+        Ok(Artifact(file))
+    }
+
+    fn make_private_folder(&self) -> anyhow::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        let folder = fs::metadata(&self.folder).context("cannot read it")?;
+        ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
+        ensure!(folder.mode() & 0o022 == 0, "other users can write to it");
+        Ok(())
+    }
+}
+
+fn note_use(file: &File) {
+    let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+    if age.is_some_and(|age| age > USE_RESOLUTION) {
+        // A cache that cannot be written to still serves.
+        let _ = file.set_modified(SystemTime::now());
+    }
+}
+
+/// Another process may be pruning too, so files that vanish meanwhile are passed over.
+fn prune(folder: &Path, max_bytes: u64) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries
+        .filter_map(|entry| {
+            let file = entry.metadata().ok()?;
+            Some((file.modified().ok()?, file.len(), entry.path()))
+        })
+        .collect();
+    files.sort();
+    let mut kept = 0;
+    for (_, size, path) in files.into_iter().rev() {
+        kept += size;
+        if kept > max_bytes {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pruning_drops_what_was_used_longest_ago() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, age) in [("new", 1), ("old", 300), ("recent", 20)] {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        prune(folder.path(), 250);
+        let left = ["new", "recent", "old"].map(|name| folder.path().join(name).exists());
+        assert_eq!(left, [true, true, false]);
+    }
+}

@@ -1,0 +1,70 @@
+//! What things cost.
+//!
+//! Wasmtime charges bulk operations a whole unit for each byte, at which price a hand-written copy
+//! loop would score better than the faster `memory.copy`. So the engine counts in ticks, eight to
+//! the fuel: an operator costs eight, and a byte of a bulk operation one.
+
+use wasmtime::OperatorCost;
+
+/// Raised whenever a change to this file or to the host's charges can change a guest's fuel.
+pub const COST_TABLE_VERSION: u32 = 1;
+
+const TICKS_PER_FUEL: u8 = 8;
+
+/// The virtual clock runs at 8 billion fuel a second, close to what a current core burns.
+const FUEL_PER_NANOSECOND: u64 = 8;
+
+/// The price of any call to the host, on top of one fuel for each byte that it moves.
+pub const HOST_CALL: u64 = 256;
+
+/// The price of a random byte.
+pub const RANDOM_BYTE: u64 = 8;
+
+/// A guest pauses this often, so that the host can look at the wall clock. That costs less than
+/// epoch checks in every loop, and needs no timer thread.
+pub const TICKS_BETWEEN_PAUSES: u64 = 500_000 * TICKS_PER_FUEL as u64;
+
+pub fn to_ticks(fuel: u64) -> u64 {
+    fuel.saturating_mul(TICKS_PER_FUEL.into())
+}
+
+pub fn from_ticks(ticks: u64) -> u64 {
+    ticks.div_ceil(TICKS_PER_FUEL.into())
+}
+
+pub fn to_nanoseconds(fuel: u64) -> u64 {
+    fuel / FUEL_PER_NANOSECOND
+}
+
+pub fn operator_costs() -> OperatorCost {
+    let mut costs = OperatorCost::new();
+    macro_rules! scale_to_ticks {
+        ($(@$proposal:ident $operator:ident $({ $($fields:tt)* })? => $visit:ident ($($arity:tt)*))*) => {
+            $(costs.$operator *= TICKS_PER_FUEL;)*
+        };
+    }
+    wasmparser::for_each_operator!(scale_to_ticks);
+
+    // An element of a table or an array is about as wide as the eight bytes that one fuel buys.
+    let bulk = &mut costs.variable;
+    for per_element in [
+        &mut bulk.table_copy_per_element,
+        &mut bulk.table_fill_per_element,
+        &mut bulk.table_init_per_element,
+        &mut bulk.table_grow_per_element,
+        &mut bulk.array_copy_per_element,
+        &mut bulk.array_fill_per_element,
+        &mut bulk.array_new_data_per_element,
+        &mut bulk.array_init_data_per_element,
+        &mut bulk.array_new_elem_per_element,
+        &mut bulk.array_init_elem_per_element,
+        &mut bulk.array_new_default_per_element,
+        &mut bulk.array_new_per_element,
+    ] {
+        *per_element = TICKS_PER_FUEL;
+    }
+    // Growing leaves compiled code, even when it is refused.
+    costs.MemoryGrow = u8::MAX;
+    costs.TableGrow = u8::MAX;
+    costs
+}

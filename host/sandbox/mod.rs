@@ -1,0 +1,89 @@
+//! Runs WebAssembly under limits, on a private and repeatable imitation of a machine.
+//!
+//! The sandbox knows nothing of evaluators or candidates. It turns bytes into a [`Program`], and a
+//! program into an [`Instance`] that can be called.
+
+mod account;
+mod cache;
+pub mod compiler;
+mod engine;
+mod fuel;
+mod instance;
+mod limits;
+mod memory;
+mod program;
+mod state;
+mod stop;
+mod system;
+mod wasi;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use account::Account;
+pub use engine::{Extension, identity};
+pub use instance::{Instance, Launch, Usage};
+pub use limits::{Limits, MAX_MESSAGE};
+pub use program::{Program, Shape};
+pub use state::{Meter, Peer, State, metered};
+pub use stop::{Failure, Outcome, Stop};
+pub use system::{Output, RandomKey};
+
+use crate::cancel::Cancel;
+use crate::digest::Digest;
+use crate::tree::Blob;
+
+/// How many linked programs stay in memory. Each holds a mapping and an open file.
+const LOADED_PROGRAMS: usize = 64;
+
+type ProgramCell = Arc<Mutex<Option<Arc<Program>>>>;
+
+pub struct Sandbox {
+    engines: Arc<engine::Engines>,
+    cache: cache::Cache,
+    loaded: Mutex<HashMap<Digest, ProgramCell>>,
+}
+
+pub struct Options {
+    /// Where compiled code is kept.
+    pub cache: PathBuf,
+    /// The `wasmeval` program, which compiles in a process of its own.
+    pub compiler: PathBuf,
+    /// How many instances can be made from pooled memory at once. Further ones are only slower.
+    pub pool: usize,
+    pub extension: Extension,
+}
+
+impl Sandbox {
+    pub fn new(options: Options) -> anyhow::Result<Self> {
+        let engines = Arc::new(engine::Engines::new(options.pool, options.extension)?);
+        let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
+        let cache = cache::Cache::new(options.cache, engines.compatibility(), compiler);
+        Ok(Self { engines, cache, loaded: Mutex::default() })
+    }
+
+    /// Compiles and links `wasm`, binary or text, unless that was done before.
+    pub fn load(&self, wasm: &Blob, limits: &Limits, cancel: &Cancel) -> Result<Arc<Program>, Stop> {
+        let cell = {
+            let mut loaded = lock(&self.loaded);
+            if loaded.len() >= LOADED_PROGRAMS && !loaded.contains_key(&wasm.digest()) {
+                loaded.clear();
+            }
+            loaded.entry(wasm.digest()).or_default().clone()
+        };
+        // Held while compiling, so that workers who want the same program wait for one compiler.
+        let mut cell = lock(&cell);
+        if let Some(program) = &*cell {
+            return Ok(program.clone());
+        }
+        let artifact = self.cache.artifact(wasm, limits.compile_timeout, cancel)?;
+        let program = Program::load(&self.engines, artifact)?;
+        Ok(cell.insert(Arc::new(program)).clone())
+    }
+}
+
+/// No update under these locks can be left half done, so a poisoned one is still sound.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,108 @@
+//! Keeps text from users, guests and models short and inert.
+
+use std::borrow::Cow;
+
+/// At most `limit` bytes of `text`, and a note of how much was left out.
+pub fn clip(mut text: String, limit: usize) -> String {
+    if text.len() > limit {
+        let end = text.floor_char_boundary(limit);
+        let dropped = text.len() - end;
+        text.truncate(end);
+        text.shrink_to_fit();
+        text.push_str(&format!("… ({dropped} more bytes)"));
+    }
+    text
+}
+
+/// The last `limit` bytes of `bytes` as text.
+pub fn tail(bytes: &[u8], limit: usize) -> Cow<'_, str> {
+    String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(limit)..])
+}
+
+/// Whether a character could drive a terminal or reorder text. Newlines and tabs do not count.
+pub fn is_active(character: char) -> bool {
+    matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || (character.is_control() && !matches!(character, '\n' | '\t'))
+}
+
+/// Spells out every active character.
+pub fn inert(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_active(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// `text` as one inert line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let line = inert(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    if line.chars().count() <= width {
+        return line;
+    }
+    line.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Decodes a file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let (pairs, odd) = rest.as_chunks();
+        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).map(Cow::Owned)
+    };
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(Cow::Borrowed),
+    }
+}
+
+/// The one of `known` that `word` is most likely a misspelling of.
+pub fn near_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&word, name), name))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, name)| name)
+}
+
+/// A count with commas between its thousands.
+pub fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// A score in its shortest exact form, with an exponent only where digits would run on.
+pub fn number(value: f64) -> String {
+    if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) { format!("{value:e}") } else { value.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!(clip("añb".into(), 2), "a… (3 more bytes)");
+        assert_eq!(clip("añb".into(), 4), "añb");
+    }
+
+    #[test]
+    fn escapes_cannot_reach_a_terminal() {
+        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}\r\n\tb"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}\n\tb");
+        assert_eq!(one_line("one\n\ntwo three", 9), "one two …");
+    }
+
+    #[test]
+    fn decodes_what_editors_save() {
+        for saved in [&b"hi"[..], b"\xef\xbb\xbfhi", b"\xff\xfeh\0i\0", b"\xfe\xff\0h\0i"] {
+            assert_eq!(decode(saved).as_deref(), Some("hi"));
+        }
+        assert_eq!(decode(b"caf\xe9"), None);
+    }
+}
