@@ -1,0 +1,303 @@
+//! The instances of the candidate that one evaluator starts, what they cost, and who is to blame.
+
+use std::sync::Arc;
+
+use wasmtime::component::TypedFunc;
+
+use crate::evaluation::{Cost, Evaluation, Party, Printed, reply};
+use crate::guest::Runnable;
+use crate::sandbox::{Account, Failure, Instance, Launch, MAX_MESSAGE, Meter, Outcome, Output, RandomKey, Stop, Usage};
+use crate::tree::Tree;
+
+const MAX_LIVE_INSTANCES: usize = 64;
+
+/// What an evaluator pays for an instance, so that a flood of them ends with its own fuel.
+const INSTANCE_FUEL: u64 = 1_000_000;
+
+/// Decoding a shorter reply cannot plausibly be what exhausts an evaluator.
+const LARGE_REPLY: usize = 4096;
+
+/// How much of the candidate's sleep shows on the evaluator's clock. Without a cap, one long sleep
+/// would leave that clock too coarse to time anything after it.
+const MAX_SLEEP_NANOSECONDS: u64 = 24 * 3600 * 1_000_000_000;
+
+/// Limits for one instance, which count only where they are below the evaluation's.
+#[derive(Clone, Copy, Default)]
+pub struct Tighter {
+    pub fuel: Option<u64>,
+    pub memory: Option<u64>,
+}
+
+pub struct Exit {
+    pub code: u32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub usage: Usage,
+}
+
+/// A value for the evaluator, unless the whole evaluation has to stop.
+type Answer<T> = Result<Result<T, Failure>, Stop>;
+
+type CallExport = TypedFunc<(String, Vec<u8>), (Result<Vec<u8>, String>,)>;
+
+/// What an evaluator holds.
+struct Handle {
+    limits: Tighter,
+    /// Made by the first call. A command gets a new one for each call, and leaves none here.
+    instance: Option<Instance>,
+    export: Option<CallExport>,
+    usage: Usage,
+}
+
+/// The latest answer, while the evaluator has not accepted it.
+enum Pending {
+    Nothing,
+    Failure(Failure),
+    LargeReply(usize),
+}
+
+pub struct Candidates {
+    runnable: Option<Runnable>,
+    files: Tree,
+    seed: u128,
+    account: Arc<Account>,
+    handles: Vec<Option<Handle>>,
+    launched: u64,
+    pending: Pending,
+    fuel: u64,
+    slept: u64,
+    stdout: Output,
+    stderr: Output,
+}
+
+impl Candidates {
+    pub fn new(evaluation: &Evaluation, runnable: Option<Runnable>) -> Self {
+        Self {
+            runnable,
+            files: Tree::default().with_folder("candidate", evaluation.candidate.files.clone()),
+            seed: evaluation.seed,
+            account: Account::new(evaluation.candidate_limits, &evaluation.cancel),
+            handles: Vec::new(),
+            launched: 0,
+            pending: Pending::Nothing,
+            fuel: 0,
+            slept: 0,
+            stdout: Output::log(),
+            stderr: Output::log(),
+        }
+    }
+
+    pub fn form(&self) -> &'static str {
+        self.runnable.as_ref().map_or("files", Runnable::form)
+    }
+
+    pub fn start(&mut self, limits: Tighter, meter: &mut Meter) -> Result<u32, Stop> {
+        meter.charge(INSTANCE_FUEL);
+        let free = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
+        if free == MAX_LIVE_INSTANCES {
+            self.accept();
+            let message = format!("kept more than {MAX_LIVE_INSTANCES} instances of the candidate alive at once");
+            return Err(Outcome::Trap.because(message).into());
+        } else if free == self.handles.len() {
+            self.handles.push(None);
+        }
+        self.handles[free] = Some(Handle { limits, instance: None, export: None, usage: Usage::default() });
+        Ok(free as u32)
+    }
+
+    pub fn end(&mut self, handle: u32, meter: &Meter) {
+        if let Some(instance) = self.take(handle).ok().and_then(|handle| handle.instance) {
+            self.on_own_time(meter, |this| this.retire(instance));
+        }
+    }
+
+    pub fn call(&mut self, number: u32, function: String, input: Vec<u8>, meter: &mut Meter) -> Answer<Vec<u8>> {
+        meter.charge_bytes(function.len() + input.len());
+        let is_command = self.runnable.as_ref().is_some_and(|runnable| runnable.is_command());
+        if is_command {
+            meter.charge(INSTANCE_FUEL);
+        }
+        let mut handle = self.take(number)?;
+        let before = handle.usage;
+        let reply = self.on_own_time(meter, |this| {
+            let reply = if is_command {
+                this.call_command(&mut handle, function, input)?
+            } else {
+                this.call_function(&mut handle, function, input)?
+            };
+            reply::check(&reply).map_err(|fault| Outcome::Error.because(format!("the reply {fault}")))?;
+            Ok(reply)
+        });
+        self.book(before, handle.usage, meter);
+        self.handles[number as usize] = Some(handle);
+        self.answer(reply, Vec::len, meter)
+    }
+
+    pub fn run(&mut self, arguments: Vec<String>, stdin: Vec<u8>, limits: Tighter, meter: &mut Meter) -> Answer<Exit> {
+        meter.charge(INSTANCE_FUEL);
+        meter.charge_bytes(stdin.len() + arguments.iter().map(|argument| argument.len() + 8).sum::<usize>());
+        let mut usage = Usage::default();
+        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage));
+        self.book(Usage::default(), usage, meter);
+        self.answer(exit, |exit| exit.stdout.len() + exit.stderr.len(), meter)
+    }
+
+    pub fn usage(&self, handle: u32) -> Result<Usage, Stop> {
+        self.handle(handle).map(|handle| handle.usage)
+    }
+
+    pub fn printed(&self, handle: u32) -> Result<(Vec<u8>, Vec<u8>), Stop> {
+        let instance = self.handle(handle)?.instance.as_ref();
+        Ok(instance.map(|instance| (instance.stdout().bytes(), instance.stderr().bytes())).unwrap_or_default())
+    }
+
+    pub fn accept(&mut self) {
+        self.pending = Pending::Nothing;
+    }
+
+    pub fn blame(&mut self, failure: Failure) {
+        self.pending = Pending::Failure(failure);
+    }
+
+    /// Whose failure it is that the evaluator ended with `failure`.
+    pub fn attribute(&self, failure: Failure) -> (Party, Failure) {
+        match (&self.pending, failure.kind) {
+            (Pending::Failure(cause), Outcome::Error | Outcome::Trap) => (Party::Candidate, cause.clone()),
+            (Pending::LargeReply(bytes), Outcome::OutOfFuel | Outcome::OutOfMemory | Outcome::Timeout) => {
+                let size = bytesize::ByteSize(*bytes as u64);
+                let message =
+                    format!("sent a reply of {size}, and while receiving it the evaluator {}", failure.message);
+                (Party::Candidate, failure.kind.because(message))
+            }
+            _ => (Party::Evaluator, failure),
+        }
+    }
+
+    /// The totals over all instances.
+    pub fn finish(mut self) -> (Cost, Printed) {
+        for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
+            self.retire(instance);
+        }
+        (Cost { fuel: self.fuel, memory: self.account.peak_memory() }, Printed::new(&self.stdout, &self.stderr))
+    }
+
+    fn call_function(&mut self, handle: &mut Handle, function: String, input: Vec<u8>) -> Result<Vec<u8>, Stop> {
+        let instance = match &mut handle.instance {
+            Some(instance) => instance,
+            None => {
+                let (runnable, launch) = self.launch(handle.limits)?;
+                handle.instance.insert(runnable.start(launch)?)
+            }
+        };
+        let export = handle.export.map_or_else(|| instance.function("call"), Ok);
+        handle.export = export.as_ref().ok().copied();
+        let reply = export.and_then(|export| instance.call(export, (function, input)));
+        handle.usage = instance.usage();
+        reply?.0.map_err(|message| instance.fail(message).into())
+    }
+
+    fn call_command(&mut self, handle: &mut Handle, function: String, input: Vec<u8>) -> Result<Vec<u8>, Stop> {
+        // The runs of one handle share its fuel, as the calls of an instance do.
+        let fuel = self.fuel_limit(handle.limits).saturating_sub(handle.usage.fuel);
+        let mut usage = Usage::default();
+        let exit = self.run_command(vec![function], input, Tighter { fuel: Some(fuel), ..handle.limits }, &mut usage);
+        handle.usage.add(usage);
+        let exit = exit?;
+        if exit.code != 0 {
+            let message = format!("exited with code {}\n{}", exit.code, crate::text::tail(&exit.stderr, 2048));
+            return Err(Outcome::Error.because(message.trim_end()).into());
+        }
+        Ok(exit.stdout)
+    }
+
+    fn run_command(
+        &mut self,
+        arguments: Vec<String>,
+        stdin: Vec<u8>,
+        limits: Tighter,
+        usage: &mut Usage,
+    ) -> Result<Exit, Stop> {
+        let (runnable, mut launch) = self.launch(limits)?;
+        launch.arguments.extend(arguments);
+        launch.stdin = stdin;
+        launch.stdout = Output::new(MAX_MESSAGE, 0);
+        let mut instance = runnable.start(launch)?;
+        let code = instance.run();
+        *usage = instance.usage();
+        let exit = code.and_then(|code| {
+            if instance.stdout().dropped() > 0 {
+                return Err(Outcome::Error.because(format!("printed more than {} MiB", MAX_MESSAGE >> 20)).into());
+            }
+            Ok(Exit { code, stdout: instance.stdout().bytes(), stderr: instance.stderr().bytes(), usage: *usage })
+        });
+        self.retire(instance);
+        exit
+    }
+
+    fn launch(&mut self, limits: Tighter) -> Result<(&Runnable, Launch), Stop> {
+        let Some(runnable) = &self.runnable else {
+            let message = "there is no program to call; name one as the candidate, or read the files in /candidate";
+            return Err(Outcome::InvalidGuest.because(message).into());
+        };
+        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.launched };
+        self.launched += 1;
+        let mut launch = Launch::new(&self.account, &runnable.path, self.files.clone(), random);
+        launch.fuel = self.fuel_limit(limits);
+        launch.memory = launch.memory.min(limits.memory.unwrap_or(u64::MAX));
+        Ok((runnable, launch))
+    }
+
+    fn fuel_limit(&self, limits: Tighter) -> u64 {
+        self.account.limits.fuel.min(limits.fuel.unwrap_or(u64::MAX))
+    }
+
+    fn retire(&mut self, instance: Instance) {
+        self.stdout.append(instance.stdout());
+        self.stderr.append(instance.stderr());
+    }
+
+    /// Runs `work` with the candidate's wall clock going and the evaluator's stopped.
+    fn on_own_time<T>(&mut self, evaluator: &Meter, work: impl FnOnce(&mut Self) -> T) -> T {
+        let account = self.account.clone();
+        evaluator.account.while_paused(|| account.while_running(|| work(self)))
+    }
+
+    /// Adds what a call used to the totals, and its time to the evaluator's virtual clock.
+    fn book(&mut self, before: Usage, after: Usage, evaluator: &mut Meter) {
+        self.fuel = self.fuel.saturating_add(after.fuel.saturating_sub(before.fuel));
+        let slept = after.slept.saturating_sub(before.slept).min(MAX_SLEEP_NANOSECONDS - self.slept);
+        self.slept += slept;
+        evaluator.skip(after.worked().saturating_sub(before.worked()) + slept);
+    }
+
+    fn answer<T>(&mut self, result: Result<T, Stop>, size: impl Fn(&T) -> usize, evaluator: &mut Meter) -> Answer<T> {
+        let failure = match result {
+            Ok(value) => {
+                let bytes = size(&value);
+                evaluator.charge_bytes(bytes);
+                self.pending = if bytes < LARGE_REPLY { Pending::Nothing } else { Pending::LargeReply(bytes) };
+                return Ok(Ok(value));
+            }
+            Err(Stop::Failed(failure)) if failure.kind == Outcome::Timeout => return Err(Stop::PeerFailed(failure)),
+            Err(Stop::Failed(failure)) => failure,
+            Err(exit @ Stop::Exited(_)) => Outcome::Error.because(format!("{exit} in the middle of a call")),
+            Err(stop) => return Err(stop),
+        };
+        evaluator.charge_bytes(failure.message.len());
+        self.blame(failure.clone());
+        Ok(Err(failure))
+    }
+
+    fn handle(&self, number: u32) -> Result<&Handle, Stop> {
+        self.handles.get(number as usize).and_then(Option::as_ref).ok_or_else(unknown_handle)
+    }
+
+    fn take(&mut self, number: u32) -> Result<Handle, Stop> {
+        self.handles.get_mut(number as usize).and_then(Option::take).ok_or_else(unknown_handle)
+    }
+}
+
+/// Wasmtime checks the handles that guests pass, so this would be a fault of ours.
+fn unknown_handle() -> Stop {
+    Stop::fault("no such instance of the candidate")
+}

@@ -1,0 +1,70 @@
+//! The host's side of the WIT worlds: what evaluators and mutators import, and how they are called.
+
+mod candidates;
+mod device;
+mod imports;
+mod judging;
+mod proposing;
+
+use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
+
+pub use candidates::Candidates;
+pub use judging::{Request, evaluate};
+pub use proposing::{Context, Proposal, propose};
+
+use crate::sandbox::{Meter, Outcome, Peer, State, Stop, metered};
+
+/// What an evaluator is connected to.
+pub struct Bridge {
+    request: Request,
+    pub candidates: Candidates,
+    /// The instance that every handle of `/dev/candidate` shares.
+    device_instance: Option<u32>,
+}
+
+impl Bridge {
+    pub fn new(request: Request, candidates: Candidates) -> Self {
+        Self { request, candidates, device_instance: None }
+    }
+}
+
+impl Peer for Bridge {
+    fn exchange(&mut self, line: &[u8], meter: &mut Meter) -> Result<Vec<u8>, Stop> {
+        device::exchange(self, line, meter)
+    }
+}
+
+pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    judging::link(&mut linker.instance("wasmeval:guest/judging@0.1.0")?)?;
+    imports::link(&mut linker.instance("wasmeval:guest/candidates@0.1.0")?)?;
+    proposing::link(&mut linker.instance("wasmeval:guest/proposing@0.1.0")?)
+}
+
+/// Defines an import that only a guest whose peer is a `Role` may call.
+fn define<Role: Peer, P, R>(
+    interface: &mut LinkerInstance<'_, State>,
+    name: &'static str,
+    body: fn(&mut Role, &mut Meter, P) -> Result<R, Stop>,
+) -> wasmtime::Result<()>
+where
+    P: ComponentNamedList + Lift + 'static,
+    R: ComponentNamedList + Lower + 'static,
+{
+    interface.func_wrap(name, move |store, parameters: P| {
+        metered(store, |store| {
+            let wrong_role = || Stop::from(Outcome::Trap.because(format!("called `{name}`, which its role lacks")));
+            let (role, meter) = store.data_mut().peer().ok_or_else(wrong_role)?;
+            Ok(body(role, meter, parameters)?)
+        })
+    })
+}
+
+/// Hands text to a guest, at the price of its bytes.
+fn give(meter: &mut Meter, text: &str) -> Result<(String,), Stop> {
+    meter.charge_bytes(text.len());
+    Ok((text.to_owned(),))
+}
+
+fn halves(seed: u128) -> (u64, u64) {
+    ((seed >> 64) as u64, seed as u64)
+}

@@ -1,0 +1,202 @@
+//! One evaluation: a pure function from guests, data, parameters, seed and limits to a report.
+//!
+//! Nothing here knows of git or missions.
+
+mod bridge;
+mod printed_verdict;
+mod reply;
+mod report;
+mod verdict;
+mod workers;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+pub use bridge::{Context, Proposal};
+pub use report::{Cost, Pair, Party, Printed, Report, to_json, whole};
+pub use workers::in_order;
+
+use crate::cancel::Cancel;
+use crate::guest::{Guest, Runnable};
+use crate::sandbox::{self, Account, Failure, Launch, Limits, Outcome, Output, RandomKey, Sandbox, Stop};
+use crate::tree::{Blob, Tree};
+use bridge::{Bridge, Candidates, Request};
+
+/// An evaluator, its candidate and a few more instances of it.
+const POOLED_INSTANCES_PER_JOB: usize = 4;
+
+/// The inputs of an evaluation. Equal inputs give equal reports, wall time aside.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// The guest that judges.
+    pub evaluator: Guest,
+    /// What is judged.
+    pub candidate: Guest,
+    /// The files that the evaluator finds in `/data`.
+    pub data: Data,
+    /// Values for the evaluator.
+    pub params: Map<String, Value>,
+    /// The source of all randomness.
+    pub seed: u128,
+    /// The name of a metric to use as the score.
+    pub metric: Option<String>,
+    /// What the evaluator may use.
+    pub limits: Limits,
+    /// What the candidate may use.
+    pub candidate_limits: Limits,
+    /// Ends the evaluation early, with an error.
+    pub cancel: Cancel,
+}
+
+impl Evaluation {
+    /// An evaluation with no data, seed 0 and the default limits.
+    pub fn new(evaluator: Guest, candidate: Guest) -> Self {
+        Self {
+            evaluator,
+            candidate,
+            data: Data::default(),
+            params: Map::new(),
+            seed: 0,
+            metric: None,
+            limits: Limits::default(),
+            candidate_limits: Limits::default(),
+            cancel: Cancel::default(),
+        }
+    }
+}
+
+/// Files for an evaluator to read, held in memory.
+#[derive(Clone, Debug, Default)]
+pub struct Data(pub(crate) Tree);
+
+impl Data {
+    /// Reads a folder, or a single file.
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        let (folder, name) = crate::folder::Folder::holding(path.as_ref())?;
+        folder.read_tree(&name).map(Self)
+    }
+}
+
+/// How to set up a [`Host`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HostOptions {
+    /// A folder of the user's own, for compiled code.
+    pub cache: PathBuf,
+    /// The `wasmeval` program, which compiles guests in a process that can be killed. By default
+    /// it is looked up on the `PATH`.
+    pub compiler: PathBuf,
+    /// How many evaluations will run at once, which sizes the pool of instances. With 0 there is no
+    /// pool, which starts faster. Results never depend on it.
+    pub jobs: usize,
+}
+
+impl HostOptions {
+    /// Options with a job for each core.
+    pub fn new(cache: impl Into<PathBuf>) -> Self {
+        let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { cache: cache.into(), compiler: "wasmeval".into(), jobs }
+    }
+}
+
+/// Runs evaluations. Make one and share it between threads, since it keeps compiled code.
+pub struct Host {
+    sandbox: Sandbox,
+}
+
+impl Host {
+    /// Starts the engine. Nothing is compiled or written yet.
+    pub fn new(options: HostOptions) -> Result<Self> {
+        let HostOptions { cache, compiler, jobs } = options;
+        let pool = jobs.saturating_mul(POOLED_INSTANCES_PER_JOB);
+        Ok(Self { sandbox: Sandbox::new(sandbox::Options { cache, compiler, pool, extension: bridge::link })? })
+    }
+
+    /// Judges the candidate in fresh instances. Whatever the guests do is in the report: an error
+    /// means that the host failed or the evaluation was cancelled.
+    pub fn evaluate(&self, evaluation: &Evaluation) -> Result<Report> {
+        let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
+        let evaluator = match self.require(&evaluation.evaluator, "evaluator", limits, cancel) {
+            Ok(evaluator) => evaluator,
+            Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
+        };
+        let candidate =
+            match Runnable::prepare(&self.sandbox, &evaluation.candidate, "candidate", candidate_limits, cancel) {
+                Ok(candidate) => candidate,
+                Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
+            };
+        let started = Instant::now();
+        let mut report = judge(evaluation, &evaluator, candidate)?;
+        report.seconds = started.elapsed().as_micros() as f64 / 1e6;
+        Ok(report)
+    }
+
+    /// Asks a mutator for the next candidate.
+    pub(crate) fn propose(
+        &self,
+        mutator: &Guest,
+        context: Context,
+        limits: &Limits,
+        cancel: &Cancel,
+    ) -> Result<Result<Proposal, Failure>> {
+        let proposal = self.require(mutator, "mutator", limits, cancel).and_then(|runnable| {
+            let files = Tree::default().with_folder("mutator", mutator.files.clone());
+            let files = files.with_folder("candidate", context.files.clone());
+            let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
+            let mut launch = Launch::new(&Account::new(*limits, cancel), &runnable.path, files, random);
+            launch.peer = Some(Box::new(context));
+            bridge::propose(&mut runnable.start(launch)?)
+        });
+        proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
+    }
+
+    /// Prepares a guest whose role needs a program.
+    fn require(&self, guest: &Guest, role: &str, limits: &Limits, cancel: &Cancel) -> Result<Runnable, Stop> {
+        Runnable::prepare(&self.sandbox, guest, role, limits, cancel)?.ok_or_else(|| {
+            let name = guest.entry.as_deref().unwrap_or("a folder");
+            Outcome::InvalidGuest
+                .because(format!("{name} cannot be run as the {role}; use a .wasm or .wat file"))
+                .into()
+        })
+    }
+}
+
+fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
+    let request =
+        Request { seed: evaluation.seed, params: serde_json::to_string(&evaluation.params)?, split: "search" };
+    let files = Tree::default()
+        .with_folder("evaluator", evaluation.evaluator.files.clone())
+        .with_folder("candidate", evaluation.candidate.files.clone())
+        .with_folder("data", evaluation.data.0.clone())
+        .with_file("request.json", Blob::new(request.to_json()));
+    let account = Account::new(evaluation.limits, &evaluation.cancel);
+    let random = RandomKey { seed: evaluation.seed, purpose: "evaluator", index: 0 };
+    let mut launch = Launch::new(&account, &evaluator.path, files, random);
+    launch.peer = Some(Box::new(Bridge::new(request, Candidates::new(evaluation, candidate))));
+    let prints_verdict = evaluator.is_command() && !evaluator.program.exports("evaluate");
+    if prints_verdict {
+        launch.stdout = Output::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
+    }
+
+    let mut instance = evaluator.start(launch)?;
+    let verdict = if prints_verdict { printed_verdict::run(&mut instance) } else { bridge::evaluate(&mut instance) };
+    let verdict = verdict.and_then(|verdict| Ok(verdict.check(evaluation.metric.as_deref())?));
+    let bridge = instance.take_peer::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
+    let mut report = match verdict {
+        Ok(report) => report,
+        Err(Stop::PeerFailed(failure)) => Report::failed(Party::Candidate, failure),
+        Err(stop) => {
+            let (party, failure) = bridge.candidates.attribute(stop.into_failure()?);
+            Report::failed(party, failure)
+        }
+    };
+    let usage = instance.usage();
+    report.cost.evaluator = Cost { fuel: usage.fuel, memory: usage.memory };
+    report.printed.evaluator = Printed::new(instance.stdout(), instance.stderr());
+    (report.cost.candidate, report.printed.candidate) = bridge.candidates.finish();
+    Ok(report)
+}

@@ -1,0 +1,142 @@
+//! Reads the verdict that a command prints: a JSON object, or `METRIC name=value` lines.
+
+use serde_json::{Map, Value};
+
+use super::verdict::{MAX_METRICS, Verdict, invalid};
+use crate::sandbox::{Failure, Instance, Outcome, Stop};
+use crate::text;
+
+/// How much of each end of a command's output is searched.
+pub const MAX_OUTPUT: usize = 4 << 20;
+
+/// Parsed JSON takes tens of times the memory of its text.
+const MAX_JSON: usize = 1 << 20;
+
+pub fn run(evaluator: &mut Instance) -> Result<Verdict, Stop> {
+    let code = evaluator.run()?;
+    if code != 0 {
+        let message = format!("exited with code {code}\n{}", evaluator.stderr().text_tail(2048));
+        return Err(Outcome::Error.because(message.trim_end()).into());
+    }
+    Ok(parse(&evaluator.stdout().text(), &evaluator.stderr().text())?)
+}
+
+pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
+    let stdout = stdout.trim_start_matches('\u{feff}').trim();
+    let last_line = stdout.lines().next_back().unwrap_or_default().trim();
+    let object = [stdout, last_line]
+        .into_iter()
+        .filter(|text| text.len() <= MAX_JSON)
+        .find_map(|text| serde_json::from_str::<Map<String, Value>>(text).ok())
+        .filter(|object| object.contains_key("pass"));
+    if let Some(object) = object {
+        return from_object(object);
+    }
+    // A verdict that went wrong must not turn into the pass that METRIC lines stand for.
+    if last_line.starts_with('{') && last_line.contains("\"pass\"") {
+        let shown = text::one_line(last_line, 200);
+        return Err(invalid(format!("the last line is not valid JSON of at most 1 MiB: {shown}")));
+    }
+    from_metric_lines(stdout.lines().chain(stderr.lines())).ok_or_else(|| {
+        let printed = match last_line {
+            "" => "nothing was printed".to_owned(),
+            line => format!("the last line was: {}", text::one_line(line, 200)),
+        };
+        invalid(format!(r#"expected JSON such as {{"pass":true,"score":1}} or METRIC name=value lines, but {printed}"#))
+    })
+}
+
+fn from_object(mut object: Map<String, Value>) -> Result<Verdict, Failure> {
+    let wrong = |field: &str, wanted: &str, value: &Value| {
+        invalid(format!("`{field}` must be {wanted}, not {}", text::one_line(&value.to_string(), 60)))
+    };
+    let mut verdict = Verdict::default();
+    let pass = object.shift_remove("pass").unwrap_or_default();
+    verdict.pass = pass.as_bool().ok_or_else(|| wrong("pass", "true or false", &pass))?;
+    if let Some(score) = object.shift_remove("score") {
+        verdict.score = Some(score.as_f64().ok_or_else(|| wrong("score", "a number or left out", &score))?);
+    }
+    // Other tools ignore further keys, so one of another shape is kept as it is and is no fault.
+    if let Some(Value::Object(metrics)) = object.get("metrics")
+        && let Some(metrics) = metrics.iter().map(|(name, value)| Some((name.clone(), value.as_f64()?))).collect()
+    {
+        verdict.metrics = metrics;
+        object.shift_remove("metrics");
+    }
+    if let Some(Value::String(feedback)) = object.get_mut("feedback") {
+        verdict.feedback = std::mem::take(feedback);
+        object.shift_remove("feedback");
+    }
+    verdict.extra = Some(Value::Object(object).to_string());
+    Ok(verdict)
+}
+
+/// The first name is the score, and the last value of a name counts.
+fn from_metric_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Verdict> {
+    let mut metrics = Map::new();
+    for (name, value) in lines.filter_map(metric_line) {
+        // One over the limit is enough for the verdict to be refused.
+        if metrics.len() <= MAX_METRICS {
+            metrics.insert(name.to_owned(), value.into());
+        }
+    }
+    let metrics: Vec<_> = metrics.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect();
+    Some(Verdict { pass: true, score: Some(metrics.first()?.1), metrics, ..Verdict::default() })
+}
+
+fn metric_line(line: &str) -> Option<(&str, f64)> {
+    let rest = line.trim().strip_prefix("METRIC").filter(|rest| rest.starts_with([' ', '\t']))?;
+    let (name, value) = rest.split_once('=')?;
+    let (name, value) = (name.trim(), value.trim());
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | 'µ'));
+    let value = match value.strip_prefix("0x").or_else(|| value.strip_prefix("0X")) {
+        Some(digits) if !digits.starts_with('+') => u64::from_str_radix(digits, 16).ok()? as f64,
+        _ => value.parse().ok()?,
+    };
+    (is_name && value.is_finite()).then_some((name, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn score(stdout: &str) -> Result<(bool, Option<f64>), Outcome> {
+        parse(stdout, "").map(|verdict| (verdict.pass, verdict.score)).map_err(|failure| failure.kind)
+    }
+
+    #[test]
+    fn json_is_the_whole_output_or_its_last_line() {
+        assert_eq!(score("\u{feff}{\r\n \"pass\": true,\r\n \"score\": 2\r\n}\r\n"), Ok((true, Some(2.0))));
+        assert_eq!(score("{\"pass\":true}\nMETRIC a=1\n{\"pass\":false}\n\n"), Ok((false, None)));
+        assert_eq!(score("{\"pass\":true}\ndone"), Err(Outcome::InvalidVerdict));
+    }
+
+    #[test]
+    fn a_broken_verdict_is_never_a_pass() {
+        for last in [r#"{"pass":"yes"}"#, r#"{"pass":true,"score":null}"#, r#"{"pass":false,"score":NaN}"#] {
+            assert_eq!(score(&format!("METRIC a=1\n{last}")), Err(Outcome::InvalidVerdict), "{last}");
+        }
+    }
+
+    #[test]
+    fn further_keys_are_kept() {
+        let verdict = parse(r#"{"pass":true,"metrics":{"n":3},"feedback":"ok","cases":[1]}"#, "").unwrap();
+        assert_eq!(verdict.metrics, [("n".to_owned(), 3.0)]);
+        assert_eq!((verdict.feedback.as_str(), verdict.extra.as_deref()), ("ok", Some(r#"{"cases":[1]}"#)));
+    }
+
+    #[test]
+    fn the_first_metric_scores_with_its_last_value() {
+        assert_eq!(score("METRIC b=1\nnoise\nMETRIC a=2\n  METRIC b = -3.5 \r\n"), Ok((true, Some(-3.5))));
+    }
+
+    #[test]
+    fn metric_values_are_finite_numbers() {
+        for (text, value) in [("12", 12.0), ("1e3", 1000.0), ("+5", 5.0), (".5", 0.5), ("0x10", 16.0)] {
+            assert_eq!(metric_line(&format!("METRIC t.µs={text}")), Some(("t.µs", value)));
+        }
+        for line in ["METRIC a=NaN", "METRIC a=Infinity", "METRIC a=5ms", "METRIC a=1,000", "METRIC =1", "METRICa=1"] {
+            assert_eq!(metric_line(line), None, "{line}");
+        }
+    }
+}

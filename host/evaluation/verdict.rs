@@ -1,0 +1,70 @@
+//! Checks what an evaluator claims before it becomes a report.
+
+use serde_json::{Map, Value};
+
+use super::{Report, reply};
+use crate::sandbox::{Failure, Outcome};
+use crate::text;
+
+pub const MAX_METRICS: usize = 1000;
+const MAX_METRIC_NAME: usize = 256;
+const MAX_FEEDBACK: usize = 64 << 10;
+const MAX_EXTRA: usize = 64 << 10;
+
+/// A verdict as the evaluator gave it.
+#[derive(Debug, Default, PartialEq)]
+pub struct Verdict {
+    pub pass: bool,
+    pub score: Option<f64>,
+    pub metrics: Vec<(String, f64)>,
+    pub feedback: String,
+    /// A JSON object.
+    pub extra: Option<String>,
+}
+
+impl Verdict {
+    /// If `metric` is given, that metric is the score.
+    pub fn check(self, metric: Option<&str>) -> Result<Report, Failure> {
+        let mut report = Report::blank(Outcome::Ok);
+        if let Some(score) = self.score.filter(|score| !score.is_finite()) {
+            return Err(invalid(format!("the score is {score}; give a finite number, or leave it out")));
+        }
+        if self.metrics.len() > MAX_METRICS {
+            return Err(invalid(format!("there are more than {MAX_METRICS} metrics")));
+        }
+        for (name, value) in self.metrics {
+            let shown = || text::one_line(&name, 40);
+            if name.len() > MAX_METRIC_NAME {
+                return Err(invalid(format!("the name of the metric `{}` is over {MAX_METRIC_NAME} bytes", shown())));
+            } else if !value.is_finite() {
+                return Err(invalid(format!("the metric `{}` is {value}; give a finite number", shown())));
+            }
+            report.metrics.insert(name, value);
+        }
+        report.pass = self.pass;
+        report.score = match metric.map(|name| (name, report.metrics.get(name))) {
+            Some((_, Some(value))) => Some(*value),
+            Some((name, None)) if self.pass && !report.metrics.is_empty() => {
+                let given = text::one_line(&report.metrics.keys().cloned().collect::<Vec<_>>().join(", "), 200);
+                return Err(invalid(format!("the score should be the metric `{name}`, but the metrics are {given}")));
+            }
+            _ => self.score,
+        };
+        report.feedback = text::clip(self.feedback, MAX_FEEDBACK);
+        report.extra = self.extra.as_deref().map_or(Ok(Map::new()), parse_extra)?;
+        Ok(report)
+    }
+}
+
+fn parse_extra(extra: &str) -> Result<Map<String, Value>, Failure> {
+    if extra.len() > MAX_EXTRA {
+        return Err(invalid(format!("its further fields are over {} KiB", MAX_EXTRA >> 10)));
+    }
+    // The limit on depth keeps a ledger line that holds this readable.
+    reply::check(extra.as_bytes()).map_err(|fault| invalid(format!("`extra` {fault}")))?;
+    serde_json::from_str(extra).map_err(|error| invalid(format!("`extra` is not a JSON object: {error}")))
+}
+
+pub fn invalid(reason: String) -> Failure {
+    Outcome::InvalidVerdict.because(reason)
+}

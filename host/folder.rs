@@ -1,0 +1,163 @@
+//! Reads files from a folder on disk without ever leaving it.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use crate::error::usage;
+use crate::tree::{Blob, Node, Tree};
+
+/// Guests read from memory, so these bound what one guest or one set of data may bring.
+pub const MAX_BYTES: u64 = 1 << 30;
+pub const MAX_FILES: usize = 100_000;
+pub const MAX_DEPTH: usize = 64;
+
+/// What tools leave in a folder. It is never part of a guest or of data.
+const LITTER: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
+
+/// Symbolic links are followed only as far as they stay inside.
+pub struct Folder {
+    pub path: PathBuf,
+    pub dir: Dir,
+}
+
+/// How much has been read into one tree.
+#[derive(Default)]
+pub struct Tally {
+    bytes: u64,
+    files: usize,
+}
+
+impl Folder {
+    pub fn open(path: &Path) -> Result<Self> {
+        let named = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+        let dir = Dir::open_ambient_dir(named, cap_std::ambient_authority());
+        let dir = dir.map_err(|error| usage!("cannot open the folder {}: {error}; check the path", named.display()))?;
+        Ok(Self { path: path.to_owned(), dir })
+    }
+
+    /// The folder of a path that the user typed, and its name there. The user's own links may lead
+    /// anywhere.
+    pub fn holding(path: &Path) -> Result<(Self, String)> {
+        let unreadable = |error| usage!("cannot read {}: {error}; check the path", path.display());
+        let is_link = path.symlink_metadata().map_err(unreadable)?.is_symlink();
+        let path = if is_link || path.file_name().is_none() { &path.canonicalize().map_err(unreadable)? } else { path };
+        let name = path.file_name().and_then(|name| name.to_str());
+        let name = name.ok_or_else(|| usage!("the name of {} is not UTF-8; rename it", path.display()))?;
+        Ok((Self::open(path.parent().unwrap_or(path))?, name.to_owned()))
+    }
+
+    pub fn is_file(&self, path: &str) -> bool {
+        self.dir.is_file(path)
+    }
+
+    pub fn read(&self, path: &str) -> Result<Blob> {
+        self.read_counted(path, &mut Tally::default())
+    }
+
+    pub fn read_counted(&self, path: &str, tally: &mut Tally) -> Result<Blob> {
+        // Opening a named pipe must not wait for a writer.
+        let without_waiting = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+        let file = self.dir.open_with(path, OpenOptions::new().read(true).custom_flags(without_waiting));
+        let file = file.map_err(|error| self.unreadable(path, &error))?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(usage!("{} is not a regular file; name a file instead", self.show(path)));
+        }
+        self.count(path, metadata.len(), tally)?;
+        let mut bytes = Vec::with_capacity(metadata.len() as usize);
+        file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| self.unreadable(path, &error))?;
+        Ok(Blob::new(bytes))
+    }
+
+    /// A folder with all that is below it, or a tree that holds the one file at `path`.
+    pub fn read_tree(&self, path: &str) -> Result<Tree> {
+        if self.is_file(path) {
+            return Ok(Tree::default().with_file(path.rsplit('/').next().unwrap_or(path), self.read(path)?));
+        }
+        self.read_folder(path, 0, &mut Tally::default())
+    }
+
+    fn read_folder(&self, path: &str, depth: usize, tally: &mut Tally) -> Result<Tree> {
+        if depth > MAX_DEPTH {
+            return Err(usage!(
+                "{} is more than {MAX_DEPTH} folders deep; look for a link that loops",
+                self.show(path)
+            ));
+        }
+        self.count(path, 0, tally)?;
+        let mut tree = Tree::default();
+        for name in self.list(path)? {
+            let name = name.into_string().map_err(|name| {
+                usage!("the name of {} in {} is not UTF-8; rename it", name.display(), self.show(path))
+            })?;
+            if LITTER.contains(&name.as_str()) {
+                continue;
+            }
+            let inner = join(path, &name);
+            let node = if self.dir.is_dir(&inner) {
+                Node::Folder(self.read_folder(&inner, depth + 1, tally)?)
+            } else {
+                Node::File(self.read_counted(&inner, tally)?)
+            };
+            tree.insert(&name, node);
+        }
+        Ok(tree)
+    }
+
+    /// The names in a folder, sorted.
+    pub fn list(&self, path: &str) -> Result<Vec<std::ffi::OsString>> {
+        let entries = self.dir.read_dir(if path.is_empty() { "." } else { path });
+        let names = entries.and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = names.map_err(|error| self.unreadable(path, &error))?;
+        names.sort();
+        Ok(names)
+    }
+
+    fn count(&self, path: &str, bytes: u64, tally: &mut Tally) -> Result<()> {
+        tally.bytes = tally.bytes.saturating_add(bytes);
+        tally.files += 1;
+        if tally.bytes > MAX_BYTES || tally.files > MAX_FILES {
+            let path = self.show(path);
+            return Err(usage!("with {path} the files pass the limit of 1 GiB or 100,000 files; name fewer"));
+        }
+        Ok(())
+    }
+
+    pub fn show(&self, path: &str) -> String {
+        self.path.join(path).display().to_string()
+    }
+
+    fn unreadable(&self, path: &str, error: &io::Error) -> anyhow::Error {
+        let path = self.show(path);
+        // cap-std makes up this error, so it has no number from the system.
+        if error.kind() == io::ErrorKind::PermissionDenied && error.raw_os_error().is_none() {
+            let folder = self.show("");
+            return usage!("{path} is a link that is absolute or leads out of {folder}; put the file itself there");
+        }
+        usage!("cannot read {path}: {error}; check the path")
+    }
+}
+
+/// Joins two `/`-separated paths, of which the first may be empty.
+pub fn join(folder: &str, path: &str) -> String {
+    if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") }
+}
+
+/// The rest of `path` below `folder`, which may be empty.
+pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
+}
+
+/// The folder that holds `path`, and its name there.
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// Replaces a file in a folder of our own, so that no reader sees half of it. It is not synced.
+pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let fresh = path.with_extension("new");
+    std::fs::write(&fresh, contents).and_then(|()| std::fs::rename(&fresh, path))
+}
