@@ -1,0 +1,169 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use serde_json::Value;
+
+use crate::sandbox::compiler::{self, Layout};
+use crate::seed::Seed;
+use crate::units;
+
+/// A referee for untrusted programs: sandboxed, repeatable evaluation, and a keep/discard loop in git.
+#[derive(Parser)]
+#[command(
+    name = "wasmeval",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Start with `wasmeval demo`.
+
+Exit codes: 0 a pass, keep, baseline or finished run; 1 not a pass, or a discard;
+2 wrong usage or settings; 3 a fault of the host; 4 the mission is busy."
+)]
+pub struct Cli {
+    /// Work as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]
+    pub directories: Vec<PathBuf>,
+    /// Print the result as JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// The mission, by name or folder [default: the one that holds the current folder]
+    #[arg(long, value_name = "NAME", global = true, help_heading = "Global options")]
+    pub mission: Option<String>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a mission and run a real search in it: no model, network or toolchain needed
+    Demo {
+        /// A new or empty folder
+        #[arg(value_name = "DIR", default_value = "wasmeval-demo")]
+        folder: PathBuf,
+    },
+    /// Run one evaluation, and record nothing
+    #[command(after_help = "\
+Examples:
+  wasmeval eval evaluator.wasm --candidate candidate.wasm --param items=100
+  wasmeval eval --seed 7        the mission's files as they are now, on another seed")]
+    Eval(EvalArgs),
+    /// Judge the files in scope as they are now, then commit or restore them
+    #[command(after_help = "\
+Examples:
+  wasmeval try -m baseline
+  wasmeval try -m 'Sort the bins by free space'")]
+    Try {
+        /// What was changed, for the log and the commit
+        #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
+        message: String,
+        /// Measure a new baseline, as is needed after the evaluator, data or settings change
+        #[arg(long)]
+        new_segment: bool,
+    },
+    /// Let the mission's mutator search, keeping each gain on the branch wasmeval/<mission>
+    #[command(after_help = "\
+Examples:
+  wasmeval run --max-runtime 8h --patience 2000
+  wasmeval run --iterations 500 --jobs 4
+  wasmeval run --resume")]
+    Run(RunArgs),
+    /// Stop the mission's run
+    Cancel,
+    /// Bring the best of the runs to the current branch, as one commit
+    Apply,
+    /// Show the best score and the latest run
+    Status,
+    /// List the experiments
+    Log(LogArgs),
+    /// Show one experiment, with its diff
+    Show {
+        /// Its number, as `log` lists it
+        #[arg(value_name = "N")]
+        number: u64,
+    },
+    #[command(name = compiler::SUBCOMMAND, hide = true)]
+    CompileGuest { layout: Layout, cpu_seconds: u64 },
+}
+
+#[derive(Args)]
+pub struct EvalArgs {
+    /// The evaluator [default: the mission's, with its candidate, data and settings]
+    pub evaluator: Option<PathBuf>,
+    /// What is judged: a program, a plain file or a folder
+    #[arg(long, value_name = "FILE")]
+    pub candidate: Option<PathBuf>,
+    /// A folder that the evaluator reads as /data
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// A value for the evaluator: JSON, or else a string
+    #[arg(long = "param", value_name = "K=V", value_parser = param)]
+    pub params: Vec<(String, Value)>,
+    /// The source of all randomness, up to 128 bits [default: 0]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<Seed>,
+    /// Use this metric as the score
+    #[arg(long, value_name = "NAME")]
+    pub metric: Option<String>,
+    /// Fuel for each instance [default: 200_000_000_000]
+    #[arg(long, value_name = "N", value_parser = units::fuel)]
+    pub fuel: Option<u64>,
+    /// Memory for each guest [default: 512MiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    pub memory: Option<u64>,
+    /// Wall time for each guest [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = units::time)]
+    pub timeout: Option<Duration>,
+    /// Wall time to compile each guest [default: 1m]
+    #[arg(long, value_name = "TIME", value_parser = units::time)]
+    pub compile_timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// Stop this long after the start
+    #[arg(long, value_name = "TIME", value_parser = units::time)]
+    pub max_runtime: Option<Duration>,
+    /// Stop after this many experiments, not counting the baseline
+    #[arg(long, value_name = "N")]
+    pub iterations: Option<u64>,
+    /// Stop when the best score is at least this good
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, value_parser = finite)]
+    pub target: Option<f64>,
+    /// Stop after this many experiments in a row without a gain
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub patience: Option<u64>,
+    /// How many proposals to try at once. Decisions repeat for the same seed and number of jobs
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: u16,
+    /// Measure a new baseline, as is needed after the evaluator, data or settings change
+    #[arg(long)]
+    pub new_segment: bool,
+    /// Go on with a run that was cancelled or killed, under the deadline and bounds that it had
+    #[arg(long, conflicts_with_all = ["max_runtime", "iterations", "target", "patience", "jobs", "new_segment"])]
+    pub resume: bool,
+}
+
+#[derive(Args)]
+pub struct LogArgs {
+    /// Every segment and branch, not only the latest line of work
+    #[arg(long)]
+    pub all: bool,
+    /// Leave out the discards
+    #[arg(long)]
+    pub kept: bool,
+    /// Only the latest N
+    #[arg(short = 'n', long, value_name = "N")]
+    pub limit: Option<usize>,
+}
+
+fn param(text: &str) -> Result<(String, Value), String> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("it is not a finite number")
+}

@@ -1,0 +1,56 @@
+//! `try` and `apply`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Exit, Session, environment, render};
+use crate::history::Decision;
+use crate::mission::trial::{self, Trial};
+use crate::mission::{Recorded, apply};
+use crate::{evaluation, text, view};
+
+pub fn try_once(session: &Session, description: String, new_segment: bool) -> Result<Exit> {
+    let mission = session.mission()?;
+    let trial = Trial { description, new_segment, cancel: environment::cancel_on_signals()? };
+    let Recorded { experiment, left_alone } = trial::run(&environment::host(0)?, &mission, trial)?;
+    let mut json = view::experiment_json(&experiment);
+    if !left_alone.is_empty() {
+        json.insert("left_alone".into(), json!(left_alone));
+    }
+    session.terminal.result(&json, || {
+        let mut out = experiment.result.as_ref().map(render::report).unwrap_or_default();
+        out += &format!("\n{}\nExperiment {}", experiment.summary(), experiment.number);
+        out += &match (experiment.commit(), &experiment.effect.advance) {
+            (Some(commit), _) => format!(" is commit {}.\n", commit.short()),
+            (None, Some(revert)) => format!(" is reverted by commit {}.\n", revert.to.short()),
+            _ if experiment.effect.files.is_none() => " changed no file.\n".to_owned(),
+            _ => format!(" is stored as {}, and the files in scope are restored.\n", experiment.attempt_ref),
+        };
+        for path in &left_alone {
+            out += &format!("{path} was edited during the evaluation, so it is left as it is.\n");
+        }
+        out.trim_start().to_owned()
+    });
+    Ok(Exit::success_if(experiment.decision != Decision::Discard))
+}
+
+pub fn apply(session: &Session) -> Result<Exit> {
+    let apply::Applied { best, branch, commit, files } = apply::run(&session.mission()?)?;
+    let mut json = json!({"experiment": best.number, "branch": branch, "commit": commit, "files": files});
+    if let Some(score) = best.score {
+        json["score"] = evaluation::to_json(score);
+    }
+    session.terminal.result(&json, || {
+        let score = best.score.map(|score| format!(" (score {})", text::number(score))).unwrap_or_default();
+        match commit {
+            Some(commit) => format!(
+                "Applied experiment {}{score} to {branch} as commit {}: {}",
+                best.number,
+                commit.short(),
+                files.join(", ")
+            ),
+            None => format!("{branch} already has all of experiment {}{score}, the best.", best.number),
+        }
+    });
+    Ok(Exit::Success)
+}

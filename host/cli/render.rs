@@ -1,0 +1,68 @@
+//! Reports and experiments as text for people.
+
+use bytesize::ByteSize;
+
+use crate::evaluation::{Cost, Printed, Report};
+use crate::history::Experiment;
+use crate::text::{self, grouped, number};
+
+pub fn report(report: &Report) -> String {
+    let mut out = match (report.blame, report.score) {
+        (Some(party), _) => format!("{}: the {} failed\n", report.outcome.name(), party.name()),
+        (None, score) => {
+            let verdict = if report.pass { "pass" } else { "fail" };
+            score.map_or_else(|| format!("{verdict}\n"), |score| format!("{verdict}, score {}\n", number(score)))
+        }
+    };
+    out += &quoted("message", report.message.as_deref().unwrap_or_default());
+    let metrics =
+        report.metrics.iter().map(|(name, value)| format!("{} = {}", text::one_line(name, 60), number(*value)));
+    out += &quoted("metrics", &metrics.collect::<Vec<_>>().join("\n"));
+    out += &quoted("feedback", &report.feedback);
+    for (party, Printed { stdout, stderr }) in
+        [("evaluator", &report.printed.evaluator), ("candidate", &report.printed.candidate)]
+    {
+        // What a guest printed as it failed is often in the message already.
+        let stderr =
+            if report.message.as_ref().is_some_and(|message| message.contains(stderr.trim())) { "" } else { stderr };
+        out += &quoted(&format!("the {party} printed"), &[stdout.trim_end(), stderr].join("\n"));
+    }
+    for (party, cost) in [("evaluator", report.cost.evaluator), ("candidate", report.cost.candidate)] {
+        if cost != Cost::default() {
+            out += &format!("{party}: {} fuel, {} of memory\n", grouped(cost.fuel), ByteSize(cost.memory));
+        }
+    }
+    out
+}
+
+/// Marks each line as somebody else's, so that none can pass for ours.
+pub fn quoted(label: &str, text: &str) -> String {
+    let text = text.trim_matches('\n').trim_end();
+    if text.is_empty() {
+        return String::new();
+    }
+    text.lines().fold(format!("{label}:\n"), |out, line| out + format!("  | {line}").trim_end() + "\n")
+}
+
+/// One line of a list.
+pub fn row(experiment: &Experiment) -> String {
+    let result = match (&experiment.result, experiment.score()) {
+        (None, _) => "not run".to_owned(),
+        (Some(report), _) if experiment.failed() => report.outcome.name().to_owned(),
+        (Some(report), _) if !report.pass => "fail".to_owned(),
+        (_, Some(score)) => number(score),
+        (_, None) => "pass".to_owned(),
+    };
+    let about = if experiment.result.is_some() { &experiment.description } else { &experiment.reason };
+    format!("{:>5}  {:<8}  {result:>13}  {}", experiment.number, experiment.decision.name(), text::one_line(about, 90))
+}
+
+pub fn row_header() -> String {
+    format!("{:>5}  {:<8}  {:>13}  description", "#", "decision", "score")
+}
+
+/// A path as short as it can be written from the current folder.
+pub fn path(path: &std::path::Path) -> String {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

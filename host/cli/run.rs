@@ -1,0 +1,75 @@
+//! `run` and `cancel`, with live progress on a terminal and plain lines in a pipe.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::args::RunArgs;
+use super::{Exit, Session, environment, render, views};
+use crate::evaluation::Host;
+use crate::history::{Decision, Experiment, RunState, State};
+use crate::mission::Mission;
+use crate::mission::run::{self, Bounds, Start};
+use crate::text;
+
+pub fn run(session: &Session, args: &RunArgs) -> Result<Exit> {
+    let mission = session.mission()?;
+    let RunArgs { max_runtime, iterations, target, patience, new_segment, .. } = *args;
+    let (start, jobs) = if args.resume {
+        (Start::Resume, mission.history()?.state.latest_run.map_or(1, |latest| latest.run.jobs))
+    } else {
+        let (bounds, jobs) = (Bounds { max_runtime, iterations, target, patience }, args.jobs.into());
+        (Start::New { bounds, jobs, new_segment }, jobs)
+    };
+    let ended = search(session, &environment::host(jobs)?, &mission, start, Lines::All)?;
+    let status = views::current_status(&mission)?;
+    let log = render::path(&mission.run_folders()?.decision_log(&ended.run.id));
+    session.terminal.result(&status, || {
+        let next = if ended.kept > 0 { "\n`wasmeval apply` brings the best to your branch." } else { "" };
+        format!("\n{}log        {log}\n{next}", views::describe(&status))
+    });
+    Ok(Exit::Success)
+}
+
+/// Which experiments get a line in a pipe. On a terminal the discards only move the bar.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lines {
+    All,
+    Kept,
+}
+
+pub fn search(session: &Session, host: &Host, mission: &Mission, start: Start, lines: Lines) -> Result<RunState> {
+    let bar = ProgressBar::new_spinner().with_message("measuring the baseline");
+    bar.set_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let mut header = Some(render::row_header());
+    let mut observe = |experiment: &Experiment, state: &State| {
+        if experiment.decision != Decision::Discard || (bar.is_hidden() && lines == Lines::All) {
+            let rows = header.take().into_iter().chain([render::row(experiment)]);
+            bar.suspend(|| rows.for_each(|row| session.terminal.progress(&row)));
+        }
+        if let Some(RunState { run, kept, .. }) = state.latest_run.as_ref().filter(|_| !bar.is_hidden()) {
+            let of = run.max_iterations.map(|limit| format!(" of {limit}")).unwrap_or_default();
+            let best = state.latest_line().and_then(|line| line.best()?.score).map_or("none".into(), text::number);
+            let latest = text::one_line(&experiment.description, 200);
+            bar.set_message(format!("iteration {}{of}, {kept} kept, best {best}: {latest}", experiment.iteration));
+        }
+    };
+    let ended = run::run(host, mission, start, &environment::cancel_on_signals()?, &mut observe);
+    bar.finish_and_clear();
+    ended
+}
+
+pub fn cancel(session: &Session) -> Result<Exit> {
+    let stopped = run::cancel(&session.mission()?)?;
+    session.terminal.result(&json!({"cancelled": stopped.is_some(), "run": stopped}), || match &stopped {
+        None => "No run is going.".into(),
+        Some(RunState { run, end: None, .. }) => format!("The run {} was asked to stop, and has not yet.", run.id),
+        Some(RunState { run, .. }) => {
+            format!("The run {} has stopped. `wasmeval run --resume` goes on with it.", run.id)
+        }
+    });
+    Ok(Exit::Success)
+}

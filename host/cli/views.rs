@@ -1,0 +1,134 @@
+//! `status`, `log` and `show`.
+
+use std::collections::VecDeque;
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+
+use super::args::LogArgs;
+use super::{Exit, Session, render, terminal};
+use crate::history::{Decision, End, Experiment, Record, RunState};
+use crate::mission::Mission;
+use crate::text::{self, number};
+use crate::view::{self, Status};
+
+pub fn status(session: &Session) -> Result<Exit> {
+    let status = current_status(&session.mission()?)?;
+    session.terminal.result(&status, || describe(&status));
+    Ok(Exit::Success)
+}
+
+pub fn current_status(mission: &Mission) -> Result<Status> {
+    Ok(Status::new(&mission.name, mission.settings.direction, &mission.history()?))
+}
+
+pub fn describe(status: &Status) -> String {
+    let Status { mission, runs, kept, failed, .. } = status;
+    let mut rows = vec![("mission", format!("{mission} ({} is better)", status.direction.name()))];
+    rows.extend(
+        status
+            .branch
+            .as_ref()
+            .zip(status.segment)
+            .map(|(branch, segment)| ("branch", format!("{branch}, segment {segment}"))),
+    );
+    rows.push((
+        "tried",
+        match runs {
+            0 => "nothing yet; `wasmeval try -m baseline` measures the files as they are".into(),
+            _ => format!("{runs} with the baseline: {kept} kept, {failed} without a verdict"),
+        },
+    ));
+    rows.extend(status.baseline.map(|baseline| ("baseline", number(baseline))));
+    match (status.best_experiment, status.best) {
+        (Some(experiment), Some(best)) => {
+            let baseline = status.baseline.filter(|baseline| *baseline != 0.0 && *baseline != best);
+            let change = baseline.map(|baseline| format!(" ({:+.2}%)", (best - baseline) / baseline.abs() * 100.0));
+            rows.push(("best", format!("{}{}, experiment {experiment}", number(best), change.unwrap_or_default())));
+        }
+        (Some(experiment), None) => rows.push(("best", format!("experiment {experiment}, which has no score"))),
+        (None, _) => rows.extend((*runs > 0).then(|| ("best", "nothing has passed yet".into()))),
+    }
+    rows.extend(status.run.as_ref().map(|run| ("run", describe_run(run, status.busy))));
+    rows.into_iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
+
+fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> String {
+    let iteration = iteration.unwrap_or(0);
+    let state = match end {
+        None if busy => {
+            let until = run.deadline_at.map(|deadline| format!(", until {deadline}")).unwrap_or_default();
+            return format!("{} is at iteration {iteration}{until}", run.id);
+        }
+        None => "its process died; `wasmeval run --resume` goes on",
+        Some(End::Cancelled) => "it was cancelled; `wasmeval run --resume` goes on",
+        Some(end) => end.explanation(),
+    };
+    format!("{} stopped at iteration {iteration}: {state}", run.id)
+}
+
+/// Streams its output, so that a long history takes no more memory than a short one.
+pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
+    let history = session.mission()?.history()?;
+    let latest = history.state.latest_line().map(|line| line.segment.number);
+    let as_json = session.terminal.json;
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut count = 0;
+    let mut print = |experiment: &Experiment| -> io::Result<()> {
+        count += 1;
+        match (as_json, count) {
+            (true, 1) => write!(out, "[{}", terminal::to_inert_json(&view::experiment_json(experiment))),
+            (true, _) => write!(out, ",\n{}", terminal::to_inert_json(&view::experiment_json(experiment))),
+            (false, 1) => writeln!(out, "{}\n{}", render::row_header(), render::row(experiment)),
+            (false, _) => writeln!(out, "{}", render::row(experiment)),
+        }
+    };
+    let mut last = VecDeque::new();
+    let listed = history.replay(|record| {
+        let Record::Experiment(experiment) = record else { return Ok(()) };
+        if (!args.all && Some(experiment.segment) != latest) || (args.kept && experiment.decision == Decision::Discard)
+        {
+            return Ok(());
+        }
+        let Some(limit) = args.limit else { return Ok(print(&experiment)?) };
+        last.push_back(experiment);
+        last.drain(..last.len().saturating_sub(limit));
+        Ok(())
+    });
+    let listed = listed.and_then(|()| Ok(last.iter().try_for_each(|experiment| print(experiment))?));
+    let ending = match (as_json, count) {
+        (true, 0) => "[]\n",
+        (true, _) => "]\n",
+        (false, 0) => "There are no experiments to list.\n",
+        (false, _) => "",
+    };
+    match listed.and_then(|()| Ok(out.write_all(ending.as_bytes()).and_then(|()| out.flush())?)) {
+        Err(error)
+            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) =>
+        {
+            Err(error)
+        }
+        _ => Ok(Exit::Success),
+    }
+}
+
+pub fn show(session: &Session, number: u64) -> Result<Exit> {
+    let mission = session.mission()?;
+    let experiment = mission.history()?.experiment(number)?;
+    let repo = mission.repo()?;
+    let patch =
+        experiment.parent_tree.map(|parent| repo.diff(parent, experiment.tree)).transpose()?.unwrap_or_default().patch;
+    let mut json = view::experiment_json(&experiment);
+    json.insert("diff".into(), patch.as_str().into());
+    session.terminal.result(&json, || {
+        let Experiment { time, run, iteration, .. } = &experiment;
+        let mut out = format!("Experiment {number}, iteration {iteration} of {run}, at {time}\n");
+        out += &render::quoted("description", &experiment.description);
+        out += &format!("{}\n", text::one_line(&experiment.summary(), 2000));
+        out += &experiment.commit().map(|commit| format!("Committed as {}. ", commit.short())).unwrap_or_default();
+        out += &format!("`git restore --source {} FILE` brings a file of it back.\n\n", experiment.attempt.short());
+        out += &experiment.result.as_ref().map(|report| render::report(report) + "\n").unwrap_or_default();
+        out + &patch
+    });
+    Ok(Exit::Success)
+}

@@ -1,0 +1,163 @@
+//! Reads and restores the files in scope of a checkout.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use cap_std::fs::{MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
+use git2::{AttrCheckFlags, AttrValue, ObjectType, Oid};
+
+use super::{Entry, Id, Repo, Snapshot};
+use crate::error::usage;
+use crate::folder::{self, Tally};
+use crate::scope::{Scope, TEMPORARY_NAME};
+use crate::tree::Blob;
+
+impl Repo {
+    /// The files in scope as git would store them. Those in `known` count even if git ignores them.
+    pub fn read_working_files(&self, scope: &Scope, known: &[&Snapshot]) -> Result<Vec<(String, Blob)>> {
+        let mut paths = scope.find(&self.root, &|path| self.git.is_path_ignored(path).unwrap_or(false))?;
+        let known = known.iter().flat_map(|snapshot| snapshot.0.keys());
+        paths.extend(known.filter(|path| self.is_plain_file(path)).cloned());
+        paths.sort();
+        paths.dedup();
+        let mut tally = Tally::default();
+        paths.into_iter().map(|path| self.read_clean(&path, &mut tally).map(|blob| (path, blob))).collect()
+    }
+
+    /// Stores the files in scope.
+    pub fn snapshot_working_files(&self, scope: &Scope, known: &[&Snapshot]) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        for (path, blob) in self.read_working_files(scope, known)? {
+            let executable = self.is_executable(&path, known.iter().find_map(|snapshot| snapshot.get(&path)));
+            snapshot.set(&path, Some(Entry { id: self.store_blob(blob.bytes())?, executable }));
+        }
+        Ok(snapshot)
+    }
+
+    /// Turns the files `from` into `to`. Returns the paths that it left alone, because somebody has
+    /// made them something else meanwhile.
+    pub(super) fn restore(&self, from: &Snapshot, to: &Snapshot, to_tree: Id) -> Result<Vec<String>> {
+        let mut edits = from.edits_to(to);
+        // Removals first, so that a file can take the place of a folder.
+        edits.sort_by_key(|(_, entry)| entry.is_some());
+        let mut left = Vec::new();
+        for (path, wanted) in edits {
+            let cannot = || format!("cannot restore {}", self.root.show(path));
+            // The new bytes are ready before the old are looked at, to keep the gap between the
+            // look and the rename short.
+            let bytes = wanted.map(|entry| self.smudged(path, entry, to_tree)).transpose()?;
+            let draft = folder::join(folder::split(path).0, TEMPORARY_NAME);
+            let is_blocked = self.is_blocked(path);
+            if let (Some(bytes), Some(entry), false) = (&bytes, wanted, is_blocked) {
+                self.write_draft(&draft, path, bytes.bytes(), entry.executable).with_context(cannot)?;
+            }
+            let current = if is_blocked { None } else { Some(self.working_entry(path, from.get(path))?) };
+            match (current == Some(from.get(path)), wanted) {
+                (true, Some(_)) => self.root.dir.rename(&draft, &self.root.dir, path).with_context(cannot)?,
+                (true, None) => self.remove_with_empty_folders(path).with_context(cannot)?,
+                (false, _) => {
+                    let _ = self.root.dir.remove_file(&draft);
+                    // A removed file may since have given its place to a folder of restored ones.
+                    if current.map_or(wanted.is_some(), |current| current != wanted) {
+                        left.push(path.to_owned());
+                    }
+                }
+            }
+        }
+        Ok(left)
+    }
+
+    fn working_entry(&self, path: &str, known: Option<Entry>) -> Result<Option<Entry>> {
+        if !self.is_plain_file(path) {
+            return Ok(None);
+        }
+        let id = Id(Oid::hash_object(ObjectType::Blob, self.read_clean(path, &mut Tally::default())?.bytes())?);
+        Ok(Some(Entry { id, executable: self.is_executable(path, known) }))
+    }
+
+    fn is_plain_file(&self, path: &str) -> bool {
+        !self.is_blocked(path) && self.root.is_file(path)
+    }
+
+    /// Whether a link, or a thing of the wrong kind, stands at `path` or above it.
+    pub fn is_blocked(&self, path: &str) -> bool {
+        let kind = |path: &str| self.root.dir.symlink_metadata(path).ok().map(|metadata| metadata.file_type());
+        path.match_indices('/').any(|(end, _)| kind(&path[..end]).is_some_and(|kind| !kind.is_dir()))
+            || kind(path).is_some_and(|kind| !kind.is_file())
+    }
+
+    fn is_executable(&self, path: &str, known: Option<Entry>) -> bool {
+        if self.setting("core.filemode") == Some(false) {
+            return known.is_some_and(|entry| entry.executable);
+        }
+        self.root.dir.metadata(path).is_ok_and(|file| file.mode() & 0o100 != 0)
+    }
+
+    /// A file's bytes after git's conversion of line endings.
+    fn read_clean(&self, path: &str, tally: &mut Tally) -> Result<Blob> {
+        let blob = self.root.read_counted(path, tally)?;
+        if !self.converts(path)? {
+            return Ok(blob);
+        }
+        let mut writer = self.git.blob_writer(Some(Path::new(path)))?;
+        writer.write_all(blob.bytes())?;
+        let stored =
+            writer.commit().map_err(|error| usage!("git cannot store {}: {}", self.root.show(path), error.message()));
+        self.blob(Id(stored?))
+    }
+
+    /// A stored file's bytes as git would check them out.
+    fn smudged(&self, path: &str, entry: Entry, tree: Id) -> Result<Blob> {
+        if !self.converts(path)? {
+            return self.blob(entry.id);
+        }
+        let scratch = tempfile::tempdir()?;
+        let mut checkout = git2::build::CheckoutBuilder::new();
+        checkout.force().update_index(false).disable_pathspec_match(true).path(path).target_dir(scratch.path());
+        self.git.checkout_tree(self.git.find_tree(tree.0)?.as_object(), Some(&mut checkout))?;
+        Ok(Blob::new(std::fs::read(scratch.path().join(path))?))
+    }
+
+    /// Whether a file differs between the checkout and git. What libgit2 cannot convert is refused.
+    fn converts(&self, path: &str) -> Result<bool> {
+        let has = |attribute| {
+            let value = self.git.get_attr_bytes(Path::new(path), attribute, AttrCheckFlags::FILE_THEN_INDEX);
+            value.is_ok_and(|value| !matches!(AttrValue::from_bytes(value), AttrValue::Unspecified | AttrValue::False))
+        };
+        if let Some(attribute) = ["filter", "working-tree-encoding"].into_iter().find(|attribute| has(attribute)) {
+            let path = self.root.show(path);
+            return Err(usage!("{path} has git's `{attribute}` attribute, as LFS files do; take it out of `scope`"));
+        }
+        let autocrlf =
+            self.git.config()?.get_string("core.autocrlf").is_ok() && self.setting("core.autocrlf") != Some(false);
+        Ok(autocrlf || ["text", "eol", "crlf", "ident"].into_iter().any(has))
+    }
+
+    fn write_draft(&self, draft: &str, path: &str, bytes: &[u8], executable: bool) -> std::io::Result<()> {
+        let dir = &self.root.dir;
+        dir.create_dir_all(Path::new(".").join(folder::split(draft).0))?;
+        let _ = dir.remove_file(draft);
+        let mode = if executable { 0o777 } else { 0o666 };
+        let mut file = dir.open_with(draft, OpenOptions::new().write(true).create_new(true).mode(mode))?;
+        let mut write = || {
+            // A private file stays private.
+            if let Ok(old) = dir.metadata(path) {
+                let execute = if executable { (old.mode() & 0o444) >> 2 } else { 0 };
+                file.set_permissions(Permissions::from_mode(old.mode() & 0o666 | execute))?;
+            }
+            file.write_all(bytes).and_then(|()| file.sync_data())
+        };
+        write().inspect_err(|_| drop(dir.remove_file(draft)))
+    }
+
+    /// As git does, it leaves no empty folder behind.
+    fn remove_with_empty_folders(&self, path: &str) -> std::io::Result<()> {
+        self.root.dir.remove_file(path)?;
+        let mut folder = folder::split(path).0;
+        while !folder.is_empty() && self.root.dir.remove_dir(folder).is_ok() {
+            folder = folder::split(folder).0;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,160 @@
+//! Reads and moves branches and refs.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use git2::{ErrorCode, Oid, Reference, Repository};
+
+use super::{Id, Repo};
+use crate::error::usage;
+use crate::scope::Scope;
+
+/// How long another git may hold a lock before we give up on it.
+pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A branch, and its commit unless it has none yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Head {
+    pub branch: String,
+    pub commit: Option<Id>,
+}
+
+pub(super) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+fn current_branch(git: &Repository) -> Option<String> {
+    let head = git.find_reference("HEAD").ok()?;
+    Some(str::from_utf8(head.symbolic_target_bytes()?).ok()?.strip_prefix("refs/heads/")?.to_owned())
+}
+
+impl Repo {
+    pub fn is_branch_name(name: &str) -> bool {
+        !name.contains('\0') && !name.starts_with('-') && name != "HEAD" && Reference::is_valid_name(&branch_ref(name))
+    }
+
+    /// The branch that is checked out. A detached HEAD is refused, since commits there get lost.
+    pub fn head(&self) -> Result<Head> {
+        let detached = || usage!("HEAD is detached; make a branch with `git switch -c NAME` first");
+        self.branch(&self.current_branch().ok_or_else(detached)?)
+    }
+
+    pub(super) fn current_branch(&self) -> Option<String> {
+        current_branch(&self.git)
+    }
+
+    pub fn head_commit(&self) -> Result<Option<Id>> {
+        self.resolve("HEAD")
+    }
+
+    pub fn branch(&self, branch: &str) -> Result<Head> {
+        Ok(Head { branch: branch.to_owned(), commit: self.resolve(&branch_ref(branch))? })
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<Option<Id>> {
+        match self.git.refname_to_id(name) {
+            Ok(id) => Ok(Some(Id(id))),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+        }
+    }
+
+    /// Refuses a branch that git could not create beside those that exist.
+    pub fn require_room_for(&self, branch: &str) -> Result<()> {
+        let wanted = branch_ref(branch);
+        let above = wanted.match_indices('/').skip(2).map(|(end, _)| wanted[..end].to_owned());
+        let mut clashes: Vec<String> = above.filter(|name| self.git.find_reference(name).is_ok()).collect();
+        let below = self.git.references_glob(&format!("{wanted}/*"))?.flatten();
+        clashes.extend(below.map(|reference| String::from_utf8_lossy(reference.name_bytes()).into_owned()));
+        match clashes.first() {
+            Some(clash) => Err(usage!("git cannot have a branch {branch} beside {clash}; rename that one")),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a branch that is checked out in any worktree, whose files would not follow it.
+    pub fn require_not_checked_out(&self, branch: &str) -> Result<()> {
+        let linked = fs::read_dir(self.git.commondir().join("worktrees")).into_iter().flatten().flatten();
+        for folder in linked.map(|entry| entry.path()).chain([self.git.commondir().to_owned()]) {
+            if let Ok(git) = Repository::open(folder)
+                && let Some(root) = git.workdir()
+                && current_branch(&git).as_deref() == Some(branch)
+            {
+                return Err(usage!(
+                    "the branch {branch} is checked out in {}; switch away from it there",
+                    root.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks out `branch`, if no file has to change for that. It is created if it is missing.
+    pub fn switch_in_place(&self, branch: &str) -> Result<()> {
+        if self.current_branch().as_deref() == Some(branch) {
+            return Ok(());
+        }
+        self.require_not_checked_out(branch)?;
+        self.require_room_for(branch)?;
+        match (self.branch(branch)?.commit, self.head_commit()?) {
+            (None, Some(here)) => self.move_ref(&branch_ref(branch), None, here, "wasmeval: created")?,
+            (there, here) if there == here => {}
+            _ => return Err(usage!("the mission's branch is {branch}; run `git switch {branch}` first")),
+        }
+        Ok(self.git.set_head(&branch_ref(branch))?)
+    }
+
+    /// Whether the files in scope changed since `since` by a pull, merge, rebase, reset or the like,
+    /// and not only by commits made here.
+    pub fn scope_arrived_from_elsewhere(&self, head: &Head, since: Option<Id>, scope: &Scope) -> Result<bool> {
+        let some = |id: Oid| (!id.is_zero()).then_some(Id(id));
+        let mut expected = head.commit;
+        for entry in self.git.reflog(&branch_ref(&head.branch))?.iter() {
+            if expected == since || some(entry.id_new()) != expected {
+                break;
+            }
+            let before = some(entry.id_old());
+            let message = entry.message_bytes().unwrap_or_default();
+            let made_here = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
+            if !made_here.iter().any(|kind| message.starts_with(kind.as_bytes()))
+                && self.committed(before, scope)? != self.committed(expected, scope)?
+            {
+                return Ok(true);
+            }
+            expected = before;
+        }
+        // Where the reflog does not tell, a new baseline is safe: it discards nothing.
+        Ok(expected != since)
+    }
+
+    /// Moves a ref if it is still at `from`.
+    pub(super) fn move_ref(&self, name: &str, from: Option<Id>, to: Id, reason: &str) -> Result<()> {
+        let from = from.map_or(Oid::ZERO_SHA1, |from| from.0);
+        let started = Instant::now();
+        loop {
+            match self.git.reference_matching(name, to.0, true, from, reason) {
+                Ok(_) => return Ok(()),
+                Err(error) if error.code() == ErrorCode::Locked && started.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                Err(error) => return Err(error).with_context(|| format!("cannot update {name}")),
+            }
+        }
+    }
+
+    /// Removes the lock that a crash left while it moved a ref to `to`. Such a lock holds the start
+    /// of that id, and unlike a live one it does not go away.
+    pub(super) fn break_own_ref_lock(&self, name: &str, to: Id) -> Result<()> {
+        let lock = self.git.commondir().join(format!("{name}.lock"));
+        let is_ours = || fs::read_to_string(&lock).is_ok_and(|held| to.to_string().starts_with(held.trim_end()));
+        let started = Instant::now();
+        while is_ours() {
+            if started.elapsed() >= LOCK_PATIENCE {
+                return fs::remove_file(&lock).with_context(|| format!("cannot remove {}", lock.display()));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,148 @@
+//! Snapshots of the files in scope, and the git trees that hold them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use git2::{FileMode, ObjectType, Oid};
+
+use super::{Id, Repo};
+use crate::error::usage;
+use crate::folder;
+use crate::scope::Scope;
+use crate::tree::{Blob, Tree};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub id: Id,
+    pub executable: bool,
+}
+
+impl Entry {
+    /// None for a link or a submodule.
+    pub(super) fn new(id: Oid, mode: u32) -> Option<Self> {
+        (mode & 0o170_000 == 0o100_000).then_some(Self { id: Id(id), executable: mode & 0o100 != 0 })
+    }
+
+    pub(super) fn mode(self) -> FileMode {
+        if self.executable { FileMode::BlobExecutable } else { FileMode::Blob }
+    }
+}
+
+/// Regular files by their path from the repository's root.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Snapshot(pub BTreeMap<String, Entry>);
+
+/// A path, and what it becomes.
+pub(super) type Edit<'a> = (&'a str, Option<Entry>);
+
+impl Snapshot {
+    pub fn get(&self, path: &str) -> Option<Entry> {
+        self.0.get(path).copied()
+    }
+
+    pub fn set(&mut self, path: &str, entry: Option<Entry>) {
+        match entry {
+            Some(entry) => self.0.insert(path.to_owned(), entry),
+            None => self.0.remove(path),
+        };
+    }
+
+    /// What turns this snapshot into `other`, sorted by path.
+    pub fn edits_to<'a>(&'a self, other: &'a Self) -> Vec<Edit<'a>> {
+        let paths: BTreeSet<&str> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
+        paths.into_iter().filter(|path| self.get(path) != other.get(path)).map(|path| (path, other.get(path))).collect()
+    }
+}
+
+impl Repo {
+    pub fn store_blob(&self, bytes: &[u8]) -> Result<Id> {
+        Ok(Id(self.git.blob(bytes)?))
+    }
+
+    pub fn blob(&self, id: Id) -> Result<Blob> {
+        Ok(Blob::new(self.git.find_blob(id.0)?.content()))
+    }
+
+    /// Writes a tree that holds these files and nothing else.
+    pub fn store(&self, snapshot: &Snapshot) -> Result<Id> {
+        self.edit_tree(None, &Snapshot::default().edits_to(snapshot))
+    }
+
+    /// Reads a tree that [`Repo::store`] wrote.
+    pub fn snapshot(&self, tree: Id) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        self.collect(tree.0, "", None, &mut snapshot)?;
+        Ok(snapshot)
+    }
+
+    /// The files in scope at a commit. A branch without commits has none.
+    pub fn committed(&self, commit: Option<Id>, scope: &Scope) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        if let Some(commit) = commit {
+            self.collect(self.git.find_commit(commit.0)?.tree_id(), "", Some(scope), &mut snapshot)?;
+        }
+        Ok(snapshot)
+    }
+
+    /// The files' bytes, by their paths below `folder`.
+    pub fn contents(&self, snapshot: &Snapshot, folder: &str) -> Result<Tree> {
+        let files = snapshot.0.iter().filter_map(|(path, entry)| Some((folder::below(folder, path)?, entry)));
+        files.map(|(path, entry)| Ok((path.to_owned(), self.blob(entry.id)?))).collect()
+    }
+
+    fn collect(&self, tree: Oid, folder: &str, scope: Option<&Scope>, snapshot: &mut Snapshot) -> Result<()> {
+        if folder.matches('/').count() > 4 * folder::MAX_DEPTH || snapshot.0.len() > folder::MAX_FILES {
+            return Err(usage!("the files in scope are too many or too deep at {folder}; narrow `scope`"));
+        }
+        for item in &self.git.find_tree(tree)? {
+            // A name that is not UTF-8 is never in scope, so it stays as it is.
+            let Ok(name) = str::from_utf8(item.name_bytes()) else { continue };
+            if matches!(name, "." | "..") {
+                continue;
+            }
+            let path = folder::join(folder, name);
+            if item.kind() == Some(ObjectType::Tree) {
+                if scope.is_none_or(|scope| scope.reaches_into(&path)) {
+                    self.collect(item.id(), &path, scope, snapshot)?;
+                }
+            } else if scope.is_none_or(|scope| scope.contains(&path)) {
+                snapshot.set(&path, Entry::new(item.id(), item.filemode() as u32));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes `base` with `edits` made. Only the folders on their paths are read.
+    pub(super) fn edit_tree(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<Id> {
+        Ok(Id(self.edit_folder(base, edits)?.write()?))
+    }
+
+    fn edit_folder(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<git2::TreeBuilder<'_>> {
+        let base = base.map(|base| self.git.find_tree(base)).transpose()?;
+        let mut builder = self.git.treebuilder(base.as_ref())?;
+        let mut inner: BTreeMap<&str, Vec<Edit<'_>>> = BTreeMap::new();
+        let mut files = Vec::new();
+        for (path, entry) in edits {
+            match (path.split_once('/'), entry) {
+                (Some((name, rest)), _) => inner.entry(name).or_default().push((rest, *entry)),
+                (None, Some(entry)) => files.push((path, entry)),
+                (None, None) => builder.remove(path)?,
+            }
+        }
+        // Removals, then folders, then files: so a file and a folder can take each other's place.
+        for (name, edits) in inner {
+            let existing =
+                builder.get(name)?.filter(|item| item.kind() == Some(ObjectType::Tree)).map(|item| item.id());
+            let folder = self.edit_folder(existing, &edits)?;
+            if !folder.is_empty() {
+                builder.insert(name, folder.write()?, FileMode::Tree.into())?;
+            } else if existing.is_some() {
+                builder.remove(name)?;
+            }
+        }
+        for (name, entry) in files {
+            builder.insert(name, entry.id.0, entry.mode().into())?;
+        }
+        Ok(builder)
+    }
+}

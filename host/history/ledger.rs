@@ -1,0 +1,172 @@
+//! The ledger's file: JSON Lines that are only ever appended to.
+//!
+//! Each line ends with a `sum` over its text and the sum before it, so a line that was changed,
+//! lost or moved is noticed.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::digest::Digest;
+use crate::error::usage;
+
+pub const VERSION: u32 = 1;
+
+const SUM_KEY: &str = r#","sum":""#;
+const SUM_DIGITS: usize = 16;
+
+/// Far above any record, whose parts are all capped.
+const MAX_LINE: u64 = 16 << 20;
+
+/// The end of the last whole line.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct End {
+    pub offset: u64,
+    lines: u64,
+    sum: String,
+}
+
+pub struct Ledger {
+    pub path: PathBuf,
+    pub end: End,
+    file: Option<File>,
+}
+
+impl Ledger {
+    /// A ledger that is known to be sound up to `end`.
+    pub fn at(path: PathBuf, end: End) -> Self {
+        Self { path, end, file: None }
+    }
+
+    /// Reads a ledger from its start. A last line without its newline is an unfinished write, which
+    /// was never acknowledged, unless all of it but the newline is there.
+    pub fn scan(path: PathBuf, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<Self> {
+        let mut ledger = Self::at(path, End::default());
+        ledger.end = ledger.read_up_to(u64::MAX, visit)?;
+        Ok(ledger)
+    }
+
+    pub fn replay(&self, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<()> {
+        self.read_up_to(self.end.offset, visit).map(drop)
+    }
+
+    fn read_up_to(&self, limit: u64, mut visit: impl FnMut(u64, Record) -> Result<()>) -> Result<End> {
+        let mut end = End::default();
+        let mut reader = match File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(end),
+            file => BufReader::with_capacity(1 << 16, file.with_context(|| self.cannot("read"))?),
+        };
+        let mut line = Vec::new();
+        while end.offset < limit {
+            line.clear();
+            let length =
+                reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).with_context(|| self.cannot("read"))?;
+            let is_unfinished = !line.ends_with(b"\n") && (length as u64) < MAX_LINE;
+            let (record, sum) = match parse(line.strip_suffix(b"\n").unwrap_or(&line), &end.sum) {
+                Ok(parsed) => parsed,
+                Err(_) if is_unfinished => break,
+                Err(fault) => return Err(self.damaged(end.lines + 1, &fault)),
+            };
+            match record {
+                Record::Ledger { version, .. } if version > VERSION => {
+                    return Err(usage!(
+                        "{} has format version {version}; upgrade wasmeval to read it",
+                        self.path.display()
+                    ));
+                }
+                Record::Ledger { .. } => {}
+                _ if end.lines == 0 => return Err(self.damaged(1, "it does not give the format's version")),
+                _ => {}
+            }
+            visit(end.offset, record)?;
+            end = End { offset: end.offset + length as u64 + u64::from(is_unfinished), lines: end.lines + 1, sum };
+            if is_unfinished {
+                break;
+            }
+        }
+        Ok(end)
+    }
+
+    pub fn record_at(&self, offset: u64) -> Result<Record> {
+        let read = || -> Result<Record> {
+            let mut file = File::open(&self.path)?;
+            file.seek(SeekFrom::Start(offset))?;
+            let mut line = Vec::new();
+            BufReader::new(file).take(MAX_LINE).read_until(b'\n', &mut line)?;
+            Ok(serde_json::from_slice(&line)?)
+        };
+        read().with_context(|| self.cannot("read"))
+    }
+
+    /// Mends a torn last line. Only the holder of the mission's lock may call this.
+    pub fn open_for_writing(&mut self) -> Result<()> {
+        let open = || -> io::Result<File> {
+            let mut file = File::options().create(true).append(true).open(&self.path)?;
+            let length = file.metadata()?.len();
+            if length > self.end.offset {
+                file.set_len(self.end.offset)?;
+            } else if length < self.end.offset {
+                file.write_all(b"\n")?;
+            }
+            if self.end.offset == 0 {
+                // A new file lasts only once the folders that name it are synced.
+                for folder in self.path.ancestors().skip(1).take(3) {
+                    File::open(folder)?.sync_all()?;
+                }
+            }
+            Ok(file)
+        };
+        self.file = Some(open().with_context(|| self.cannot("write"))?);
+        Ok(())
+    }
+
+    /// Returns the offset of the new line.
+    pub fn append(&mut self, record: &Record, sync: bool) -> Result<u64> {
+        let mut line = serde_json::to_string(record)?;
+        line.pop();
+        let sum = sum(&self.end.sum, line.as_bytes());
+        line.extend([SUM_KEY, &sum, "\"}\n"]);
+        let mut file = self.file.as_ref().context("the ledger is not open for writing")?;
+        let written = file.write_all(line.as_bytes()).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
+        if let Err(error) = written {
+            // If this fails too, the next reader treats the line as torn.
+            let _ = file.set_len(self.end.offset);
+            return Err(error).with_context(|| self.cannot("write"));
+        }
+        let offset = self.end.offset;
+        self.end = End { offset: offset + line.len() as u64, lines: self.end.lines + 1, sum };
+        Ok(offset)
+    }
+
+    pub fn damaged(&self, line: u64, fault: &str) -> anyhow::Error {
+        let path = self.path.display();
+        usage!(
+            "{path} is damaged at line {line}: {fault}. Nothing was changed. Undo the edit, or move the file away to start a new history"
+        )
+    }
+
+    fn cannot(&self, verb: &str) -> String {
+        format!("cannot {verb} {}", self.path.display())
+    }
+}
+
+fn sum(previous: &str, body: &[u8]) -> String {
+    let mut sum = Digest::of(&[previous.as_bytes(), body].concat()).to_string();
+    sum.truncate(SUM_DIGITS);
+    sum
+}
+
+fn parse(line: &[u8], previous_sum: &str) -> Result<(Record, String), String> {
+    let body_length = line.len().checked_sub(SUM_KEY.len() + SUM_DIGITS + 2).ok_or("it is not a record")?;
+    let (body, ending) = line.split_at(body_length);
+    let sum = sum(previous_sum, body);
+    if ending != [SUM_KEY, &sum, "\"}"].concat().as_bytes() {
+        return Err("its checksum is wrong, so it or the line before was edited".into());
+    }
+    let record = serde_json::from_slice(line).map_err(|error| format!("it is not a record ({error})"))?;
+    Ok((record, sum))
+}

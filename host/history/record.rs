@@ -1,0 +1,252 @@
+//! The records of the ledger. `docs/history.md` describes the format for readers outside.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Id;
+use crate::evaluation::Report;
+use crate::sandbox::Outcome;
+use crate::time::Time;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    /// The first line, and again when the mission's folder has moved.
+    Ledger {
+        version: u32,
+        mission: String,
+    },
+    Segment(Segment),
+    Run(Run),
+    Resume {
+        run: String,
+        time: Time,
+    },
+    RunEnd(RunEnd),
+    Experiment(Box<Experiment>),
+    Apply(Apply),
+    /// The work of the record before is finished. `commit` is where that left the branch.
+    Done {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        commit: Option<Id>,
+    },
+}
+
+impl Record {
+    /// The id of the run folder that shows it.
+    pub fn run(&self) -> Option<&str> {
+        match self {
+            Self::Run(Run { id: run, .. }) | Self::Resume { run, .. } | Self::RunEnd(RunEnd { run, .. }) => Some(run),
+            Self::Experiment(experiment) => Some(&experiment.run),
+            _ => None,
+        }
+    }
+}
+
+/// Experiments on one branch whose scores can be compared.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Segment {
+    pub number: u64,
+    pub time: Time,
+    pub branch: String,
+    /// The run folder of the experiments that `try` adds to it.
+    pub folder: String,
+    /// Why it was opened.
+    pub reason: String,
+    /// Whether it starts from what the branch already held, and not from the user's checkout.
+    pub continues: bool,
+    pub direction: Direction,
+    /// All that decides a score besides the files in scope: digests, settings and the engine.
+    pub inputs: Map<String, Value>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Direction {
+    #[default]
+    Higher,
+    Lower,
+}
+
+impl Direction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Higher => "higher",
+            Self::Lower => "lower",
+        }
+    }
+
+    /// How much better `score` is than `other`.
+    pub fn gain(self, score: f64, other: f64) -> f64 {
+        match self {
+            Self::Higher => score - other,
+            Self::Lower => other - score,
+        }
+    }
+}
+
+/// The start of a run, with its bounds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub id: String,
+    pub mission_folder: String,
+    pub evaluator: String,
+    pub mutator: String,
+    pub branch: String,
+    pub started_at: Time,
+    pub deadline_at: Option<Time>,
+    pub max_iterations: Option<u64>,
+    pub target: Option<f64>,
+    pub patience: Option<u64>,
+    pub jobs: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunEnd {
+    pub run: String,
+    pub time: Time,
+    pub reason: End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum End {
+    Deadline,
+    Cancelled,
+    Iterations,
+    Target,
+    Patience,
+    MutatorFailing,
+    /// Its process died, and another run began instead of resuming it.
+    Interrupted,
+}
+
+impl End {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::Deadline => "its deadline passed",
+            Self::Cancelled => "it was cancelled",
+            Self::Iterations => "it did all its iterations",
+            Self::Target => "it reached its target score",
+            Self::Patience => "its patience ran out without a gain",
+            Self::MutatorFailing => "its mutator kept failing",
+            Self::Interrupted => "its process died",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Baseline,
+    Keep,
+    Discard,
+}
+
+impl Decision {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Baseline => "baseline",
+            Self::Keep => "keep",
+            Self::Discard => "discard",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experiment {
+    /// Counted from 0 over the whole mission.
+    pub number: u64,
+    pub segment: u64,
+    /// The id of its run, or its segment's folder.
+    pub run: String,
+    pub iteration: u64,
+    pub time: Time,
+    pub description: String,
+    /// The experiment whose files it changed, and the tree of those.
+    pub parent: Option<u64>,
+    pub parent_tree: Option<Id>,
+    /// The files in scope, as they were scored.
+    pub tree: Id,
+    /// A commit of `tree`, which `attempt_ref` keeps alive.
+    pub attempt: Id,
+    pub attempt_ref: String,
+    /// None if there was nothing to evaluate.
+    pub result: Option<Report>,
+    pub decision: Decision,
+    pub reason: String,
+    pub effect: Effect,
+}
+
+impl Experiment {
+    pub fn passed(&self) -> bool {
+        self.result.as_ref().is_some_and(|report| report.pass)
+    }
+
+    /// Whether it has no verdict at all.
+    pub fn failed(&self) -> bool {
+        self.result.as_ref().is_none_or(|report| report.outcome != Outcome::Ok)
+    }
+
+    pub fn score(&self) -> Option<f64> {
+        self.result.as_ref()?.score
+    }
+
+    /// The decision and its reason, as a sentence.
+    pub fn summary(&self) -> String {
+        let decided = match self.decision {
+            Decision::Baseline => "Baseline",
+            Decision::Keep => "Kept",
+            Decision::Discard => "Discarded",
+        };
+        format!("{decided}: {}", self.reason)
+    }
+
+    /// The commit that kept it.
+    pub fn commit(&self) -> Option<Id> {
+        self.effect.advance.as_ref().filter(|_| self.decision == Decision::Keep).map(|advance| advance.to)
+    }
+}
+
+/// A run's best, brought to the user's branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Apply {
+    pub time: Time,
+    pub experiment: u64,
+    /// The branch of the run.
+    pub source: String,
+    pub tree: Id,
+    pub effect: Effect,
+}
+
+/// What a record does to git and to files. Each step changes a thing only if that is still as it
+/// was, so doing an effect twice is safe, and so is editing a file meanwhile.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Effect {
+    /// The checkout's git directory, relative to the common one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkout: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advance: Option<Advance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub index: Option<Transition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Transition>,
+    /// Where the branch stood before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub head: Option<Id>,
+}
+
+/// Moves a branch on from the effect's `head`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Advance {
+    pub branch: String,
+    pub to: Id,
+}
+
+/// Two trees. The paths at which they differ go from the one to the other.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Transition {
+    pub from: Id,
+    pub to: Id,
+}

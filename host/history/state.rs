@@ -1,0 +1,224 @@
+//! What the ledger adds up to, and a checkpoint of that, so that no command slows down with age.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::ledger::{self, Ledger};
+use super::{Decision, End, Experiment, Id, Record, Run, Segment};
+use crate::time::Time;
+
+/// How many of a segment's latest experiments are at hand without a replay.
+const RECENT: usize = 20;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct State {
+    /// The mission's folder in the repository.
+    pub folder: Option<String>,
+    pub experiments: u64,
+    pub segments: u64,
+    /// The current segment of each branch.
+    pub lines: BTreeMap<String, Line>,
+    pub latest_branch: Option<String>,
+    pub latest_run: Option<RunState>,
+    /// The id that was given to a run or a segment last.
+    pub latest_id: Option<String>,
+    /// How many run folders there should be.
+    pub run_folders: u64,
+    /// The offset of a record that has no `done` yet.
+    pub unfinished: Option<u64>,
+}
+
+/// A branch's current segment, and how it has gone.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Line {
+    pub segment: Segment,
+    pub experiments: u64,
+    pub kept: u64,
+    /// Experiments without a verdict.
+    pub failed: u64,
+    pub baseline: Option<Mark>,
+    /// The last keep, or else the baseline: what the next experiment starts from.
+    pub base: Option<Mark>,
+    /// Where the last experiment left the branch.
+    pub head: Option<Id>,
+    /// The files that the user's checkout is known to have had from this branch: its first
+    /// baseline, or what was applied last.
+    pub shared: Option<Id>,
+    /// Offsets in the ledger, the oldest first.
+    pub recent: VecDeque<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Mark {
+    pub number: u64,
+    pub offset: u64,
+    pub passed: bool,
+    pub score: Option<f64>,
+    pub tree: Id,
+    pub attempt: Id,
+}
+
+impl Line {
+    /// A failed experiment is never the best.
+    pub fn best(&self) -> Option<Mark> {
+        self.base.filter(|base| base.passed)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunState {
+    #[serde(flatten)]
+    pub run: Run,
+    pub updated_at: Time,
+    /// The latest iteration. The baseline is 0.
+    pub iteration: Option<u64>,
+    pub kept: u64,
+    pub since_gain: u64,
+    /// Iterations in a row that gave nothing to evaluate.
+    pub barren: u64,
+    pub end: Option<End>,
+}
+
+impl State {
+    pub fn latest_line(&self) -> Option<&Line> {
+        self.lines.get(self.latest_branch.as_ref()?)
+    }
+
+    /// Takes in the record at `offset`, unless it contradicts those before it.
+    pub fn apply(&mut self, offset: u64, record: &Record) -> Result<(), &'static str> {
+        match record {
+            Record::Ledger { mission, .. } => self.folder = Some(mission.clone()),
+            Record::Segment(segment) => self.open_segment(segment),
+            Record::Run(run) => {
+                self.latest_id = Some(run.id.clone());
+                self.run_folders += 1;
+                let (run, updated_at) = (run.clone(), run.started_at);
+                self.latest_run =
+                    Some(RunState { run, updated_at, iteration: None, kept: 0, since_gain: 0, barren: 0, end: None });
+            }
+            Record::Resume { run, time } => self.update_run(run, *time, None)?,
+            Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end.reason))?,
+            Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
+            Record::Apply(apply) => {
+                self.lines.get_mut(&apply.source).ok_or("it applies an unknown branch")?.shared = Some(apply.tree)
+            }
+            Record::Done { commit } => {
+                // The branch had moved on by the time a crash was recovered from.
+                if let Some(line) = self.lines.values_mut().find(|line| line.recent.back() == self.unfinished.as_ref())
+                {
+                    line.head = commit.or(line.head);
+                }
+            }
+        }
+        let has_work = !matches!(record, Record::Ledger { .. } | Record::Segment(_) | Record::Done { .. });
+        self.unfinished = has_work.then_some(offset);
+        Ok(())
+    }
+
+    fn open_segment(&mut self, segment: &Segment) {
+        self.segments += 1;
+        self.latest_id = Some(segment.folder.clone());
+        // A segment that goes on from the branch's own best owes the checkout the same changes.
+        let shared = self.lines.get(&segment.branch).and_then(|line| line.shared).filter(|_| segment.continues);
+        let line = Line {
+            segment: segment.clone(),
+            experiments: 0,
+            kept: 0,
+            failed: 0,
+            baseline: None,
+            base: None,
+            head: None,
+            shared,
+            recent: VecDeque::new(),
+        };
+        self.lines.insert(segment.branch.clone(), line);
+    }
+
+    fn update_run(&mut self, id: &str, time: Time, end: Option<End>) -> Result<(), &'static str> {
+        let run = self.latest_run.as_mut().filter(|state| state.run.id == id).ok_or("it names an unknown run")?;
+        (run.updated_at, run.end) = (time, end);
+        Ok(())
+    }
+
+    fn add_experiment(&mut self, offset: u64, experiment: &Experiment) -> Result<(), &'static str> {
+        if experiment.number != self.experiments {
+            return Err("its experiment is out of order");
+        }
+        let line = self.lines.values_mut().find(|line| line.segment.number == experiment.segment);
+        let line = line.ok_or("its experiment has no open segment")?;
+        let Experiment { number, tree, attempt, decision, .. } = *experiment;
+        let mark = Mark { number, offset, passed: experiment.passed(), score: experiment.score(), tree, attempt };
+        let is_keep = decision == Decision::Keep;
+        // A later run measures its start again, which can only replace a baseline that failed.
+        if is_keep || (decision == Decision::Baseline && line.best().is_none()) {
+            line.base = Some(mark);
+        }
+        line.baseline.get_or_insert(mark);
+        line.shared.get_or_insert(tree);
+        line.experiments += 1;
+        line.kept += u64::from(is_keep);
+        line.failed += u64::from(experiment.failed());
+        line.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
+        if line.recent.len() == RECENT {
+            line.recent.pop_front();
+        }
+        line.recent.push_back(offset);
+        self.experiments += 1;
+        self.latest_branch = Some(line.segment.branch.clone());
+
+        match &mut self.latest_run {
+            Some(run) if run.run.id == experiment.run => {
+                (run.updated_at, run.iteration) = (experiment.time, Some(experiment.iteration));
+                run.kept += u64::from(is_keep);
+                run.since_gain = if decision == Decision::Discard { run.since_gain + 1 } else { 0 };
+                run.barren = if experiment.result.is_none() { run.barren + 1 } else { 0 };
+            }
+            _ => self.run_folders += u64::from(experiment.iteration == 0),
+        }
+        Ok(())
+    }
+}
+
+/// Valid only for the very file, and the very program, that it was made with. Any edit to the ledger
+/// changes its stamp, and so leads to a full reading.
+#[derive(Serialize, Deserialize)]
+struct Checkpoint<S> {
+    stamp: String,
+    end: ledger::End,
+    state: S,
+}
+
+fn stamp(ledger: &Path) -> Option<String> {
+    let file = fs::metadata(ledger).ok()?;
+    let version = env!("CARGO_PKG_VERSION");
+    Some(format!("{version} {} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+pub fn load(folder: &Path) -> Result<(Ledger, State)> {
+    let path = folder.join("ledger.jsonl");
+    let checkpoint = fs::read(folder.join("checkpoint.json")).ok();
+    let checkpoint = checkpoint.and_then(|bytes| serde_json::from_slice::<Checkpoint<State>>(&bytes).ok());
+    if let Some(checkpoint) = checkpoint.filter(|checkpoint| stamp(&path).as_ref() == Some(&checkpoint.stamp)) {
+        return Ok((Ledger::at(path, checkpoint.end), checkpoint.state));
+    }
+    let (mut state, mut line) = (State::default(), 0);
+    let unread = Ledger::at(path.clone(), ledger::End::default());
+    let ledger = Ledger::scan(path, |offset, record| {
+        line += 1;
+        state.apply(offset, &record).map_err(|fault| unread.damaged(line, fault))
+    })?;
+    Ok((ledger, state))
+}
+
+/// A checkpoint only saves time, so one that cannot be written is no error.
+pub fn save(folder: &Path, ledger: &Ledger, state: &State) {
+    let Some(stamp) = stamp(&ledger.path) else { return };
+    if let Ok(bytes) = serde_json::to_vec(&Checkpoint { stamp, end: ledger.end.clone(), state }) {
+        let _ = crate::folder::replace_file(&folder.join("checkpoint.json"), &bytes);
+    }
+}

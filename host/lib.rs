@@ -1,0 +1,42 @@
+//! A referee for untrusted programs.
+//!
+//! An evaluator and a candidate run as WebAssembly in separate stores, under limits of fuel, memory
+//! and time, and exchange only data. The same inputs give the same verdict and the same fuel.
+//!
+//! ```no_run
+//! use wasmeval::{Evaluation, Guest, Host, HostOptions};
+//!
+//! let host = Host::new(HostOptions::new("cache"))?;
+//! let evaluation = Evaluation::new(Guest::open("evaluator.wasm")?, Guest::open("candidate.wasm")?);
+//! let report = host.evaluate(&evaluation)?;
+//! println!("pass: {}, fuel: {}", report.pass, report.cost.candidate.fuel);
+//! # anyhow::Ok(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod cancel;
+#[doc(hidden)]
+pub mod cli;
+mod digest;
+mod error;
+mod evaluation;
+mod folder;
+mod guest;
+mod history;
+mod mission;
+mod mutator;
+mod sandbox;
+mod scope;
+mod seed;
+mod text;
+mod time;
+mod tree;
+mod units;
+mod view;
+
+pub use cancel::Cancel;
+pub use error::ErrorKind;
+pub use evaluation::{Cost, Data, Evaluation, Host, HostOptions, Pair, Party, Printed, Report};
+pub use guest::Guest;
+pub use sandbox::{Limits, Outcome};

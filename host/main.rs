@@ -1,0 +1,5 @@
+//! The `wasmeval` program.
+
+fn main() -> std::process::ExitCode {
+    wasmeval::cli::main()
+}

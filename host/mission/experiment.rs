@@ -1,0 +1,244 @@
+//! The one path of an experiment, from a measured snapshot to the ledger.
+
+use anyhow::{Context, Result};
+
+use super::journal::Journal;
+use super::policy::{Best, why_not_a_pass};
+use super::{Inputs, Mission, message};
+use crate::cancel::Cancel;
+use crate::error::usage;
+use crate::evaluation::{Host, Report};
+use crate::history::{
+    Advance, Decision, Effect, Experiment, Head, Id, Line, Mark, Record, Segment, Snapshot, Transition,
+};
+use crate::text;
+use crate::time::Time;
+
+const MAX_DESCRIPTION: usize = 4096;
+
+/// A mission with its lock held and its inputs read.
+pub struct Lab<'a> {
+    pub mission: &'a Mission,
+    pub host: &'a Host,
+    pub journal: Journal<'a>,
+    pub inputs: Inputs,
+}
+
+/// Files in scope that are ready to be judged.
+pub struct Attempt {
+    pub description: String,
+    pub snapshot: Snapshot,
+    /// None for a baseline.
+    pub parent: Option<Mark>,
+    /// The report, or why there was nothing to evaluate.
+    pub result: Result<Report, String>,
+}
+
+/// Where an attempt came from, which decides what becomes of it.
+pub struct Site {
+    pub head: Head,
+    /// The files in scope at `head`.
+    pub committed: Snapshot,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    /// The user's checkout. `was_committed` says that somebody has committed the attempt.
+    Checkout { staged: Snapshot, was_committed: bool },
+    /// A run, which touches no checkout. If its branch is missing, that is made from `fork`.
+    Run { id: String, iteration: u64, fork: Option<Id> },
+}
+
+pub struct Recorded {
+    pub experiment: Experiment,
+    /// Files that were edited during the evaluation, and so were not restored.
+    pub left_alone: Vec<String>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn open(host: &'a Host, mission: &'a Mission, purpose: &str, cancel: &Cancel) -> Result<Self> {
+        if mission.settings.scope.as_ref().map_or(mission.settings.candidate.is_none(), Vec::is_empty) {
+            return Err(usage!("the mission {} lets nothing change; set `candidate` or `scope`", mission.name));
+        }
+        let journal = Journal::open(mission, purpose)?;
+        Ok(Self { mission, host, journal, inputs: Inputs::read(mission, cancel)? })
+    }
+
+    pub fn line(&self, branch: &str) -> Option<&Line> {
+        self.journal.state().lines.get(branch).filter(|line| line.base.is_some())
+    }
+
+    /// Why `branch` needs a new segment, if it does. Changed inputs are an error unless one is asked
+    /// for, since whoever is being judged may have changed them.
+    pub fn reason_for_segment(&self, branch: &str, asked: bool) -> Result<Option<String>> {
+        let Some(line) = self.line(branch) else {
+            return Ok(Some(format!("the first measurement on {branch}")));
+        };
+        let changed = self.inputs.changed_since(&line.segment.inputs).join(", ");
+        match (changed.is_empty(), asked) {
+            (true, false) => Ok(None),
+            (true, true) => Ok(Some("a new segment was asked for".into())),
+            (false, true) => Ok(Some(format!("a new segment, after a change of {changed}"))),
+            (false, false) => Err(usage!(
+                "the mission's {changed} changed since the baseline on {branch}, so scores cannot be compared. \
+                 Undo that, or add --new-segment to measure a new baseline"
+            )),
+        }
+    }
+
+    pub fn open_segment(&mut self, branch: &str, reason: String, continues: bool) -> Result<()> {
+        let time = Time::now();
+        let segment = Segment {
+            number: self.journal.state().segments,
+            time,
+            branch: branch.to_owned(),
+            folder: self.journal.new_id(time),
+            reason,
+            continues,
+            direction: self.mission.settings.direction,
+            inputs: self.inputs.pinned.clone(),
+        };
+        self.journal.write(&Record::Segment(segment)).map(drop)
+    }
+
+    /// Evaluates what git has stored, so that what is kept is what was scored.
+    pub fn measure(&self, snapshot: &Snapshot) -> Result<Report> {
+        let files = self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)?;
+        self.host.evaluate(&self.inputs.evaluation(files))
+    }
+
+    /// Decides, records, and then keeps or discards.
+    pub fn conclude(&mut self, attempt: Attempt, site: &Site) -> Result<Recorded> {
+        let (repo, state) = (self.mission.repo()?, self.journal.state());
+        let line = state.lines.get(&site.head.branch).context("the branch has no segment")?;
+        let (decision, reason) = self.decide(line, &attempt);
+        let (run, iteration, attempt_name) = match &site.origin {
+            Origin::Checkout { .. } => (line.segment.folder.clone(), line.experiments, state.experiments.to_string()),
+            // One ref for each experiment of a long run would slow down every git command.
+            Origin::Run { id, iteration, .. } => (id.clone(), *iteration, format!("runs/{id}")),
+        };
+        let tree = repo.store(&attempt.snapshot)?;
+        let mut experiment = Experiment {
+            number: state.experiments,
+            segment: line.segment.number,
+            run,
+            iteration,
+            time: Time::now(),
+            description: text::clip(attempt.description, MAX_DESCRIPTION),
+            parent: attempt.parent.map(|parent| parent.number),
+            parent_tree: attempt.parent.map(|parent| parent.tree),
+            tree,
+            attempt: tree,
+            attempt_ref: format!("refs/wasmeval/{}/{attempt_name}", self.mission.name),
+            result: attempt.result.ok(),
+            decision,
+            reason,
+            effect: Effect::default(),
+        };
+        experiment.attempt = self.commit_attempt(&experiment, attempt.parent, &attempt.snapshot, site)?;
+        experiment.effect = self.plan(&experiment, &attempt.snapshot, line, site)?;
+        let left_alone = self.journal.write(&Record::Experiment(Box::new(experiment.clone())))?;
+        Ok(Recorded { experiment, left_alone })
+    }
+
+    fn decide(&self, line: &Line, attempt: &Attempt) -> (Decision, String) {
+        let report = match &attempt.result {
+            Ok(report) => report,
+            Err(reason) => return (Decision::Discard, reason.clone()),
+        };
+        if attempt.parent.is_some() {
+            let best = line.best().map_or(Best::NothingPassed, |best| best.score.map_or(Best::Unscored, Best::Score));
+            return self.mission.settings.keep().decide(best, report);
+        }
+        let occasion = if line.experiments == 0 { &line.segment.reason } else { "the best so far, measured again" };
+        let reason =
+            if report.pass { occasion.to_owned() } else { format!("{occasion}, but {}", why_not_a_pass(report)) };
+        (Decision::Baseline, reason)
+    }
+
+    /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so
+    /// `git show` gives its diff. Further parents only keep things alive.
+    fn commit_attempt(
+        &self,
+        experiment: &Experiment,
+        parent: Option<Mark>,
+        snapshot: &Snapshot,
+        site: &Site,
+    ) -> Result<Id> {
+        let repo = self.mission.repo()?;
+        let mut parents: Vec<Id> =
+            parent.map(|parent| parent.attempt).into_iter().chain(repo.resolve(&experiment.attempt_ref)?).collect();
+        parents.dedup();
+        if let Origin::Checkout { staged, .. } = &site.origin
+            && site
+                .committed
+                .edits_to(staged)
+                .iter()
+                .any(|(path, entry)| entry.is_some() && *entry != snapshot.get(path))
+        {
+            parents.push(repo.commit_tree(
+                repo.store(staged)?,
+                &[],
+                "What was staged, which was not what was scored\n",
+            )?);
+        }
+        repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))
+    }
+
+    fn plan(&self, experiment: &Experiment, snapshot: &Snapshot, line: &Line, site: &Site) -> Result<Effect> {
+        let repo = self.mission.repo()?;
+        let Site { head, committed, origin } = site;
+        let mut effect = Effect { head: head.commit, ..Effect::default() };
+        let commit = |parent, files: &Snapshot, subject: &str| -> Result<Option<Advance>> {
+            let to = repo.commit_change(parent, committed, files, &self.message(experiment, subject))?;
+            Ok(Some(Advance { branch: head.branch.clone(), to }))
+        };
+        let transition = |from: &Snapshot, to: &Snapshot| -> Result<Option<Transition>> {
+            Ok(if from == to { None } else { Some(Transition { from: repo.store(from)?, to: repo.store(to)? }) })
+        };
+        match (experiment.decision, origin) {
+            (Decision::Baseline, Origin::Run { fork, .. }) if head.commit.is_none() => {
+                effect.advance = match fork {
+                    Some(fork) if committed == snapshot => Some(Advance { branch: head.branch.clone(), to: *fork }),
+                    _ => commit(*fork, snapshot, "Start from the files in the checkout")?,
+                };
+            }
+            (Decision::Keep, _) => {
+                effect.advance = commit(head.commit, snapshot, &experiment.description)?;
+                match origin {
+                    Origin::Checkout { staged, .. } => effect.index = transition(staged, snapshot)?,
+                    Origin::Run { .. } => repo.require_not_checked_out(&head.branch)?,
+                }
+            }
+            (Decision::Discard, Origin::Checkout { staged, was_committed }) => {
+                let kept = repo.snapshot(line.base.context("the segment has no baseline")?.tree)?;
+                let reverts = *was_committed && *committed != kept;
+                if reverts {
+                    effect.advance = commit(head.commit, &kept, &format!("Revert: {}", experiment.description))?;
+                }
+                // What was staged of the kept files stays staged.
+                let mut unstaged = staged.clone();
+                for (path, entry) in staged.edits_to(&kept) {
+                    unstaged.set(path, if reverts { entry } else { committed.get(path) });
+                }
+                effect.index = transition(staged, &unstaged)?;
+                effect.files = transition(snapshot, &kept)?;
+            }
+            _ => {}
+        }
+        if matches!(origin, Origin::Checkout { .. }) {
+            effect.checkout = Some(repo.checkout_name());
+        }
+        Ok(effect)
+    }
+
+    fn message(&self, experiment: &Experiment, description: &str) -> String {
+        let mut trailers = vec![
+            ("Mission", self.mission.name.clone()),
+            ("Experiment", experiment.number.to_string()),
+            ("Decision", experiment.decision.name().to_owned()),
+        ];
+        trailers.extend(experiment.score().map(|score| ("Score", text::number(score))));
+        message::compose(description, &experiment.summary(), &trailers)
+    }
+}

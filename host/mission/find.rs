@@ -1,0 +1,99 @@
+//! Finds the mission that a command is about, and names it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::Place;
+use super::settings::{FILE, Settings};
+use crate::error::usage;
+use crate::folder::{self, Folder};
+use crate::history::{History, Repo};
+
+const MAX_NAME: usize = 48;
+
+/// The place of a mission, and its folder there.
+pub fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String)> {
+    let start =
+        start.canonicalize().map_err(|error| usage!("cannot open {}: {error}; check the path", start.display()))?;
+    let as_folder = name.map(|name| start.join(name)).filter(|folder| folder.join(FILE).is_file());
+    let (start, name) = match as_folder {
+        Some(folder) => (folder.canonicalize()?, None),
+        None => (start, name),
+    };
+    let repo = Repo::discover(&start)?;
+    let inside = |folder: &&Path| repo.as_ref().is_none_or(|repo| folder.starts_with(&repo.root.path));
+    let enclosing = start.ancestors().take_while(inside).find(|folder| folder.join(FILE).exists());
+    let Some(repo) = repo else {
+        return match (enclosing, name) {
+            (Some(folder), None) => Ok((Place::Folder(Folder::open(folder)?), String::new())),
+            (_, Some(name)) => Err(usage!("there is no {}; check the name", start.join(name).join(FILE).display())),
+            (None, None) => Err(no_mission(&start)),
+        };
+    };
+    let enclosing = enclosing.map(|folder| {
+        let path = folder.strip_prefix(&repo.root.path)?.to_str();
+        path.map(str::to_owned).ok_or_else(|| usage!("the path of {} is not UTF-8; rename it", folder.display()))
+    });
+    let folder = match (enclosing.transpose()?, name) {
+        (Some(folder), None) => folder,
+        (enclosing, name) => choose(&repo, enclosing, name, &start)?,
+    };
+    Ok((Place::Repo(repo), folder))
+}
+
+/// Picks among the missions that git tracks or that have a history.
+fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &Path) -> Result<String> {
+    let ledgers = std::fs::read_dir(repo.storage()).into_iter().flatten().flatten();
+    let with_history = ledgers.filter_map(|entry| History::read(repo, entry.file_name().to_str()?).ok()?.state.folder);
+    let folders: BTreeSet<String> = repo.folders_with(FILE)?.into_iter().chain(with_history).chain(enclosing).collect();
+    let missions: Vec<(String, String)> = folders
+        .into_iter()
+        .filter(|folder| repo.root.is_file(&folder::join(folder, FILE)))
+        .map(|folder| (read_settings(&repo.root, &folder).map_or_else(|_| slug(&folder), |(_, name)| name), folder))
+        .collect();
+    let is_wanted = |(name, folder): &&(String, String)| {
+        wanted.is_none_or(|wanted| [name, folder, folder::split(folder).1].contains(&wanted))
+    };
+    let names = missions.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    match (&missions.iter().filter(is_wanted).collect::<Vec<_>>()[..], wanted) {
+        ([(_, folder)], _) => Ok(folder.clone()),
+        _ if missions.is_empty() => Err(no_mission(start)),
+        ([], Some(wanted)) => Err(usage!("there is no mission `{wanted}`; the missions here are {names}")),
+        _ => Err(usage!("there are several missions here: {names}; choose one with --mission, by name or folder")),
+    }
+}
+
+fn no_mission(start: &Path) -> anyhow::Error {
+    usage!("there is no {FILE} in {} or above it; `wasmeval demo` makes a mission to learn from", start.display())
+}
+
+/// A mission's settings and its name.
+pub fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, String)> {
+    let path = folder::join(folder, FILE);
+    let settings = Settings::parse(root.read(&path)?.bytes(), &root.show(&path))?;
+    let name = slug(settings.name.as_deref().unwrap_or(folder));
+    Ok((settings, name))
+}
+
+/// A name that is safe in a path and a ref, by the rule that oh-my-claudecode uses.
+fn slug(text: &str) -> String {
+    let lower = text.to_lowercase();
+    let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let mut slug = words.join("-");
+    slug.truncate(MAX_NAME);
+    if slug.is_empty() { "mission".into() } else { slug }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::slug;
+
+    #[test]
+    fn slugs_are_plain() {
+        assert_eq!(slug("Missions/Fast Sort!"), "missions-fast-sort");
+        assert_eq!(slug("../.."), "mission");
+        assert_eq!(slug(&"a".repeat(99)).len(), 48);
+    }
+}

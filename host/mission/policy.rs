@@ -1,0 +1,170 @@
+//! Decides whether an experiment is kept. It is a pure function of the best so far and the report.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::evaluation::Report;
+use crate::history::{Decision, Direction};
+use crate::text::{self, number};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    #[default]
+    ScoreImprovement,
+    PassOnly,
+}
+
+impl Policy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ScoreImprovement => "score_improvement",
+            Self::PassOnly => "pass_only",
+        }
+    }
+}
+
+/// The least gain that counts. No gain at all never does.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MinGain {
+    amount: f64,
+    /// Whether `amount` is a percentage of the best score.
+    is_percent: bool,
+}
+
+impl FromStr for MinGain {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (digits, is_percent) = text.trim().strip_suffix('%').map_or((text, false), |digits| (digits, true));
+        let amount = digits.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
+        let amount = amount.ok_or_else(|| format!("`{text}` is not a gain; write 0 or more, like 0.5 or \"0.1%\""))?;
+        Ok(Self { amount, is_percent })
+    }
+}
+
+impl fmt::Display for MinGain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", number(self.amount), if self.is_percent { "%" } else { "" })
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Keep {
+    pub direction: Direction,
+    pub policy: Policy,
+    pub min_gain: MinGain,
+}
+
+/// What an experiment has to beat.
+#[derive(Clone, Copy, Debug)]
+pub enum Best {
+    NothingPassed,
+    Unscored,
+    Score(f64),
+}
+
+impl Keep {
+    pub fn decide(&self, best: Best, report: &Report) -> (Decision, String) {
+        if !report.pass {
+            return (Decision::Discard, why_not_a_pass(report));
+        }
+        match (best, report.score) {
+            (Best::NothingPassed, _) => (Decision::Keep, "it is the first to pass".into()),
+            _ if self.policy == Policy::PassOnly => (Decision::Keep, "it passed, and the policy is pass_only".into()),
+            (_, None) => (
+                Decision::Discard,
+                "it passed without a score; to keep every pass, set keep.policy to pass_only".into(),
+            ),
+            (Best::Unscored, Some(_)) => (Decision::Keep, "it is the first to pass with a score".into()),
+            (Best::Score(best), Some(score)) => self.compare(best, score),
+        }
+    }
+
+    fn compare(&self, best: f64, score: f64) -> (Decision, String) {
+        let gain = self.direction.gain(score, best);
+        let needed =
+            if self.min_gain.is_percent { best.abs() * self.min_gain.amount / 100.0 } else { self.min_gain.amount };
+        let (score, best, amount) = (number(score), number(best), rounded(gain.abs()));
+        if gain == 0.0 {
+            (Decision::Discard, format!("{score} only equals the best"))
+        } else if gain < 0.0 {
+            (Decision::Discard, format!("{score} is worse than the best, {best}, by {amount}"))
+        // In floats 0.3 - 0.2 is a little under 0.1, but nobody means it to be.
+        } else if gain < needed * (1.0 - 1e-9) {
+            (
+                Decision::Discard,
+                format!("{score} beats {best} by {amount}, which is less than min_gain, {}", self.min_gain),
+            )
+        } else {
+            (Decision::Keep, format!("{score} beats the best, {best}, by {amount}"))
+        }
+    }
+}
+
+/// One line that says what went wrong.
+pub fn why_not_a_pass(report: &Report) -> String {
+    match (report.blame, &report.message) {
+        (Some(party), Some(message)) => {
+            format!("the {} failed ({}): {}", party.name(), report.outcome.name(), text::one_line(message, 200))
+        }
+        _ if report.feedback.trim().is_empty() => "it did not pass".into(),
+        _ => format!("it did not pass: {}", text::one_line(&report.feedback, 200)),
+    }
+}
+
+/// Without the noise that subtraction leaves in the last digits.
+fn rounded(value: f64) -> String {
+    number(format!("{value:.9e}").parse().unwrap_or(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::Outcome;
+    use Decision::{Discard, Keep as Kept};
+
+    fn decide(direction: Direction, min_gain: &str, best: Best, pass: bool, score: Option<f64>) -> Decision {
+        let keep = Keep { direction, policy: Policy::ScoreImprovement, min_gain: min_gain.parse().unwrap() };
+        keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }).0
+    }
+
+    #[test]
+    fn a_gain_must_reach_the_minimum_in_the_right_direction() {
+        use Direction::{Higher, Lower};
+        for (direction, min_gain, best, score, expected) in [
+            (Higher, "0", 1.0, 1.0, Discard),
+            (Higher, "0", 1.0, 1.0 + f64::EPSILON, Kept),
+            (Higher, "0.1", 0.2, 0.3, Kept),
+            (Higher, "0.1", 0.2, 0.29, Discard),
+            (Lower, "0", 5.0, 6.0, Discard),
+            (Lower, "1%", 200.0, 198.0, Kept),
+            (Lower, "1%", 200.0, 198.5, Discard),
+            (Higher, "1 %", -200.0, -199.0, Discard),
+            (Higher, "1%", -200.0, -198.0, Kept),
+            (Higher, "5%", 0.0, 0.001, Kept),
+            (Higher, "0", f64::MIN, f64::MAX, Kept),
+        ] {
+            assert_eq!(
+                decide(direction, min_gain, Best::Score(best), true, Some(score)),
+                expected,
+                "{best} to {score}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_pass_is_kept_and_the_first_always_is() {
+        assert_eq!(decide(Direction::Higher, "0", Best::NothingPassed, false, Some(9.0)), Discard);
+        assert_eq!(decide(Direction::Higher, "5", Best::NothingPassed, true, None), Kept);
+        assert_eq!(decide(Direction::Higher, "0", Best::Unscored, true, None), Discard);
+        assert_eq!(decide(Direction::Higher, "0", Best::Unscored, true, Some(-1.0)), Kept);
+    }
+
+    #[test]
+    fn pass_only_ignores_the_score() {
+        let keep = Keep { direction: Direction::Higher, policy: Policy::PassOnly, min_gain: MinGain::default() };
+        let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
+        assert_eq!(keep.decide(Best::Score(9.0), &report(true)).0, Kept);
+        assert_eq!(keep.decide(Best::Score(-9.0), &report(false)).0, Discard);
+    }
+}

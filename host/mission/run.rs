@@ -1,0 +1,246 @@
+//! `run`: the unattended loop, and the ways in which it starts and stops.
+
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::experiment::{Attempt, Lab, Origin, Site};
+use super::search::Search;
+use super::{Mission, Recorded};
+use crate::cancel::Cancel;
+use crate::error::{ErrorKind, usage};
+use crate::evaluation::Host;
+use crate::history::{End, Experiment, Head, Id, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::time::Time;
+
+/// A run ends when this many proposals in a row give nothing to evaluate.
+const MAX_BARREN: u64 = 20;
+
+/// How often a run looks for its deadline and for a request to stop.
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+
+/// How long `cancel` waits to see the run stop.
+const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Bounds {
+    pub max_runtime: Option<Duration>,
+    pub iterations: Option<u64>,
+    pub target: Option<f64>,
+    /// How many iterations without a gain end the run.
+    pub patience: Option<u64>,
+}
+
+pub enum Start {
+    /// `jobs` is how many proposals are tried at once.
+    New { bounds: Bounds, jobs: usize, new_segment: bool },
+    /// Go on with the latest run, under the bounds that it began with.
+    Resume,
+}
+
+/// Sees each experiment once it is recorded.
+pub type Observer<'a> = &'a mut dyn FnMut(&Experiment, &State);
+
+pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observe: Observer<'_>) -> Result<RunState> {
+    if let Start::New { bounds: Bounds { max_runtime: None, iterations: None, .. }, .. } = start {
+        return Err(usage!("a run needs a bound; give --max-runtime, --iterations or both"));
+    }
+    let mut lab = Lab::open(host, mission, "a run", cancel)?;
+    let search = Search::new(mission, cancel)?;
+    let (repo, branch) = (mission.repo()?, mission.run_branch());
+    repo.require_not_checked_out(&branch)?;
+    repo.require_room_for(&branch)?;
+    let asked = matches!(start, Start::New { new_segment: true, .. });
+    let opening = Opening::find(&lab, &branch, asked)?;
+    match start {
+        Start::New { bounds, jobs, .. } => begin(&mut lab, &bounds, jobs)?,
+        Start::Resume => resume(&mut lab, opening.new_segment.as_deref())?,
+    }
+
+    let Run { id, deadline_at, .. } = current(&lab)?.run.clone();
+    let request = lab.journal.history().cancel_request(&id);
+    // A request that came too late for this run's last sitting is not meant for this one.
+    let _ = std::fs::remove_file(&request);
+    let ended = watching(&request, deadline_at, cancel, || work(&mut lab, opening, &search, cancel, observe));
+    let _ = std::fs::remove_file(&request);
+    let reason = match ended {
+        Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => return Err(error),
+        Ok(Some(reason)) => reason,
+        _ if deadline_at.is_some_and(|deadline| Time::now() >= deadline) => End::Deadline,
+        _ => End::Cancelled,
+    };
+    lab.journal.write(&Record::RunEnd(RunEnd { run: id, time: Time::now(), reason }))?;
+    current(&lab).cloned()
+}
+
+/// Asks the mission's run to stop, and waits for that. None if no run is going.
+pub fn cancel(mission: &Mission) -> Result<Option<RunState>> {
+    let history = mission.history()?;
+    let Some(going) = history.state.latest_run.as_ref().filter(|run| run.end.is_none() && history.is_busy()) else {
+        return Ok(None);
+    };
+    let request = history.cancel_request(&going.run.id);
+    let started = Instant::now();
+    while history.is_busy() && started.elapsed() < CANCEL_PATIENCE {
+        std::fs::write(&request, "").with_context(|| format!("cannot write {}", request.display()))?;
+        std::thread::sleep(WATCH_INTERVAL);
+    }
+    if !history.is_busy() {
+        let _ = std::fs::remove_file(&request);
+    }
+    Ok(mission.history()?.state.latest_run)
+}
+
+/// The files that a run starts from.
+struct Opening {
+    snapshot: Snapshot,
+    head: Head,
+    /// The commit that the branch is made from, if it is missing.
+    fork: Option<Id>,
+    committed: Snapshot,
+    new_segment: Option<String>,
+}
+
+impl Opening {
+    /// The tip of the run's branch or, if there is no such branch, the user's checkout.
+    fn find(lab: &Lab<'_>, branch: &str, asked: bool) -> Result<Self> {
+        let (repo, scope) = (lab.mission.repo()?, lab.mission.scope());
+        let head = repo.branch(branch)?;
+        let fork = if head.commit.is_none() { repo.head_commit()? } else { None };
+        let committed = repo.committed(head.commit.or(fork), scope)?;
+        let (snapshot, new_segment) = if head.commit.is_none() {
+            (repo.snapshot_working_files(scope, &[&committed])?, Some(format!("the first measurement on {branch}")))
+        } else {
+            let tree = repo.store(&committed)?;
+            let was_edited = lab.line(branch).and_then(|line| line.base).is_some_and(|base| base.tree != tree);
+            let edited = || was_edited.then(|| format!("files in scope were changed on {branch}"));
+            (committed.clone(), lab.reason_for_segment(branch, asked)?.or_else(edited))
+        };
+        lab.mission.require_files(|path| snapshot.get(path).is_some())?;
+        Ok(Self { snapshot, head, fork, committed, new_segment })
+    }
+
+    fn measure(self, lab: &mut Lab<'_>) -> Result<Recorded> {
+        let Self { snapshot, head, fork, committed, new_segment } = self;
+        let result = Ok(lab.measure(&snapshot)?);
+        if let Some(reason) = new_segment {
+            lab.open_segment(&head.branch, reason, head.commit.is_some())?;
+        }
+        let origin = Origin::Run { id: current(lab)?.run.id.clone(), iteration: 0, fork };
+        let attempt = Attempt { description: "baseline".into(), snapshot, parent: None, result };
+        lab.conclude(attempt, &Site { head, committed, origin })
+    }
+}
+
+fn current<'a>(lab: &'a Lab<'_>) -> Result<&'a RunState> {
+    lab.journal.state().latest_run.as_ref().context("the run is not in the ledger")
+}
+
+fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize) -> Result<()> {
+    let started_at = Time::now();
+    if let Some(dead) = lab.journal.state().latest_run.as_ref().filter(|run| run.end.is_none()) {
+        let end = RunEnd { run: dead.run.id.clone(), time: started_at, reason: End::Interrupted };
+        lab.journal.write(&Record::RunEnd(end))?;
+    }
+    let Mission { folder, settings, .. } = lab.mission;
+    let run = Run {
+        id: lab.journal.new_id(started_at),
+        mission_folder: if folder.is_empty() { ".".into() } else { folder.clone() },
+        evaluator: settings.evaluator.clone(),
+        mutator: settings.mutator.as_ref().map(|mutator| mutator.guest.clone()).unwrap_or_default(),
+        branch: lab.mission.run_branch(),
+        started_at,
+        deadline_at: bounds.max_runtime.map(|runtime| started_at.after(runtime)),
+        max_iterations: bounds.iterations,
+        target: bounds.target,
+        patience: bounds.patience,
+        jobs,
+    };
+    lab.journal.write(&Record::Run(run)).map(drop)
+}
+
+fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
+    let Some(latest) = &lab.journal.state().latest_run else {
+        return Err(usage!("there is no run to resume; start one with --max-runtime or --iterations"));
+    };
+    let (run, start_anew) = (latest.run.id.clone(), "start a new one with --max-runtime or --iterations");
+    if let Some(end) = latest.end.filter(|end| *end != End::Cancelled) {
+        return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
+    } else if new_segment.is_some() && latest.iteration.is_some() {
+        return Err(usage!("the branch {} has changed since the run {run} stopped; {start_anew}", latest.run.branch));
+    }
+    lab.journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
+}
+
+/// Returns the recorded condition that ended the run, or none if it was told to stop.
+fn work(
+    lab: &mut Lab<'_>,
+    opening: Opening,
+    search: &Search,
+    cancel: &Cancel,
+    observe: Observer<'_>,
+) -> Result<Option<End>> {
+    if current(lab)?.iteration.is_none() {
+        let baseline = opening.measure(lab)?;
+        observe(&baseline.experiment, lab.journal.state());
+    }
+    loop {
+        let end = condition_met(lab)?;
+        if end.is_some() || cancel.is_cancelled() {
+            return Ok(end);
+        }
+        let RunState { run, iteration, .. } = current(lab)?.clone();
+        let done = iteration.unwrap_or(0);
+        let count = run.max_iterations.map_or(u64::MAX, |limit| limit - done).min(run.jobs as u64);
+        for (iteration, attempt) in (done + 1..).zip(search.attempts(lab, done + 1, count)?) {
+            let site = site(lab, &run, iteration)?;
+            let recorded = lab.conclude(attempt, &site)?;
+            observe(&recorded.experiment, lab.journal.state());
+        }
+    }
+}
+
+/// The run's branch, which nobody else may have touched.
+fn site(lab: &Lab<'_>, run: &Run, iteration: u64) -> Result<Site> {
+    let repo = lab.mission.repo()?;
+    let head = repo.branch(&run.branch)?;
+    let line = lab.line(&run.branch).context("the run has no baseline")?;
+    let committed = repo.snapshot(line.base.context("the run has no baseline")?.tree)?;
+    if head.commit != line.head
+        && (head.commit.is_none() || repo.committed(head.commit, lab.mission.scope())? != committed)
+    {
+        return Err(usage!("the branch {} was changed under the run; start a new run to go on from it", run.branch));
+    }
+    Ok(Site { head, committed, origin: Origin::Run { id: run.id.clone(), iteration, fork: None } })
+}
+
+fn condition_met(lab: &Lab<'_>) -> Result<Option<End>> {
+    let RunState { run, iteration, since_gain, barren, .. } = current(lab)?;
+    let best = lab.line(&run.branch).and_then(|line| line.best()?.score);
+    let direction = lab.mission.settings.direction;
+    let conditions = [
+        (End::Target, best.zip(run.target).is_some_and(|(best, target)| direction.gain(best, target) >= 0.0)),
+        (End::MutatorFailing, *barren >= MAX_BARREN),
+        (End::Iterations, run.max_iterations.is_some_and(|limit| iteration.unwrap_or(0) >= limit)),
+        (End::Patience, run.patience.is_some_and(|patience| *since_gain >= patience)),
+        (End::Deadline, run.deadline_at.is_some_and(|deadline| Time::now() >= deadline)),
+    ];
+    Ok(conditions.into_iter().find(|(_, is_met)| *is_met).map(|(end, _)| end))
+}
+
+/// Runs `work`, and cancels it when the deadline passes or the file `request` appears.
+fn watching<T>(request: &Path, deadline: Option<Time>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
+    std::thread::scope(|scope| {
+        let (_while_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            while ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if request.exists() || deadline.is_some_and(|deadline| Time::now() >= deadline) {
+                    cancel.cancel();
+                }
+            }
+        });
+        work()
+    })
+}

@@ -1,0 +1,113 @@
+//! Hill climbing: asks the mutator for changes to the best, and evaluates them.
+
+use std::cell::RefCell;
+
+use anyhow::{Context as _, Result};
+
+use super::Mission;
+use super::experiment::{Attempt, Lab};
+use crate::cancel::Cancel;
+use crate::error::usage;
+use crate::evaluation::{Context, Report, in_order};
+use crate::folder;
+use crate::history::Entry;
+use crate::mutator::{self, Edits, GuestMutator, Memory};
+use crate::sandbox::RandomKey;
+use crate::scope::Scope;
+use crate::tree::Tree;
+
+pub struct Search {
+    mutator: GuestMutator,
+    params: String,
+    goal: String,
+    memory: RefCell<Memory>,
+}
+
+/// What a worker made of one iteration.
+struct Tried {
+    description: String,
+    edits: Edits,
+    result: Result<Report, String>,
+}
+
+impl Search {
+    pub fn new(mission: &Mission, cancel: &Cancel) -> Result<Self> {
+        let Some((path, table)) = mission.paths.mutator.as_ref().zip(mission.settings.mutator.as_ref()) else {
+            return Err(usage!(
+                "the mission {} has no mutator; add [mutator] with guest = \"FILE\", or use `wasmeval try`",
+                mission.name
+            ));
+        };
+        let mutator = GuestMutator {
+            guest: mission.read_guest(path)?,
+            limits: mission.settings.limits.mutator(),
+            cancel: cancel.clone(),
+        };
+        Ok(Self {
+            mutator,
+            params: serde_json::to_string(&table.params)?,
+            goal: mission.goal()?,
+            memory: RefCell::default(),
+        })
+    }
+
+    /// Tries `count` changes to the current best at once. They come back in order, so a run's
+    /// decisions depend on its seed and its number of jobs, and never on timing.
+    pub fn attempts(&self, lab: &Lab<'_>, first_iteration: u64, count: u64) -> Result<Vec<Attempt>> {
+        let Lab { mission, host, inputs, journal } = lab;
+        let (repo, mount, scope) = (mission.repo()?, &mission.paths.mount, mission.scope());
+        let line = lab.line(&mission.run_branch()).context("the run has no baseline")?;
+        let parent = line.base.context("the run has no baseline")?;
+        let parent_snapshot = repo.snapshot(parent.tree)?;
+        let files = repo.contents(&parent_snapshot, mount)?;
+        let (parent_json, history) = self.memory.borrow_mut().recall(journal.history(), parent.offset, &line.recent)?;
+
+        let contexts = (0..count).map(|index| {
+            let key = RandomKey { seed: mission.settings.seed.0, purpose: "proposal", index: line.experiments + index };
+            Context {
+                seed: key.as_seed(),
+                params: self.params.clone(),
+                goal: self.goal.clone(),
+                direction: mission.settings.direction.name(),
+                iteration: first_iteration + index,
+                files: files.clone(),
+                parent: parent_json.clone(),
+                history: history.clone(),
+            }
+        });
+        let mutator = &self.mutator;
+        let try_one = |context| -> Result<Tried> {
+            let (description, edits) = mutator.propose(host, context)?;
+            match edits.and_then(|edits| changed_files(&files, &edits, scope, mount).map(|files| (edits, files))) {
+                Ok((edits, files)) => {
+                    Ok(Tried { description, edits, result: Ok(host.evaluate(&inputs.evaluation(files))?) })
+                }
+                Err(reason) => Ok(Tried { description, edits: Edits::new(), result: Err(reason) }),
+            }
+        };
+        let mut tried = Vec::new();
+        in_order(count as usize, contexts.collect::<Vec<_>>().into_iter(), try_one, |one| {
+            one.map(|one| tried.push(one))
+        })?;
+
+        let store = |Tried { description, edits, result }| {
+            let mut snapshot = parent_snapshot.clone();
+            for (path, contents) in edits {
+                let path = folder::join(mount, &path);
+                let executable = snapshot.get(&path).is_some_and(|entry| entry.executable);
+                let id = contents.map(|blob| repo.store_blob(blob.bytes())).transpose()?;
+                snapshot.set(&path, id.map(|id| Entry { id, executable }));
+            }
+            Ok(Attempt { description, snapshot, parent: Some(parent), result })
+        };
+        tried.into_iter().map(store).collect()
+    }
+}
+
+/// The parent's files after `edits`, or why those cannot be accepted.
+fn changed_files(parent: &Tree, edits: &Edits, scope: &Scope, mount: &str) -> Result<Tree, String> {
+    if let Some(path) = edits.keys().find(|path| !scope.contains(&folder::join(mount, path))) {
+        return Err(format!("the proposal changes `{}`, which is not in scope", crate::text::one_line(path, 100)));
+    }
+    mutator::apply(parent, edits)
+}

@@ -1,0 +1,168 @@
+//! Which files an experiment may change.
+
+use anyhow::Result;
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::error::usage;
+use crate::folder::{self, Folder, MAX_DEPTH};
+
+/// The name under which a file is written before it is renamed into place.
+pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
+
+/// Never in scope, wherever they are.
+const RESERVED: [&str; 4] = [".git", ".wasmeval", "wasmeval.toml", TEMPORARY_NAME];
+
+/// Paths here are relative to the repository's root, with `/` between the names.
+pub struct Scope {
+    globs: GlobSet,
+    starts: Vec<Start>,
+    /// Files and folders that no glob can bring in.
+    protected: Vec<String>,
+}
+
+/// Where to look for the matches of one glob, so that the size of a repository does not matter.
+struct Start {
+    /// The part before the first wildcard.
+    path: String,
+    is_whole_pattern: bool,
+    /// How many names below `path` a match can be.
+    depth: usize,
+}
+
+impl Scope {
+    /// Each pattern is a literal path and a glob below it, which may be empty. A path alone stands
+    /// for that file, or for everything in that folder.
+    pub fn new(patterns: &[(String, String)], protected: Vec<String>) -> Result<Self, globset::Error> {
+        let mut globs = GlobSetBuilder::new();
+        let mut starts = Vec::new();
+        for (path, glob) in patterns {
+            let is_whole_pattern = glob.is_empty();
+            let glob = if is_whole_pattern { "**" } else { glob };
+            let literal = globset::escape(path);
+            globs.add(GlobBuilder::new(&folder::join(&literal, glob)).literal_separator(true).build()?);
+            if is_whole_pattern {
+                globs.add(GlobBuilder::new(&literal).build()?);
+            }
+            let depth = if glob.contains("**") { MAX_DEPTH } else { glob.split('/').count() };
+            starts.push(Start { path: path.clone(), is_whole_pattern, depth });
+        }
+        Ok(Self { globs: globs.build()?, starts, protected })
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        !self.is_protected(path) && self.globs.is_match(path)
+    }
+
+    pub fn is_protected(&self, path: &str) -> bool {
+        path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
+            || self.protected.iter().any(|protected| is_within(protected, path))
+    }
+
+    /// Whether anything below `folder` can be in scope.
+    pub fn reaches_into(&self, folder: &str) -> bool {
+        let reaches = |start: &Start| {
+            is_within(folder, &start.path)
+                || folder::below(&start.path, folder).is_some_and(|rest| rest.split('/').count() < start.depth)
+        };
+        !self.is_protected(folder) && self.starts.iter().any(reaches)
+    }
+
+    /// The files on disk that are in scope, sorted. Wildcards pass over what git ignores.
+    pub fn find(&self, root: &Folder, is_ignored: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        for start in &self.starts {
+            let ancestors = start.path.match_indices('/').map(|(end, _)| &start.path[..end]);
+            for folder in ancestors.chain([start.path.as_str()]).filter(|folder| !folder.is_empty()) {
+                refuse_link(root, folder)?;
+                if root.dir.exists(folder::join(folder, ".git")) {
+                    return Err(usage!("{} is a repository of its own; put the mission inside it", root.show(folder)));
+                }
+            }
+            if start.path.is_empty() || root.dir.is_dir(&start.path) {
+                self.search(root, &start.path, is_ignored, &mut found)?;
+            } else if start.is_whole_pattern && root.is_file(&start.path) && self.contains(&start.path) {
+                found.push(start.path.clone());
+            }
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    fn search(
+        &self,
+        root: &Folder,
+        folder: &str,
+        is_ignored: &dyn Fn(&str) -> bool,
+        found: &mut Vec<String>,
+    ) -> Result<()> {
+        for name in root.list(folder)? {
+            let path = folder::join(folder, &name.to_string_lossy());
+            let (matches, leads_on) = (self.contains(&path), self.reaches_into(&path));
+            if !matches && !leads_on {
+                continue;
+            }
+            let Ok(metadata) = root.dir.symlink_metadata(std::path::Path::new(folder).join(&name)) else { continue };
+            let is_wanted = if metadata.is_dir() { leads_on } else { matches };
+            if !is_wanted || is_ignored(&if metadata.is_dir() { format!("{path}/") } else { path.clone() }) {
+                continue;
+            } else if name.to_str().is_none() {
+                return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", root.show(&path)));
+            }
+            refuse_link(root, &path)?;
+            if metadata.is_file() {
+                found.push(path);
+            } else if metadata.is_dir() && !root.dir.exists(folder::join(&path, ".git")) {
+                self.search(root, &path, is_ignored, found)?;
+            }
+            if found.len() > folder::MAX_FILES {
+                return Err(usage!("`scope` matches more than 100,000 files; narrow it"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether `path` is `place` or lies below it.
+pub fn is_within(place: &str, path: &str) -> bool {
+    place == path || folder::below(place, path).is_some()
+}
+
+/// What is scored must be what is kept, and git would keep only the link.
+fn refuse_link(root: &Folder, path: &str) -> Result<()> {
+    if root.dir.symlink_metadata(path).is_ok_and(|metadata| metadata.is_symlink()) {
+        return Err(usage!(
+            "{} is a symbolic link in scope; replace it with the file, or narrow `scope`",
+            root.show(path)
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scope(patterns: &[(&str, &str)]) -> Scope {
+        let patterns: Vec<_> = patterns.iter().map(|(path, glob)| (path.to_string(), glob.to_string())).collect();
+        Scope::new(&patterns, vec!["m/judge.py".into(), "m/data".into()]).unwrap()
+    }
+
+    #[test]
+    fn a_star_stays_in_its_folder() {
+        let scope = scope(&[("m", "*.py"), ("[lib]", "")]);
+        assert!(scope.contains("m/a.py") && scope.contains("[lib]/deep/b.rs"));
+        assert!(!scope.contains("m/sub/a.py") && !scope.contains("a.py") && !scope.contains("l/b.rs"));
+        assert!(scope.reaches_into("m") && scope.reaches_into("[lib]/deep"));
+        assert!(!scope.reaches_into("m/sub") && !scope.reaches_into("other"));
+    }
+
+    #[test]
+    fn nothing_matches_the_judge_or_git() {
+        let scope = scope(&[("", "**")]);
+        for path in ["m/judge.py", "m/data/answers", "m/wasmeval.toml", ".git/config", "x/.GIT/hooks/pre-commit"] {
+            assert!(!scope.contains(path), "{path}");
+        }
+        assert!(scope.contains("m/database.py"));
+    }
+}

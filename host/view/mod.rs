@@ -1,0 +1,35 @@
+//! Everything that is derived from the ledger. A view can be deleted at any time.
+
+mod decision_log;
+mod run_folders;
+mod status;
+
+use serde_json::{Map, Value, json};
+
+pub use run_folders::{RunFolders, Subject};
+pub use status::Status;
+
+use crate::history::Experiment;
+
+/// An experiment as `try`, `log` and `show` print it: the result of `eval`, with the decision.
+pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
+    let Experiment { number, decision, reason, description, time, segment, run, iteration, parent, .. } = experiment;
+    let result = experiment.result.as_ref().map_or_else(|| json!({"pass": false}), |report| json!(report));
+    let record = json!({
+        "decision": decision,
+        "reason": reason,
+        "experiment": number,
+        "description": description,
+        "time": time,
+        "segment": segment,
+        "run": run,
+        "iteration": iteration,
+        "parent": parent,
+        "tree": experiment.tree,
+        "attempt": experiment.attempt,
+        "commit": experiment.commit(),
+    });
+    let fields =
+        [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });
+    fields.flatten().filter(|(_, value)| !value.is_null()).collect()
+}

@@ -1,0 +1,185 @@
+//! Run folders, in the layout of oh-my-claudecode:
+//!
+//! ```text
+//! .wasmeval/<mission>/mission.md
+//!                     evaluator.json
+//!                     runs/<run>/run.json
+//!                                decision-log.md
+//!                                evaluations/iteration-0000.json
+//! ```
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cap_std::fs::{Dir, OpenOptions};
+use serde_json::{Map, Value, json};
+
+use super::{decision_log, experiment_json};
+use crate::error::usage;
+use crate::history::{Diff, Experiment, History, Record, Repo, State};
+
+const ROOT: &str = ".wasmeval";
+const LOG: &str = "decision-log.md";
+
+/// What the folders say about the mission itself.
+pub struct Subject {
+    pub goal: String,
+    pub evaluator: String,
+    pub policy: &'static str,
+}
+
+pub struct RunFolders<'a> {
+    repo: &'a Repo,
+    /// From the root of the checkout.
+    path: String,
+}
+
+impl<'a> RunFolders<'a> {
+    pub fn new(repo: &'a Repo, mission: &str) -> Self {
+        Self { repo, path: format!("{ROOT}/{mission}") }
+    }
+
+    pub fn decision_log(&self, run: &str) -> PathBuf {
+        self.repo.root.path.join(self.in_run(run, LOG))
+    }
+
+    /// A quick look, whose cost does not grow with the experiments: there is a folder for each run,
+    /// and the latest experiment is in its own.
+    pub fn are_whole(&self, history: &History) -> Result<bool> {
+        let dir = &self.repo.root.dir;
+        let Some(offset) = history.state.latest_line().and_then(|line| line.recent.back()) else {
+            return Ok(true);
+        };
+        let latest = history.experiment_at(*offset)?;
+        let folders = dir.read_dir(format!("{}/runs", self.path)).map_or(0, Iterator::count);
+        let files =
+            [self.evaluation_path(&latest), self.in_run(&latest.run, LOG), format!("{}/evaluator.json", self.path)];
+        Ok(folders as u64 >= history.state.run_folders && files.iter().all(|file| dir.is_file(file)))
+    }
+
+    /// Shows one more record. `state` already holds it.
+    pub fn add(&self, record: &Record, state: &State, subject: &Subject) -> Result<()> {
+        let Some(run) = record.run() else { return Ok(()) };
+        let is_first = match record {
+            Record::Experiment(experiment) => {
+                experiment.iteration == 0 && state.latest_run.as_ref().is_none_or(|latest| latest.run.id != run)
+            }
+            _ => matches!(record, Record::Run(_)),
+        };
+        if is_first {
+            self.create(run, subject)?;
+        }
+        self.write_record(record, run, state, subject)
+    }
+
+    /// Writes anew the folder `stale`, and any that has lost a file.
+    pub fn rebuild(&self, history: &History, subject: &Subject, stale: Option<&str>) -> Result<()> {
+        let dir = &self.repo.root.dir;
+        let mut is_lost: HashMap<String, bool> = HashMap::new();
+        history.replay(|record| {
+            if let Some(run) = record.run() {
+                let lost = is_lost
+                    .entry(run.to_owned())
+                    .or_insert_with(|| stale == Some(run) || !dir.is_file(self.in_run(run, LOG)));
+                *lost |=
+                    matches!(&record, Record::Experiment(experiment) if !dir.is_file(self.evaluation_path(experiment)));
+            }
+            Ok(())
+        })?;
+        self.describe(subject)?;
+        for (run, _) in is_lost.iter().filter(|(_, is_lost)| **is_lost) {
+            // Whatever stops this, the folder is left without its last evaluation, and so is lost.
+            let _ = dir.remove_dir_all(self.in_run(run, "evaluations"));
+            self.create(run, subject)?;
+        }
+        let mut state = State::default();
+        history.replay(|record| {
+            state.apply(0, &record).map_err(anyhow::Error::msg)?;
+            match record.run().filter(|run| is_lost.get(*run) == Some(&true)) {
+                Some(run) => self.write_record(&record, run, &state, subject),
+                None => Ok(()),
+            }
+        })
+    }
+
+    fn describe(&self, subject: &Subject) -> Result<()> {
+        self.make_folder(&format!("{}/runs", self.path))?;
+        self.replace(&format!("{ROOT}/.gitignore"), "*\n")?;
+        self.replace(&format!("{}/mission.md", self.path), &subject.goal)?;
+        let evaluator = json!({"command": subject.evaluator, "format": "json", "keep_policy": subject.policy});
+        self.replace(&format!("{}/evaluator.json", self.path), &format!("{evaluator:#}\n"))
+    }
+
+    fn create(&self, run: &str, subject: &Subject) -> Result<()> {
+        self.describe(subject)?;
+        self.make_folder(&self.in_run(run, "evaluations"))?;
+        self.replace(&self.in_run(run, LOG), decision_log::TITLE)
+    }
+
+    fn write_record(&self, record: &Record, run: &str, state: &State, subject: &Subject) -> Result<()> {
+        let experiment = if let Record::Experiment(experiment) = record { Some(experiment) } else { None };
+        // The trees are gone only if somebody has deleted the refs, and then the log does without.
+        let diff = experiment.and_then(|experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok());
+        let entry = decision_log::entry(record, &diff.unwrap_or_else(Diff::default));
+        self.at(&self.in_run(run, LOG), |dir, path| {
+            dir.open_with(path, OpenOptions::new().append(true))?.write_all(entry.as_bytes())
+        })?;
+        if let Some(latest) = state.latest_run.as_ref().filter(|latest| latest.run.id == run) {
+            self.replace(&self.in_run(run, "run.json"), &format!("{:#}\n", json!(latest)))?;
+        }
+        match experiment {
+            Some(experiment) => {
+                self.replace(&self.evaluation_path(experiment), &format!("{:#}\n", evaluation(experiment, subject)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// A cloned repository could bring a link here, to have its owner's files overwritten.
+    fn make_folder(&self, path: &str) -> Result<()> {
+        let dir = &self.repo.root.dir;
+        let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
+        if let Some(link) = folders.find(|folder| dir.symlink_metadata(folder).is_ok_and(|found| !found.is_dir())) {
+            return Err(usage!("{} is in the way of the run folders; remove it", self.repo.root.show(link)));
+        }
+        self.at(path, |dir, path| dir.create_dir_all(path))
+    }
+
+    fn replace(&self, path: &str, contents: &str) -> Result<()> {
+        self.at(path, |dir, path| {
+            let draft = format!("{path}.new");
+            let create = || dir.open_with(&draft, OpenOptions::new().write(true).create_new(true));
+            let mut file = create().or_else(|_| dir.remove_file(&draft).and_then(|()| create()))?;
+            file.write_all(contents.as_bytes())?;
+            dir.rename(&draft, dir, path)
+        })
+    }
+
+    fn at(&self, path: &str, write: impl FnOnce(&Dir, &str) -> io::Result<()>) -> Result<()> {
+        write(&self.repo.root.dir, path).with_context(|| format!("cannot write {}", self.repo.root.show(path)))
+    }
+
+    fn in_run(&self, run: &str, name: &str) -> String {
+        format!("{}/runs/{run}/{name}", self.path)
+    }
+
+    fn evaluation_path(&self, experiment: &Experiment) -> String {
+        self.in_run(&experiment.run, &format!("evaluations/iteration-{:04}.json", experiment.iteration))
+    }
+}
+
+/// The fields that oh-my-claudecode writes, then our own.
+fn evaluation(experiment: &Experiment, subject: &Subject) -> Value {
+    let mut fields = Map::from_iter([
+        ("command".to_owned(), json!(subject.evaluator)),
+        ("ran_at".to_owned(), json!(experiment.time)),
+        ("status".to_owned(), json!(decision_log::evaluator_status(experiment))),
+    ]);
+    fields.extend(experiment_json(experiment));
+    if experiment.failed() {
+        fields.shift_remove("pass");
+    }
+    fields.into()
+}
