@@ -70,10 +70,7 @@ impl Candidate {
 
     /// Like [`start`](Self::start), with tighter limits.
     pub fn start_with(limits: Limits) -> Self {
-        Self {
-            instance: host::Instance::start(limits),
-            input: Vec::new(),
-        }
+        Self { instance: host::Instance::start(limits), input: Vec::new() }
     }
 
     /// Calls a function with a tuple of arguments: `()`, `(a,)`, `(a, b)` and so on.
@@ -119,11 +116,7 @@ impl Candidate {
     }
 
     /// Like [`run`](Self::run), with tighter limits.
-    pub fn run_with(
-        arguments: &[&str],
-        stdin: impl AsRef<[u8]>,
-        limits: Limits,
-    ) -> Result<Exit, CandidateError> {
+    pub fn run_with(arguments: &[&str], stdin: impl AsRef<[u8]>, limits: Limits) -> Result<Exit, CandidateError> {
         let exit = host::run(arguments, stdin.as_ref(), limits)?;
         accept_if_large(&exit.stdout);
         Ok(exit)

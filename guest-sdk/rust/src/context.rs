@@ -61,8 +61,7 @@ impl Context {
 
     /// Decodes the mission's `[mutator.params]`.
     pub fn params<T: DeserializeOwned>(&self) -> Result<T> {
-        Ok(serde_json::from_str(&self.params)
-            .map_err(|error| format!("bad [mutator.params]: {error}"))?)
+        Ok(serde_json::from_str(&self.params).map_err(|error| format!("bad [mutator.params]: {error}"))?)
     }
 
     /// The text of `mission.md`.

@@ -32,9 +32,7 @@ impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for Error {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}", self.0)?;
-        self.chain()
-            .skip(1)
-            .try_for_each(|source| write!(formatter, ": {source}"))
+        self.chain().skip(1).try_for_each(|source| write!(formatter, ": {source}"))
     }
 }
 
@@ -52,10 +50,7 @@ pub struct CandidateError {
 impl CandidateError {
     /// Makes a failure, for a test or to blame the candidate for output that cannot be read.
     pub fn new(kind: impl Into<String>, message: impl Into<String>) -> Self {
-        Self {
-            kind: kind.into(),
-            message: message.into(),
-        }
+        Self { kind: kind.into(), message: message.into() }
     }
 }
 

@@ -4,13 +4,22 @@ use crate::codec;
 use serde::{Serialize, de::DeserializeOwned};
 use std::fmt::Display;
 
-/// The arguments of a call: a tuple of at most eight values that serde can write.
+/// The arguments of a call: a tuple of at most eight values that serde can write, or a slice of
+/// [`Value`](crate::Value)s when their number is only known at run time.
 #[diagnostic::on_unimplemented(note = "arguments form a tuple, so a single one is written `(x,)`")]
 pub trait Arguments: Encode {}
 
 /// Seals [`Arguments`].
 pub trait Encode {
     fn encode(&self, output: &mut Vec<u8>) -> serde_json::Result<()>;
+}
+
+impl Arguments for &[crate::Value] {}
+
+impl Encode for &[crate::Value] {
+    fn encode(&self, output: &mut Vec<u8>) -> serde_json::Result<()> {
+        codec::encode(self, output)
+    }
 }
 
 /// A free function that a candidate can export.
@@ -20,9 +29,7 @@ pub trait Function<Inputs, Output> {
 }
 
 /// A method that a candidate can export.
-#[diagnostic::on_unimplemented(
-    note = "it must take `&mut self` and at most eight owned, deserializable arguments"
-)]
+#[diagnostic::on_unimplemented(note = "it must take `&mut self` and at most eight owned, deserializable arguments")]
 pub trait Method<State, Inputs, Output> {
     fn invoke(&self, state: &mut State, name: &str, input: &[u8]) -> Result<Output, String>;
 }
@@ -104,8 +111,7 @@ pub trait PlainReply {
 impl<T: Serialize> PlainReply for T {
     fn wasmeval_reply(&self) -> Result<Vec<u8>, String> {
         let mut reply = Vec::with_capacity(64);
-        codec::encode(self, &mut reply)
-            .map_err(|error| format!("cannot encode the reply: {error}"))?;
+        codec::encode(self, &mut reply).map_err(|error| format!("cannot encode the reply: {error}"))?;
         Ok(reply)
     }
 }

@@ -36,8 +36,7 @@ include!(concat!(env!("OUT_DIR"), "/bind_world.rs"));
 #[doc(hidden)]
 pub mod __private {
     pub use crate::function::{
-        FallibleReply, Function, Method, PlainReply, check_functions, exported_name,
-        unknown_function,
+        FallibleReply, Function, Method, PlainReply, check_functions, exported_name, unknown_function,
     };
     #[cfg(not(target_family = "wasm"))]
     pub use crate::host::install_functions;

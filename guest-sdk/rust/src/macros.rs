@@ -10,15 +10,13 @@
 macro_rules! evaluator {
     ($evaluate:expr $(,)?) => {
         const _: () = {
-            const WASMEVAL_EVALUATE: fn(&$crate::Request) -> $crate::Result<$crate::Verdict> =
-                $evaluate;
+            const WASMEVAL_EVALUATE: fn(&$crate::Request) -> $crate::Result<$crate::Verdict> = $evaluate;
 
             #[cfg(target_family = "wasm")]
             impl wasmeval_world::Guest for wasmeval_world::Component {
                 fn evaluate(
                     request: wasmeval_world::Request,
-                ) -> ::core::result::Result<wasmeval_world::Verdict, ::std::string::String>
-                {
+                ) -> ::core::result::Result<wasmeval_world::Verdict, ::std::string::String> {
                     $crate::__private::evaluate(request, WASMEVAL_EVALUATE)
                 }
             }
@@ -42,15 +40,13 @@ macro_rules! evaluator {
 macro_rules! mutator {
     ($propose:expr $(,)?) => {
         const _: () = {
-            const WASMEVAL_PROPOSE: fn(&$crate::Context) -> $crate::Result<$crate::Proposal> =
-                $propose;
+            const WASMEVAL_PROPOSE: fn(&$crate::Context) -> $crate::Result<$crate::Proposal> = $propose;
 
             #[cfg(target_family = "wasm")]
             impl wasmeval_world::Guest for wasmeval_world::Component {
                 fn propose(
                     context: wasmeval_world::Context,
-                ) -> ::core::result::Result<wasmeval_world::Proposal, ::std::string::String>
-                {
+                ) -> ::core::result::Result<wasmeval_world::Proposal, ::std::string::String> {
                     $crate::__private::propose(context, WASMEVAL_PROPOSE)
                 }
             }

@@ -16,10 +16,7 @@ pub struct Proposal {
 impl Proposal {
     /// A proposal that changes nothing yet.
     pub fn new(description: impl Into<String>) -> Self {
-        Self {
-            description: description.into(),
-            changes: BTreeMap::new(),
-        }
+        Self { description: description.into(), changes: BTreeMap::new() }
     }
 
     /// Creates or replaces a file in scope.

@@ -52,10 +52,6 @@ impl Request {
 
 impl Default for Request {
     fn default() -> Self {
-        Self {
-            seed: 0,
-            params: "{}".into(),
-            split: "search".into(),
-        }
+        Self { seed: 0, params: "{}".into(), split: "search".into() }
     }
 }

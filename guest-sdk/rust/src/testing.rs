@@ -39,8 +39,6 @@ macro_rules! stand_in {
 /// });
 /// assert_eq!(Candidate::run(&[], "quiet").unwrap().stdout, b"QUIET");
 /// ```
-pub fn stand_in_command(
-    command: impl Fn(&[&str], &[u8]) -> Result<Exit, CandidateError> + 'static,
-) {
+pub fn stand_in_command(command: impl Fn(&[&str], &[u8]) -> Result<Exit, CandidateError> + 'static) {
     host::install_command(command);
 }

@@ -22,13 +22,7 @@ pub struct Verdict {
 impl Verdict {
     /// A verdict with no score.
     pub fn new(pass: bool) -> Self {
-        Self {
-            pass,
-            score: None,
-            metrics: Vec::new(),
-            feedback: String::new(),
-            extra: None,
-        }
+        Self { pass, score: None, metrics: Vec::new(), feedback: String::new(), extra: None }
     }
 
     /// The candidate is correct, and this good.

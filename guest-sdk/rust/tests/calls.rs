@@ -23,8 +23,7 @@ wasmeval_guest::candidate!(Counter { add, crash });
 #[test]
 fn functions_take_from_none_to_eight_arguments() {
     let r#type = || "nullary";
-    let sum =
-        |a: u8, b: u8, c: u8, d: u8, e: u8, f: u8, g: u8, h: u8| a + b + c + d + e + f + g + h;
+    let sum = |a: u8, b: u8, c: u8, d: u8, e: u8, f: u8, g: u8, h: u8| a + b + c + d + e + f + g + h;
     stand_in!(r#type, sum);
     let mut candidate = Candidate::start();
     assert_eq!(candidate.call("type", ()), Ok("nullary".to_owned()));
@@ -73,8 +72,5 @@ fn an_error_knows_whether_the_candidate_caused_it() {
     let failure = Candidate::start().call::<()>("f", ()).unwrap_err();
     assert_eq!(failure.kind, "invalid_guest");
     assert_eq!(Error::from(failure.to_string()).candidate_error(), None);
-    assert_eq!(
-        Error::from(failure.clone()).candidate_error(),
-        Some(&failure)
-    );
+    assert_eq!(Error::from(failure.clone()).candidate_error(), Some(&failure));
 }

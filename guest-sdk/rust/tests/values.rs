@@ -76,15 +76,10 @@ fn nested_values_survive_a_round_trip() {
         Shape::Newtype(Some(f32::NEG_INFINITY)),
         Shape::Newtype(Some(0.1)),
         Shape::Tuple(inf, u128::MAX),
-        Shape::Struct {
-            by_number: [(1, inf), (2, 0.1 + 0.2), (3, 5e-324)].into(),
-        },
+        Shape::Struct { by_number: [(1, inf), (2, 0.1 + 0.2), (3, 5e-324)].into() },
         Shape::Buffered(vec![
             Buffered::Number(inf),
-            Buffered::Record {
-                first: -inf,
-                second: Bytes(vec![7]),
-            },
+            Buffered::Record { first: -inf, second: Bytes(vec![7]) },
             Buffered::Empty {},
         ]),
     ];

@@ -4,9 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, fs, path::Path};
 
 fn read_folder(folder: &Path) -> BTreeMap<OsString, String> {
     let entries = fs::read_dir(folder).unwrap().map(Result::unwrap);
-    entries
-        .map(|entry| (entry.file_name(), fs::read_to_string(entry.path()).unwrap()))
-        .collect()
+    entries.map(|entry| (entry.file_name(), fs::read_to_string(entry.path()).unwrap())).collect()
 }
 
 #[test]

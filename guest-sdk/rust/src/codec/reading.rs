@@ -3,8 +3,8 @@
 use super::{BYTES_TAG, FLOAT_TAG};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::de::{
-    self, DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, IntoDeserializer,
-    MapAccess, SeqAccess, Unexpected, VariantAccess, Visitor,
+    self, DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess,
+    Unexpected, VariantAccess, Visitor,
 };
 use std::{any::type_name, fmt};
 
@@ -145,17 +145,12 @@ fn read_float<'de, A: MapAccess<'de>>(entries: A) -> Result<f64, A::Error> {
         "nan" => Ok(f64::NAN),
         "inf" => Ok(f64::INFINITY),
         "-inf" => Ok(f64::NEG_INFINITY),
-        other => Err(Error::invalid_value(
-            Unexpected::Str(other),
-            &"nan, inf or -inf",
-        )),
+        other => Err(Error::invalid_value(Unexpected::Str(other), &"nan, inf or -inf")),
     }
 }
 
 fn read_bytes<'de, A: MapAccess<'de>>(entries: A) -> Result<Vec<u8>, A::Error> {
-    STANDARD
-        .decode(read_tag_text(entries)?)
-        .map_err(|error| Error::custom(format_args!("bad base64: {error}")))
+    STANDARD.decode(read_tag_text(entries)?).map_err(|error| Error::custom(format_args!("bad base64: {error}")))
 }
 
 /// An object's entries, whose first key may have been taken to look for a tag.

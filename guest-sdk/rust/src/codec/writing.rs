@@ -49,11 +49,7 @@ impl<S: Serializer> Serializer for Tagging<S> {
     type Error = S::Error;
 
     fn serialize_f32(self, value: f32) -> Result<S::Ok, S::Error> {
-        if value.is_finite() {
-            self.0.serialize_f32(value)
-        } else {
-            self.serialize_f64(value.into())
-        }
+        if value.is_finite() { self.0.serialize_f32(value) } else { self.serialize_f64(value.into()) }
     }
 
     fn serialize_f64(self, value: f64) -> Result<S::Ok, S::Error> {

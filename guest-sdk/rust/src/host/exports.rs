@@ -8,11 +8,7 @@ pub fn evaluate(
     request: judging::Request,
     evaluator: fn(&Request) -> Result<Verdict>,
 ) -> Result<judging::Verdict, String> {
-    let request = Request {
-        seed: join_seed(request.seed()),
-        params: request.params(),
-        split: request.split(),
-    };
+    let request = Request { seed: join_seed(request.seed()), params: request.params(), split: request.split() };
     let verdict = evaluator(&request).map_err(|error| {
         match error.candidate_error() {
             Some(failure) => super::blame(failure),
@@ -51,9 +47,7 @@ pub fn propose(
     let changes = proposal.changes.into_iter();
     Ok(proposing::Proposal {
         description: proposal.description,
-        changes: changes
-            .map(|(path, contents)| proposing::Change { path, contents })
-            .collect(),
+        changes: changes.map(|(path, contents)| proposing::Change { path, contents }).collect(),
         extra: None,
     })
 }

@@ -30,12 +30,7 @@ impl Instance {
 pub fn run(arguments: &[&str], stdin: &[u8], limits: Limits) -> Result<Exit, CandidateError> {
     let arguments: Vec<String> = arguments.iter().map(|&text| text.into()).collect();
     let exit = candidates::run(&arguments, stdin, lower_limits(limits)).map_err(lift_failure)?;
-    Ok(Exit {
-        code: exit.code,
-        stdout: exit.stdout,
-        stderr: exit.stderr,
-        cost: lift_cost(exit.cost),
-    })
+    Ok(Exit { code: exit.code, stdout: exit.stdout, stderr: exit.stderr, cost: lift_cost(exit.cost) })
 }
 
 pub fn blame(failure: &CandidateError) {

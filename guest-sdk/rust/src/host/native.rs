@@ -103,13 +103,10 @@ fn missing(remedy: &str) -> CandidateError {
 }
 
 fn catch_trap<T>(work: impl FnOnce() -> T) -> Result<T, CandidateError> {
-    panic::catch_unwind(AssertUnwindSafe(work))
-        .map_err(|payload| CandidateError::new("trap", panic_message(&*payload)))
+    panic::catch_unwind(AssertUnwindSafe(work)).map_err(|payload| CandidateError::new("trap", panic_message(&*payload)))
 }
 
 fn panic_message(payload: &dyn Any) -> &str {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted
-        .or_else(|| payload.downcast_ref::<&str>().copied())
-        .unwrap_or("the stand-in panicked")
+    formatted.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("the stand-in panicked")
 }

@@ -29,9 +29,7 @@ impl Candidate {
 fn load() -> Result<Packer> {
     let bytes = fs::read("/candidate/heuristic.txt")?;
     // A comment in another encoding does no harm, and anything else is reported with its line.
-    Ok(Packer::new(heuristic::parse(&String::from_utf8_lossy(
-        &bytes,
-    ))?))
+    Ok(Packer::new(heuristic::parse(&String::from_utf8_lossy(&bytes))?))
 }
 
 wasmeval_guest::candidate!(Candidate { begin, place });

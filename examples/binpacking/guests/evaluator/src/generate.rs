@@ -15,11 +15,7 @@ pub fn generate(params: &Params, request: &Request) -> Result<Set> {
     }
     let seed = (request.seed() >> 64) as u64 ^ request.seed() as u64;
     // A holdout must not repeat the instances of the search.
-    let mut random = Rng::with_seed(if request.split() == "search" {
-        seed
-    } else {
-        !seed
-    });
+    let mut random = Rng::with_seed(if request.split() == "search" { seed } else { !seed });
     let (capacity, draw): (u32, fn(&mut Rng) -> u32) = match params.distribution {
         Distribution::Uniform => (150, |random| random.u32(20..=100)),
         Distribution::Weibull => (100, draw_weibull),
@@ -28,16 +24,11 @@ pub fn generate(params: &Params, request: &Request) -> Result<Set> {
         name: format!("instance {number}"),
         items: (0..params.items).map(|_| draw(&mut random)).collect(),
     });
-    Ok(Set {
-        capacity,
-        instances: instances.collect(),
-    })
+    Ok(Set { capacity, instances: instances.collect() })
 }
 
 /// The cube root of an exponential variable has Weibull shape 3.
 fn draw_weibull(random: &mut Rng) -> u32 {
     let exponential = -(1.0 - random.f64()).ln();
-    (WEIBULL_SCALE * exponential.cbrt())
-        .round()
-        .clamp(1.0, 100.0) as u32
+    (WEIBULL_SCALE * exponential.cbrt()).round().clamp(1.0, 100.0) as u32
 }

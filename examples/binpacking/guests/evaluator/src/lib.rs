@@ -37,9 +37,7 @@ fn judge(set: &Set) -> Result<Verdict, CandidateError> {
         .with_metric("bins", bins as f64)
         .with_metric("lower_bound", lower_bound as f64)
         .with_metric("excess", excess)
-        .with_feedback(format!(
-            "{bins} bins, {excess:.2}% above the lower bound of {lower_bound}"
-        )))
+        .with_feedback(format!("{bins} bins, {excess:.2}% above the lower bound of {lower_bound}")))
 }
 
 enum Packing {

@@ -22,11 +22,6 @@ pub enum Distribution {
 
 impl Default for Params {
     fn default() -> Self {
-        Self {
-            file: None,
-            distribution: Distribution::Uniform,
-            instances: 20,
-            items: 500,
-        }
+        Self { file: None, distribution: Distribution::Uniform, instances: 20, items: 500 }
     }
 }

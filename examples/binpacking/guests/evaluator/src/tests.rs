@@ -23,10 +23,7 @@ fn generated(request: &Request) -> Set {
 fn the_score_counts_bins_that_hold_an_item() {
     assert_eq!(verdict_for([2, 0, 2]).score, Some(2.0));
     let metrics = [("bins", 3.0), ("lower_bound", 2.0), ("excess", 50.0)];
-    assert_eq!(
-        verdict_for([0, 1, 2]).metrics,
-        metrics.map(|(name, x)| (name.into(), x))
-    );
+    assert_eq!(verdict_for([0, 1, 2]).metrics, metrics.map(|(name, x)| (name.into(), x)));
 }
 
 #[test]
@@ -63,10 +60,7 @@ fn sizes_follow_the_distribution() {
 #[test]
 fn bad_params_are_the_evaluators_own_error() {
     for (params, complaint) in [
-        (
-            json!({"file": "absent.json"}),
-            "cannot read /data/absent.json",
-        ),
+        (json!({"file": "absent.json"}), "cannot read /data/absent.json"),
         (json!({"items": 0}), "must be 1 to 10000000"),
         (json!({"itmes": 5}), "unknown field `itmes`"),
     ] {
@@ -84,9 +78,6 @@ fn a_set_that_cannot_be_packed_is_refused() {
         (json!([]), "it has no items"),
     ] {
         let set = json!({"capacity": 10, "instances": [{"name": "a", "items": items}]});
-        assert_eq!(
-            file::parse(&set.to_string()).unwrap_err().to_string(),
-            complaint
-        );
+        assert_eq!(file::parse(&set.to_string()).unwrap_err().to_string(), complaint);
     }
 }

@@ -20,11 +20,7 @@ enum Method {
 impl Packer {
     /// A packer with no bins yet.
     pub fn new(program: Program) -> Self {
-        Self {
-            program,
-            capacity: 0,
-            method: Method::Scanning(Scanning::new(0, 0, 0)),
-        }
+        Self { program, capacity: 0, method: Method::Scanning(Scanning::new(0, 0, 0)) }
     }
 
     /// Starts an instance with this many empty bins.

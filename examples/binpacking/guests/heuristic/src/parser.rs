@@ -10,12 +10,7 @@ const MAX_NESTING: usize = 32;
 
 const INPUTS: [&str; 4] = ["item", "free", "capacity", "gap"];
 /// The steps that compute the inputs, in the same order.
-const INPUT_STEPS: [Step; 4] = [
-    Step::Item,
-    Step::Free,
-    Step::Capacity,
-    Step::Combine(Operator::Subtract, 1, 0),
-];
+const INPUT_STEPS: [Step; 4] = [Step::Item, Step::Free, Step::Capacity, Step::Combine(Operator::Subtract, 1, 0)];
 const KEYWORDS: [&str; 4] = ["if", "and", "or", "not"];
 
 type Operators = &'static [(&'static str, Operator)];
@@ -50,10 +45,7 @@ impl std::error::Error for ParseError {}
 pub fn parse(text: &str) -> Result<Program, ParseError> {
     let error = |line, message| ParseError { line, message };
     if text.len() > MAX_TEXT_BYTES {
-        return Err(error(
-            None,
-            format!("it has more than {MAX_TEXT_BYTES} bytes"),
-        ));
+        return Err(error(None, format!("it has more than {MAX_TEXT_BYTES} bytes")));
     }
     let mut parser = Parser {
         tokens: Vec::new().into_iter().peekable(),
@@ -62,9 +54,7 @@ pub fn parse(text: &str) -> Result<Program, ParseError> {
         nesting: 0,
     };
     for (number, line) in (1..).zip(text.lines()) {
-        parser
-            .line(line)
-            .map_err(|message| error(Some(number), message))?;
+        parser.line(line).map_err(|message| error(Some(number), message))?;
     }
     match parser.variables.get("priority") {
         Some(&priority) => Ok(Program::new(parser.steps, priority)),
@@ -99,11 +89,7 @@ impl<'a> Parser<'a> {
         }
         let mut value = self.assigned_value(name)?;
         if let Some(condition) = condition {
-            value = self.emit(Step::Select {
-                condition,
-                then: value,
-                otherwise: self.variable(name)?,
-            })?;
+            value = self.emit(Step::Select { condition, then: value, otherwise: self.variable(name)? })?;
         }
         if self.tokens.peek().is_some() {
             return Err(self.expected("the end of the line"));
@@ -155,17 +141,11 @@ impl<'a> Parser<'a> {
     }
 
     fn sum(&mut self) -> Parsed {
-        self.left_to_right(
-            &[("+", Operator::Add), ("-", Operator::Subtract)],
-            Self::product,
-        )
+        self.left_to_right(&[("+", Operator::Add), ("-", Operator::Subtract)], Self::product)
     }
 
     fn product(&mut self) -> Parsed {
-        self.left_to_right(
-            &[("*", Operator::Multiply), ("/", Operator::Divide)],
-            Self::factor,
-        )
+        self.left_to_right(&[("*", Operator::Multiply), ("/", Operator::Divide)], Self::factor)
     }
 
     fn factor(&mut self) -> Parsed {
@@ -192,11 +172,7 @@ impl<'a> Parser<'a> {
             return Ok(inner);
         }
         let name = self.word("a value")?;
-        if self.take("(") {
-            self.call(name)
-        } else {
-            self.variable(name)
-        }
+        if self.take("(") { self.call(name) } else { self.variable(name) }
     }
 
     fn call(&mut self, function: &str) -> Parsed {
@@ -255,12 +231,9 @@ impl<'a> Parser<'a> {
     }
 
     fn word(&mut self, role: &str) -> Result<&'a str, String> {
-        let is_name =
-            |token: &Token| token.kind == TokenKind::Word && !KEYWORDS.contains(&token.text);
+        let is_name = |token: &Token| token.kind == TokenKind::Word && !KEYWORDS.contains(&token.text);
         let token = self.tokens.next_if(is_name);
-        token
-            .map(|token| token.text)
-            .ok_or_else(|| self.expected(role))
+        token.map(|token| token.text).ok_or_else(|| self.expected(role))
     }
 
     fn take(&mut self, text: &str) -> bool {
@@ -273,11 +246,7 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, text: &str) -> Result<(), String> {
-        if self.take(text) {
-            Ok(())
-        } else {
-            Err(self.expected(&format!("`{text}`")))
-        }
+        if self.take(text) { Ok(()) } else { Err(self.expected(&format!("`{text}`"))) }
     }
 
     fn expected(&mut self, wanted: &str) -> String {

@@ -12,11 +12,7 @@ pub(crate) enum Step {
     Previous(Slot),
     Apply(fn(f64) -> f64, Slot),
     Combine(Operator, Slot, Slot),
-    Select {
-        condition: Slot,
-        then: Slot,
-        otherwise: Slot,
-    },
+    Select { condition: Slot, then: Slot, otherwise: Slot },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,11 +45,7 @@ pub struct Program {
 
 impl Program {
     pub(crate) fn new(steps: Vec<Step>, priority: Slot) -> Self {
-        Self {
-            steps,
-            priority,
-            columns: Vec::new(),
-        }
+        Self { steps, priority, columns: Vec::new() }
     }
 
     /// At most how many earlier bins a priority depends on.
@@ -88,17 +80,10 @@ impl Program {
                 Step::Combine(operator, left, right) => {
                     combine(operator, output, column(left), column(right));
                 }
-                Step::Select {
-                    condition,
-                    then,
-                    otherwise,
-                } => {
+                Step::Select { condition, then, otherwise } => {
                     let options = column(then).iter().zip(column(otherwise));
                     let cases = column(condition).iter().zip(options);
-                    fill(
-                        output,
-                        cases.map(|(&c, (&a, &b))| if c != 0.0 { a } else { b }),
-                    );
+                    fill(output, cases.map(|(&c, (&a, &b))| if c != 0.0 { a } else { b }));
                 }
             }
         }

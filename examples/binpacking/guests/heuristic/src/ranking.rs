@@ -52,11 +52,8 @@ impl Ranking {
     fn choose(&self, ranking: &[(u32, f64)]) -> Option<(u32, u32)> {
         let has_bin = |&(free, _): &(u32, f64)| self.first_bin(free).is_some();
         let contenders = &ranking[ranking.iter().position(has_bin)?..];
-        let tied = contenders
-            .iter()
-            .take_while(|(_, priority)| *priority == contenders[0].1);
-        tied.filter_map(|&(free, _)| Some((self.first_bin(free)?, free)))
-            .min()
+        let tied = contenders.iter().take_while(|(_, priority)| *priority == contenders[0].1);
+        tied.filter_map(|&(free, _)| Some((self.first_bin(free)?, free))).min()
     }
 
     fn first_bin(&self, free: u32) -> Option<u32> {

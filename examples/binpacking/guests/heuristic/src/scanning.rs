@@ -21,14 +21,7 @@ struct Bin {
 
 impl Scanning {
     pub fn new(capacity: u32, bins: u32, lookback: usize) -> Self {
-        Self {
-            capacity,
-            lookback,
-            open: Vec::new(),
-            untouched: 0..bins,
-            offered: Vec::new(),
-            offered_free: Vec::new(),
-        }
+        Self { capacity, lookback, open: Vec::new(), untouched: 0..bins, offered: Vec::new(), offered_free: Vec::new() }
     }
 
     pub fn place(&mut self, program: &mut Program, item: u32) -> Option<u32> {
@@ -42,8 +35,8 @@ impl Scanning {
             }
         }
         let priorities = program.priorities(self.capacity, item, &self.offered_free);
-        let (&position, _) = (self.offered.iter().zip(priorities))
-            .reduce(|best, next| if next.1 > best.1 { next } else { best })?;
+        let (&position, _) =
+            (self.offered.iter().zip(priorities)).reduce(|best, next| if next.1 > best.1 { next } else { best })?;
         let bin = &mut self.open[position];
         let index = bin.index;
         bin.free -= item;
@@ -56,12 +49,7 @@ impl Scanning {
     /// Ends `open` with `lookback + 1` empty bins. Later ones would tie with the last, and lose.
     fn open_empty_bins(&mut self) {
         let free = self.capacity;
-        let trailing = self
-            .open
-            .iter()
-            .rev()
-            .take_while(|bin| bin.free == free)
-            .count();
+        let trailing = self.open.iter().rev().take_while(|bin| bin.free == free).count();
         let missing = (self.lookback + 1).saturating_sub(trailing);
         let indices = self.untouched.by_ref().take(missing);
         self.open.extend(indices.map(|index| Bin { index, free }));

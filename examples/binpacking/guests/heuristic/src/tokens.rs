@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 /// Longer symbols come first, so that `<=` is not read as `<`.
-const SYMBOLS: [&str; 18] = [
-    "<=", ">=", "==", "!=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "^", "(", ")", ",", ":",
-];
+const SYMBOLS: [&str; 18] =
+    ["<=", ">=", "==", "!=", "+=", "-=", "<", ">", "=", "+", "-", "*", "/", "^", "(", ")", ",", ":"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TokenKind {
@@ -34,9 +33,7 @@ pub fn tokenize(line: &str) -> Result<Vec<Token<'_>>, String> {
         };
         let (kind, text) = if first.is_ascii_digit() || first == '.' {
             let text = leading_number(rest);
-            let number = text
-                .parse()
-                .map_err(|_| format!("`{text}` is not a number"))?;
+            let number = text.parse().map_err(|_| format!("`{text}` is not a number"))?;
             (TokenKind::Number(number), text)
         } else if is_word_character(first) {
             let length = rest.find(|c| !is_word_character(c)).unwrap_or(rest.len());

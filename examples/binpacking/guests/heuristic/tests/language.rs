@@ -19,11 +19,7 @@ fn expressions_have_their_usual_meaning() {
         ("previous(free)", [0.0, 3.0, 7.0]),
         ("gap / gap", [f64::NEG_INFINITY, 1.0, 1.0]),
     ] {
-        assert_eq!(
-            priorities(&format!("priority = {expression}")),
-            expected,
-            "{expression}"
-        );
+        assert_eq!(priorities(&format!("priority = {expression}")), expected, "{expression}");
     }
 }
 
@@ -45,18 +41,9 @@ fn errors_name_the_line() {
         ("x = 1 × 2", "unexpected character '×'"),
         ("x = sin(1)", "there is no function `sin`"),
         ("x = min(1)", "expected `,`, found `)`"),
-        (
-            &format!("x = {}", "(".repeat(9000)),
-            "more than 32 levels of nesting",
-        ),
-        (
-            &format!("x = {}", "-".repeat(9000)),
-            "more than 32 levels of nesting",
-        ),
-        (
-            &format!("x = {}1", "1+".repeat(600)),
-            "more than 1000 operations",
-        ),
+        (&format!("x = {}", "(".repeat(9000)), "more than 32 levels of nesting"),
+        (&format!("x = {}", "-".repeat(9000)), "more than 32 levels of nesting"),
+        (&format!("x = {}1", "1+".repeat(600)), "more than 1000 operations"),
     ] {
         let error = parse(&format!("# A comment\n{line}")).unwrap_err();
         assert_eq!(error.to_string(), format!("line 2: {complaint}"));
@@ -67,8 +54,5 @@ fn errors_name_the_line() {
 fn a_text_must_be_short_and_set_the_priority() {
     let complaint = |text: &str| parse(text).unwrap_err().to_string();
     assert_eq!(complaint(""), "no line sets `priority`");
-    assert_eq!(
-        complaint(&" ".repeat(20_000)),
-        "it has more than 16384 bytes"
-    );
+    assert_eq!(complaint(&" ".repeat(20_000)), "it has more than 16384 bytes");
 }

@@ -11,26 +11,18 @@ const FUNSEARCH_WEIBULL: &str = include_str!("../../../heuristics/funsearch-weib
 
 fn pack(packer: &mut Packer, capacity: u32, items: &[u32]) -> Vec<u32> {
     packer.begin(capacity, items.len() as u32);
-    items
-        .iter()
-        .map(|&item| packer.place(item).unwrap())
-        .collect()
+    items.iter().map(|&item| packer.place(item).unwrap()).collect()
 }
 
 /// Offers every bin to every item.
 fn pack_plainly(mut program: Program, capacity: u32, items: &[u32]) -> Vec<u32> {
     let mut free = vec![capacity; items.len()];
     let place = |&item: &u32| {
-        let offer = (0..)
-            .zip(free.iter().copied())
-            .filter(|&(_, space)| space >= item);
+        let offer = (0..).zip(free.iter().copied()).filter(|&(_, space)| space >= item);
         let (bins, spaces): (Vec<u32>, Vec<u32>) = offer.unzip();
         let priorities = program.priorities(capacity, item, &spaces);
         let best = priorities.iter().copied().reduce(f64::max).unwrap();
-        let bin = bins[priorities
-            .iter()
-            .position(|&priority| priority == best)
-            .unwrap()];
+        let bin = bins[priorities.iter().position(|&priority| priority == best).unwrap()];
         free[bin as usize] -= item;
         bin
     };
@@ -78,12 +70,7 @@ fn total_bins(text: &str, set: &Value) -> usize {
         let items: Vec<u32> = serde_json::from_value(instance["items"].clone()).unwrap();
         BTreeSet::from_iter(pack(&mut packer, capacity, &items)).len()
     };
-    set["instances"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(count_bins)
-        .sum()
+    set["instances"].as_array().unwrap().iter().map(count_bins).sum()
 }
 
 #[test]
@@ -91,10 +78,7 @@ fn totals_equal_the_funsearch_paper() {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../..");
     let folder = repository.join("../shared/data/binpacking");
     if !folder.exists() {
-        eprintln!(
-            "skipped: the benchmark sets are not in {}",
-            folder.display()
-        );
+        eprintln!("skipped: the benchmark sets are not in {}", folder.display());
         return;
     }
     for (file, funsearch, expected) in [

@@ -9,10 +9,7 @@ pub struct Dice {
 
 impl Dice {
     pub fn new(seed: u128, scale: u32) -> Self {
-        Self {
-            random: Rng::with_seed((seed >> 64) as u64 ^ seed as u64),
-            scale: scale.into(),
-        }
+        Self { random: Rng::with_seed((seed >> 64) as u64 ^ seed as u64), scale: scale.into() }
     }
 
     /// A number from 0 to 99.

@@ -40,11 +40,7 @@ fn replace_token(
         .filter_map(|token| Some((token.span.clone(), replacement(token, dice)?)))
         .collect();
     let (span, new) = dice.pick(&offers)?;
-    let description = format!(
-        "Change {} to {new} in `{}`",
-        &line[span.clone()],
-        code(line)
-    );
+    let description = format!("Change {} to {new} in `{}`", &line[span.clone()], code(line));
     line.replace_range(span, &new);
     Some(description)
 }
@@ -72,9 +68,7 @@ fn swap_word(token: &Token, dice: &mut Dice) -> Option<String> {
 }
 
 fn code_lines(lines: &[String]) -> Vec<usize> {
-    (0..lines.len())
-        .filter(|&index| !code(&lines[index]).is_empty())
-        .collect()
+    (0..lines.len()).filter(|&index| !code(&lines[index]).is_empty()).collect()
 }
 
 /// A line without its comment and the space around it.

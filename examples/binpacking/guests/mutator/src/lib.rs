@@ -24,10 +24,7 @@ struct Params {
 
 impl Default for Params {
     fn default() -> Self {
-        Self {
-            scale: 150,
-            max_lines: 8,
-        }
+        Self { scale: 150, max_lines: 8 }
     }
 }
 
@@ -38,11 +35,7 @@ fn propose(context: &Context) -> Result<Proposal> {
     }
     let parent = context.text(FILE)?;
     heuristic::parse(parent).map_err(|error| format!("{FILE}: {error}"))?;
-    let newline = if parent.contains("\r\n") {
-        "\r\n"
-    } else {
-        "\n"
-    };
+    let newline = if parent.contains("\r\n") { "\r\n" } else { "\n" };
     let parent_lines: Vec<String> = parent.lines().map(String::from).collect();
     let mut dice = Dice::new(context.seed(), params.scale);
     for _ in 0..ATTEMPTS {

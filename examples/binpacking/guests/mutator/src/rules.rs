@@ -11,11 +11,8 @@ pub struct Phrase {
 /// An input of the heuristic, and how to say it.
 type Quantity = (&'static str, &'static str);
 
-pub const QUANTITIES: [Quantity; 3] = [
-    ("gap", "the gap left"),
-    ("free", "the free space"),
-    ("item", "the item's size"),
-];
+pub const QUANTITIES: [Quantity; 3] =
+    [("gap", "the gap left"), ("free", "the free space"), ("item", "the item's size")];
 
 /// A line that raises or lowers the priority of some bins.
 pub fn rule(dice: &mut Dice) -> Phrase {
@@ -71,8 +68,5 @@ fn amount(dice: &mut Dice) -> Phrase {
     }
     let factor = dice.factor();
     let (name, subject) = dice.pick(&QUANTITIES).unwrap_or(QUANTITIES[0]);
-    Phrase {
-        code: format!("{factor} * {name}"),
-        words: format!("{factor} times {subject}"),
-    }
+    Phrase { code: format!("{factor} * {name}"), words: format!("{factor} times {subject}") }
 }

@@ -17,10 +17,7 @@ fn child_of(parent: &str, seed: u128) -> String {
 
 #[test]
 fn a_long_walk_stays_valid_and_short_and_keeps_its_comments() {
-    for start in [
-        START,
-        include_str!("../../../heuristics/funsearch-weibull.txt"),
-    ] {
+    for start in [START, include_str!("../../../heuristics/funsearch-weibull.txt")] {
         let comments = |text: &str| text.lines().filter(|line| line.starts_with('#')).count();
         let mut text = start.to_owned();
         for seed in 0..500 {
@@ -50,8 +47,5 @@ fn windows_line_endings_are_kept() {
 #[test]
 fn a_broken_parent_is_reported_with_its_line() {
     let error = propose(&context("priority = oops", 1)).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "heuristic.txt: line 1: `oops` has no value yet"
-    );
+    assert_eq!(error.to_string(), "heuristic.txt: line 1: `oops` has no value yet");
 }

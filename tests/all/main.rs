@@ -1,0 +1,11 @@
+//! End-to-end tests, of the real program with real guests and real git.
+//!
+//! They are one binary, because each further one would link Wasmtime again.
+
+mod binpacking;
+mod commands;
+mod evaluation;
+mod runs;
+mod settings;
+mod support;
+mod trials;

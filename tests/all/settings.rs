@@ -1,0 +1,64 @@
+//! `wasmeval.toml`, as people really write it.
+
+use crate::support::Project;
+
+#[test]
+fn each_mistake_gets_its_own_message() {
+    let project = Project::scoring("");
+    for (settings, phrases) in [
+        ("directoin = \"lower\"", &["wasmeval.toml:2", "did you mean `direction`"][..]),
+        ("Direction = \"lower\"", &["did you mean `direction`"]),
+        ("direction = \"down\"", &["wasmeval.toml:2", "\"higher\" or \"lower\""]),
+        ("[limits.candidate]\nfeul = 5", &["wasmeval.toml:3", "did you mean `fuel`"]),
+        ("[limits]\nmemory = 512", &["512MiB"]),
+        ("[limits]\ntimeout = \"soon\"", &["30s"]),
+        ("[keep]\nmin_gain = -1", &["0 or more"]),
+        ("seed = -1", &["not a seed"]),
+        ("params.x = nan", &["JSON"]),
+        ("version = 2\nfuture = true", &["version 2", "upgrade"]),
+        ("scope = [\"judge.wasm\"]", &["belongs to the judge"]),
+        ("scope = [\"[oops\"]", &["`scope`"]),
+        ("data = \"../outside\"", &["leads out of the repository"]),
+        ("data = \"absent\"", &["absent", "check the path"]),
+        ("candidate = \"absent.wasm\"", &["absent.wasm"]),
+        ("branch = \"a b\"", &["branch"]),
+        ("evaluator = \"twice\"", &["wasmeval.toml:2", "duplicate"]),
+    ] {
+        project.write("wasmeval.toml", format!("evaluator = \"judge.wasm\"\n{settings}\n"));
+        project.run(&["eval"]).is_refused(phrases);
+    }
+    project.write("wasmeval.toml", "");
+    project.run(&["eval"]).is_refused(&["`evaluator` is missing"]);
+}
+
+#[test]
+fn a_file_from_any_editor_means_the_same() {
+    let project = Project::scoring("direction = \"lower\"");
+    project.attempt("baseline", "baseline");
+    let typed = "\u{feff}# Mine\r\n\r\nevaluator = '.\\judge.wasm'\r\nscope = [\"score.txt\", \"parts/**\"]\r\ndirection = \"Lower\"\r\n";
+    project.write("wasmeval.toml", typed);
+    project.try_score("9", "keep");
+    project.write("wasmeval.toml", typed.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    project.try_score("8", "keep");
+}
+
+#[test]
+fn a_mission_outside_git_can_be_evaluated_but_not_tried() {
+    let project = Project::empty();
+    project.add_mission("");
+    assert_eq!(project.at("inner").json(&["eval"])["score"], 10);
+    project.run(&["try", "-m", "baseline"]).is_refused(&["git init"]);
+}
+
+#[test]
+fn several_missions_are_told_apart() {
+    let project = Project::empty();
+    project.git(&["init", "-q"]);
+    for folder in ["a/b", "a-b"] {
+        project.at(folder).add_mission("");
+    }
+    project.commit_all("Two");
+    project.run(&["status"]).is_refused(&["several missions", "--mission"]);
+    project.json(&["-C", "a/b", "try", "-m", "baseline"]);
+    project.run(&["--mission", "a-b", "try", "-m", "baseline"]).is_refused(&["is taken", "`name`"]);
+}

@@ -1,0 +1,107 @@
+//! Runs wasmeval and git in a sealed setting: no user's settings, identity or environment.
+
+mod guests;
+mod project;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub use guests::{cache, guest, source};
+pub use project::Project;
+
+pub fn sealed(program: &str, folder: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.env("HOME", folder.join("no-home")).env("GIT_CONFIG_NOSYSTEM", "1").env("WASMEVAL_CACHE_DIR", cache());
+    command
+}
+
+pub fn wasmeval(folder: &Path) -> Command {
+    sealed(env!("CARGO_BIN_EXE_wasmeval"), folder)
+}
+
+/// What a command printed, and its exit code.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Ran {
+    pub fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{self:?}");
+        self
+    }
+
+    /// Asserts exit code 2, with an error that holds each of `phrases`.
+    #[track_caller]
+    pub fn is_refused(self, phrases: &[&str]) {
+        let ran = self.exits(2);
+        for phrase in phrases {
+            assert!(ran.stderr.contains(phrase), "no `{phrase}` in: {}", ran.stderr);
+        }
+    }
+}
+
+/// `wasmeval eval --json` with these arguments. The exit code must agree with the result.
+#[track_caller]
+pub fn eval(arguments: &[&str]) -> Value {
+    let ran = Ran::of(wasmeval(&source("tests")).args(["eval", "--json"]).args(arguments));
+    let result = ran.json();
+    ran.exits(if result["pass"] == true { 0 } else { 1 });
+    result
+}
+
+/// Has the `judge` guest follow `steps` with a candidate.
+#[track_caller]
+pub fn judge(candidate: &str, steps: &Value, flags: &[&str]) -> Value {
+    let (judge, candidate, steps) = (guest("judge"), guest(candidate), format!("steps={steps}"));
+    eval(&[&[&judge, "--candidate", &candidate, "--param", &steps], flags].concat())
+}
+
+/// The outcome of a result, and who is blamed for it.
+pub fn ending(result: &Value) -> (&str, &str) {
+    (result["outcome"].as_str().unwrap(), result["blame"].as_str().unwrap_or("nobody"))
+}
+
+/// A folder of public data that is kept beside the repository. Without it, the test is skipped.
+pub fn shared_data(name: &str) -> Option<PathBuf> {
+    let folder = source("../shared/data").join(name);
+    if !folder.is_dir() {
+        // Not `eprintln`, whose output a passing test hides.
+        writeln!(std::io::stderr(), "skipping a test: there is no data in {}", folder.display()).unwrap();
+    }
+    folder.is_dir().then_some(folder)
+}
+
+/// Waits for something that another process will do.
+#[track_caller]
+pub fn wait_until(mut happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !happened() {
+        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
