@@ -40,3 +40,11 @@ pub use error::ErrorKind;
 pub use evaluation::{Cost, Data, Evaluation, Host, HostOptions, Pair, Party, Printed, Report};
 pub use guest::Guest;
 pub use sandbox::{Limits, Outcome};
+
+/// Files of this package, as an array of their names and bytes.
+macro_rules! embedded {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        [$(($name, include_bytes!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, $name)) as &[u8])),*]
+    };
+}
+use embedded;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, value_parser};
 use serde_json::Value;
 
+use crate::guest::runtime::Runtime;
 use crate::sandbox::compiler::{self, Layout};
 use crate::seed::Seed;
 use crate::units;
@@ -47,7 +48,7 @@ pub enum Command {
     /// Run one evaluation, and record nothing
     #[command(after_help = "\
 Examples:
-  wasmeval eval evaluator.wasm --candidate candidate.wasm --param items=100
+  wasmeval eval evaluate.py --candidate solution.py --param items=100
   wasmeval eval --seed 7        the mission's files as they are now, on another seed")]
     Eval(EvalArgs),
     /// Judge the files in scope as they are now, then commit or restore them
@@ -84,17 +85,44 @@ Examples:
         #[arg(value_name = "N")]
         number: u64,
     },
+    /// Build language runtimes ahead of their first use, or carry them to another machine
+    #[command(subcommand)]
+    Runtime(RuntimeCommand),
+    /// Show what is installed and cached here
+    Doctor,
     #[command(name = compiler::SUBCOMMAND, hide = true)]
     CompileGuest { layout: Layout, cpu_seconds: u64 },
+}
+
+#[derive(Subcommand)]
+pub enum RuntimeCommand {
+    /// Build and compile runtimes now
+    Build {
+        /// Which ones [default: all]
+        #[arg(ignore_case = true)]
+        runtimes: Vec<Runtime>,
+    },
+    /// Write runtimes to one file, building those that are missing
+    Export {
+        file: PathBuf,
+        /// Which ones [default: all]
+        #[arg(ignore_case = true)]
+        runtimes: Vec<Runtime>,
+    },
+    /// Install the runtimes of an exported file, which needs no network
+    Install { file: PathBuf },
 }
 
 #[derive(Args)]
 pub struct EvalArgs {
     /// The evaluator [default: the mission's, with its candidate, data and settings]
     pub evaluator: Option<PathBuf>,
-    /// What is judged: a program, a plain file or a folder
+    /// What is judged: a program, a plain file or a folder. Repeat it for further files of the candidate
     #[arg(long, value_name = "FILE")]
-    pub candidate: Option<PathBuf>,
+    pub candidate: Vec<PathBuf>,
+    /// A pure-Python wheel, or a folder of packages, that the guests may import
+    #[arg(long = "package", value_name = "PATH")]
+    pub packages: Vec<PathBuf>,
     /// A folder that the evaluator reads as /data
     #[arg(long, value_name = "DIR")]
     pub data: Option<PathBuf>,

@@ -16,15 +16,8 @@ use crate::mission::{Inputs, Mission};
 use crate::text::number;
 use crate::tree::{Blob, Tree};
 
-macro_rules! example {
-    ($($name:literal),*) => {
-        [$(($name, include_bytes!(concat!("../../examples/binpacking/", $name)) as &[u8])),*]
-    };
-}
-
 const HEURISTIC: &str = "heuristic.txt";
-static FILES: [(&str, &[u8]); 6] =
-    example!["heuristic.txt", "wasmeval.toml", "mission.md", "evaluator.wasm", "candidate.wasm", "mutator.wasm"];
+static FILES: [(&str, &[u8]); 6] = crate::embedded!["examples/binpacking/": "heuristic.txt", "wasmeval.toml", "mission.md", "evaluator.wasm", "candidate.wasm", "mutator.wasm"];
 
 const ITERATIONS: u64 = 300;
 

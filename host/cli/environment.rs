@@ -16,10 +16,13 @@ pub fn host(jobs: usize) -> Result<Host> {
     let itself = PathBuf::from("/proc/self/exe");
     let compiler =
         if itself.exists() { itself } else { std::env::current_exe().context("cannot find this program")? };
-    Host::new(HostOptions { compiler, jobs, ..HostOptions::new(cache_folder()?) })
+    Host::with_progress(
+        HostOptions { compiler, jobs, ..HostOptions::new(cache_folder()?) },
+        Some(super::terminal::setup_progress()),
+    )
 }
 
-fn cache_folder() -> Result<PathBuf> {
+pub fn cache_folder() -> Result<PathBuf> {
     let folder = variable("WASMEVAL_CACHE_DIR")
         .or_else(|| Some(variable("XDG_CACHE_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
         .or_else(|| Some(std::env::home_dir()?.join(".cache/wasmeval")));

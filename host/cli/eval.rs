@@ -1,18 +1,21 @@
 //! `eval`.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 
 use super::args::EvalArgs;
 use super::{Exit, Session, environment, render};
 use crate::evaluation::{Data, Evaluation};
+use crate::folder::Folder;
 use crate::guest::Guest;
 use crate::mission::{Inputs, SomeLimits};
 
 pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
     let cancel = environment::cancel_on_signals()?;
-    let candidate = args.candidate.map(Guest::open).transpose()?;
+    let candidate = read_candidate(&args.candidate)?;
     let mut evaluation = match args.evaluator {
-        Some(evaluator) => Evaluation::new(Guest::open(evaluator)?, candidate.unwrap_or_default()),
+        Some(evaluator) => Evaluation::new(read_evaluator(&evaluator, &args.candidate)?, candidate.unwrap_or_default()),
         None => {
             let mission = session.mission()?;
             let mut evaluation = Inputs::read(&mission, &cancel)?.evaluation(mission.working_files()?);
@@ -20,6 +23,11 @@ pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
             evaluation
         }
     };
+    for package in &args.packages {
+        let (folder, name) = Folder::holding(package)?;
+        evaluation.evaluator.add_package(&folder, &name)?;
+    }
+    evaluation.candidate.packages = evaluation.evaluator.packages.clone();
     if let Some(data) = args.data {
         evaluation.data = Data::open(data)?;
     }
@@ -35,4 +43,32 @@ pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
     let report = environment::host(0)?.evaluate(&evaluation)?;
     session.terminal.result(&report, || render::report(&report));
     Ok(Exit::success_if(report.pass))
+}
+
+/// The evaluator with what it imports, which is never a file of the candidate.
+fn read_evaluator(path: &Path, candidate: &[PathBuf]) -> Result<Guest> {
+    let (folder, name) = Folder::holding(path)?;
+    let candidate: Vec<PathBuf> = candidate.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let is_candidate = |path: &str| {
+        folder.path.join(path).canonicalize().is_ok_and(|path| candidate.iter().any(|own| path.starts_with(own)))
+    };
+    Guest::read_with_imports(&folder, &name, &is_candidate)
+}
+
+/// The first path is what runs. The others keep their places relative to it, or else stand beside it.
+fn read_candidate(paths: &[PathBuf]) -> Result<Option<Guest>> {
+    let Some((first, others)) = paths.split_first() else { return Ok(None) };
+    let mut candidate = Guest::open(first)?;
+    let home = std::path::absolute(first)?.with_file_name("");
+    for path in others {
+        let (folder, name) = Folder::holding(path)?;
+        let absolute = std::path::absolute(path)?;
+        let relative = absolute
+            .strip_prefix(&home)
+            .ok()
+            .and_then(Path::to_str)
+            .and_then(|path| crate::folder::normalize("", path).ok());
+        candidate.add(&folder, &name, relative.as_ref().unwrap_or(&name))?;
+    }
+    Ok(Some(candidate))
 }

@@ -7,6 +7,7 @@ mod eval;
 mod experiments;
 mod render;
 mod run;
+mod runtimes;
 mod terminal;
 mod views;
 
@@ -85,6 +86,8 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Status => views::status(session),
         Command::Log(args) => views::log(session, &args),
         Command::Show { number } => views::show(session, number),
+        Command::Runtime(command) => runtimes::runtime(session, command),
+        Command::Doctor => runtimes::doctor(session),
         Command::CompileGuest { layout, cpu_seconds } => compiler::serve(layout, cpu_seconds).map(Exit::success_if),
     }
 }

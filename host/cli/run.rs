@@ -1,13 +1,13 @@
 //! `run` and `cancel`, with live progress on a terminal and plain lines in a pipe.
 
-use std::time::Duration;
+use std::cell::LazyCell;
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
+
 use serde_json::json;
 
 use super::args::RunArgs;
-use super::{Exit, Session, environment, render, views};
+use super::{Exit, Session, environment, render, terminal, views};
 use crate::evaluation::Host;
 use crate::history::{Decision, Experiment, RunState, State};
 use crate::mission::Mission;
@@ -41,9 +41,8 @@ pub enum Lines {
 }
 
 pub fn search(session: &Session, host: &Host, mission: &Mission, start: Start, lines: Lines) -> Result<RunState> {
-    let bar = ProgressBar::new_spinner().with_message("measuring the baseline");
-    bar.set_style(ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?);
-    bar.enable_steady_tick(Duration::from_millis(100));
+    // Made with the first result, since setting up a runtime shows progress of its own before that.
+    let bar = LazyCell::new(terminal::spinner);
     let mut header = Some(render::row_header());
     let mut observe = |experiment: &Experiment, state: &State| {
         if experiment.decision != Decision::Discard || (bar.is_hidden() && lines == Lines::All) {

@@ -3,10 +3,15 @@
 //! Errors in writing are passed over: a closed pipe must not stop a run, or undo a keep.
 
 use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
+use crate::guest::runtime::Progress;
+use crate::sandbox::lock;
 use crate::text;
 
 pub struct Terminal {
@@ -53,4 +58,25 @@ pub fn to_inert_json(value: &impl Serialize) -> String {
         return json;
     }
     json.chars().map(|c| if text::is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+}
+
+/// A line of live progress on stderr, which is hidden unless that is a terminal.
+pub fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::new_spinner().with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}
+
+/// Shows the steps of setting up a runtime: live on a terminal, and as lines in a pipe.
+pub fn setup_progress() -> Progress {
+    let shown = Mutex::new(None::<ProgressBar>);
+    Arc::new(move |step| match (step.map(|step| text::one_line(step, 200)), &mut *lock(&shown)) {
+        (None, bar) => bar.take().iter().for_each(ProgressBar::finish_and_clear),
+        (Some(step), bar) => match bar.get_or_insert_with(spinner) {
+            bar if bar.is_hidden() => drop(writeln!(io::stderr(), "{step}")),
+            bar => bar.set_message(step),
+        },
+    })
 }

@@ -20,7 +20,8 @@ pub use report::{Cost, Pair, Party, Printed, Report, to_json, whole};
 pub use workers::in_order;
 
 use crate::cancel::Cancel;
-use crate::guest::{Guest, Runnable};
+use crate::guest::runtime::{Progress, Runtime, Runtimes};
+use crate::guest::{Guest, Placement, Runnable};
 use crate::sandbox::{self, Account, Failure, Launch, Limits, Outcome, Output, RandomKey, Sandbox, Stop};
 use crate::tree::{Blob, Tree};
 use bridge::{Bridge, Candidates, Request};
@@ -85,7 +86,7 @@ impl Data {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HostOptions {
-    /// A folder of the user's own, for compiled code.
+    /// A folder of the user's own, for compiled code and language runtimes.
     pub cache: PathBuf,
     /// The `wasmeval` program, which compiles guests in a process that can be killed. By default
     /// it is looked up on the `PATH`.
@@ -106,14 +107,23 @@ impl HostOptions {
 /// Runs evaluations. Make one and share it between threads, since it keeps compiled code.
 pub struct Host {
     sandbox: Sandbox,
+    pub(crate) runtimes: Runtimes,
 }
 
 impl Host {
     /// Starts the engine. Nothing is compiled or written yet.
     pub fn new(options: HostOptions) -> Result<Self> {
+        Self::with_progress(options, None)
+    }
+
+    pub(crate) fn with_progress(options: HostOptions, progress: Option<Progress>) -> Result<Self> {
         let HostOptions { cache, compiler, jobs } = options;
+        let runtimes = Runtimes::new(cache.clone(), progress);
         let pool = jobs.saturating_mul(POOLED_INSTANCES_PER_JOB);
-        Ok(Self { sandbox: Sandbox::new(sandbox::Options { cache, compiler, pool, extension: bridge::link })? })
+        Ok(Self {
+            sandbox: Sandbox::new(sandbox::Options { cache, compiler, pool, extension: bridge::link })?,
+            runtimes,
+        })
     }
 
     /// Judges the candidate in fresh instances. Whatever the guests do is in the report: an error
@@ -124,11 +134,11 @@ impl Host {
             Ok(evaluator) => evaluator,
             Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
         };
-        let candidate =
-            match Runnable::prepare(&self.sandbox, &evaluation.candidate, "candidate", candidate_limits, cancel) {
-                Ok(candidate) => candidate,
-                Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
-            };
+        let placement = Placement { caller: Some(&evaluator), ..self.placement("candidate", candidate_limits, cancel) };
+        let candidate = match Runnable::prepare(&evaluation.candidate, &placement) {
+            Ok(candidate) => candidate,
+            Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
+        };
         let started = Instant::now();
         let mut report = judge(evaluation, &evaluator, candidate)?;
         report.seconds = started.elapsed().as_micros() as f64 / 1e6;
@@ -144,22 +154,35 @@ impl Host {
         cancel: &Cancel,
     ) -> Result<Result<Proposal, Failure>> {
         let proposal = self.require(mutator, "mutator", limits, cancel).and_then(|runnable| {
-            let files = Tree::default().with_folder("mutator", mutator.files.clone());
-            let files = files.with_folder("candidate", context.files.clone());
+            let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
             let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
             let mut launch = Launch::new(&Account::new(*limits, cancel), &runnable.path, files, random);
+            let described = runnable.runtime().map(|_| bridge::source::describe(&context));
             launch.peer = Some(Box::new(context));
-            bridge::propose(&mut runnable.start(launch)?)
+            let mut instance = runnable.start(launch)?;
+            match described {
+                Some(context) => bridge::source::propose(&mut instance, &context),
+                None => bridge::propose(&mut instance),
+            }
         });
         proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
     }
 
+    /// Builds and compiles a runtime now, and not on its first use.
+    pub(crate) fn set_up(&self, runtime: Runtime, cancel: &Cancel) -> Result<()> {
+        self.runtimes.program(&self.sandbox, runtime, cancel).map(drop).map_err(Stop::into_error)
+    }
+
+    fn placement<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> Placement<'a> {
+        Placement { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, caller: None }
+    }
+
     /// Prepares a guest whose role needs a program.
     fn require(&self, guest: &Guest, role: &str, limits: &Limits, cancel: &Cancel) -> Result<Runnable, Stop> {
-        Runnable::prepare(&self.sandbox, guest, role, limits, cancel)?.ok_or_else(|| {
+        Runnable::prepare(guest, &self.placement(role, limits, cancel))?.ok_or_else(|| {
             let name = guest.entry.as_deref().unwrap_or("a folder");
             Outcome::InvalidGuest
-                .because(format!("{name} cannot be run as the {role}; use a .wasm or .wat file"))
+                .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
                 .into()
         })
     }
@@ -168,22 +191,30 @@ impl Host {
 fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
     let request =
         Request { seed: evaluation.seed, params: serde_json::to_string(&evaluation.params)?, split: "search" };
-    let files = Tree::default()
-        .with_folder("evaluator", evaluation.evaluator.files.clone())
+    let request_json = request.to_json();
+    let files = evaluation
+        .evaluator
+        .mounted("evaluator")
         .with_folder("candidate", evaluation.candidate.files.clone())
         .with_folder("data", evaluation.data.0.clone())
-        .with_file("request.json", Blob::new(request.to_json()));
+        .with_file("request.json", Blob::new(request_json.as_str()));
     let account = Account::new(evaluation.limits, &evaluation.cancel);
     let random = RandomKey { seed: evaluation.seed, purpose: "evaluator", index: 0 };
     let mut launch = Launch::new(&account, &evaluator.path, files, random);
     launch.peer = Some(Box::new(Bridge::new(request, Candidates::new(evaluation, candidate))));
     let prints_verdict = evaluator.is_command() && !evaluator.program.exports("evaluate");
-    if prints_verdict {
+    if prints_verdict || evaluator.runtime().is_some() {
         launch.stdout = Output::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
     }
 
     let mut instance = evaluator.start(launch)?;
-    let verdict = if prints_verdict { printed_verdict::run(&mut instance) } else { bridge::evaluate(&mut instance) };
+    let verdict = if prints_verdict {
+        printed_verdict::run(&mut instance)
+    } else if evaluator.runtime().is_some() {
+        bridge::source::evaluate(&mut instance, &request_json)
+    } else {
+        bridge::evaluate(&mut instance)
+    };
     let verdict = verdict.and_then(|verdict| Ok(verdict.check(evaluation.metric.as_deref())?));
     let bridge = instance.take_peer::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
     let mut report = match verdict {
@@ -195,7 +226,7 @@ fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnab
         }
     };
     let usage = instance.usage();
-    report.cost.evaluator = Cost { fuel: usage.fuel, memory: usage.memory };
+    report.cost.evaluator = Cost { fuel: usage.fuel, memory: usage.memory, startup_fuel: usage.startup_fuel };
     report.printed.evaluator = Printed::new(instance.stdout(), instance.stderr());
     (report.cost.candidate, report.printed.candidate) = bridge.candidates.finish();
     Ok(report)

@@ -46,6 +46,25 @@ pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
     })
 }
 
+/// The verdict that a language runtime returns.
+pub fn from_json(json: &[u8]) -> Result<Verdict, Failure> {
+    if json.len() > MAX_JSON {
+        return Err(invalid(format!("the verdict is over {} MiB", MAX_JSON >> 20)));
+    }
+    match serde_json::from_slice(json) {
+        Ok(Value::Object(object)) if object.contains_key("pass") => from_object(object),
+        _ => {
+            let shown = text::one_line(&String::from_utf8_lossy(json), 200);
+            Err(invalid(format!(r#"expected a verdict such as {{"pass":true,"score":1}}, but got {shown}"#)))
+        }
+    }
+}
+
+/// A number, or the tag of one that is not finite, which is refused later with a message of its own.
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value["$float"].as_str()?.parse().ok())
+}
+
 fn from_object(mut object: Map<String, Value>) -> Result<Verdict, Failure> {
     let wrong = |field: &str, wanted: &str, value: &Value| {
         invalid(format!("`{field}` must be {wanted}, not {}", text::one_line(&value.to_string(), 60)))
@@ -54,11 +73,11 @@ fn from_object(mut object: Map<String, Value>) -> Result<Verdict, Failure> {
     let pass = object.shift_remove("pass").unwrap_or_default();
     verdict.pass = pass.as_bool().ok_or_else(|| wrong("pass", "true or false", &pass))?;
     if let Some(score) = object.shift_remove("score") {
-        verdict.score = Some(score.as_f64().ok_or_else(|| wrong("score", "a number or left out", &score))?);
+        verdict.score = Some(number(&score).ok_or_else(|| wrong("score", "a number or left out", &score))?);
     }
     // Other tools ignore further keys, so one of another shape is kept as it is and is no fault.
     if let Some(Value::Object(metrics)) = object.get("metrics")
-        && let Some(metrics) = metrics.iter().map(|(name, value)| Some((name.clone(), value.as_f64()?))).collect()
+        && let Some(metrics) = metrics.iter().map(|(name, value)| Some((name.clone(), number(value)?))).collect()
     {
         verdict.metrics = metrics;
         object.shift_remove("metrics");

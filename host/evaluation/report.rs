@@ -70,6 +70,9 @@ pub struct Cost {
     pub fuel: u64,
     /// The most bytes held at once.
     pub memory: u64,
+    /// Fuel for starting a language runtime and parsing source, which is not part of `fuel`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub startup_fuel: u64,
 }
 
 /// The first and last 16 KiB of what a guest printed.

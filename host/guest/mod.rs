@@ -1,14 +1,19 @@
 //! Turns files into something that the sandbox can run.
 
+mod imports;
+mod runnable;
+pub mod runtime;
+
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::cancel::Cancel;
-use crate::folder::Folder;
-use crate::sandbox::{Instance, Launch, Limits, Program, Sandbox, Shape, Stop};
-use crate::tree::{Blob, Tree};
+pub use runnable::{Placement, Runnable};
+
+use crate::error::usage;
+use crate::folder::{self, Folder};
+use crate::tree::{Blob, Node, Tree};
+use runtime::Runtime;
 
 /// An evaluator, a candidate or a mutator: a few files in memory, of which one is run.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +21,28 @@ pub struct Guest {
     pub(crate) files: Tree,
     /// The path in `files` of what is run. A candidate that is only read has none.
     pub(crate) entry: Option<String>,
+    /// What it may import besides: each entry is a wheel, or a folder of modules.
+    pub(crate) packages: Tree,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    JavaScript,
+}
+
+impl Language {
+    fn of(path: &str) -> Option<Self> {
+        match extension(path).as_str() {
+            "py" => Some(Self::Python),
+            "js" | "mjs" => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+}
+
+fn extension(path: &str) -> String {
+    path.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
 }
 
 impl Guest {
@@ -28,61 +55,78 @@ impl Guest {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (folder, name) = Folder::holding(path.as_ref())?;
         let files = folder.read_tree(&name)?;
-        Ok(if folder.is_file(&name) { Self::with_entry(files, &name) } else { Self { files, entry: None } })
+        Ok(Self { files, entry: folder.is_file(&name).then_some(name), ..Self::default() })
     }
 
     pub(crate) fn with_entry(files: Tree, entry: &str) -> Self {
-        Self { files, entry: Some(entry.to_owned()) }
+        Self { files, entry: Some(entry.to_owned()), ..Self::default() }
     }
 
-    /// The file to run, unless it is plain data.
-    fn program(&self) -> Option<(&str, &Blob)> {
-        let entry = self.entry.as_deref()?;
-        let blob = self.files.file(entry)?;
-        let extension = entry.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase());
-        (matches!(extension.as_str(), "wasm" | "wat") || blob.bytes().starts_with(b"\0asm")).then_some((entry, blob))
-    }
-}
-
-/// A guest whose code is compiled and linked.
-#[derive(Clone)]
-pub struct Runnable {
-    pub program: Arc<Program>,
-    /// The path of its entry, as the guest sees it.
-    pub path: String,
-}
-
-impl Runnable {
-    /// None for a guest that is plain files. `mount` is where the guest will find its own.
-    pub fn prepare(
-        sandbox: &Sandbox,
-        guest: &Guest,
-        mount: &str,
-        limits: &Limits,
-        cancel: &Cancel,
-    ) -> Result<Option<Self>, Stop> {
-        let Some((entry, wasm)) = guest.program() else {
-            return Ok(None);
-        };
-        let program = sandbox.load(wasm, limits, cancel).map_err(|stop| stop.about(entry))?;
-        Ok(Some(Self { program, path: format!("/{mount}/{entry}") }))
+    /// Reads the file at `path`, with the modules that it imports from its folder but for those that
+    /// are `withheld`. A candidate is never read this way, since it could name any file.
+    pub(crate) fn read_with_imports(root: &Folder, path: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<Self> {
+        let (home, name) = folder::split(path);
+        let mut files = Tree::default().with_file(name, root.read(path)?);
+        imports::follow(root, home, &mut files, is_withheld)?;
+        Ok(Self::with_entry(files, name))
     }
 
-    pub fn start(&self, launch: Launch) -> Result<Instance, Stop> {
-        Instance::new(&self.program, launch)
-    }
-
-    /// Whether it runs once from start to end, and has no functions to call.
-    pub fn is_command(&self) -> bool {
-        self.program.shape == Shape::Command
-    }
-
-    /// The word for it in the WIT interface.
-    pub fn form(&self) -> &'static str {
-        match self.program.shape {
-            Shape::Command => "command",
-            Shape::Component => "component",
-            Shape::Module => "module",
+    /// Adds the file or folder at `path` in `root`, under the path `to`.
+    pub(crate) fn add(&mut self, root: &Folder, path: &str, to: &str) -> Result<()> {
+        if root.is_file(path) {
+            self.files.insert(to, Node::File(root.read(path)?));
+            return Ok(());
         }
+        for (inner, blob) in root.read_tree(path)?.files() {
+            self.files.insert(&folder::join(to, &inner), Node::File(blob));
+        }
+        Ok(())
+    }
+
+    /// Lets it import from a wheel, a package's folder, or a folder of packages.
+    pub(crate) fn add_package(&mut self, root: &Folder, path: &str) -> Result<()> {
+        let (name, index) = (folder::split(path).1, self.packages.entries().len());
+        let tree = root.read_tree(path)?;
+        let node = match tree.file(name).filter(|_| root.is_file(path) && Language::of(name).is_none()) {
+            Some(wheel) if name.ends_with("-none-any.whl") => Node::File(wheel.clone()),
+            Some(_) => {
+                let path = root.show(path);
+                return Err(usage!(
+                    "{path} is not a pure-Python wheel, whose name ends in -none-any.whl; native code cannot run in the sandbox"
+                ));
+            }
+            None if tree.file("__init__.py").is_some() => Node::Folder(Tree::default().with_folder(name, tree)),
+            None => Node::Folder(tree),
+        };
+        // The number keeps the order in which they are searched.
+        self.packages.insert(&format!("{index:03}-{name}"), node);
+        Ok(())
+    }
+
+    /// The read-only files that it finds in its role.
+    pub(crate) fn mounted(&self, role: &str) -> Tree {
+        let files = Tree::default().with_folder(role, self.files.clone());
+        if self.packages.entries().is_empty() { files } else { files.with_folder("packages", self.packages.clone()) }
+    }
+
+    pub(crate) fn language(&self) -> Option<Language> {
+        Language::of(self.entry.as_deref()?)
+    }
+
+    /// Every runtime that it may need, whatever it comes to import.
+    pub(crate) fn possible_runtimes(&self) -> &'static [Runtime] {
+        match self.language() {
+            Some(Language::Python) => &[Runtime::Python, Runtime::Numpy],
+            Some(Language::JavaScript) => &[Runtime::JavaScript],
+            None => &[],
+        }
+    }
+
+    fn imports_numpy(&self) -> bool {
+        let sources = self.files.files().into_iter().chain(self.packages.files());
+        sources.filter(|(path, _)| Language::of(path) == Some(Language::Python)).any(|(_, blob)| {
+            let source = String::from_utf8_lossy(blob.bytes());
+            source.contains("numpy") && imports::python_modules(source.trim_start_matches('\u{feff}')).contains("numpy")
+        })
     }
 }

@@ -12,6 +12,7 @@ use crate::evaluation::{Data, Evaluation};
 use crate::folder::{self, Tally};
 use crate::guest::Guest;
 use crate::sandbox::{self, Limits};
+use crate::scope::is_within;
 use crate::tree::{Node, Tree};
 
 pub struct Inputs {
@@ -32,7 +33,25 @@ impl Inputs {
                 candidate.files.insert(entry, Node::File(mission.root().read(path)?));
             }
         }
-        let mut template = Evaluation::new(mission.read_guest(&paths.evaluator)?, candidate);
+        for path in &paths.candidate_files {
+            candidate.add(mission.root(), path, folder::below(&paths.mount, path).unwrap_or_default())?;
+        }
+        // Where a fixed folder holds files in scope, the experiment's own count.
+        let fixed = candidate.files.files().into_iter();
+        candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
+        let mut evaluator = mission.read_guest(&paths.evaluator)?;
+        for path in &paths.evaluator_files {
+            evaluator.add(
+                mission.root(),
+                path,
+                folder::below(folder::split(&paths.evaluator).0, path).unwrap_or_default(),
+            )?;
+        }
+        candidate.packages = evaluator.packages.clone();
+        let runtimes = evaluator.possible_runtimes().iter().chain(candidate.possible_runtimes());
+        let runtimes: Map<_, _> =
+            runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
+        let mut template = Evaluation::new(evaluator, candidate);
         template.data =
             Data(paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?.unwrap_or_default());
         template.params = settings.params.clone();
@@ -56,6 +75,8 @@ impl Inputs {
             ("direction", keep.direction.name().into()),
             ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
             ("limits", json!({"evaluator": limits(template.limits), "candidate": limits(template.candidate_limits)})),
+            ("packages", template.evaluator.packages.digest().to_string().into()),
+            ("runtimes", runtimes.into()),
             ("engine", sandbox::identity().into()),
         ];
         Ok(Self { template, pinned: pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() })
@@ -113,8 +134,15 @@ impl Mission {
         }
     }
 
+    /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
     pub(super) fn read_guest(&self, path: &str) -> Result<Guest> {
-        let name = folder::split(path).1;
-        Ok(Guest::with_entry(Tree::default().with_file(name, self.root().read(path)?), name))
+        let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
+        let is_data = |path: &str| self.paths.data.as_deref().is_some_and(|data| is_within(data, path));
+        let is_evaluator = path == self.paths.evaluator;
+        let is_withheld =
+            |path: &str| is_candidate(path) || (!is_evaluator && (is_data(path) || path == self.paths.evaluator));
+        let mut guest = Guest::read_with_imports(self.root(), path, &is_withheld)?;
+        self.paths.packages.iter().try_for_each(|package| guest.add_package(self.root(), package))?;
+        Ok(guest)
     }
 }

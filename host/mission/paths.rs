@@ -1,7 +1,7 @@
 //! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
 
 use super::settings::Settings;
-use crate::folder::{self, Folder};
+use crate::folder::{self, Folder, normalize};
 use crate::scope::{Scope, is_within};
 
 pub const GOAL: &str = "mission.md";
@@ -11,6 +11,10 @@ pub struct Paths {
     pub candidate: Option<String>,
     pub data: Option<String>,
     pub mutator: Option<String>,
+    /// Files and folders that each guest has besides its entry, and the packages that all can import.
+    pub evaluator_files: Vec<String>,
+    pub candidate_files: Vec<String>,
+    pub packages: Vec<String>,
     pub scope: Scope,
     /// The folder that guests see as `/candidate`: the mission's, or the nearest one above it that
     /// holds the whole scope.
@@ -24,8 +28,35 @@ impl Paths {
         let (candidate, data) = (resolve(&settings.candidate)?, resolve(&settings.data)?);
         let mutator = resolve(&settings.mutator.as_ref().map(|mutator| mutator.guest.clone()))?;
 
+        let resolve_all = |paths: &Option<Vec<String>>| {
+            paths.iter().flatten().map(|path| normalize(folder, path)).collect::<Result<Vec<_>, _>>()
+        };
+        let (evaluator_files, candidate_files) =
+            (resolve_all(&settings.evaluator_files)?, resolve_all(&settings.candidate_files)?);
+        let packages = resolve_all(&settings.packages)?;
+        if let Some(path) = evaluator_files.iter().find(|path| !is_within(folder::split(&evaluator).0, path)) {
+            return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
+        }
+        let secrets = [&evaluator]
+            .into_iter()
+            .chain(&data)
+            .chain(&evaluator_files)
+            .map(|path| real_path(root, path))
+            .collect::<Vec<_>>();
+        let shows_secret = |path: &&String| {
+            let path = real_path(root, path);
+            secrets.iter().any(|secret| is_within(&path, secret) || is_within(secret, &path))
+        };
+        if let Some(path) = candidate_files.iter().chain(&packages).find(shows_secret) {
+            return Err(format!("`{path}` would show the evaluator or its data to the candidate; keep those apart"));
+        }
+
         // A link must not be a way to change the judge under another name.
-        let named = [Some(&evaluator), data.as_ref(), mutator.as_ref()].into_iter().flatten();
+        let named = [Some(&evaluator), data.as_ref(), mutator.as_ref()]
+            .into_iter()
+            .flatten()
+            .chain(&evaluator_files)
+            .chain(&packages);
         let mut protected: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
         protected.push(folder::join(folder, GOAL));
 
@@ -45,10 +76,26 @@ impl Paths {
         }
 
         let mut mount = folder;
-        while !patterns.iter().map(|(path, _)| path).chain(&candidate).all(|path| is_within(mount, path)) {
+        while !patterns
+            .iter()
+            .map(|(path, _)| path)
+            .chain(&candidate)
+            .chain(&candidate_files)
+            .all(|path| is_within(mount, path))
+        {
             mount = folder::split(mount).0;
         }
-        Ok(Self { evaluator, candidate, data, mutator, scope, mount: mount.to_owned() })
+        Ok(Self {
+            evaluator,
+            candidate,
+            data,
+            mutator,
+            evaluator_files,
+            candidate_files,
+            packages,
+            scope,
+            mount: mount.to_owned(),
+        })
     }
 }
 
@@ -56,29 +103,6 @@ impl Paths {
 fn real_path(root: &Folder, path: &str) -> String {
     let real = root.dir.canonicalize(path).ok().and_then(|real| real.to_str().map(str::to_owned));
     real.map_or_else(|| path.to_owned(), |real| if real == "." { String::new() } else { real })
-}
-
-/// `path`, which is relative to `folder`, as a path from the root. Either slash separates names.
-pub fn normalize(folder: &str, path: &str) -> Result<String, String> {
-    if path.trim().is_empty() || path.contains('\0') {
-        return Err(format!("{path:?} is not a path; name a file"));
-    } else if path.starts_with(['/', '\\', '~']) || path.get(1..3).is_some_and(|drive| matches!(drive, ":\\" | ":/")) {
-        return Err(format!("`{path}` is absolute; give a path from the mission's folder, inside its repository"));
-    }
-    let mut names: Vec<&str> = folder.split('/').filter(|name| !name.is_empty()).collect();
-    for name in path.split(['/', '\\']) {
-        match name {
-            "" | "." => {}
-            ".." => drop(
-                names.pop().ok_or_else(|| format!("`{path}` leads out of the repository; move the file into it"))?,
-            ),
-            _ if name.eq_ignore_ascii_case(".git") => {
-                return Err(format!("`{path}` leads into .git, which is private"));
-            }
-            _ => names.push(name),
-        }
-    }
-    Ok(names.join("/"))
 }
 
 /// The literal start of a glob as a path from the root, and the rest of it.

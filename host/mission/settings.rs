@@ -28,6 +28,12 @@ pub struct Settings {
     pub candidate: Option<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub scope: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub evaluator_files: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub candidate_files: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub packages: Option<Vec<String>>,
     pub data: Option<String>,
     pub metric: Option<String>,
     #[serde(default)]

@@ -3,8 +3,8 @@
 //! Its files are run as they are, so the folder is private to the user, and a file appears only by
 //! rename and never changes.
 
-use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -44,30 +44,34 @@ impl Cache {
         Self { folder: root.join("code"), engine, compiler }
     }
 
+    pub fn lookup(&self, wasm: Digest) -> Result<Option<Artifact>, Stop> {
+        self.make_private_folder().map_err(|error| self.unusable(error))?;
+        Ok(File::open(self.path(wasm)).ok().inspect(note_use).map(Artifact))
+    }
+
     pub fn artifact(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<Artifact, Stop> {
-        let key = Digest::of_parts([&self.engine.0[..], &wasm.digest().0]);
-        let path = self.folder.join(format!("{key}.cwasm"));
-        let unusable = |error: anyhow::Error| {
-            let folder = self.folder.display();
-            Stop::Fault(format!(
-                "cannot use the cache {folder}: {error:#}; set WASMEVAL_CACHE_DIR to a folder of your own"
-            ))
-        };
-        self.make_private_folder().map_err(unusable)?;
-        if let Ok(file) = File::open(&path) {
-            note_use(&file);
-            return Ok(Artifact(file));
+        if let Some(artifact) = self.lookup(wasm.digest())? {
+            return Ok(artifact);
         }
-        let fresh = tempfile::NamedTempFile::new_in(&self.folder).map_err(|error| unusable(error.into()))?;
+        let fresh = tempfile::NamedTempFile::new_in(&self.folder).map_err(|error| self.unusable(error))?;
         self.compiler.compile(wasm.bytes(), fresh.as_file(), timeout, cancel)?;
-        fresh.as_file().sync_data().map_err(|error| unusable(error.into()))?;
-        let file = fresh.persist(&path).map_err(|error| unusable(error.into()))?;
+        fresh.as_file().sync_data().map_err(|error| self.unusable(error))?;
+        let file = fresh.persist(self.path(wasm.digest())).map_err(|error| self.unusable(error))?;
         prune(&self.folder, MAX_BYTES);
         Ok(Artifact(file))
     }
 
+    fn path(&self, wasm: Digest) -> PathBuf {
+        self.folder.join(format!("{}.cwasm", Digest::of_parts([&self.engine.0[..], &wasm.0])))
+    }
+
+    fn unusable(&self, error: impl std::fmt::Display) -> Stop {
+        let folder = self.folder.display();
+        Stop::Fault(format!("cannot use the cache {folder}: {error:#}; set WASMEVAL_CACHE_DIR to a folder of your own"))
+    }
+
     fn make_private_folder(&self) -> anyhow::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+        crate::folder::create_private(&self.folder)?;
         let folder = fs::metadata(&self.folder).context("cannot read it")?;
         ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
         ensure!(folder.mode() & 0o022 == 0, "other users can write to it");

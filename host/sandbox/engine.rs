@@ -50,6 +50,8 @@ pub fn config(layout: Layout) -> Config {
         .relaxed_simd_deterministic(true)
         .max_wasm_stack(GUEST_STACK)
         .async_stack_size(GUEST_STACK + HOST_STACK)
+        // A runtime's snapshot is large and has gaps, and must still be mapped and not copied.
+        .memory_guaranteed_dense_image_size(64 << 20)
         .native_unwind_info(false)
         .generate_address_map(false)
         .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);

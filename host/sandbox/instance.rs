@@ -57,6 +57,8 @@ impl Launch {
 pub struct Usage {
     pub fuel: u64,
     pub memory: u64,
+    /// Fuel for starting a language runtime and parsing, which is not part of `fuel`.
+    pub startup_fuel: u64,
     /// Nanoseconds of sleep on the virtual clock.
     pub slept: u64,
 }
@@ -66,6 +68,7 @@ impl Usage {
     pub fn add(&mut self, later: Self) {
         self.fuel = self.fuel.saturating_add(later.fuel);
         self.memory = self.memory.max(later.memory);
+        self.startup_fuel = self.startup_fuel.saturating_add(later.startup_fuel);
         self.slept = self.slept.saturating_add(later.slept);
     }
 
@@ -87,6 +90,7 @@ pub struct Instance {
     exports: Option<Exports>,
     /// A store is unusable after a trap, so the same stop answers every later call.
     stopped: Option<Stop>,
+    startup_fuel: u64,
     /// Last, so that the store has given its memory back before the slot is free.
     _slot: Option<Slot>,
 }
@@ -106,7 +110,29 @@ impl Instance {
         store.set_max_component_handles(MAX_HANDLES);
         store.fuel_async_yield_interval(Some(fuel::TICKS_BETWEEN_PAUSES)).map_err(Stop::fault)?;
         store.set_fuel(ticks).map_err(Stop::fault)?;
-        Ok(Self { store, linked, exports: None, stopped: None, _slot: slot })
+        Ok(Self { store, linked, exports: None, stopped: None, startup_fuel: 0, _slot: slot })
+    }
+
+    /// Runs trusted start-up code on fuel of its own. If that fails, the instance is stopped.
+    pub fn start_up(&mut self, allowance: u64, work: impl FnOnce(&mut Self) -> Result<(), Stop>) {
+        let limit = self.store.data().system.meter.limit;
+        let result = self.refuel(fuel::to_ticks(allowance) + 1).and_then(|()| work(self));
+        self.startup_fuel = self.store.data().system.meter.burnt;
+        self.stopped = result.and(self.refuel(limit)).err();
+        if self.stopped.is_some() {
+            self.store.data_mut().system.meter.burnt = fuel::from_ticks(limit - 1);
+        }
+    }
+
+    fn refuel(&mut self, ticks: u64) -> Result<(), Stop> {
+        let meter = &mut self.store.data_mut().system.meter;
+        (meter.limit, meter.burnt) = (ticks, 0);
+        self.store.set_fuel(ticks).map_err(Stop::fault)
+    }
+
+    /// Takes fuel for work that the host did in the guest's place.
+    pub(super) fn charge(&mut self, fuel: u64) -> Result<(), Stop> {
+        self.enter(async |store| store.set_fuel(store.get_fuel()?.saturating_sub(fuel::to_ticks(fuel))))
     }
 
     /// Runs a command to its end and returns its exit code.
@@ -115,6 +141,11 @@ impl Instance {
             Err(Stop::Exited(code)) => code,
             other => other?,
         };
+        self.exited(code)
+    }
+
+    /// An exit code is an ordinary end, unless a refusal of memory led to it.
+    pub fn exited(&mut self, code: u32) -> Result<u32, Stop> {
         if code != 0 && self.store.data().memory.refused {
             return Err(self.fail(format!("exited with code {code}")).into());
         }
@@ -172,7 +203,16 @@ impl Instance {
 
     pub fn usage(&self) -> Usage {
         let state = self.store.data();
-        Usage { fuel: state.system.meter.burnt, memory: state.memory.held, slept: state.system.meter.skipped }
+        Usage {
+            fuel: state.system.meter.burnt,
+            memory: state.memory.held,
+            startup_fuel: self.startup_fuel,
+            slept: state.system.meter.skipped,
+        }
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.store.data().system.arguments
     }
 
     pub fn stdout(&self) -> &Output {
@@ -196,7 +236,14 @@ impl Instance {
         let linked = self.linked.clone();
         let exports = self.enter(async |store| match linked {
             Linked::Component(linked) => linked.instantiate_async(store).await.map(Exports::Component),
-            Linked::Module(linked) => linked.instantiate_async(store).await.map(Exports::Module),
+            Linked::Module(linked) => {
+                let instance = linked.instantiate_async(&mut *store).await?;
+                // A WASI library runs its constructors here.
+                if let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut *store, "_initialize") {
+                    initialize.call_async(store, ()).await?;
+                }
+                Ok(Exports::Module(instance))
+            }
         })?;
         Ok(*self.exports.insert(exports))
     }

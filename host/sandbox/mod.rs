@@ -12,9 +12,11 @@ mod instance;
 mod limits;
 mod memory;
 mod program;
+mod snapshot;
 mod state;
 mod stop;
 mod system;
+mod typed;
 mod wasi;
 
 use std::collections::HashMap;
@@ -61,6 +63,11 @@ impl Sandbox {
         let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
         let cache = cache::Cache::new(options.cache, engines.compatibility(), compiler);
         Ok(Self { engines, cache, loaded: Mutex::default() })
+    }
+
+    /// The program that was compiled from WebAssembly with this digest, if the cache still has it.
+    pub fn load_cached(&self, wasm: Digest) -> Result<Option<Arc<Program>>, Stop> {
+        self.cache.lookup(wasm)?.map(|artifact| Program::load(&self.engines, artifact).map(Arc::new)).transpose()
     }
 
     /// Compiles and links `wasm`, binary or text, unless that was done before.

@@ -86,6 +86,11 @@ impl Stop {
         }
     }
 
+    /// For code of our own, whose failure is the host's.
+    pub fn into_error(self) -> anyhow::Error {
+        self.into_failure().map_or_else(|error| error, |failure| anyhow::Error::msg(failure.message))
+    }
+
     /// The failure to record, or the error that leaves nothing to record.
     pub fn into_failure(self) -> anyhow::Result<Failure> {
         match self {

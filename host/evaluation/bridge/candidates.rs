@@ -65,6 +65,7 @@ pub struct Candidates {
     launched: u64,
     pending: Pending,
     fuel: u64,
+    startup_fuel: u64,
     slept: u64,
     stdout: Output,
     stderr: Output,
@@ -74,13 +75,14 @@ impl Candidates {
     pub fn new(evaluation: &Evaluation, runnable: Option<Runnable>) -> Self {
         Self {
             runnable,
-            files: Tree::default().with_folder("candidate", evaluation.candidate.files.clone()),
+            files: evaluation.candidate.mounted("candidate"),
             seed: evaluation.seed,
             account: Account::new(evaluation.candidate_limits, &evaluation.cancel),
             handles: Vec::new(),
             launched: 0,
             pending: Pending::Nothing,
             fuel: 0,
+            startup_fuel: 0,
             slept: 0,
             stdout: Output::log(),
             stderr: Output::log(),
@@ -178,7 +180,10 @@ impl Candidates {
         for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
             self.retire(instance);
         }
-        (Cost { fuel: self.fuel, memory: self.account.peak_memory() }, Printed::new(&self.stdout, &self.stderr))
+        (
+            Cost { fuel: self.fuel, memory: self.account.peak_memory(), startup_fuel: self.startup_fuel },
+            Printed::new(&self.stdout, &self.stderr),
+        )
     }
 
     fn call_function(&mut self, handle: &mut Handle, function: String, input: Vec<u8>) -> Result<Vec<u8>, Stop> {
@@ -189,6 +194,11 @@ impl Candidates {
                 handle.instance.insert(runnable.start(launch)?)
             }
         };
+        if handle.export.is_none() && !self.runnable.as_ref().is_some_and(|runnable| runnable.program.exports("call")) {
+            let reply = instance.call_typed(&function, &input);
+            handle.usage = instance.usage();
+            return reply;
+        }
         let export = handle.export.map_or_else(|| instance.function("call"), Ok);
         handle.export = export.as_ref().ok().copied();
         let reply = export.and_then(|export| instance.call(export, (function, input)));
@@ -222,7 +232,7 @@ impl Candidates {
         launch.stdin = stdin;
         launch.stdout = Output::new(MAX_MESSAGE, 0);
         let mut instance = runnable.start(launch)?;
-        let code = instance.run();
+        let code = runnable.run(&mut instance);
         *usage = instance.usage();
         let exit = code.and_then(|code| {
             if instance.stdout().dropped() > 0 {
@@ -265,6 +275,7 @@ impl Candidates {
     /// Adds what a call used to the totals, and its time to the evaluator's virtual clock.
     fn book(&mut self, before: Usage, after: Usage, evaluator: &mut Meter) {
         self.fuel = self.fuel.saturating_add(after.fuel.saturating_sub(before.fuel));
+        self.startup_fuel = self.startup_fuel.saturating_add(after.startup_fuel.saturating_sub(before.startup_fuel));
         let slept = after.slept.saturating_sub(before.slept).min(MAX_SLEEP_NANOSECONDS - self.slept);
         self.slept += slept;
         evaluator.skip(after.worked().saturating_sub(before.worked()) + slept);

@@ -48,7 +48,13 @@ pub fn evaluate(evaluator: &mut Instance) -> Result<Verdict, Stop> {
             Ok(Verdict { pass, score, metrics, feedback, extra })
         }
         Ok((Err(message),)) => Err(evaluator.fail(message).into()),
-        Err(Stop::Failed(failure)) if failure == Failure::oversized() => Err(invalid(failure.message).into()),
-        Err(stop) => Err(stop),
+        Err(stop) => Err(oversized_is_invalid(stop)),
+    }
+}
+
+pub fn oversized_is_invalid(stop: Stop) -> Stop {
+    match stop {
+        Stop::Failed(failure) if failure == Failure::oversized() => invalid(failure.message).into(),
+        other => other,
     }
 }

@@ -5,6 +5,7 @@ mod device;
 mod imports;
 mod judging;
 mod proposing;
+pub mod source;
 
 use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower};
 

@@ -48,6 +48,12 @@ pub struct Proposal {
     _extra: Option<String>,
 }
 
+impl Proposal {
+    pub fn new(description: String, changes: Vec<Change>) -> Self {
+        Self { description, changes, _extra: None }
+    }
+}
+
 type This = (Resource<Context>,);
 
 pub fn link(interface: &mut LinkerInstance<'_, State>) -> wasmtime::Result<()> {

@@ -1,0 +1,113 @@
+//! A guest whose code is compiled and linked, or whose runtime is.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::runtime::{self, Runtime, Runtimes};
+use super::{Guest, Language, extension};
+use crate::cancel::Cancel;
+use crate::sandbox::{Instance, Launch, Limits, Outcome, Program, Sandbox, Shape, Stop};
+
+/// The cap on instantiating a runtime and parsing a guest's source, which is not scored.
+const STARTUP_FUEL: u64 = 20_000_000_000;
+
+#[derive(Clone)]
+pub struct Runnable {
+    pub program: Arc<Program>,
+    /// The path of its entry, as the guest sees it.
+    pub path: String,
+    /// For source code: its runtime, and the input of `load`.
+    source: Option<(Runtime, String)>,
+}
+
+/// Where and under what limits a guest is going to run.
+pub struct Placement<'a> {
+    pub sandbox: &'a Sandbox,
+    pub runtimes: &'a Runtimes,
+    pub role: &'a str,
+    pub limits: &'a Limits,
+    pub cancel: &'a Cancel,
+    /// The guest that will call it.
+    pub caller: Option<&'a Runnable>,
+}
+
+impl Runnable {
+    /// None for a guest that is plain files.
+    pub fn prepare(guest: &Guest, placement: &Placement<'_>) -> Result<Option<Self>, Stop> {
+        let Placement { sandbox, runtimes, role, limits, cancel, caller } = *placement;
+        let Some(entry) = guest.entry.as_deref() else { return Ok(None) };
+        let path = format!("/{role}/{entry}");
+        let Some(file) = guest.files.file(entry) else {
+            return Err(Outcome::InvalidGuest.because(format!("{entry} is missing")).into());
+        };
+        let Some(language) = guest.language() else {
+            if !matches!(extension(entry).as_str(), "wasm" | "wat") && !file.bytes().starts_with(b"\0asm") {
+                return Ok(None);
+            }
+            let program = sandbox.load(file, limits, cancel).map_err(|stop| stop.about(entry))?;
+            return Ok(Some(Self { program, path, source: None }));
+        };
+        // Code can use an array that it is handed without importing numpy itself.
+        let is_handed_arrays = caller.and_then(Self::runtime) == Some(Runtime::Numpy);
+        let runtime = match language {
+            Language::Python if is_handed_arrays || guest.imports_numpy() => Runtime::Numpy,
+            Language::Python => Runtime::Python,
+            Language::JavaScript => Runtime::JavaScript,
+        };
+        let own = guest.files.files().into_iter().filter(|(path, _)| Language::of(path) == Some(language));
+        let load = json!({
+            "role": role,
+            "entry": path,
+            "sources": own.map(|(path, _)| format!("/{role}/{path}")).collect::<Vec<_>>(),
+            "packages": guest.packages.entries().keys().map(|name| format!("/packages/{name}")).collect::<Vec<_>>(),
+        });
+        Ok(Some(Self {
+            program: runtimes.program(sandbox, runtime, cancel)?,
+            path,
+            source: Some((runtime, load.to_string())),
+        }))
+    }
+
+    pub fn start(&self, launch: Launch) -> Result<Instance, Stop> {
+        let mut instance = Instance::new(&self.program, launch)?;
+        if let Some((_, load)) = &self.source {
+            // A failure here stops the instance, so whoever uses it next gets that failure.
+            instance.start_up(STARTUP_FUEL, |instance| runtime::control(instance, "load", load).map(drop));
+        }
+        Ok(instance)
+    }
+
+    /// Runs a command or a script to its end, and returns its exit code.
+    pub fn run(&self, instance: &mut Instance) -> Result<u32, Stop> {
+        if self.source.is_none() {
+            return instance.run();
+        }
+        let arguments = json!(instance.arguments().get(1..).unwrap_or_default()).to_string();
+        let code = match runtime::control(instance, "main", &arguments) {
+            Err(Stop::Exited(code)) => code,
+            output => serde_json::from_slice(&output?).unwrap_or(1),
+        };
+        instance.exited(code)
+    }
+
+    pub fn runtime(&self) -> Option<Runtime> {
+        self.source.as_ref().map(|(runtime, _)| *runtime)
+    }
+
+    /// Whether it runs once from start to end, and has no functions to call.
+    pub fn is_command(&self) -> bool {
+        self.program.shape == Shape::Command
+    }
+
+    /// The word for it in the WIT interface.
+    pub fn form(&self) -> &'static str {
+        match (self.runtime(), self.program.shape) {
+            (Some(Runtime::Python | Runtime::Numpy), _) => "python",
+            (Some(Runtime::JavaScript), _) => "javascript",
+            (None, Shape::Command) => "command",
+            (None, Shape::Component) => "component",
+            (None, Shape::Module) => "module",
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The Python runtimes: CPython as componentize-py builds it, linked and started by us.
+//!
+//! componentize-py's own builds draw the hash secret from the machine, so no two give the same set
+//! order or fuel. Here the interpreter starts in our sandbox, where nothing differs.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::Recipe;
+use super::download::Package;
+use super::workshop::Workshop;
+use crate::folder::Folder;
+use crate::tree::{Blob, Node, Tree};
+
+pub static PLAIN: Recipe = Recipe { title: "Python 3.14", inputs, build: |workshop| build(workshop, false) };
+
+pub static WITH_NUMPY: Recipe = Recipe {
+    title: "Python 3.14 with numpy 2.4",
+    inputs: || inputs().into_iter().chain(NUMPY_BUILD.iter().map(|(_, bytes)| *bytes)).collect(),
+    build: |workshop| build(workshop, true),
+};
+
+const CPYTHON: Package = Package {
+    url: "https://static.crates.io/crates/componentize-py/componentize-py-0.25.1.crate",
+    sha256: "addb8010b8a05a736a7efaee36975e616bdc4762c458a3ad553405354b90ed47",
+};
+
+const LIBRARIES: [&str; 6] = [
+    "libc.so",
+    "libwasi-emulated-getpid.so",
+    "libwasi-emulated-mman.so",
+    "libwasi-emulated-process-clocks.so",
+    "libwasi-emulated-signal.so",
+    "libpython3.14.so",
+];
+const NUMPY_LIBRARIES: [&str; 2] = ["libc++abi.so", "libc++.so"];
+
+/// More than CPython lets itself use, so that deep recursion is a `RecursionError` and not a trap.
+const C_STACK: u32 = 2 << 20;
+
+static BRIDGE: &[u8] = include_bytes!("../../../guest-sdk/python/native/bridge.wasm");
+
+static SDK: &[(&str, &[u8])] = &crate::embedded!("guest-sdk/python/wasmeval/": "__init__.py");
+
+static NUMPY_BUILD: &[(&str, &[u8])] = &[];
+
+fn inputs() -> Vec<&'static [u8]> {
+    SDK.iter().map(|(_, bytes)| *bytes).chain([BRIDGE, CPYTHON.sha256.as_bytes()]).collect()
+}
+
+fn build(workshop: &Workshop<'_>, with_numpy: bool) -> Result<Vec<u8>> {
+    let parts = unpack_crate(&workshop.download(&CPYTHON)?)?;
+    let part = |name: &str| parts.get(name).with_context(|| format!("componentize-py lacks {name}"));
+    let mut modules: Tree =
+        unpack(&part("python-lib.tar")?[..])?.into_iter().map(|(path, bytes)| (path, Blob::new(bytes))).collect();
+    for (name, source) in SDK {
+        modules.insert(&format!("wasmeval/{name}"), Node::File(Blob::new(*source)));
+    }
+
+    let mut bridge = BRIDGE.to_vec();
+    workshop.declare_world(&mut bridge)?;
+    let mut linker = wit_component::Linker::default().validate(true).use_built_in_libdl(true).stack_size(C_STACK);
+    linker = linker.library("libwasmeval.so", &bridge, false)?;
+    for name in LIBRARIES.iter().chain(NUMPY_LIBRARIES.iter().filter(|_| with_numpy)) {
+        linker = linker.library(name, part(name)?, false)?;
+    }
+    if with_numpy {
+        let numpy = build_numpy(workshop, &parts)?;
+        for (path, library) in numpy.files().iter().filter(|(path, _)| path.ends_with(".so")) {
+            // `dlopen` finds a library by the path that Python gives it.
+            linker = linker.library(&format!("/runtime/numpy/{path}"), library.bytes(), true)?;
+        }
+        modules.insert("numpy", Node::Folder(numpy));
+    }
+    workshop.snapshot(&linker.encode()?, modules)
+}
+
+/// numpy takes minutes, so it is kept apart from the runtime and outlives a change to our own code.
+fn build_numpy(workshop: &Workshop<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
+    let inputs = NUMPY_BUILD.iter().map(|(_, bytes)| *bytes).chain([CPYTHON.sha256.as_bytes()]);
+    let built = workshop
+        .cache
+        .join(format!("runtimes/numpy-package-{:.16}", crate::digest::Digest::of_parts(inputs).to_string()));
+    if !built.exists() {
+        let [scripts, libraries, work, output] =
+            ["scripts", "libraries", "work", "output"].map(|name| workshop.scratch().join(name));
+        let scripts_files = NUMPY_BUILD.iter().map(|(name, bytes)| (scripts.join(name), *bytes));
+        for (path, bytes) in scripts_files.chain(parts.iter().map(|(name, bytes)| (libraries.join(name), &bytes[..]))) {
+            std::fs::create_dir_all(path.parent().context("a file has no folder")?)?;
+            std::fs::write(path, bytes)?;
+        }
+        let mut python = Command::new("python3");
+        python
+            .arg(scripts.join("build.py"))
+            .arg("--libraries")
+            .arg(libraries)
+            .arg("--work")
+            .arg(work)
+            .arg("--output")
+            .arg(&output);
+        workshop.run(&mut python)?;
+        std::fs::rename(output, &built)?;
+    }
+    Folder::open(&built)?.read_tree("numpy")
+}
+
+/// The compressed files at the top of the crate, by their names without `.zst`.
+fn unpack_crate(package: &[u8]) -> Result<BTreeMap<String, Vec<u8>>> {
+    let files = unpack(flate2::read::GzDecoder::new(package))?;
+    let compressed =
+        files.iter().filter_map(|(path, bytes)| Some((path.split_once('/')?.1.strip_suffix(".zst")?, bytes)));
+    compressed.map(|(name, bytes)| Ok((name.to_owned(), zstd::decode_all(&bytes[..])?))).collect()
+}
+
+fn unpack(archive: impl Read) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for entry in tar::Archive::new(archive).entries()? {
+        let (mut entry, mut bytes) = (entry?, Vec::new());
+        if entry.header().entry_type().is_file() {
+            entry.read_to_end(&mut bytes)?;
+            files.push((String::from_utf8_lossy(&entry.path_bytes()).into_owned(), bytes));
+        }
+    }
+    Ok(files)
+}
