@@ -22,10 +22,17 @@ pub fn try_once(session: &Session, description: String, new_segment: bool) -> Re
         out += &format!("\n{}\nExperiment {}", experiment.summary(), experiment.number);
         out += &match (experiment.commit(), &experiment.effect.advance) {
             (Some(commit), _) => format!(" is commit {}.\n", commit.short()),
-            (None, Some(revert)) => format!(" is reverted by commit {}.\n", revert.to.short()),
+            (None, Some(revert)) => format!(
+                " is stored as {}. Commit {} reverts all that was committed in scope since the last keep.\n",
+                experiment.attempt_ref,
+                revert.to.short()
+            ),
             _ if experiment.effect.files.is_none() => " changed no file.\n".to_owned(),
             _ => format!(" is stored as {}, and the files in scope are restored.\n", experiment.attempt_ref),
         };
+        if let Some(staged) = experiment.staged.filter(|_| experiment.effect.index.is_some()) {
+            out += &format!("What was staged in scope was something else. It is stored as {}.\n", staged.short());
+        }
         for path in &left_alone {
             out += &format!("{path} was edited during the evaluation, so it is left as it is.\n");
         }
@@ -35,22 +42,26 @@ pub fn try_once(session: &Session, description: String, new_segment: bool) -> Re
 }
 
 pub fn apply(session: &Session) -> Result<Exit> {
-    let apply::Applied { best, branch, commit, files } = apply::run(&session.mission()?)?;
-    let mut json = json!({"experiment": best.number, "branch": branch, "commit": commit, "files": files});
+    let apply::Applied { best, branch, commit, files, differing } = apply::run(&session.mission()?)?;
+    let mut json =
+        json!({"experiment": best.number, "branch": branch, "commit": commit, "files": files, "differing": differing});
     if let Some(score) = best.score {
         json["score"] = evaluation::to_json(score);
     }
     session.terminal.result(&json, || {
         let score = best.score.map(|score| format!(" (score {})", text::number(score))).unwrap_or_default();
-        match commit {
-            Some(commit) => format!(
-                "Applied experiment {}{score} to {branch} as commit {}: {}",
-                best.number,
-                commit.short(),
-                files.join(", ")
-            ),
-            None => format!("{branch} already has all of experiment {}{score}, the best.", best.number),
+        let (number, files) = (best.number, files.join(", "));
+        let mut out = match commit {
+            Some(commit) => {
+                format!("Applied experiment {number}{score} to {branch} as commit {}: {files}", commit.short())
+            }
+            None if files.is_empty() => format!("{branch} already has the changes of experiment {number}{score}."),
+            None => format!("{branch} already had experiment {number}{score}. It is back in the checkout: {files}"),
+        };
+        if !differing.is_empty() {
+            out += &format!("\nThat score was measured without your own changes to {}.", differing.join(", "));
         }
+        out
     });
     Ok(Exit::Success)
 }

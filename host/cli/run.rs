@@ -62,7 +62,7 @@ pub fn search(session: &Session, host: &Host, mission: &Mission, start: Start, l
 }
 
 pub fn cancel(session: &Session) -> Result<Exit> {
-    let stopped = run::cancel(&session.mission()?)?;
+    let stopped = run::cancel(".".as_ref(), session.mission.as_deref())?;
     session.terminal.result(&json!({"cancelled": stopped.is_some(), "run": stopped}), || match &stopped {
         None => "No run is going.".into(),
         Some(RunState { run, end: None, .. }) => format!("The run {} was asked to stop, and has not yet.", run.id),

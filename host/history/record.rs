@@ -53,8 +53,6 @@ pub struct Segment {
     pub folder: String,
     /// Why it was opened.
     pub reason: String,
-    /// Whether it starts from what the branch already held, and not from the user's checkout.
-    pub continues: bool,
     pub direction: Direction,
     /// All that decides a score besides the files in scope: digests, settings and the engine.
     pub inputs: Map<String, Value>,
@@ -171,6 +169,9 @@ pub struct Experiment {
     /// A commit of `tree`, which `attempt_ref` keeps alive.
     pub attempt: Id,
     pub attempt_ref: String,
+    /// A commit of what was staged in scope, if that was something else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub staged: Option<Id>,
     /// None if there was nothing to evaluate.
     pub result: Option<Report>,
     pub decision: Decision,
@@ -213,9 +214,6 @@ impl Experiment {
 pub struct Apply {
     pub time: Time,
     pub experiment: u64,
-    /// The branch of the run.
-    pub source: String,
-    pub tree: Id,
     pub effect: Effect,
 }
 

@@ -46,9 +46,6 @@ pub struct Line {
     pub base: Option<Mark>,
     /// Where the last experiment left the branch.
     pub head: Option<Id>,
-    /// The files that the user's checkout is known to have had from this branch: its first
-    /// baseline, or what was applied last.
-    pub shared: Option<Id>,
     /// Offsets in the ledger, the oldest first.
     pub recent: VecDeque<u64>,
 }
@@ -104,9 +101,7 @@ impl State {
             Record::Resume { run, time } => self.update_run(run, *time, None)?,
             Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end.reason))?,
             Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
-            Record::Apply(apply) => {
-                self.lines.get_mut(&apply.source).ok_or("it applies an unknown branch")?.shared = Some(apply.tree)
-            }
+            Record::Apply(_) => {}
             Record::Done { commit } => {
                 // The branch had moved on by the time a crash was recovered from.
                 if let Some(line) = self.lines.values_mut().find(|line| line.recent.back() == self.unfinished.as_ref())
@@ -123,8 +118,6 @@ impl State {
     fn open_segment(&mut self, segment: &Segment) {
         self.segments += 1;
         self.latest_id = Some(segment.folder.clone());
-        // A segment that goes on from the branch's own best owes the checkout the same changes.
-        let shared = self.lines.get(&segment.branch).and_then(|line| line.shared).filter(|_| segment.continues);
         let line = Line {
             segment: segment.clone(),
             experiments: 0,
@@ -133,7 +126,6 @@ impl State {
             baseline: None,
             base: None,
             head: None,
-            shared,
             recent: VecDeque::new(),
         };
         self.lines.insert(segment.branch.clone(), line);
@@ -159,7 +151,7 @@ impl State {
             line.base = Some(mark);
         }
         line.baseline.get_or_insert(mark);
-        line.shared.get_or_insert(tree);
+
         line.experiments += 1;
         line.kept += u64::from(is_keep);
         line.failed += u64::from(experiment.failed());

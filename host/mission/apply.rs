@@ -1,13 +1,15 @@
 //! `apply`: brings the best of the runs to the user's branch as one commit.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 
 use super::journal::Journal;
 use super::{Mission, message};
 use crate::error::usage;
-use crate::history::{Advance, Apply, Effect, Id, Mark, Record, Snapshot, Transition};
-use crate::text;
+use crate::history::{Advance, Apply, Decision, Effect, History, Id, Line, Mark, Record, Snapshot, Transition};
 use crate::time::Time;
+use crate::{folder, text};
 
 pub struct Applied {
     pub best: Mark,
@@ -15,77 +17,110 @@ pub struct Applied {
     /// None if the branch had it all already.
     pub commit: Option<Id>,
     pub files: Vec<String>,
+    /// Files in scope that no run changed and the user has, so that they are not as they were scored.
+    pub differing: Vec<String>,
 }
+
+/// Files that the run's branch held at some time, with their score if that is comparable now.
+type Step = (Snapshot, Option<f64>);
 
 pub fn run(mission: &Mission) -> Result<Applied> {
     let (repo, scope, source) = (mission.repo()?, mission.scope(), mission.run_branch());
     let mut journal = Journal::open(mission, "an apply")?;
-    let line = journal.state().lines.get(&source);
-    let Some((line, best, shared)) = line.and_then(|line| Some((line, line.best()?, line.shared?))) else {
+    let Some((line, best)) = journal.state().lines.get(&source).and_then(|line| Some((line, line.best()?))) else {
         return Err(usage!("no run of {} has found a passing candidate; `wasmeval run` starts one", mission.name));
     };
+    let wanted = repo.snapshot(best.tree)?;
+    if let Some(path) = wanted.0.keys().find(|path| !scope.contains(path)) {
+        return Err(usage!("the best has {}, which is no longer in `scope`; put it back", repo.root.show(path)));
+    } else if let Some(tip) = repo.branch(&source)?.commit
+        && repo.committed(Some(tip), scope)? != wanted
+    {
+        return Err(usage!("{source} has changes that were never scored; `wasmeval run --iterations 0` scores them"));
+    }
     repo.require_calm()?;
     let head = repo.head()?;
-    let (start, wanted) = (repo.snapshot(shared)?, repo.snapshot(best.tree)?);
     let (committed, staged) = (repo.committed(head.commit, scope)?, repo.staged(scope)?);
-    let mut working = repo.snapshot_working_files(scope, &[&staged, &committed, &start, &wanted])?;
+    let working = repo.snapshot_working_files(scope, &[&staged, &committed, &wanted])?;
+    let steps = steps(mission, journal.history(), line)?;
 
-    // Only what the runs changed is brought over, and only where the user has changed nothing.
-    let edits = start.edits_to(&wanted);
-    for (path, entry) in &edits {
-        let is_known = |files: &Snapshot| [start.get(path), *entry].contains(&files.get(path));
-        let is_staged_safely = is_known(&staged) || staged.get(path) == committed.get(path);
-        if !scope.contains(path) {
-            return Err(usage!("the run changed {}, which is no longer in `scope`; put it back", repo.root.show(path)));
-        } else if !is_known(&working)
-            || !is_staged_safely
-            || (entry.is_some() && repo.is_blocked(path) && !replaces_folder(&start, path))
-        {
+    // A file is replaced only if it is as the run's branch once had it, so that nothing is lost.
+    let (mut edits, mut differing) = (Vec::new(), Vec::new());
+    let paths: BTreeSet<_> = [&committed, &working].iter().flat_map(|files| files.edits_to(&wanted)).collect();
+    for (path, entry) in paths {
+        let is_known = |files: &Snapshot| steps.iter().any(|(step, _)| step.get(path) == files.get(path));
+        let is_in_the_way = entry.is_some() && repo.is_blocked(path) && !clashes(&working, path);
+        if is_known(&working) && (is_known(&staged) || staged.get(path) == committed.get(path)) && !is_in_the_way {
+            edits.push((path, entry));
+        } else if steps.iter().all(|(step, _)| step.get(path) == entry) {
+            differing.push(path.to_owned());
+        } else {
             let path = repo.root.show(path);
-            return Err(usage!("{path} changed since the run started from it; undo that, or use `git merge {source}`"));
+            return Err(usage!("both you and the run changed {path}; undo your change, or use `git merge {source}`"));
         }
     }
-    working.0.retain(|path, _| start.get(path) != wanted.get(path));
     let edited = |files: &Snapshot| {
         let mut files = files.clone();
         edits.iter().for_each(|(path, entry)| files.set(path, *entry));
         files
     };
-    let files = committed.edits_to(&edited(&committed)).iter().map(|(path, _)| (*path).to_owned()).collect::<Vec<_>>();
-    let mut applied = Applied { best, branch: head.branch.clone(), commit: None, files };
-    if applied.files.is_empty() {
+    let files = edits.iter().map(|(path, _)| (*path).to_owned()).collect();
+    let mut applied = Applied { best, branch: head.branch.clone(), commit: None, files, differing };
+    if edits.is_empty() {
         return Ok(applied);
     }
 
-    let mut trailers = vec![("Mission", mission.name.clone()), ("Experiment", best.number.to_string())];
-    trailers.extend(best.score.map(|score| ("Score", text::number(score))));
-    let subject = match line.baseline.and_then(|baseline| baseline.score).zip(best.score) {
-        Some((from, to)) => format!("Improve {} from {} to {}", mission.name, text::number(from), text::number(to)),
-        None => format!("Apply the best of {}", mission.name),
-    };
-    let message = message::compose(&subject, &format!("The steps are on the branch {source}."), &trailers);
-    let commit = repo.commit_change(head.commit, &committed, &edited(&committed), &message)?;
+    let after = edited(&committed);
+    if after != committed {
+        let before = steps.iter().rev().find(|(step, _)| *step == committed).and_then(|(_, score)| *score);
+        let message = commit_message(mission, best.number, before, best.score.filter(|_| after == wanted));
+        applied.commit = Some(repo.commit_change(head.commit, &committed, &after, &message)?);
+    }
     let transition =
         |from: &Snapshot| anyhow::Ok(Some(Transition { from: repo.store(from)?, to: repo.store(&edited(from))? }));
     let effect = Effect {
         checkout: Some(repo.checkout_name()),
         head: head.commit,
-        advance: Some(Advance { branch: head.branch, to: commit }),
+        advance: applied.commit.map(|to| Advance { branch: head.branch, to }),
         index: transition(&staged)?,
         files: transition(&working)?,
     };
-    journal.write(&Record::Apply(Apply {
-        time: Time::now(),
-        experiment: best.number,
-        source,
-        tree: best.tree,
-        effect,
-    }))?;
-    applied.commit = Some(commit);
+    journal.write(&Record::Apply(Apply { time: Time::now(), experiment: best.number, effect }))?;
     Ok(applied)
 }
 
-/// Whether what stands in the way of `path` is itself among the files that the run started from.
-fn replaces_folder(start: &Snapshot, path: &str) -> bool {
-    start.0.keys().any(|known| crate::folder::below(path, known).or(crate::folder::below(known, path)).is_some())
+/// Every baseline and keep of the line's branch, in all of its segments.
+fn steps(mission: &Mission, history: &History, line: &Line) -> Result<Vec<Step>> {
+    let (mut segments, mut steps) = (BTreeSet::new(), Vec::new());
+    history.replay(|record| {
+        match record {
+            Record::Segment(segment) if segment.branch == line.segment.branch => drop(segments.insert(segment.number)),
+            Record::Experiment(step) if step.decision != Decision::Discard && segments.contains(&step.segment) => {
+                let score = step.score().filter(|_| step.passed() && step.segment == line.segment.number);
+                steps.push((mission.repo()?.snapshot(step.tree)?, score));
+            }
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(steps)
+}
+
+/// A commit claims a score only if it holds exactly the files that earned it.
+fn commit_message(mission: &Mission, experiment: u64, before: Option<f64>, after: Option<f64>) -> String {
+    let mut trailers = vec![("Mission", mission.name.clone()), ("Experiment", experiment.to_string())];
+    trailers.extend(after.map(|score| ("Score", text::number(score))));
+    let subject =
+        match before.zip(after).filter(|(before, after)| mission.settings.direction.gain(*after, *before) > 0.0) {
+            Some((before, after)) => {
+                format!("Improve {} from {} to {}", mission.name, text::number(before), text::number(after))
+            }
+            None => format!("Apply the last keep of {}", mission.name),
+        };
+    message::compose(&subject, &format!("The files are those of experiment {experiment}."), &trailers)
+}
+
+/// Whether files in scope stand where `path` needs a folder, or fill a folder where it is a file.
+fn clashes(files: &Snapshot, path: &str) -> bool {
+    files.0.keys().any(|known| folder::below(path, known).or(folder::below(known, path)).is_some())
 }

@@ -86,7 +86,7 @@ impl<'a> Lab<'a> {
         }
     }
 
-    pub fn open_segment(&mut self, branch: &str, reason: String, continues: bool) -> Result<()> {
+    pub fn open_segment(&mut self, branch: &str, reason: String) -> Result<()> {
         let time = Time::now();
         let segment = Segment {
             number: self.journal.state().segments,
@@ -94,7 +94,6 @@ impl<'a> Lab<'a> {
             branch: branch.to_owned(),
             folder: self.journal.new_id(time),
             reason,
-            continues,
             direction: self.mission.settings.direction,
             inputs: self.inputs.pinned.clone(),
         };
@@ -130,12 +129,13 @@ impl<'a> Lab<'a> {
             tree,
             attempt: tree,
             attempt_ref: format!("refs/wasmeval/{}/{attempt_name}", self.mission.name),
+            staged: self.commit_staged(&attempt.snapshot, site)?,
             result: attempt.result.ok(),
             decision,
             reason,
             effect: Effect::default(),
         };
-        experiment.attempt = self.commit_attempt(&experiment, attempt.parent, &attempt.snapshot, site)?;
+        experiment.attempt = self.commit_attempt(&experiment, attempt.parent)?;
         experiment.effect = self.plan(&experiment, &attempt.snapshot, line, site)?;
         let left_alone = self.journal.write(&Record::Experiment(Box::new(experiment.clone())))?;
         Ok(Recorded { experiment, left_alone })
@@ -158,31 +158,22 @@ impl<'a> Lab<'a> {
 
     /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so
     /// `git show` gives its diff. Further parents only keep things alive.
-    fn commit_attempt(
-        &self,
-        experiment: &Experiment,
-        parent: Option<Mark>,
-        snapshot: &Snapshot,
-        site: &Site,
-    ) -> Result<Id> {
+    fn commit_attempt(&self, experiment: &Experiment, parent: Option<Mark>) -> Result<Id> {
         let repo = self.mission.repo()?;
         let mut parents: Vec<Id> =
             parent.map(|parent| parent.attempt).into_iter().chain(repo.resolve(&experiment.attempt_ref)?).collect();
         parents.dedup();
-        if let Origin::Checkout { staged, .. } = &site.origin
-            && site
-                .committed
-                .edits_to(staged)
-                .iter()
-                .any(|(path, entry)| entry.is_some() && *entry != snapshot.get(path))
-        {
-            parents.push(repo.commit_tree(
-                repo.store(staged)?,
-                &[],
-                "What was staged, which was not what was scored\n",
-            )?);
-        }
+        parents.extend(experiment.staged);
         repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))
+    }
+
+    /// Keep and discard both replace what is staged in scope, which must not be lost either.
+    fn commit_staged(&self, snapshot: &Snapshot, site: &Site) -> Result<Option<Id>> {
+        let (repo, Origin::Checkout { staged, .. }) = (self.mission.repo()?, &site.origin) else { return Ok(None) };
+        if site.committed.edits_to(staged).iter().all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path)) {
+            return Ok(None);
+        }
+        repo.commit_tree(repo.store(staged)?, &[], "What was staged, which was not what was scored\n").map(Some)
     }
 
     fn plan(&self, experiment: &Experiment, snapshot: &Snapshot, line: &Line, site: &Site) -> Result<Effect> {
@@ -221,7 +212,7 @@ impl<'a> Lab<'a> {
                 for (path, entry) in staged.edits_to(&kept) {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
                 }
-                effect.index = transition(staged, &unstaged)?;
+                effect.index = transition(staged, &unstaged)?.filter(|_| reverts || experiment.result.is_some());
                 effect.files = transition(snapshot, &kept)?;
             }
             _ => {}

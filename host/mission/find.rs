@@ -45,13 +45,12 @@ pub fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String)> {
 
 /// Picks among the missions that git tracks or that have a history.
 fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &Path) -> Result<String> {
-    let ledgers = std::fs::read_dir(repo.storage()).into_iter().flatten().flatten();
-    let with_history = ledgers.filter_map(|entry| History::read(repo, entry.file_name().to_str()?).ok()?.state.folder);
+    let with_history = ledgers(repo).map(|(_, folder)| folder);
     let folders: BTreeSet<String> = repo.folders_with(FILE)?.into_iter().chain(with_history).chain(enclosing).collect();
     let missions: Vec<(String, String)> = folders
         .into_iter()
         .filter(|folder| repo.root.is_file(&folder::join(folder, FILE)))
-        .map(|folder| (read_settings(&repo.root, &folder).map_or_else(|_| slug(&folder), |(_, name)| name), folder))
+        .map(|folder| (name_of(repo, &folder), folder))
         .collect();
     let is_wanted = |(name, folder): &&(String, String)| {
         wanted.is_none_or(|wanted| [name, folder, folder::split(folder).1].contains(&wanted))
@@ -63,6 +62,29 @@ fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &
         ([], Some(wanted)) => Err(usage!("there is no mission `{wanted}`; the missions here are {names}")),
         _ => Err(usage!("there are several missions here: {names}; choose one with --mission, by name or folder")),
     }
+}
+
+/// The repository and name of a mission, whatever state its settings are in.
+pub fn by_ledger(start: &Path, name: Option<&str>) -> Result<Option<(Repo, String)>> {
+    let (Place::Repo(repo), folder) = locate(start, name)? else { return Ok(None) };
+    let name = name_of(&repo, &folder);
+    Ok(Some((repo, name)))
+}
+
+fn name_of(repo: &Repo, folder: &str) -> String {
+    let recorded =
+        || ledgers(repo).find(|(_, recorded)| recorded == folder).map_or_else(|| slug(folder), |(name, _)| name);
+    read_settings(&repo.root, folder).map_or_else(|_| recorded(), |(_, name)| name)
+}
+
+/// The name and folder of each mission that has a history.
+fn ledgers(repo: &Repo) -> impl Iterator<Item = (String, String)> {
+    let names = std::fs::read_dir(repo.storage())
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter_map(|name| History::read(repo, &name).ok()?.state.folder.map(|folder| (name, folder)))
 }
 
 fn no_mission(start: &Path) -> anyhow::Error {

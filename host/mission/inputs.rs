@@ -11,6 +11,7 @@ use crate::error::usage;
 use crate::evaluation::{Data, Evaluation};
 use crate::folder::{self, Tally};
 use crate::guest::Guest;
+use crate::history::Snapshot;
 use crate::sandbox::{self, Limits};
 use crate::scope::is_within;
 use crate::tree::{Node, Tree};
@@ -124,8 +125,20 @@ impl Mission {
             .collect())
     }
 
+    /// Refuses a baseline of no files, which is likely a slip in `scope`.
+    pub(super) fn require_start(&self, files: &Snapshot) -> Result<()> {
+        self.require_files(|path| files.get(path).is_some())?;
+        if files.0.is_empty() {
+            return Err(usage!(
+                "the `scope` of {} matches no file; mend it, or create a file to start from",
+                self.name
+            ));
+        }
+        Ok(())
+    }
+
     /// Refuses to start from files that lack the candidate, which is likely a slip in the settings.
-    pub(super) fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
+    fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
         match &self.paths.candidate {
             Some(path) if self.scope().contains(path) && !exists(path) => {
                 Err(usage!("the candidate {} is not a file; create it, or mend `candidate`", self.root().show(path)))

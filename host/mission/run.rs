@@ -12,7 +12,7 @@ use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
-use crate::history::{End, Experiment, Head, Id, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::history::{End, Experiment, Head, History, Id, Record, Run, RunEnd, RunState, Snapshot, State};
 use crate::time::Time;
 
 /// A run ends when this many proposals in a row give nothing to evaluate.
@@ -52,7 +52,11 @@ pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observ
     let (repo, branch) = (mission.repo()?, mission.run_branch());
     repo.require_not_checked_out(&branch)?;
     repo.require_room_for(&branch)?;
-    let asked = matches!(start, Start::New { new_segment: true, .. });
+    // A resumed run cannot open a segment, and says so itself.
+    let asked = match start {
+        Start::New { new_segment, .. } => new_segment,
+        Start::Resume => lab.reason_for_segment(&branch, false).is_err(),
+    };
     let opening = Opening::find(&lab, &branch, asked)?;
     match start {
         Start::New { bounds, jobs, .. } => begin(&mut lab, &bounds, jobs)?,
@@ -76,8 +80,11 @@ pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observ
 }
 
 /// Asks the mission's run to stop, and waits for that. None if no run is going.
-pub fn cancel(mission: &Mission) -> Result<Option<RunState>> {
-    let history = mission.history()?;
+///
+/// It needs no settings, since a mistake in those must not make a run unstoppable.
+pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
+    let Some((repo, name)) = super::find::by_ledger(start, mission)? else { return Ok(None) };
+    let history = History::read(&repo, &name)?;
     let Some(going) = history.state.latest_run.as_ref().filter(|run| run.end.is_none() && history.is_busy()) else {
         return Ok(None);
     };
@@ -90,7 +97,7 @@ pub fn cancel(mission: &Mission) -> Result<Option<RunState>> {
     if !history.is_busy() {
         let _ = std::fs::remove_file(&request);
     }
-    Ok(mission.history()?.state.latest_run)
+    Ok(History::read(&repo, &name)?.state.latest_run)
 }
 
 /// The files that a run starts from.
@@ -118,7 +125,14 @@ impl Opening {
             let edited = || was_edited.then(|| format!("files in scope were changed on {branch}"));
             (committed.clone(), lab.reason_for_segment(branch, asked)?.or_else(edited))
         };
-        lab.mission.require_files(|path| snapshot.get(path).is_some())?;
+        match lab.mission.require_start(&snapshot) {
+            Err(_) if head.commit.is_some() => {
+                return Err(usage!(
+                    "{branch} lacks the mission's files; delete or rename that branch to start from the checkout"
+                ));
+            }
+            required => required?,
+        }
         Ok(Self { snapshot, head, fork, committed, new_segment })
     }
 
@@ -126,7 +140,7 @@ impl Opening {
         let Self { snapshot, head, fork, committed, new_segment } = self;
         let result = Ok(lab.measure(&snapshot)?);
         if let Some(reason) = new_segment {
-            lab.open_segment(&head.branch, reason, head.commit.is_some())?;
+            lab.open_segment(&head.branch, reason)?;
         }
         let origin = Origin::Run { id: current(lab)?.run.id.clone(), iteration: 0, fork };
         let attempt = Attempt { description: "baseline".into(), snapshot, parent: None, result };
@@ -169,7 +183,7 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
     if let Some(end) = latest.end.filter(|end| *end != End::Cancelled) {
         return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
     } else if new_segment.is_some() && latest.iteration.is_some() {
-        return Err(usage!("the branch {} has changed since the run {run} stopped; {start_anew}", latest.run.branch));
+        return Err(usage!("the mission or its branch has changed since the run {run} stopped; {start_anew}"));
     }
     lab.journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
 }

@@ -7,6 +7,7 @@ use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
+use crate::history::{Head, Snapshot};
 
 pub struct Trial {
     pub description: String,
@@ -21,44 +22,75 @@ pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
     repo.require_calm()?;
     let staged = repo.staged(scope)?;
     if let Some(branch) = &mission.settings.branch {
-        repo.require_room_for(branch)?;
         repo.switch_in_place(branch)?;
     }
     let head = repo.head()?;
     let committed = repo.committed(head.commit, scope)?;
-
-    let mut new_segment = lab.reason_for_segment(&head.branch, trial.new_segment)?;
+    let new_segment = lab.reason_for_segment(&head.branch, trial.new_segment)?;
     let line = lab.line(&head.branch).filter(|_| new_segment.is_none());
-    let mut parent = line.and_then(|line| line.base);
-    let kept = parent.map(|parent| repo.snapshot(parent.tree)).transpose()?.unwrap_or_default();
-    let mut was_committed = false;
-    if let Some(line) = line.filter(|line| line.head != head.commit && committed != kept) {
-        // The old head may have been rebased away and collected since.
-        was_committed = repo.committed(line.head, scope).map_or(true, |before| before != committed);
-        if was_committed && repo.scope_arrived_from_elsewhere(&head, line.head, scope)? {
-            (new_segment, parent) = (Some("files in scope changed by a pull, merge, reset or the like".into()), None);
-        }
-    }
-
+    let kept = line.and_then(|line| line.base).map(|base| repo.snapshot(base.tree)).transpose()?.unwrap_or_default();
     let snapshot = repo.snapshot_working_files(scope, &[&staged, &committed, &kept])?;
-    let result = match parent {
-        Some(_) if snapshot == kept => Err("nothing in scope changed".to_owned()),
-        Some(_) => Ok(lab.measure(&snapshot)?),
-        None => {
-            mission.require_files(|path| snapshot.get(path).is_some())?;
-            Ok(lab.measure(&snapshot)?)
-        }
+    let mut checkout = Checkout { head, committed, was_committed: false };
+    let Some(line) = line else {
+        mission.require_start(&snapshot)?;
+        return checkout.judge(&mut lab, trial.description, snapshot, new_segment);
     };
 
-    // An evaluation can take minutes, during which people go on using git.
-    repo.require_calm()?;
-    let now = repo.head()?;
-    if now != head && (now.branch != head.branch || repo.committed(now.commit, scope)? != committed) {
-        return Err(usage!("HEAD moved during the evaluation, so nothing was recorded or changed; try again"));
+    // The old head may have been rebased away and collected since.
+    let before = repo.committed(line.head, scope).unwrap_or_default();
+    if ![&before, &kept].contains(&&checkout.committed) {
+        // What arrived is nobody's attempt, so it is the new baseline. What was done to it since is one.
+        let arrived = repo.arrival(&checkout.head, &[&before, &kept], scope)?;
+        checkout.was_committed = arrived.as_ref() != Some(&checkout.committed);
+        if let Some(arrived) = arrived {
+            let reason = Some("files in scope changed by a pull, merge, reset or the like".into());
+            if arrived == snapshot {
+                return checkout.judge(&mut lab, trial.description, arrived, reason);
+            }
+            checkout.judge(&mut lab, "the files that arrived".into(), arrived, reason)?;
+        }
     }
-    let site = Site { head: now, committed, origin: Origin::Checkout { staged: repo.staged(scope)?, was_committed } };
-    if let Some(reason) = new_segment {
-        lab.open_segment(&head.branch, reason, false)?;
+    checkout.judge(&mut lab, trial.description, snapshot, None)
+}
+
+/// The checkout's branch, as it was when the files were read.
+struct Checkout {
+    head: Head,
+    committed: Snapshot,
+    was_committed: bool,
+}
+
+impl Checkout {
+    /// With a reason for a new segment, `snapshot` is its baseline.
+    fn judge(
+        &self,
+        lab: &mut Lab<'_>,
+        description: String,
+        snapshot: Snapshot,
+        new_segment: Option<String>,
+    ) -> Result<Recorded> {
+        let (repo, scope) = (lab.mission.repo()?, lab.mission.scope());
+        let parent = lab.line(&self.head.branch).and_then(|line| line.base).filter(|_| new_segment.is_none());
+        let result = match parent {
+            Some(parent) if parent.tree == repo.store(&snapshot)? => Err("nothing in scope changed".to_owned()),
+            _ => Ok(lab.measure(&snapshot)?),
+        };
+
+        // An evaluation can take minutes, during which people go on using git.
+        repo.require_calm()?;
+        let head = repo.head()?;
+        if head != self.head
+            && (head.branch != self.head.branch || repo.committed(head.commit, scope)? != self.committed)
+        {
+            return Err(usage!("HEAD moved during the evaluation, so nothing was recorded or changed; try again"));
+        }
+        let origin = Origin::Checkout { staged: repo.staged(scope)?, was_committed: self.was_committed };
+        if let Some(reason) = new_segment {
+            lab.open_segment(&head.branch, reason)?;
+        }
+        lab.conclude(
+            Attempt { description, snapshot, parent, result },
+            &Site { head, committed: self.committed.clone(), origin },
+        )
     }
-    lab.conclude(Attempt { description: trial.description, snapshot, parent, result }, &site)
 }

@@ -27,7 +27,8 @@ pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
         "parent": parent,
         "tree": experiment.tree,
         "attempt": experiment.attempt,
-        "commit": experiment.commit(),
+        "staged": experiment.staged,
+    "commit": experiment.commit(),
     });
     let fields =
         [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });

@@ -90,6 +90,7 @@ fn a_run_is_on_record_holds_the_mission_and_can_be_cancelled() {
     for command in [&["run", "--iterations", "1"][..], &["try", "-m", "meanwhile"], &["apply"]] {
         assert!(project.run(command).exits(4).stderr.contains("busy with a run"));
     }
+    project.write("wasmeval.toml", "a typo");
     assert_eq!(project.json(&["cancel"])["run"]["end"], "cancelled");
     assert_eq!(end_of(child), "cancelled");
     assert_eq!(project.json(&["cancel"])["cancelled"], false);
@@ -161,7 +162,7 @@ fn apply_makes_one_commit_and_overwrites_no_edit() {
     project.run(&["apply"]).is_refused(&["score.txt", "git merge"]);
     project.git(&["restore", "score.txt"]);
     project.write("parts/mine", "in scope, but not the run's");
-    project.json(&["apply"]);
+    assert_eq!(project.json(&["apply"])["differing"], json!(["parts/mine"]));
     assert_eq!(
         (project.read("score.txt"), project.git(&["status", "--porcelain"])),
         ("13\n".into(), "?? parts/".into())
@@ -169,5 +170,35 @@ fn apply_makes_one_commit_and_overwrites_no_edit() {
     assert!(project.json(&["apply"])["commit"].is_null());
     project.json(&["run", "--iterations", "1"]);
     project.json(&["apply"]);
-    assert_eq!(project.subjects("main"), ["Start", "Improve mission from 10 to 13", "Improve mission from 10 to 14"]);
+    assert_eq!(project.subjects("main"), ["Start", "Improve mission from 10 to 13", "Improve mission from 13 to 14"]);
+}
+
+#[test]
+fn apply_works_on_any_branch_however_that_got_its_files() {
+    let project = Project::searching("[{add = 1}]", "");
+    project.json(&["run", "--iterations", "1"]);
+    project.git(&["switch", "-q", "-c", "review"]);
+    project.json(&["apply"]);
+    project.git(&["switch", "-q", "main"]);
+    project.git(&["merge", "-q", BRANCH]);
+    project.json(&["run", "--iterations", "1"]);
+    for branch in ["main", "review"] {
+        project.git(&["switch", "-q", branch]);
+        project.json(&["apply"]);
+        assert_eq!(project.subjects(branch).last().unwrap(), "Improve mission from 11 to 12");
+    }
+    project.git(&["switch", "-q", BRANCH]);
+    project.write("score.txt", "99\n");
+    project.commit_all("By hand");
+    project.git(&["switch", "-q", "main"]);
+    project.run(&["apply"]).is_refused(&["never scored"]);
+}
+
+#[test]
+fn apply_commits_every_file_that_was_scored() {
+    let project = Project::searching("[{add = 1}]", "");
+    project.write("parts/untracked", "needed");
+    project.json(&["run", "--iterations", "1"]);
+    assert_eq!(project.json(&["apply"])["files"], json!(["parts/untracked", "score.txt"]));
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
 }

@@ -265,3 +265,57 @@ fn the_run_folder_says_what_changed_and_why() {
     );
     assert_eq!(project.read(".wasmeval/mission/mission.md"), "Raise the score.\n");
 }
+
+#[test]
+fn an_edit_on_top_of_a_merge_is_judged_against_what_arrived() {
+    let project = Project::scoring("");
+    project.attempt("baseline", "baseline");
+    project.git(&["switch", "-q", "-c", "colleague"]);
+    project.write("score.txt", "5\n");
+    project.commit_all("Theirs");
+    project.git(&["switch", "-q", "main"]);
+    project.git(&["merge", "-q", "colleague"]);
+    project.write("score.txt", "4\n");
+    project.commit_all("Agent");
+    project.attempt("worse", "discard");
+    assert_eq!((project.logged("score"), project.read("score.txt")), (json!([10, 5, 4]), "5\n".into()));
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn resetting_ones_own_attempts_does_not_lose_the_best() {
+    let project = Project::scoring("");
+    project.attempt("baseline", "baseline");
+    project.try_score("20", "keep");
+    project.git(&["commit", "-q", "--amend", "-m", "Reworded"]);
+    for attempts in [1, 2] {
+        for attempt in 0..attempts {
+            project.write("score.txt", format!("{attempt}\n"));
+            project.commit_all("Attempt");
+        }
+        project.git(&["reset", "-q", "--hard", "HEAD~1"]);
+        project.write("score.txt", "3\n");
+        project.commit_all("Another");
+        project.attempt("worse", "discard");
+        assert_eq!(project.read("score.txt"), "20\n");
+    }
+}
+
+#[test]
+fn a_discard_spares_what_was_ignored_and_the_current_folder() {
+    let project = Project::scoring("");
+    project.write("parts/.gitignore", "local\n");
+    project.write("parts/local", "mine");
+    project.commit_all("Ignore");
+    project.attempt("baseline", "baseline");
+    project.write("parts/.gitignore", "other\n");
+    project.write("parts/new/file", "");
+    project.at("parts/new").attempt("unignore", "discard");
+    assert_eq!((project.read("parts/local"), project.read("parts/.gitignore")), ("mine".into(), "local\n".into()));
+    assert!(project.path("parts/new").exists() && !project.path("parts/new/file").exists());
+}
+
+#[test]
+fn a_scope_that_matches_nothing_refuses() {
+    Project::scoring("scope = [\"scroe.txt\"]").run(&["try", "-m", "baseline"]).is_refused(&["matches no file"]);
+}

@@ -39,10 +39,16 @@ impl Repo {
     /// made them something else meanwhile.
     pub(super) fn restore(&self, from: &Snapshot, to: &Snapshot, to_tree: Id) -> Result<Vec<String>> {
         let mut edits = from.edits_to(to);
-        // Removals first, so that a file can take the place of a folder.
-        edits.sort_by_key(|(_, entry)| entry.is_some());
+        // Git's ignore rules come back first. Then removals, so that a file can take the place of a folder.
+        let is_rules = |path: &str| folder::split(path).1 == ".gitignore";
+        edits.sort_by_key(|(path, entry)| (!is_rules(path), entry.is_some()));
+        let rules_changed = edits.iter().any(|(path, _)| is_rules(path));
         let mut left = Vec::new();
         for (path, wanted) in edits {
+            // It only looked new because the attempt had stopped ignoring it.
+            if rules_changed && wanted.is_none() && !is_rules(path) && self.git.is_path_ignored(path)? {
+                continue;
+            }
             let cannot = || format!("cannot restore {}", self.root.show(path));
             // The new bytes are ready before the old are looked at, to keep the gap between the
             // look and the rename short.
@@ -151,11 +157,12 @@ impl Repo {
         write().inspect_err(|_| drop(dir.remove_file(draft)))
     }
 
-    /// As git does, it leaves no empty folder behind.
+    /// As git does, it leaves no empty folder behind but the current one.
     fn remove_with_empty_folders(&self, path: &str) -> std::io::Result<()> {
         self.root.dir.remove_file(path)?;
         let mut folder = folder::split(path).0;
-        while !folder.is_empty() && self.root.dir.remove_dir(folder).is_ok() {
+        let current = std::env::current_dir().unwrap_or_default();
+        while !folder.is_empty() && self.root.path.join(folder) != current && self.root.dir.remove_dir(folder).is_ok() {
             folder = folder::split(folder).0;
         }
         Ok(())

@@ -24,7 +24,7 @@ use crate::error::usage;
 use crate::folder::Folder;
 
 /// The id of a git object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id(Oid);
 
 impl Id {

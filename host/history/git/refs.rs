@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use git2::{ErrorCode, Oid, Reference, Repository};
 
-use super::{Id, Repo};
+use super::{Id, Repo, Snapshot};
 use crate::error::usage;
 use crate::scope::Scope;
 
@@ -105,27 +105,31 @@ impl Repo {
         Ok(self.git.set_head(&branch_ref(branch))?)
     }
 
-    /// Whether the files in scope changed since `since` by a pull, merge, rebase, reset or the like,
-    /// and not only by commits made here.
-    pub fn scope_arrived_from_elsewhere(&self, head: &Head, since: Option<Id>, scope: &Scope) -> Result<bool> {
-        let some = |id: Oid| (!id.is_zero()).then_some(Id(id));
-        let mut expected = head.commit;
+    /// The files in scope that a pull, merge, rebase, reset or the like last brought to a branch. None
+    /// if only commits made here have changed them, since they were one of `known`.
+    pub fn arrival(&self, head: &Head, known: &[&Snapshot], scope: &Scope) -> Result<Option<Snapshot>> {
+        let files_at = |id: Oid| self.committed((!id.is_zero()).then_some(Id(id)), scope);
+
+        let mut at = head.commit.map_or(Oid::ZERO_SHA1, |commit| commit.0);
+        // The commit that something arrived with, unless it turns out to have been made here before.
+        let mut arrived = None;
         for entry in self.git.reflog(&branch_ref(&head.branch))?.iter() {
-            if expected == since || some(entry.id_new()) != expected {
+            let (before, after) = (files_at(entry.id_old())?, files_at(entry.id_new())?);
+            if entry.id_new() == at {
+                let made_here = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
+                let message = entry.message_bytes().unwrap_or_default();
+                let is_own = before == after || made_here.iter().any(|kind| message.starts_with(kind.as_bytes()));
+                if known.contains(&&after) || (is_own && known.contains(&&before)) {
+                    return Ok(None);
+                }
+                (at, arrived) = if is_own { (entry.id_old(), None) } else { (at, Some(at)) };
+            }
+            if known.contains(&&before) {
                 break;
             }
-            let before = some(entry.id_old());
-            let message = entry.message_bytes().unwrap_or_default();
-            let made_here = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
-            if !made_here.iter().any(|kind| message.starts_with(kind.as_bytes()))
-                && self.committed(before, scope)? != self.committed(expected, scope)?
-            {
-                return Ok(true);
-            }
-            expected = before;
         }
-        // Where the reflog does not tell, a new baseline is safe: it discards nothing.
-        Ok(expected != since)
+        // Where the reflog does not tell, a new baseline is safe: it reverts nothing.
+        self.committed(arrived.map(Id).or(head.commit), scope).map(Some)
     }
 
     /// Moves a ref if it is still at `from`.

@@ -11,7 +11,7 @@ use crate::folder;
 use crate::scope::Scope;
 use crate::tree::{Blob, Tree};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     pub id: Id,
     pub executable: bool,
