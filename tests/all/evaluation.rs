@@ -63,7 +63,7 @@ fn a_failure_is_blamed_on_whoever_caused_it() {
     assert_eq!(ending(&judge("player", &json!([raise]), &[])), ("error", "candidate"));
     assert_eq!(ending(&judge("player", &json!([caught, "error"]), &[])), ("error", "evaluator"));
     assert_eq!(ending(&judge("player", &json!([{"text": ["count", []]}]), &[])), ("error", "candidate"));
-    assert_eq!(ending(&judge("judge", &json!([raise]), &[])), ("invalid_guest", "candidate"));
+    assert_eq!(ending(&judge("judge", &json!([raise]), &[])), ("error", "candidate"));
     assert_eq!(ending(&eval(&[&guest("player")])), ("invalid_guest", "evaluator"));
 }
 

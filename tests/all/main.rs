@@ -5,7 +5,10 @@
 mod binpacking;
 mod commands;
 mod evaluation;
+mod python;
 mod runs;
+mod runtimes;
 mod settings;
 mod support;
 mod trials;
+mod typed;

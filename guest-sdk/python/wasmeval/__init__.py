@@ -1,0 +1,95 @@
+"""What a Python guest can import. `stubs/wasmeval.pyi` documents each item."""
+
+from collections.abc import Iterable
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import _wasmeval
+
+from ._errors import CandidateError
+from ._remote import Candidate, Connection, connection_of
+
+__all__ = [
+    "Candidate",
+    "CandidateError",
+    "Context",
+    "Cost",
+    "Exit",
+    "Printed",
+    "close",
+    "cost",
+    "params",
+    "printed",
+    "run",
+    "seed",
+    "split",
+    "start",
+]
+
+seed: int = 0
+params: dict[str, Any] = {}
+split: str = "search"
+
+_NO_LIMIT = 2**64 - 1
+
+
+class Cost(NamedTuple):
+    fuel: int
+    memory: int
+
+
+class Printed(NamedTuple):
+    stdout: str
+    stderr: str
+
+
+class Exit(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+    cost: Cost
+
+
+class Context(SimpleNamespace):
+    pass
+
+
+def start(*, fuel: int | None = None, memory: int | None = None) -> Candidate:
+    return Connection(_wasmeval.start(_limit(fuel), _limit(memory))).module()
+
+
+def cost(candidate: Candidate) -> Cost:
+    return Cost(*_wasmeval.cost(connection_of(candidate).instance))
+
+
+def printed(candidate: Candidate) -> Printed:
+    return Printed(*map(_text, _wasmeval.printed(connection_of(candidate).instance)))
+
+
+def close(candidate: Candidate) -> None:
+    connection_of(candidate).close()
+
+
+def run(
+    arguments: Iterable[str] = (), *, stdin: str | bytes = "", fuel: int | None = None, memory: int | None = None
+) -> Exit:
+    if isinstance(arguments, str):
+        raise TypeError("the arguments are a list of strings; give the input as stdin=")
+    given = stdin.encode() if isinstance(stdin, str) else bytes(stdin)
+    ending = _wasmeval.run(list(map(str, arguments)), given, _limit(fuel), _limit(memory))
+    if isinstance(ending, list):
+        raise CandidateError(*ending)
+    code, stdout, stderr, burnt, held = ending
+    result = Exit(code, _text(stdout), _text(stderr), Cost(burnt, held))
+    _wasmeval.accept()
+    return result
+
+
+def _limit(limit: int | None) -> int:
+    if limit is not None and limit < 0:
+        raise ValueError(f"a limit cannot be {limit}")
+    return _NO_LIMIT if limit is None else min(int(limit), _NO_LIMIT)
+
+
+def _text(output: bytes) -> str:
+    return output.decode(errors="replace")

@@ -43,9 +43,17 @@ const C_STACK: u32 = 2 << 20;
 
 static BRIDGE: &[u8] = include_bytes!("../../../guest-sdk/python/native/bridge.wasm");
 
-static SDK: &[(&str, &[u8])] = &crate::embedded!("guest-sdk/python/wasmeval/": "__init__.py");
+static SDK: &[(&str, &[u8])] = &crate::embedded!["guest-sdk/python/wasmeval/":
+    "__init__.py", "_arrays.py", "_entry.py", "_errors.py", "_image.py", "_plain.py",
+    "_protocol.py", "_records.py", "_remote.py", "_rich.py", "_roles.py", "_server.py", "_source.py",
+];
 
-static NUMPY_BUILD: &[(&str, &[u8])] = &[];
+static NUMPY_BUILD: &[(&str, &[u8])] = &crate::embedded!["guest-sdk/python/numpy/":
+    "borrowed_stream.h", "build.py", "configuration.py", "default_integer.py", "downloads.py", "failure.py",
+    "fenv.h", "generation.py", "installation.py", "libcxx_config.h", "modules.py", "patching.py",
+    "portability.py", "processes.py", "requirements.txt", "runtime.py", "steps.py", "throw.c",
+    "toolchain.py", "unpacking.py", "workspace.py",
+];
 
 fn inputs() -> Vec<&'static [u8]> {
     SDK.iter().map(|(_, bytes)| *bytes).chain([BRIDGE, CPYTHON.sha256.as_bytes()]).collect()

@@ -15,7 +15,16 @@ pub use project::Project;
 
 pub fn sealed(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
-    command.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    command.current_dir(folder).env_clear();
+    // Building a runtime downloads packages, which must work wherever this machine needs help with that.
+    let is_needed = |name: &str| {
+        let name = name.to_uppercase();
+        matches!(&*name, "PATH" | "PYENV_ROOT")
+            || name.starts_with("SSL_")
+            || name.starts_with("PIP_")
+            || name.ends_with("_PROXY")
+    };
+    command.envs(std::env::vars().filter(|(name, _)| is_needed(name)));
     command.env("HOME", folder.join("no-home")).env("GIT_CONFIG_NOSYSTEM", "1").env("WASMEVAL_CACHE_DIR", cache());
     command
 }
@@ -57,10 +66,10 @@ impl Ran {
 
     /// Asserts exit code 2, with an error that holds each of `phrases`.
     #[track_caller]
-    pub fn is_refused(self, phrases: &[&str]) {
-        let ran = self.exits(2);
+    pub fn is_refused(&self, phrases: &[&str]) {
+        assert_eq!(self.code, 2, "{self:?}");
         for phrase in phrases {
-            assert!(ran.stderr.contains(phrase), "no `{phrase}` in: {}", ran.stderr);
+            assert!(self.stderr.contains(phrase), "no `{phrase}` in: {}", self.stderr);
         }
     }
 }
@@ -91,7 +100,8 @@ pub fn shared_data(name: &str) -> Option<PathBuf> {
     let folder = source("../shared/data").join(name);
     if !folder.is_dir() {
         // Not `eprintln`, whose output a passing test hides.
-        writeln!(std::io::stderr(), "skipping a test: there is no data in {}", folder.display()).unwrap();
+        let reason = format!("skipping a test: there is no data in {}\n", folder.display());
+        std::io::stderr().write_all(reason.as_bytes()).unwrap();
     }
     folder.is_dir().then_some(folder)
 }

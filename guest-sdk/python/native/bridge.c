@@ -1,0 +1,183 @@
+// Starts CPython, passes the host's calls to the package `wasmeval`, and is its module `_wasmeval`.
+#include <stdlib.h>
+#include <string.h>
+
+#include "../../runtime/host.h"
+#include "codec.h"
+
+void __wasilibc_reset_preopens(void);
+
+static PyObject *on_call, *on_control;
+
+// The host takes a limit above its own as none.
+#define LIMITS(fuel, memory) true, fuel, true, memory
+
+// Each of these takes over its bytes.
+static PyObject *to_bytes(Bytes bytes) {
+    PyObject *object = PyBytes_FromStringAndSize(bytes.size ? bytes.data : "", bytes.size);
+    release(bytes);
+    return object;
+}
+
+static PyObject *to_text(Bytes bytes) {
+    PyObject *object = PyUnicode_DecodeUTF8(bytes.data, bytes.size, NULL);
+    release(bytes);
+    return object;
+}
+
+static PyObject *to_failure(Failure failure) {
+    return Py_BuildValue("[NN]", to_text(failure.kind), to_text(failure.message));
+}
+
+static PyObject *start(PyObject *, PyObject *arguments) {
+    uint64_t fuel, memory;
+    if (!PyArg_ParseTuple(arguments, "KK", &fuel, &memory)) return NULL;
+    return PyLong_FromLongLong(candidate_start(LIMITS(fuel, memory)));
+}
+
+static PyObject *call(PyObject *, PyObject *arguments) {
+    int32_t instance;
+    Bytes function, input;
+    if (!PyArg_ParseTuple(arguments, "is#y#", &instance, &function.data, &function.size, &input.data, &input.size)) {
+        return NULL;
+    }
+    Answer answer;
+    candidate_call(instance, function.data, function.size, input.data, input.size, &answer);
+    return answer.failed ? to_failure(answer.failure) : to_bytes(answer.reply);
+}
+
+static PyObject *cost(PyObject *, PyObject *arguments) {
+    int32_t instance;
+    if (!PyArg_ParseTuple(arguments, "i", &instance)) return NULL;
+    Cost used;
+    candidate_cost(instance, &used);
+    return Py_BuildValue("KK", used.fuel, used.memory);
+}
+
+static PyObject *printed(PyObject *, PyObject *arguments) {
+    int32_t instance;
+    if (!PyArg_ParseTuple(arguments, "i", &instance)) return NULL;
+    Printed streams;
+    candidate_printed(instance, &streams);
+    return Py_BuildValue("NN", to_bytes(streams.out), to_bytes(streams.err));
+}
+
+static PyObject *drop(PyObject *, PyObject *arguments) {
+    int32_t instance;
+    if (!PyArg_ParseTuple(arguments, "i", &instance)) return NULL;
+    candidate_drop(instance);
+    return NONE;
+}
+
+static PyObject *run(PyObject *, PyObject *arguments) {
+    PyObject *words;
+    Bytes input;
+    uint64_t fuel, memory;
+    if (!PyArg_ParseTuple(arguments, "O!y#KK", &PyList_Type, &words, &input.data, &input.size, &fuel, &memory)) {
+        return NULL;
+    }
+    size_t count = LIST(words)->size, converted = 0;
+    Bytes *strings = calloc(count + 1, sizeof(Bytes));
+    if (!strings) return PyErr_NoMemory();
+    for (; converted < count; converted++) {
+        Bytes *string = &strings[converted];
+        string->data = (char *)PyUnicode_AsUTF8AndSize(LIST(words)->items[converted], (ptrdiff_t *)&string->size);
+        if (!string->data) break;
+    }
+    Ending ending;
+    if (converted == count) candidate_run(strings, count, input.data, input.size, LIMITS(fuel, memory), &ending);
+    free(strings);
+    if (converted < count) return NULL;
+    if (ending.failed) return to_failure(ending.failure);
+    return Py_BuildValue("INNKK", ending.exit.code, to_bytes(ending.exit.printed.out),
+                         to_bytes(ending.exit.printed.err), ending.exit.cost.fuel, ending.exit.cost.memory);
+}
+
+static PyObject *form(PyObject *, PyObject *) {
+    Bytes name;
+    candidate_form(&name);
+    return to_text(name);
+}
+
+static PyObject *accept(PyObject *, PyObject *) {
+    candidate_accept();
+    return NONE;
+}
+
+static PyObject *blame(PyObject *, PyObject *arguments) {
+    Failure failure;
+    if (!PyArg_ParseTuple(arguments, "s#s#", &failure.kind.data, &failure.kind.size, &failure.message.data,
+                          &failure.message.size)) {
+        return NULL;
+    }
+    candidate_blame(failure.kind.data, failure.kind.size, failure.message.data, failure.message.size);
+    return NONE;
+}
+
+#define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
+
+static PyMethodDef functions[] = {
+    FUNCTION(start), FUNCTION(call),   FUNCTION(cost),  FUNCTION(printed), FUNCTION(drop),   FUNCTION(run),
+    FUNCTION(form),  FUNCTION(accept), FUNCTION(blame), FUNCTION(encode),  FUNCTION(decode), FUNCTION(all_contents),
+    {},
+};
+
+static Outcome failure(const char *message) { return (Outcome){true, copy_bytes(message, strlen(message))}; }
+
+// A handler returns bytes for its output and text for its error. An exception escapes one only when
+// it cannot even be described, as when memory has run out.
+static Outcome outcome_of(PyObject *returned) {
+    OWNED result = returned;
+    if (!result) {
+        OWNED exception = PyErr_GetRaisedException();
+        OWNED described = PyObject_CallMethod(exception, "__repr__", NULL);
+        const char *text = described ? PyUnicode_AsUTF8AndSize(described, NULL) : NULL;
+        PyErr_Clear();
+        return failure(text ? text : "MemoryError");
+    }
+    char *data = NULL;
+    ptrdiff_t size;
+    if (IS(result, Bytes)) PyBytes_AsStringAndSize(result, &data, &size);
+    else data = (char *)PyUnicode_AsUTF8AndSize(result, &size);
+    return data ? (Outcome){!IS(result, Bytes), copy_bytes(data, size)} : outcome_of(NULL);
+}
+
+static Outcome pass_on(PyObject *handler, Bytes name, Bytes input) {
+    return outcome_of(PyObject_CallFunction(handler, "s#y#", name.size ? name.data : "", name.size,
+                                            input.size ? input.data : "", input.size));
+}
+
+static Outcome start_python(void) {
+    PyInitConfig *config = PyInitConfig_Create();
+    char *path[] = {"/runtime"};
+    PyInitConfig_SetStr(config, "home", "/runtime");
+    PyInitConfig_SetStrList(config, "module_search_paths", 1, path);
+    PyInitConfig_SetInt(config, "module_search_paths_set", 1);
+    PyInitConfig_SetInt(config, "utf8_mode", 1);
+    PyInitConfig_SetInt(config, "site_import", 0);
+    PyInitConfig_SetInt(config, "write_bytecode", 0);
+    // Whatever was printed before a trap must have left the guest.
+    PyInitConfig_SetInt(config, "buffered_stdio", 0);
+    if (Py_InitializeFromInitConfig(config) < 0) {
+        const char *message = "CPython did not start";
+        PyInitConfig_GetError(config, &message);
+        return failure(message);
+    }
+    OWNED native = PyImport_AddModuleRef("_wasmeval");
+    if (!native || PyModule_AddFunctions(native, functions) < 0) return outcome_of(NULL);
+    OWNED entry = PyImport_ImportModule("wasmeval._entry");
+    on_call = entry ? PyObject_GetAttrString(entry, "call") : NULL;
+    on_control = on_call ? PyObject_GetAttrString(entry, "control") : NULL;
+    return on_control ? (Outcome){} : outcome_of(NULL);
+}
+
+Outcome runtime_call(Bytes function, Bytes input) { return pass_on(on_call, function, input); }
+
+Outcome runtime_control(Bytes command, Bytes input) {
+    if (on_control) return pass_on(on_control, command, input);
+    Outcome outcome = start_python();
+    if (!outcome.failed) outcome = pass_on(on_control, command, input);
+    // The handles of this instance mean nothing in those that start from its snapshot.
+    __wasilibc_reset_preopens();
+    return outcome;
+}

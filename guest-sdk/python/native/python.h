@@ -1,0 +1,96 @@
+// The part of CPython 3.14's interface that the bridge uses. The runtime's package has no headers.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct PyObject {
+    ptrdiff_t references;
+    struct PyObject *type;
+} PyObject;
+
+typedef struct {
+    const char *name;
+    PyObject *(*function)(PyObject *module, PyObject *arguments);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+
+typedef struct PyInitConfig PyInitConfig;
+
+enum { METH_VARARGS = 1, Py_DTSF_ADD_DOT_0 = 2 };
+
+extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct;
+extern PyObject PyLong_Type, PyFloat_Type, PyUnicode_Type, PyBytes_Type, PyTuple_Type, PyList_Type, PyDict_Type;
+extern PyObject *PyExc_ValueError, *PyExc_TypeError;
+
+PyInitConfig *PyInitConfig_Create(void);
+int PyInitConfig_SetInt(PyInitConfig *, const char *name, int64_t);
+int PyInitConfig_SetStr(PyInitConfig *, const char *name, const char *);
+int PyInitConfig_SetStrList(PyInitConfig *, const char *name, size_t, char *const *);
+int PyInitConfig_GetError(PyInitConfig *, const char **);
+int Py_InitializeFromInitConfig(PyInitConfig *);
+PyObject *PyImport_AddModuleRef(const char *);
+PyObject *PyImport_ImportModule(const char *);
+int PyModule_AddFunctions(PyObject *, PyMethodDef *);
+
+void Py_IncRef(PyObject *);
+void Py_DecRef(PyObject *);
+PyObject *Py_NewRef(PyObject *);
+PyObject *Py_BuildValue(const char *, ...);
+int PyArg_ParseTuple(PyObject *, const char *, ...);
+PyObject *PyObject_GetAttrString(PyObject *, const char *);
+PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
+PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
+PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
+PyObject *PyObject_Str(PyObject *);
+int PyObject_RichCompareBool(PyObject *, PyObject *, int);
+
+PyObject *PyErr_Occurred(void);
+PyObject *PyErr_Format(PyObject *, const char *, ...);
+PyObject *PyErr_NoMemory(void);
+PyObject *PyErr_GetRaisedException(void);
+void PyErr_Clear(void);
+
+long long PyLong_AsLongLongAndOverflow(PyObject *, int *);
+PyObject *PyLong_FromLongLong(long long);
+PyObject *PyLong_FromString(const char *, char **, int);
+PyObject *PyNumber_ToBase(PyObject *, int);
+double PyFloat_AsDouble(PyObject *);
+PyObject *PyFloat_FromDouble(double);
+char *PyOS_double_to_string(double, char, int, int, int *);
+double PyOS_string_to_double(const char *, char **, PyObject *);
+void PyMem_Free(void *);
+
+const char *PyUnicode_AsUTF8AndSize(PyObject *, ptrdiff_t *);
+PyObject *PyUnicode_AsEncodedString(PyObject *, const char *, const char *);
+PyObject *PyUnicode_DecodeUTF8(const char *, ptrdiff_t, const char *);
+PyObject *PyBytes_FromStringAndSize(const char *, ptrdiff_t);
+int PyBytes_AsStringAndSize(PyObject *, char **, ptrdiff_t *);
+
+PyObject *PyList_New(ptrdiff_t);
+int PyList_Append(PyObject *, PyObject *);
+PyObject *PyList_AsTuple(PyObject *);
+PyObject *PyList_GetSlice(PyObject *, ptrdiff_t, ptrdiff_t);
+int PyList_SetSlice(PyObject *, ptrdiff_t, ptrdiff_t, PyObject *);
+PyObject *PyTuple_GetItem(PyObject *, ptrdiff_t);
+ptrdiff_t PyTuple_Size(PyObject *);
+PyObject *PyDict_New(void);
+int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
+int PyDict_Next(PyObject *, ptrdiff_t *, PyObject **, PyObject **);
+void PyDict_Clear(PyObject *);
+
+typedef struct {
+    PyObject head;
+    ptrdiff_t size;
+    PyObject **items;
+} List;
+
+#define LIST(object) ((List *)(object))
+#define IS(object, kind) ((object)->type == &Py##kind##_Type)
+#define NONE (&_Py_NoneStruct)
+
+// Drops a reference when its variable goes out of scope.
+static inline void drop_reference(PyObject **object) { Py_DecRef(*object); }
+#define OWNED __attribute__((cleanup(drop_reference))) PyObject *

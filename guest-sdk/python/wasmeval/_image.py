@@ -1,0 +1,82 @@
+"""Prepares the interpreter for its snapshot, from which every instance starts.
+
+An instance has none of the runtime's files. Common modules are imported here, and cost a guest
+nothing. The source of all others is kept compressed in memory, and compiled when it is imported.
+"""
+
+import gc
+import importlib
+import os
+import site
+import sys
+import zlib
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+
+ROOT = "/runtime"
+
+IMPORTED = """
+    __future__ abc argparse array ast base64 binascii bisect calendar cmath collections.abc colorsys contextlib
+    contextvars copy csv dataclasses datetime decimal difflib encodings.ascii encodings.latin_1 encodings.utf_8_sig
+    encodings.unicode_escape enum fnmatch fractions functools glob graphlib gzip hashlib heapq importlib.util inspect
+    io itertools json keyword logging math numbers operator os.path pathlib pickle pprint queue random re reprlib
+    shutil statistics string struct tempfile textwrap threading time timeit tokenize tomllib types typing unicodedata
+    unittest uuid warnings weakref zipimport _colorize _pylong _strptime
+""".split()
+
+# These have native parts, which can only be found while the runtime's files are there.
+IMPORTED_WITH_NUMPY = "numpy numpy.fft numpy.linalg numpy.ma numpy.polynomial numpy.random numpy.testing".split()
+
+# They need a display or a network, and are large.
+LEFT_OUT = {"ensurepip", "idlelib", "pydoc_data", "tkinter", "turtledemo"}
+
+
+class Library:
+    """Finds and loads the modules that are kept as compressed source."""
+
+    def __init__(self) -> None:
+        self.modules: dict[str, tuple[str, bytes]] = {}
+        for folder, inner, names in os.walk(ROOT):
+            inner[:] = [name for name in inner if name not in LEFT_OUT]
+            for path in (f"{folder}/{name}" for name in names if name.endswith(".py")):
+                name = path[len(ROOT) + 1 : -len(".py")].removesuffix("/__init__").replace("/", ".")
+                with open(path, "rb") as file:
+                    self.modules[name] = path, zlib.compress(file.read(), 1)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        origin = self.modules[name][0]
+        spec = ModuleSpec(name, self, origin=origin, is_package=origin.endswith("/__init__.py"))  # type: ignore[arg-type]
+        spec.has_location = True
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        path, compressed = self.modules[module.__name__]
+        exec(compile(zlib.decompress(compressed), path, "exec", dont_inherit=True), vars(module))
+
+
+def initialize() -> None:
+    for name in IMPORTED + (IMPORTED_WITH_NUMPY if os.path.isdir(f"{ROOT}/numpy") else []):
+        importlib.import_module(name)
+    sys.meta_path.append(Library())
+    sys.path.clear()
+    sys.path_importer_cache.clear()
+    site.setquit()
+    widen_maxsize()
+    # The runtime's own frames must not count against the usual limit of 1,000.
+    sys.setrecursionlimit(1020)
+    # A collection would otherwise write to every page of the snapshot, in every instance.
+    gc.collect()
+    gc.freeze()
+
+
+def widen_maxsize() -> None:
+    """Much code uses `sys.maxsize` as infinity, and would be silently wrong with 32 bits."""
+    # The one place in the standard library that hands it to C, which takes no more than it can hold.
+    importlib.import_module("compression._common._streams").sys = SimpleNamespace(maxsize=sys.maxsize)  # type: ignore[attr-defined]
+    sys.maxsize = 2**63 - 1

@@ -1,0 +1,19 @@
+"""What a Python evaluator and a Python candidate say to each other, in rich messages.
+
+A request is `(action, handle, name, arguments, keywords, released handles)`. It does the action to
+the object with that handle or, if there is a name, to that attribute of it. A reply is a status and
+a payload.
+"""
+
+# The function that takes requests. The second tells the candidate that it may reply with arrays.
+FUNCTION = "$"
+FUNCTION_WITH_NUMPY = "$numpy"
+
+# The handle of the candidate's module.
+MODULE = 0
+
+VALUE = 0
+CALLABLE = 1
+RAISED = 2
+EXCEPTION_CLASS = 3
+EXHAUSTED = 4

@@ -1,0 +1,261 @@
+"""The evaluator's end: stand-ins for the candidate and its objects, which make calls feel local."""
+
+import enum
+import weakref
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import _wasmeval
+from _wasmeval import decode, encode
+
+from . import _arrays, _errors, _plain, _protocol, _records, _source
+from ._errors import CandidateError
+from ._protocol import CALLABLE, EXCEPTION_CLASS, EXHAUSTED, MODULE, RAISED, VALUE
+from ._rich import Described, Rich
+
+# From this size on, the candidate is blamed for a limit that is hit before the reply is accepted.
+LARGE_REPLY = 4096
+
+
+class Connection(Rich):
+    """One instance of the candidate. It ends when nothing refers to it any more."""
+
+    def __init__(self, instance: int) -> None:
+        self._instance: int | None = instance
+        self.is_python = _wasmeval.form() == "python"
+        self.function = _protocol.FUNCTION if _arrays.numpy() is None else _protocol.FUNCTION_WITH_NUMPY
+        self.handles: dict[int, weakref.ref[Handle]] = {}
+        self.released: set[int] = set()
+        self.sent_classes: dict[str, type] = {}
+
+    @property
+    def instance(self) -> int:
+        if self._instance is None:
+            raise ValueError("this instance of the candidate was closed")
+        return self._instance
+
+    def close(self) -> None:
+        if self._instance is not None:
+            instance, self._instance = self._instance, None
+            _wasmeval.drop(instance)
+
+    __del__ = close
+
+    def module(self) -> "Candidate":
+        return Candidate(Handle(self, MODULE, "candidate"))
+
+    def call_plain(self, function: str, arguments: tuple[Any, ...]) -> Any:
+        return self.exchange(function, encode(arguments, _plain), lambda reply: decode(reply, _plain))
+
+    def request(self, action: str, handle: int, name: str | None, arguments: object = (), keywords: object = ()) -> Any:
+        objects: list[Any] = []
+        released = tuple(self.released)
+        message = encode((action, handle, name, arguments, keywords, released), self, objects, [])
+        self.released.difference_update(released)
+        status, payload = self.exchange(self.function, message, lambda reply: self.read(reply, objects, action))
+        if status == RAISED:
+            try:
+                raise payload
+            finally:
+                # The traceback holds this frame, and a cycle would keep the instance alive.
+                del payload
+        if status == EXHAUSTED:
+            raise StopIteration
+        return CALLABLE_MEMBER if status == CALLABLE else payload
+
+    def read(self, reply: bytes, objects: list[Any], action: str) -> tuple[int, Any]:
+        status, payload = tuple.__iter__(decode(reply, self, objects))
+        if status == RAISED:
+            return RAISED, _errors.unpack(*payload)
+        if (status, action) == (EXCEPTION_CLASS, "get"):
+            return VALUE, type(_errors.unpack(payload, "", (), ""))
+        if status == VALUE or (status, action) in ((CALLABLE, "get"), (EXHAUSTED, "next")):
+            return status, payload
+        raise ValueError("its status does not fit the request")
+
+    def exchange(self, function: str, message: bytes, read: Callable[[bytes], Any]) -> Any:
+        reply = _wasmeval.call(self.instance, function, message)
+        if isinstance(reply, list):
+            raise CandidateError(*reply)
+        try:
+            value = read(reply)
+        except MemoryError:
+            raise CandidateError("out_of_memory", "its reply does not fit in the evaluator's memory") from None
+        except Exception as error:
+            raise CandidateError("error", f"its reply cannot be used: {_errors.headline(error)}") from None
+        if len(reply) >= LARGE_REPLY:
+            _wasmeval.accept()
+        return value
+
+    def describe_other(self, value: Any) -> Described:
+        if isinstance(value, Remote):
+            if value._handle.connection is not self:
+                raise TypeError("an object of one instance of the candidate cannot be passed to another")
+            return "handle", (value._handle.number, value._name)
+        if _records.is_data(value) or _records.is_node(value):
+            self.sent_classes[type(value).__name__] = type(value)
+            return self.describe_record(value)
+        kind = type(value).__name__
+        if callable(value):
+            raise TypeError(f"a {kind} cannot be passed to the candidate, which cannot call back; pass its results")
+        if hasattr(value, "__iter__"):
+            raise TypeError(f"a {kind} cannot be passed to the candidate; pass a list of its items")
+        raise TypeError(f"a {kind} cannot be passed to the candidate, since its methods cannot; pass a dataclass")
+
+    def revive_other(self, tag: str, payload: Any) -> object:
+        number, kind = payload
+        if tag != "$handle" or type(number) is not int or type(kind) is not str:
+            raise ValueError(f"the tag {tag} is unknown")
+        handle = self.handles[number]() if number in self.handles else None
+        if handle is None:
+            handle = Handle(self, number, kind)
+            self.handles[number] = weakref.ref(handle)
+            self.released.discard(number)
+        return handle.remote()
+
+    def find_class(self, name: str) -> type | None:
+        """A class that was sent, or one that is only data. Not one that equals whatever it meets."""
+        if name in self.sent_classes:
+            return self.sent_classes[name]
+        cls: Any = vars(_source.main).get(name)
+        if not isinstance(cls, type):
+            return None
+        is_data = _records.is_dataclass(cls) or not _records.has_methods(cls)
+        is_inert = is_data and not _records.has_own_equality(cls) and not hasattr(cls, "__del__")
+        return cls if is_inert or issubclass(cls, enum.Enum) else None
+
+
+CALLABLE_MEMBER = object()
+
+
+class Handle:
+    """Keeps an object alive in the candidate."""
+
+    def __init__(self, connection: Connection, number: int, kind: str) -> None:
+        self.connection = connection
+        self.number = number
+        self.kind = kind
+        self._remote: Callable[[], Remote | None] = lambda: None
+
+    def remote(self) -> "Remote":
+        """The same stand-in each time, so that `is` works."""
+        remote = self._remote()
+        if remote is None:
+            remote = Remote(self)
+            self._remote = weakref.ref(remote)
+        return remote
+
+    def __del__(self) -> None:
+        if self.number != MODULE:
+            self.connection.handles.pop(self.number, None)
+            self.connection.released.add(self.number)
+
+
+def forwarded(action: str, expected: type = object) -> Callable[..., Any]:
+    def method(self: "Remote", *arguments: object) -> Any:
+        result = self._request(action, arguments)
+        if not isinstance(result, expected):
+            raise CandidateError("error", f"`{action}` gave a {type(result).__name__}")
+        return result
+
+    return method
+
+
+def between_remotes(action: str) -> Callable[..., Any]:
+    """With an operand of the evaluator's, `abs(result - expected)` would be the candidate's to decide."""
+
+    def method(self: "Remote", other: object) -> Any:
+        return self._request(action, (other,)) if isinstance(other, Remote) else self._refuse()
+
+    return method
+
+
+class Remote:
+    """An object in the candidate or, with a name, a callable attribute of one.
+
+    It equals only itself and has no order, so the candidate never decides a comparison.
+    """
+
+    _handle: Handle
+    _name: str | None
+
+    def __init__(self, handle: Handle, name: str | None = None) -> None:
+        vars(self).update(_handle=handle, _name=name)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        connection = self._handle.connection
+        if connection.is_python:
+            return connection.request("call", self._handle.number, self._name, arguments, tuple(keywords.items()))
+        if keywords:
+            raise TypeError("only a Python candidate takes keyword arguments")
+        return connection.call_plain(self._name or "", arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        # Libraries probe for these to learn what an object is, and must not ask the candidate.
+        if name.startswith("__") and name.endswith("__"):
+            raise AttributeError(name)
+        handle = self._handle
+        if not handle.connection.is_python:
+            return Remote(handle, f"{self._name}.{name}" if self._name else name)
+        if self._name is not None:
+            return getattr(self._request("resolve", ()), name)
+        value = handle.connection.request("get", handle.number, name)
+        if value is CALLABLE_MEMBER:
+            # Remembered, so that each later call is one exchange and not two.
+            value = vars(self)[name] = Remote(handle, name)
+        return value
+
+    def __setattr__(self, name: str, value: object) -> None:
+        self._request("setattr", (name, value))
+        vars(self).pop(name, None)
+
+    def __repr__(self) -> str:
+        return f"<the candidate's {self._name or self._handle.kind}>"
+
+    def __exit__(self, *_: object) -> None:
+        # Whatever it returns, it may not swallow the evaluator's exceptions.
+        self._request("exit", ())
+
+    def _request(self, action: str, arguments: tuple[object, ...]) -> Any:
+        if not self._handle.connection.is_python:
+            raise TypeError("a candidate that is not Python has only functions to call")
+        return self._handle.connection.request(action, self._handle.number, self._name, arguments)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise CandidateError("error", f"it gave a {self._handle.kind}, which stays with it, where a value is needed")
+
+    __iter__ = forwarded("iter")
+    __next__ = forwarded("next")
+    __reversed__ = forwarded("reversed")
+    __len__ = forwarded("len", int)
+    __bool__ = forwarded("bool", bool)
+    __str__ = forwarded("str", str)
+    __getitem__ = forwarded("getitem")
+    __setitem__ = forwarded("setitem")
+    __delitem__ = forwarded("delitem")
+    __contains__ = forwarded("contains", bool)
+    __instancecheck__ = forwarded("isinstance", bool)
+    __enter__ = forwarded("enter")
+    __neg__ = forwarded("neg")
+    __abs__ = forwarded("abs")
+    __add__ = between_remotes("add")
+    __sub__ = between_remotes("sub")
+    __mul__ = between_remotes("mul")
+    __matmul__ = between_remotes("matmul")
+    __lt__ = __le__ = __gt__ = __ge__ = __radd__ = __rsub__ = __rmul__ = _refuse
+    __truediv__ = __rtruediv__ = __float__ = __round__ = _refuse
+
+
+class Candidate(Remote):
+    __module__ = "wasmeval"
+
+    __str__ = Remote.__repr__
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def connection_of(candidate: object) -> Connection:
+    if not isinstance(candidate, Remote):
+        raise TypeError(f"expected an instance of the candidate, not a {type(candidate).__name__}")
+    return candidate._handle.connection

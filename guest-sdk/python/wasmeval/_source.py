@@ -1,0 +1,77 @@
+"""The guest's own modules, which are parsed before its fuel is counted and run after."""
+
+import os
+import random
+import sys
+from importlib.machinery import FileFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from types import CodeType, ModuleType
+
+# Python has imported these before any script runs, so no file of a guest's can take their place.
+ALWAYS_LOADED = {"abc", "codecs", "encodings", "io", "os", "site", "stat", "wasmeval", *sys.builtin_module_names}
+
+entry = ""
+_parsed: dict[str, CodeType | Exception] = {}
+
+# The guest's entry, once it has begun to run.
+main: ModuleType | None = None
+
+
+class Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType:
+        code = _parsed.get(self.path) or parse(self.path)
+        if isinstance(code, Exception):
+            raise code
+        return code
+
+
+def prepare() -> None:
+    """Runs once, before the snapshot."""
+    sys.path_hooks[-1] = FileFinder.path_hook((Loader, [".py"]))
+
+
+def parse(path: str) -> CodeType | Exception:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return compile(file.read(), path, "exec", dont_inherit=True)
+    except Exception as error:
+        return error
+
+
+def load(role: str, entry_path: str, sources: list[str], packages: list[str]) -> None:
+    global entry
+    entry = entry_path
+    # While `sys.path` is empty, nothing that the parser imports can be the guest's, and run unscored.
+    _parsed.update({path: parse(path) for path in sources})
+    home = entry.rpartition("/")[0]
+    os.chdir(home)
+    sys.path[:] = dict.fromkeys([home, f"/{role}", *packages])
+    sys.argv = [entry]
+    for path in sources:
+        name = path.removeprefix(home + "/").removesuffix(".py").removesuffix("/__init__")
+        if path != entry and name not in ALWAYS_LOADED:
+            sys.modules.pop(name, None)
+    # The snapshot holds the state that these had when it was taken.
+    random.seed(int.from_bytes(os.urandom(16)))
+    if "numpy" in sys.modules:
+        sys.modules["numpy.random"].seed(memoryview(os.urandom(16)).cast("I").tolist())
+
+
+def mentions(name: str) -> bool:
+    """Whether the entry's top-level code can define `name`."""
+    code = _parsed[entry]
+    return not isinstance(code, CodeType) or name in code.co_names
+
+
+def run(as_script: bool = False) -> ModuleType:
+    """Runs the entry's top-level code."""
+    global main
+    name = entry.rpartition("/")[2].rpartition(".")[0]
+    if as_script or name in sys.modules:
+        name = "__main__" if as_script else f"guest_{name}"
+    loader = Loader(name, entry)
+    spec = spec_from_file_location(name, entry, loader=loader)
+    assert spec is not None
+    main = sys.modules[name] = module_from_spec(spec)
+    exec(loader.get_code(name), vars(main))
+    return main
