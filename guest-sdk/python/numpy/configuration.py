@@ -13,14 +13,14 @@ from workspace import Workspace
 
 Settings = Mapping[str, str | int]
 
-COMPLEX_FUNCTIONS = "CABS CACOS CACOSH CARG CASIN CASINH CATAN CATANH CCOS CCOSH CEXP CLOG CPOW CSIN CSINH CSQRT CTAN CTANH"
+COMPLEX_FUNCTIONS = "ABS ACOS ACOSH ARG ASIN ASINH ATAN ATANH COS COSH EXP LOG POW SIN SINH SQRT TAN TANH"
 BUILTINS = "ADD_OVERFLOW BSWAP32 BSWAP64 EXPECT ISFINITE ISINF ISNAN MUL_OVERFLOW PREFETCH SUB_OVERFLOW"
 
 PRIVATE_SETTINGS: Settings = {
     "HAVE_FEATURES_H": 1,
     "HAVE_LDOUBLE_IEEE_QUAD_LE": 1,
     "HAVE_STRTOLD_L": 1,
-    **{f"HAVE_{name}{width}": 1 for name in COMPLEX_FUNCTIONS.split() for width in ("F", "", "L")},
+    **{f"HAVE_C{name}{width}": 1 for name in COMPLEX_FUNCTIONS.split() for width in ("F", "", "L")},
     **{f"HAVE___BUILTIN_{name}": 1 for name in BUILTINS.split()},
 }
 

@@ -31,6 +31,7 @@ PYTHON_INTEGERS = [
     widen(UFUNC, "descr = PyArray_DescrFromType(NPY_INTP)"),
     widen("_core/_type_aliases.py", '"int_": "intp"'),
     widen("_core/_type_aliases.py", '"uint": "uintp"'),
+    Edit("_array_api_info.py", '"integral": dtype(intp)', '"integral": dtype(int64)'),
 ]
 
 # What sum and prod accumulate booleans and small integers in.
@@ -63,7 +64,7 @@ RANDOM_INTEGERS = [
     Edit(LEGACY_RANDOM, "size=size, dtype='l'", "size=size, dtype=np.int64"),
     Edit(LEGACY_RANDOM, "x.astype('l', ", "x.astype(np.int64, "),
     Edit(LEGACY_RANDOM, "astype(np.long, ", "astype(np.int64, "),
-    Edit(LEGACY_RANDOM, "np.zeros(shape, dtype=np.long)\n                flat", "np.zeros(shape, dtype=np.int64)\n                flat"),
+    Edit(LEGACY_RANDOM, "found = np.zeros(shape, dtype=np.long)", "found = np.zeros(shape, dtype=np.int64)"),
     Edit(LEGACY_RANDOM, "np.result_type(x, np.long)", "np.result_type(x, np.int64)"),
 ]
 

@@ -1,7 +1,6 @@
 """Runs numpy's own code generators, which write beside their templates."""
 
 from functools import partial
-from pathlib import Path
 
 from processes import Task, run_python
 from workspace import Workspace
@@ -26,5 +25,5 @@ def generation_tasks(workspace: Workspace) -> list[Task]:
 
 
 def expansions(workspace: Workspace, script: str, pattern: str) -> list[list[str]]:
-    templates: list[Path] = sorted(path.relative_to(workspace.source) for path in workspace.source.glob(pattern))
+    templates = sorted(path.relative_to(workspace.source) for path in workspace.source.glob(pattern))
     return [[f"numpy/_build_utils/{script}", str(path), "-o", str(path.with_suffix(""))] for path in templates]

@@ -12,6 +12,7 @@ from generation import generation_tasks
 from installation import WITHOUT_F2PY, install
 from modules import MODULES, Unit
 from patching import apply_edits
+from portability import PORTABILITY_EDITS
 from processes import Task, report, run_all
 from runtime import check_runtime
 from toolchain import THROW, compile_builtins, compile_unit, copy_support_files, link_module
@@ -49,7 +50,7 @@ def fetch_inputs(workspace: Workspace) -> None:
         unpack_numpy(workspace)
 
     workspace.downloads.mkdir()
-    tasks = [tools, numpy, partial(download_archive, workspace, CPYTHON)]
+    tasks: list[Task] = [tools, numpy, partial(download_archive, workspace, CPYTHON)]
     run_all("downloading", tasks, jobs=len(tasks))
 
 
@@ -59,7 +60,7 @@ def prepare_sources(workspace: Workspace, jobs: int) -> None:
     configure_python(workspace)
     configure_numpy(workspace)
     copy_support_files(workspace)
-    apply_edits(workspace.package, [WITHOUT_F2PY, *DEFAULT_INTEGER_EDITS])
+    apply_edits(workspace.package, [WITHOUT_F2PY, *PORTABILITY_EDITS, *DEFAULT_INTEGER_EDITS])
     run_all("generating sources", generation_tasks(workspace), jobs)
 
 
@@ -70,6 +71,9 @@ def compile_modules(workspace: Workspace, jobs: int) -> None:
 
     # The longest go first, so that no core waits at the end.
     units = sorted({THROW}.union(*MODULES.values()), key=effort, reverse=True)
-    tasks: list[Task] = [partial(compile_builtins, workspace), *(partial(compile_unit, workspace, unit) for unit in units)]
+    tasks: list[Task] = [
+        partial(compile_builtins, workspace),
+        *(partial(compile_unit, workspace, unit) for unit in units),
+    ]
     run_all("compiling", tasks, jobs)
     run_all("linking", [partial(link_module, workspace, name, parts) for name, parts in MODULES.items()], jobs)

@@ -9,12 +9,13 @@ from workspace import RECIPE, Workspace
 BUILTINS = "builtins.o"
 # zig's compiler-rt also defines sin, memcpy and the like, which would shadow those of the runtime's libc.
 ONLY_BUILTINS = Edit("compiler_rt.zig", "if (!builtin.is_test) @export(", "if (name[0] == '_') @export(")
-THROW = Unit("throw.c", ())
 # These are copied into the source tree, where the compiler finds them by a relative path.
-SUPPORT_FILES = {"fenv.h": "overrides/fenv.h", "libcxx_config.h": "libcxx_config.h", "throw.c": THROW.source}
+SUPPORT_FOLDER = "support"
+SUPPORT_FILES = ("borrowed_stream.h", "fenv.h", "libcxx_config.h", "throw.c")
+THROW = Unit(f"{SUPPORT_FOLDER}/throw.c", ())
 
 # clang would work these out for constant arguments with the build machine's libm, whose last bit varies.
-UNFOLDED_FUNCTIONS = ("acos", "asin", "atan", "atan2", "cos", "exp", "exp2", "log", "log10", "log1p", "log2", "sin", "tan")
+UNFOLDED_FUNCTIONS = "acos asin atan atan2 cos exp exp2 log log10 log1p log2 sin tan"
 
 COMMON_OPTIONS = (
     "--target=wasm32-wasip1",
@@ -29,9 +30,9 @@ COMMON_OPTIONS = (
     "-DNPY_DISABLE_OPTIMIZATION",
     "-D_GNU_SOURCE",
     "-D_WASI_EMULATED_SIGNAL",
-    "-Ioverrides",
+    f"-I{SUPPORT_FOLDER}",
     *(f"-Inumpy/_core{folder}" for folder in ("", "/include", "/src/common", "/src/npymath")),
-    *(f"-fno-builtin-{name}{width}" for name in UNFOLDED_FUNCTIONS for width in ("", "f")),
+    *(f"-fno-builtin-{name}{width}" for name in UNFOLDED_FUNCTIONS.split() for width in ("", "f")),
 )
 C_OPTIONS = ("-std=c11",)
 # The runtime cannot unwind, so no landing pads are made. See throw.c.
@@ -42,10 +43,10 @@ CPP_HEADERS = ("libcxx/include", "libcxxabi/include", *C_HEADERS)
 
 
 def copy_support_files(workspace: Workspace) -> None:
-    for name, place in SUPPORT_FILES.items():
-        path = workspace.source / place
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes((RECIPE / name).read_bytes())
+    folder = workspace.source / SUPPORT_FOLDER
+    folder.mkdir()
+    for name in SUPPORT_FILES:
+        (folder / name).write_bytes((RECIPE / name).read_bytes())
 
 
 def compile_builtins(workspace: Workspace) -> None:
@@ -53,7 +54,9 @@ def compile_builtins(workspace: Workspace) -> None:
     apply_edits(workspace.zig_library, [ONLY_BUILTINS])
     options = ["-target", "wasm32-wasi", "-OReleaseFast", "-fPIC", "-fstrip", "-fno-builtin", "-fno-compiler-rt"]
     source = workspace.zig_library / "compiler_rt.zig"
-    run_tool(workspace, "compiling compiler-rt", [workspace.zig, "build-obj", source, *options, f"-femit-bin={BUILTINS}"])
+    run_tool(
+        workspace, "compiling compiler-rt", [workspace.zig, "build-obj", source, *options, f"-femit-bin={BUILTINS}"]
+    )
 
 
 def compile_unit(workspace: Workspace, unit: Unit) -> None:
@@ -78,6 +81,8 @@ def link_module(workspace: Workspace, name: str, units: list[Unit]) -> None:
         workspace.zig,
         "wasm-ld",
         *("--shared", "--experimental-pic", "--no-entry", "--strip-all"),
+        # The runtime's linker runs C++ static constructors only if it finds this export.
+        "--export=__wasm_call_ctors",
         # A call with the wrong signature is only a warning, but traps when it runs.
         "--fatal-warnings",
         *(unit.object for unit in (*units, THROW)),
