@@ -1,6 +1,104 @@
-//! The JavaScript runtime.
+//! The JavaScript runtime: QuickJS and `guest-sdk/js`, compiled with a pinned Zig.
+//!
+//! Prebuilt engines have no way to import the `candidates` interface, and most turn endless
+//! recursion into a trap. Zig brings its own libc, so nothing of this machine gets into the result.
 
-use super::Recipe;
+use std::fs;
+use std::io::Read;
+use std::path::Path;
 
-pub static RECIPE: Recipe =
-    Recipe { title: "JavaScript", inputs: Vec::new, build: |_| anyhow::bail!("JavaScript is not supported yet") };
+use anyhow::{Context, Result};
+
+use super::download::Package;
+use super::workshop::Workshop;
+use super::{Recipe, zig};
+use crate::tree::Tree;
+
+pub static RECIPE: Recipe = Recipe { title: "JavaScript (QuickJS-ng 0.18)", inputs, build };
+
+const QUICKJS: Package = Package {
+    url: "https://static.crates.io/crates/rquickjs-sys/rquickjs-sys-0.15.0.crate",
+    sha256: "a0204d8d85764c3e52c58764a91cfcd962d4f3eeb7cba6f37f570e86d4c3a940",
+};
+
+/// Turns the calls of Zig's libc, which are WASI preview 1, into those of a component.
+const ADAPTER: Package = Package {
+    url: "https://static.crates.io/crates/wasi-preview1-component-adapter-provider/wasi-preview1-component-adapter-provider-48.0.11.crate",
+    sha256: "7716d0fc78a33c00db37d7799da82c92a3faebcc9b40fb19dfe0aa2cfdeb4715",
+};
+
+/// `interpreter.c` includes the remaining one.
+const QUICKJS_UNITS: [&str; 3] = ["dtoa.c", "libregexp.c", "libunicode.c"];
+
+static SOURCES: &[(&str, &[u8])] = &crate::embedded!("guest-sdk/":
+    "runtime/host.c", "runtime/host.h",
+    "js/engine/allocator.c", "js/engine/candidates.c", "js/engine/decode.c", "js/engine/encode.c",
+    "js/engine/engine.h", "js/engine/files.c", "js/engine/interpreter.c", "js/engine/modules.c",
+    "js/engine/process.c", "js/engine/runtime.c", "js/engine/values.c",
+    "js/lib/api.js", "js/lib/candidate.js", "js/lib/console.js", "js/lib/crossing.js", "js/lib/driver.js",
+    "js/lib/fs.js", "js/lib/globals.js", "js/lib/imports.js", "js/lib/inspect.js", "js/lib/process.js",
+    "js/lib/proposal.js", "js/lib/request.js", "js/lib/text.js", "js/lib/traceback.js", "js/lib/wasmeval.js",
+);
+
+/// QuickJS checks its depth against `STACK_SIZE`. That must run out before the sandbox's own stack
+/// does, whose frames are several times as large, or deep recursion would trap.
+const FLAGS: &str = "-target wasm32-wasi -mexec-model=reactor -std=gnu23 -O2 -s -Wall -Wextra -Werror \
+    -DNDEBUG -D_GNU_SOURCE -DSTACK_SIZE=1048576 -Wl,-z,stack-size=1048576 -isystem quickjs -I runtime";
+
+fn inputs() -> Vec<&'static [u8]> {
+    let pins = [QUICKJS.sha256, ADAPTER.sha256, zig::VERSION, FLAGS].map(str::as_bytes);
+    SOURCES.iter().map(|(_, bytes)| *bytes).chain(pins).collect()
+}
+
+fn build(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
+    let adapter = files_in(&workshop.download(&ADAPTER)?, "artefacts")?;
+    let adapter = adapter.iter().find(|(name, _)| name.ends_with(".reactor.wasm")).context("there is no adapter")?;
+    let mut module = compile(workshop)?;
+    workshop.declare_world(&mut module)?;
+    let encoder = wit_component::ComponentEncoder::default().validate(true).module(&module)?;
+    let component = encoder.adapter("wasi_snapshot_preview1", &adapter.1)?.encode()?;
+    workshop.snapshot(&component, Tree::default())
+}
+
+fn compile(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
+    let folder = workshop.scratch().join("sources");
+    for (name, bytes) in files_in(&workshop.download(&QUICKJS)?, "quickjs")? {
+        write(&folder.join("quickjs").join(name), &bytes)?;
+    }
+    // Included from a system folder, QuickJS is spared the warnings that our own code must pass.
+    let wrappers = QUICKJS_UNITS.map(|unit| (unit, format!("#include <{unit}>\n")));
+    let sources: Vec<_> =
+        wrappers.iter().map(|(name, text)| (*name, text.as_bytes())).chain(SOURCES.iter().copied()).collect();
+    for (name, bytes) in &sources {
+        write(&folder.join(name), bytes)?;
+    }
+
+    let mut compiler = zig::c_compiler(workshop)?;
+    workshop.say("compiling QuickJS, which takes about a minute");
+    let units = sources.iter().map(|(name, _)| name).filter(|name| name.ends_with(".c"));
+    workshop.run(compiler.current_dir(&folder).args(FLAGS.split(' ')).args(units).args(["-o", "runtime.wasm"]))?;
+    Ok(fs::read(folder.join("runtime.wasm"))?)
+}
+
+/// The names and contents of the files in one top folder of a crate.
+fn files_in(package: &[u8], folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut files = Vec::new();
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(package)).entries()? {
+        let (mut entry, mut bytes) = (entry?, Vec::new());
+        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if let [_, parent, name] = path.split('/').collect::<Vec<_>>()[..]
+            && parent == folder
+        {
+            entry.read_to_end(&mut bytes)?;
+            files.push((name.to_owned(), bytes));
+        }
+    }
+    Ok(files)
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

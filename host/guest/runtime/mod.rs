@@ -5,6 +5,7 @@ mod download;
 mod javascript;
 mod python;
 mod workshop;
+mod zig;
 
 use std::fs::{self, File};
 use std::io::Write;
