@@ -5,6 +5,7 @@
 mod binpacking;
 mod commands;
 mod evaluation;
+mod javascript;
 mod python;
 mod runs;
 mod runtimes;
