@@ -26,6 +26,7 @@ mod guest;
 mod history;
 mod mission;
 mod mutator;
+mod native;
 mod sandbox;
 mod scope;
 mod seed;
@@ -39,6 +40,7 @@ pub use cancel::Cancel;
 pub use error::ErrorKind;
 pub use evaluation::{Cost, Data, Evaluation, Host, HostOptions, Pair, Party, Printed, Report};
 pub use guest::Guest;
+pub use native::Confinement;
 pub use sandbox::{Limits, Outcome};
 
 /// Files of this package, as an array of their names and bytes.

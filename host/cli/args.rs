@@ -6,7 +6,9 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, value_parser};
 use serde_json::Value;
 
+use super::init::Template;
 use crate::guest::runtime::Runtime;
+use crate::native::supervisor;
 use crate::sandbox::compiler::{self, Layout};
 use crate::seed::Seed;
 use crate::units;
@@ -33,6 +35,9 @@ pub struct Cli {
     /// The mission, by name or folder [default: the one that holds the current folder]
     #[arg(long, value_name = "NAME", global = true, help_heading = "Global options")]
     pub mission: Option<String>,
+    /// Let the mission run its commands outside the sandbox, without `wasmeval trust`
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub allow_native: bool,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -44,6 +49,21 @@ pub enum Command {
         /// A new or empty folder
         #[arg(value_name = "DIR", default_value = "wasmeval-demo")]
         folder: PathBuf,
+    },
+    /// Write a small mission to start from, and make a git repository if there is none
+    Init {
+        /// The mission's folder. No file in it is overwritten
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+        /// The language of the evaluator and the candidate
+        #[arg(long, value_name = "LANGUAGE", default_value = "python", ignore_case = true)]
+        lang: Template,
+    },
+    /// Let this mission run its present commands outside the sandbox, from now on
+    Trust {
+        /// Take that back
+        #[arg(long)]
+        revoke: bool,
     },
     /// Run one evaluation, and record nothing
     #[command(after_help = "\
@@ -92,6 +112,8 @@ Examples:
     Doctor,
     #[command(name = compiler::SUBCOMMAND, hide = true)]
     CompileGuest { layout: Layout, cpu_seconds: u64 },
+    #[command(name = supervisor::SUBCOMMAND, hide = true)]
+    Supervise,
 }
 
 #[derive(Subcommand)]

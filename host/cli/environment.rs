@@ -1,4 +1,4 @@
-//! What the process and its user provide: the cache, the compiler and signals.
+//! What the process and its user provide: the cache, compilers, consent and signals.
 
 use std::path::PathBuf;
 
@@ -9,17 +9,41 @@ use signal_hook::flag;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Host, HostOptions};
+use crate::guest::build::Machine;
+use crate::native::{Native, Toolchains, Trust};
 
 /// `jobs` is 0 for a single evaluation, which a pool would only slow down.
 pub fn host(jobs: usize) -> Result<Host> {
-    // This name still leads to the running program after an upgrade has replaced its file.
-    let itself = PathBuf::from("/proc/self/exe");
-    let compiler =
-        if itself.exists() { itself } else { std::env::current_exe().context("cannot find this program")? };
+    let compiler = this_program()?;
     Host::with_progress(
         HostOptions { compiler, jobs, ..HostOptions::new(cache_folder()?) },
         Some(super::terminal::setup_progress()),
     )
+}
+
+fn this_program() -> Result<PathBuf> {
+    // This name still leads to the running program after an upgrade has replaced its file.
+    let itself = PathBuf::from("/proc/self/exe");
+    if itself.exists() { Ok(itself) } else { std::env::current_exe().context("cannot find this program") }
+}
+
+pub fn machine(allow_native: bool) -> Result<Machine> {
+    let allows_all = allow_native || std::env::var_os("WASMEVAL_ALLOW_NATIVE").is_some_and(|value| value == "1");
+    Ok(Machine {
+        native: Native { allows_all, trust: trust().ok(), supervisor: this_program()? },
+        cache: cache_folder()?,
+        toolchains: Toolchains::new(|name| variable(name).map(Into::into)),
+        progress: super::terminal::setup_progress(),
+    })
+}
+
+/// A relative path would lead into a repository, which could then bring its own consent.
+pub fn trust() -> Result<Trust> {
+    let folder = variable("WASMEVAL_CONFIG_DIR")
+        .or_else(|| Some(variable("XDG_CONFIG_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
+        .or_else(|| Some(std::env::home_dir()?.join(".config/wasmeval")));
+    let trust = folder.filter(|folder| folder.is_absolute()).map(|folder| Trust::new(&folder));
+    trust.ok_or_else(|| usage!("there is no folder for your settings; set WASMEVAL_CONFIG_DIR to an absolute path"))
 }
 
 pub fn cache_folder() -> Result<PathBuf> {

@@ -9,16 +9,19 @@ use super::{Exit, Session, environment, render};
 use crate::evaluation::{Data, Evaluation};
 use crate::folder::Folder;
 use crate::guest::Guest;
+use crate::guest::build::Author;
 use crate::mission::{Inputs, SomeLimits};
 
 pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
     let cancel = environment::cancel_on_signals()?;
     let candidate = read_candidate(&args.candidate)?;
+    let author = candidate.is_none().then_some(Author::Unrecorded);
+    let mut inputs = None;
     let mut evaluation = match args.evaluator {
         Some(evaluator) => Evaluation::new(read_evaluator(&evaluator, &args.candidate)?, candidate.unwrap_or_default()),
         None => {
             let mission = session.mission()?;
-            let mut evaluation = Inputs::read(&mission, &cancel)?.evaluation(mission.working_files()?);
+            let mut evaluation = inputs.insert(Inputs::read(&mission, &cancel)?).evaluation(mission.working_files()?);
             evaluation.candidate = candidate.unwrap_or(evaluation.candidate);
             evaluation
         }
@@ -40,7 +43,11 @@ pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
     evaluation.metric = args.metric.or(evaluation.metric);
     evaluation.cancel = cancel;
 
-    let report = environment::host(0)?.evaluate(&evaluation)?;
+    let host = environment::host(0)?;
+    let report = match inputs {
+        Some(inputs) => inputs.judge(&host, evaluation, author)?,
+        None => host.evaluate(&evaluation)?,
+    };
     session.terminal.result(&report, || render::report(&report));
     Ok(Exit::success_if(report.pass))
 }

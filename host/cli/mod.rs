@@ -5,10 +5,12 @@ mod demo;
 mod environment;
 mod eval;
 mod experiments;
+mod init;
 mod render;
 mod run;
 mod runtimes;
 mod terminal;
+mod trust;
 mod views;
 
 use std::process::ExitCode;
@@ -18,6 +20,7 @@ use clap::Parser;
 
 use crate::error::{ErrorKind, usage};
 use crate::mission::Mission;
+use crate::native::supervisor;
 use crate::sandbox::compiler;
 use args::{Cli, Command};
 use terminal::Terminal;
@@ -46,18 +49,23 @@ impl Exit {
 struct Session {
     terminal: Terminal,
     mission: Option<String>,
+    allow_native: bool,
 }
 
 impl Session {
     fn mission(&self) -> Result<Mission> {
-        Mission::find(".".as_ref(), self.mission.as_deref())
+        let mut mission = Mission::find(".".as_ref(), self.mission.as_deref())?;
+        if !mission.native_steps().is_empty() {
+            mission.machine = Some(environment::machine(self.allow_native)?);
+        }
+        Ok(mission)
     }
 }
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { directories, json, mission, command } = Cli::parse();
-    let session = Session { terminal: Terminal::new(json), mission };
+    let Cli { directories, json, mission, allow_native, command } = Cli::parse();
+    let session = Session { terminal: Terminal::new(json), mission, allow_native };
     let entered = directories.iter().try_for_each(|directory| {
         std::env::set_current_dir(directory)
             .map_err(|error| usage!("cannot enter {}: {error}; check -C", directory.display()))
@@ -78,6 +86,8 @@ pub fn main() -> ExitCode {
 fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Demo { folder } => demo::demo(session, &folder),
+        Command::Init { folder, lang } => init::init(session, &folder, lang),
+        Command::Trust { revoke } => trust::trust(session, revoke),
         Command::Eval(args) => eval::eval(session, args),
         Command::Try { message, new_segment } => experiments::try_once(session, message, new_segment),
         Command::Run(args) => run::run(session, &args),
@@ -88,6 +98,7 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Show { number } => views::show(session, number),
         Command::Runtime(command) => runtimes::runtime(session, command),
         Command::Doctor => runtimes::doctor(session),
+        Command::Supervise => supervisor::serve().map(|()| Exit::Success),
         Command::CompileGuest { layout, cpu_seconds } => compiler::serve(layout, cpu_seconds).map(Exit::success_if),
     }
 }

@@ -32,6 +32,7 @@ pub fn report(report: &Report) -> String {
             out += &format!("{party}: {} fuel, {} of memory\n", grouped(cost.fuel), ByteSize(cost.memory));
         }
     }
+    out.extend(report.native.iter().map(|(step, confinement)| format!("[{step}] ran {}\n", confinement.name())));
     out
 }
 

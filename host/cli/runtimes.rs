@@ -9,6 +9,7 @@ use serde_json::json;
 use super::args::RuntimeCommand;
 use super::{Exit, Session, environment};
 use crate::guest::runtime::Runtime;
+use crate::native::Confinement;
 use crate::sandbox;
 
 pub fn runtime(session: &Session, command: RuntimeCommand) -> Result<Exit> {
@@ -46,12 +47,14 @@ pub fn doctor(session: &Session) -> Result<Exit> {
         "version": version,
         "engine": engine,
         "cache": {"path": cache.to_string_lossy(), "bytes": cache_bytes},
+        "builds": Confinement::of_this_kernel(),
         "runtimes": runtimes.collect::<serde_json::Map<_, _>>(),
     });
     session.terminal.result(&json, || {
         let mut rows = vec![
             ("wasmeval", format!("{version}, {engine}")),
             ("cache", format!("{}, {}", cache.display(), ByteSize(cache_bytes))),
+            ("builds", Confinement::of_this_kernel().name().into()),
         ];
         rows.extend(installed.iter().map(|(runtime, installed)| {
             let state = match installed {

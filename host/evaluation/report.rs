@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::native::Confinement;
 use crate::sandbox::{Failure, Outcome, Output};
 
 /// How an evaluation ended, what the evaluator said, and what it cost.
@@ -37,6 +38,9 @@ pub struct Report {
     /// What the guests printed. Untrusted text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub printed: Pair<Printed>,
+    /// How each step outside the sandbox ran, by the name of its table in the settings.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub native: BTreeMap<String, Confinement>,
     /// Wall time, without compilation. It differs from run to run.
     pub seconds: f64,
 }
@@ -114,6 +118,7 @@ impl Report {
             message: None,
             cost: Pair::default(),
             printed: Pair::default(),
+            native: BTreeMap::new(),
             seconds: 0.0,
         }
     }

@@ -1,5 +1,6 @@
 //! Turns files into something that the sandbox can run.
 
+pub mod build;
 mod imports;
 mod runnable;
 pub mod runtime;

@@ -8,11 +8,13 @@ use super::{Inputs, Mission, message};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Host, Report};
+use crate::guest::build::Author;
 use crate::history::{
     Advance, Decision, Effect, Experiment, Head, Id, Line, Mark, Record, Segment, Snapshot, Transition,
 };
 use crate::text;
 use crate::time::Time;
+use crate::tree::Tree;
 
 const MAX_DESCRIPTION: usize = 4096;
 
@@ -100,10 +102,19 @@ impl<'a> Lab<'a> {
         self.journal.write(&Record::Segment(segment)).map(drop)
     }
 
-    /// Evaluates what git has stored, so that what is kept is what was scored.
-    pub fn measure(&self, snapshot: &Snapshot) -> Result<Report> {
+    /// Evaluates what git has stored, so that what is kept is what was scored. `line` is None for the
+    /// first experiment of a segment.
+    pub fn measure(&self, snapshot: &Snapshot, line: Option<&Line>) -> Result<Report> {
         let files = self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)?;
-        self.host.evaluate(&self.inputs.evaluation(files))
+        let baseline = &self.baseline_to_build(line)?.unwrap_or_else(|| files.clone());
+        self.inputs.judge(self.host, self.inputs.evaluation(files), Some(Author::Experiment { baseline }))
+    }
+
+    /// The files of the baseline, if there is one and the mission has builds that start from it.
+    pub fn baseline_to_build(&self, line: Option<&Line>) -> Result<Option<Tree>> {
+        let (repo, baseline) = (self.mission.repo()?, line.and_then(|line| line.baseline));
+        let baseline = baseline.filter(|_| self.inputs.builds.is_some());
+        baseline.map(|baseline| repo.contents(&repo.snapshot(baseline.tree)?, &self.mission.paths.mount)).transpose()
     }
 
     /// Decides, records, and then keeps or discards.

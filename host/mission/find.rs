@@ -88,7 +88,10 @@ fn ledgers(repo: &Repo) -> impl Iterator<Item = (String, String)> {
 }
 
 fn no_mission(start: &Path) -> anyhow::Error {
-    usage!("there is no {FILE} in {} or above it; `wasmeval demo` makes a mission to learn from", start.display())
+    usage!(
+        "there is no {FILE} in {} or above it; `wasmeval init` writes one, and `wasmeval demo` makes a mission to learn from",
+        start.display()
+    )
 }
 
 /// A mission's settings and its name.

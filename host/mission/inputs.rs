@@ -5,12 +5,14 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use super::build::Builds;
 use super::{Mission, Place};
 use crate::cancel::Cancel;
 use crate::error::usage;
-use crate::evaluation::{Data, Evaluation};
+use crate::evaluation::{Data, Evaluation, Host, Report};
 use crate::folder::{self, Tally};
 use crate::guest::Guest;
+use crate::guest::build::Author;
 use crate::history::Snapshot;
 use crate::sandbox::{self, Limits};
 use crate::scope::is_within;
@@ -19,6 +21,7 @@ use crate::tree::{Node, Tree};
 pub struct Inputs {
     /// Its candidate has only the files that no experiment can change.
     template: Evaluation,
+    pub(super) builds: Option<Builds>,
     /// What a segment records, and compares to notice a change.
     pub(super) pinned: Map<String, Value>,
 }
@@ -41,7 +44,7 @@ impl Inputs {
         let fixed = candidate.files.files().into_iter();
         candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
         let mut evaluator = mission.read_guest(&paths.evaluator)?;
-        for path in &paths.evaluator_files {
+        for path in paths.evaluator_files.iter().filter(|path| is_within(folder::split(&paths.evaluator).0, path)) {
             evaluator.add(
                 mission.root(),
                 path,
@@ -49,6 +52,7 @@ impl Inputs {
             )?;
         }
         candidate.packages = evaluator.packages.clone();
+        let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
         let runtimes = evaluator.possible_runtimes().iter().chain(candidate.possible_runtimes());
         let runtimes: Map<_, _> =
             runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
@@ -78,9 +82,14 @@ impl Inputs {
             ("limits", json!({"evaluator": limits(template.limits), "candidate": limits(template.candidate_limits)})),
             ("packages", template.evaluator.packages.digest().to_string().into()),
             ("runtimes", runtimes.into()),
+            ("build", builds.as_ref().map(Builds::pinned).into()),
             ("engine", sandbox::identity().into()),
         ];
-        Ok(Self { template, pinned: pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() })
+        Ok(Self {
+            template,
+            builds,
+            pinned: pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+        })
     }
 
     /// The evaluation of these files in scope, whose paths are those under `/candidate`.
@@ -91,6 +100,14 @@ impl Inputs {
             evaluation.candidate.files.insert(&path, Node::File(blob));
         }
         evaluation
+    }
+
+    /// Evaluates, after the mission's builds. With no `author`, the candidate needs none.
+    pub fn judge(&self, host: &Host, evaluation: Evaluation, author: Option<Author<'_>>) -> Result<Report> {
+        match &self.builds {
+            Some(builds) => builds.evaluate(host, evaluation, author),
+            None => host.evaluate(&evaluation),
+        }
     }
 
     /// The names of the inputs that are not as `pinned` has them.

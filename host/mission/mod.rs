@@ -4,6 +4,7 @@
 //! views.
 
 pub mod apply;
+mod build;
 mod experiment;
 mod find;
 mod inputs;
@@ -26,6 +27,7 @@ pub use settings::SomeLimits;
 
 use crate::error::usage;
 use crate::folder::{self, Folder};
+use crate::guest::build::Machine;
 use crate::history::{History, Repo};
 use crate::scope::Scope;
 use crate::view::RunFolders;
@@ -39,6 +41,8 @@ pub struct Mission {
     /// Its path from the root, which is empty for the root itself.
     pub folder: String,
     pub settings: Settings,
+    /// Where its builds run, and whether they may.
+    pub machine: Option<Machine>,
     paths: Paths,
     place: Place,
 }
@@ -69,7 +73,7 @@ impl Mission {
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
-        Ok(Self { name, folder, settings, paths, place })
+        Ok(Self { name, folder, settings, machine: None, paths, place })
     }
 
     pub fn repo(&self) -> Result<&Repo> {

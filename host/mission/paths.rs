@@ -34,7 +34,9 @@ impl Paths {
         let (evaluator_files, candidate_files) =
             (resolve_all(&settings.evaluator_files)?, resolve_all(&settings.candidate_files)?);
         let packages = resolve_all(&settings.packages)?;
-        if let Some(path) = evaluator_files.iter().find(|path| !is_within(folder::split(&evaluator).0, path)) {
+        // A build has its sources where the repository has them.
+        let home = if settings.build.evaluator.is_some() { "" } else { folder::split(&evaluator).0 };
+        if let Some(path) = evaluator_files.iter().find(|path| !is_within(home, path)) {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
         }
         let secrets = [&evaluator]

@@ -138,7 +138,7 @@ impl Opening {
 
     fn measure(self, lab: &mut Lab<'_>) -> Result<Recorded> {
         let Self { snapshot, head, fork, committed, new_segment } = self;
-        let result = Ok(lab.measure(&snapshot)?);
+        let result = Ok(lab.measure(&snapshot, lab.line(&head.branch).filter(|_| new_segment.is_none()))?);
         if let Some(reason) = new_segment {
             lab.open_segment(&head.branch, reason)?;
         }

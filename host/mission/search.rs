@@ -10,6 +10,7 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Context, Report, in_order};
 use crate::folder;
+use crate::guest::build::Author;
 use crate::history::Entry;
 use crate::mutator::{self, Edits, GuestMutator, Memory};
 use crate::sandbox::RandomKey;
@@ -76,11 +77,13 @@ impl Search {
             }
         });
         let mutator = &self.mutator;
+        let baseline = &lab.baseline_to_build(Some(line))?.unwrap_or_default();
         let try_one = |context| -> Result<Tried> {
             let (description, edits) = mutator.propose(host, context)?;
             match edits.and_then(|edits| changed_files(&files, &edits, scope, mount).map(|files| (edits, files))) {
                 Ok((edits, files)) => {
-                    Ok(Tried { description, edits, result: Ok(host.evaluate(&inputs.evaluation(files))?) })
+                    let report = inputs.judge(host, inputs.evaluation(files), Some(Author::Experiment { baseline }))?;
+                    Ok(Tried { description, edits, result: Ok(report) })
                 }
                 Err(reason) => Ok(Tried { description, edits: Edits::new(), result: Err(reason) }),
             }

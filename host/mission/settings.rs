@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
+use super::build::BuildSettings;
 use super::policy::{Keep, MinGain, Policy};
 use crate::error::usage;
 use crate::history::Direction;
@@ -48,6 +49,8 @@ pub struct Settings {
     #[serde(default)]
     keep: KeepTable,
     pub mutator: Option<MutatorTable>,
+    #[serde(default)]
+    pub build: BuildSettings,
 }
 
 /// The limits that are set. They are laid over those of a wider table, or over the defaults.
@@ -185,7 +188,7 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Er
     parsed(deserializer, units::size).map(Some)
 }
 
-fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+pub fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
     parsed(deserializer, units::time).map(Some)
 }
 

@@ -70,10 +70,11 @@ impl Checkout {
         new_segment: Option<String>,
     ) -> Result<Recorded> {
         let (repo, scope) = (lab.mission.repo()?, lab.mission.scope());
-        let parent = lab.line(&self.head.branch).and_then(|line| line.base).filter(|_| new_segment.is_none());
+        let line = lab.line(&self.head.branch).filter(|_| new_segment.is_none());
+        let parent = line.and_then(|line| line.base);
         let result = match parent {
             Some(parent) if parent.tree == repo.store(&snapshot)? => Err("nothing in scope changed".to_owned()),
-            _ => Ok(lab.measure(&snapshot)?),
+            _ => Ok(lab.measure(&snapshot, line)?),
         };
 
         // An evaluation can take minutes, during which people go on using git.

@@ -36,7 +36,7 @@ fn describe(experiment: &Experiment) -> String {
         "outcome": report.map_or("error", |report| report.outcome.name()),
         "pass": experiment.passed(),
         "metrics": report.map(|report| report.metrics.clone()).unwrap_or_default(),
-        "feedback": report.map_or("", |report| report.message.as_ref().unwrap_or(&report.feedback)),
+        "feedback": report.map_or("", |report| report.message.as_ref().filter(|_| report.feedback.is_empty()).unwrap_or(&report.feedback)),
     });
     if let Some(score) = experiment.score() {
         described["score"] = score.into();

@@ -30,7 +30,7 @@ pub enum Outcome {
     InvalidVerdict,
     /// A guest could not be compiled or linked, or lacks what its role needs.
     InvalidGuest,
-    /// The candidate's source did not build.
+    /// A guest's source did not build.
     BuildFailed,
 }
 

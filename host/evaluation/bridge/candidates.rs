@@ -139,7 +139,7 @@ impl Candidates {
         meter.charge(INSTANCE_FUEL);
         meter.charge_bytes(stdin.len() + arguments.iter().map(|argument| argument.len() + 8).sum::<usize>());
         let mut usage = Usage::default();
-        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage));
+        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
         self.book(Usage::default(), usage, meter);
         self.answer(exit, |exit| exit.stdout.len() + exit.stderr.len(), meter)
     }
@@ -210,7 +210,8 @@ impl Candidates {
         // The runs of one handle share its fuel, as the calls of an instance do.
         let fuel = self.fuel_limit(handle.limits).saturating_sub(handle.usage.fuel);
         let mut usage = Usage::default();
-        let exit = self.run_command(vec![function], input, Tighter { fuel: Some(fuel), ..handle.limits }, &mut usage);
+        let exit =
+            self.run_command(vec![function], input, Tighter { fuel: Some(fuel), ..handle.limits }, &mut usage, true);
         handle.usage.add(usage);
         let exit = exit?;
         if exit.code != 0 {
@@ -226,6 +227,7 @@ impl Candidates {
         stdin: Vec<u8>,
         limits: Tighter,
         usage: &mut Usage,
+        is_call: bool,
     ) -> Result<Exit, Stop> {
         let (runnable, mut launch) = self.launch(limits)?;
         launch.arguments.extend(arguments);
@@ -240,7 +242,12 @@ impl Candidates {
             }
             Ok(Exit { code, stdout: instance.stdout().bytes(), stderr: instance.stderr().bytes(), usage: *usage })
         });
-        self.retire(instance);
+        if is_call && exit.as_ref().is_ok_and(|exit| exit.code == 0) {
+            // Its stdout is the reply, and replies are not logged.
+            self.stderr.append(instance.stderr());
+        } else {
+            self.retire(instance);
+        }
         exit
     }
 

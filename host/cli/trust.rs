@@ -1,0 +1,38 @@
+//! `trust`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Exit, Session, environment};
+use crate::native::{Confinement, Step};
+
+pub fn trust(session: &Session, revoke: bool) -> Result<Exit> {
+    let (mission, trust) = (session.mission()?, environment::trust()?);
+    let (location, steps) = (mission.location(), if revoke { Vec::new() } else { mission.native_steps() });
+    let had_trust = trust.revoke(&location)?;
+    if !steps.is_empty() {
+        trust.grant(&location, &steps)?;
+    }
+    let folder = location.display();
+    session.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || match (revoke, had_trust) {
+        (true, true) => format!("The mission in {folder} is no longer trusted."),
+        (true, false) => format!("The mission in {folder} was not trusted."),
+        _ if steps.is_empty() => {
+            format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+        }
+        _ => format!("The mission in {folder} {}", describe(&steps)),
+    });
+    Ok(Exit::Success)
+}
+
+/// The rest of a sentence that begins with the mission.
+pub fn describe(steps: &[Step]) -> String {
+    let commands: String = steps.iter().map(Step::describe).collect();
+    let reach = match Confinement::of_this_kernel() {
+        Confinement::Confined => "Builds are confined to a scratch folder.",
+        Confinement::Unconfined => "This system cannot confine them, so a candidate's build can do all that you can.",
+    };
+    format!(
+        "may now run these commands outside the sandbox:\n{commands}{reach} `wasmeval trust --revoke` undoes this.\n"
+    )
+}

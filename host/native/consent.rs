@@ -1,0 +1,94 @@
+//! Remembers which commands the user has trusted, for which mission folder.
+
+use std::fs::{self, DirBuilder};
+use std::io::{ErrorKind, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::error::usage;
+
+/// A command, and the table of the settings that it stands in. Consent is for the two together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub name: String,
+    pub command: String,
+}
+
+impl Step {
+    /// Every line is shown and marked, so that no part of a command can pass for our own words.
+    pub fn describe(&self) -> String {
+        self.command.lines().fold(format!("[{}]\n", self.name), |out, line| out + "  | " + line + "\n")
+    }
+}
+
+/// The records of `wasmeval trust`: a file for each mission folder, among the user's settings.
+pub struct Trust {
+    pub folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    /// For a person who reads the file. The file's name is what counts.
+    mission: String,
+    steps: Vec<Step>,
+}
+
+impl Trust {
+    pub fn new(config: &Path) -> Self {
+        Self { folder: config.join("trust") }
+    }
+
+    /// Trusts `steps`, in place of whatever was trusted for `mission` before.
+    pub fn grant(&self, mission: &Path, steps: &[Step]) -> Result<()> {
+        let record = Record { mission: mission.display().to_string(), steps: steps.to_vec() };
+        let write = || -> Result<()> {
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
+            let mut fresh = tempfile::NamedTempFile::new_in(&self.folder)?;
+            writeln!(fresh, "{}", serde_json::to_string_pretty(&record)?)?;
+            Ok(fresh.persist(self.file(mission)).map(drop)?)
+        };
+        write().map_err(|error| self.unwritable(&error))
+    }
+
+    /// Returns whether anything was trusted.
+    pub fn revoke(&self, mission: &Path) -> Result<bool> {
+        match fs::remove_file(self.file(mission)) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(self.unwritable(&error)),
+        }
+    }
+
+    /// A record that cannot be read trusts nothing.
+    fn steps(&self, mission: &Path) -> Vec<Step> {
+        let record = fs::read(self.file(mission)).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
+        record.map(|record| record.steps).unwrap_or_default()
+    }
+
+    fn file(&self, mission: &Path) -> PathBuf {
+        self.folder.join(format!("{}.json", Digest::of(mission.as_os_str().as_bytes())))
+    }
+
+    fn unwritable(&self, error: &dyn std::fmt::Display) -> anyhow::Error {
+        usage!("cannot write in {}: {error}; set WASMEVAL_CONFIG_DIR to a folder of your own", self.folder.display())
+    }
+}
+
+pub fn require(trust: Option<&Trust>, mission: &Path, steps: &[Step]) -> Result<()> {
+    let trusted = trust.map(|trust| trust.steps(mission)).unwrap_or_default();
+    let untrusted: String = steps.iter().filter(|step| !trusted.contains(step)).map(Step::describe).collect();
+    if untrusted.is_empty() {
+        return Ok(());
+    }
+    let since = if trusted.is_empty() { "" } else { ", and they have changed since you trusted it" };
+    Err(usage!(
+        "the mission in {} runs commands outside the sandbox{since}:\n{untrusted}\
+         Nothing was started. To consent, run `wasmeval trust` there, or add --allow-native for this once",
+        mission.display()
+    ))
+}

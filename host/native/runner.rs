@@ -1,0 +1,164 @@
+//! Runs one shell command to its end or its timeout, and captures its output in bounded memory.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::confinement::{Access, Confinement};
+use super::supervisor::{self, News, Order};
+use crate::cancel::Cancel;
+use crate::error::ErrorKind;
+use crate::sandbox::{Output, lock};
+
+/// How long the supervisor has to end everything, and a pipe has to close after that.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Runner {
+    supervisor: PathBuf,
+}
+
+pub struct Job<'a> {
+    pub command: &'a str,
+    pub folder: &'a Path,
+    /// The whole environment. Nothing is inherited.
+    pub variables: Vec<(&'static str, OsString)>,
+    /// None runs it unconfined, as does a kernel without Landlock.
+    pub access: Option<Access>,
+    pub timeout: Duration,
+}
+
+pub struct Finished {
+    pub ending: Ending,
+    pub stdout: Output,
+    pub stderr: Output,
+    pub confinement: Confinement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+}
+
+impl Runner {
+    pub(super) fn new(supervisor: PathBuf) -> Self {
+        Self { supervisor }
+    }
+
+    /// When this returns, every process of the job has ended.
+    pub fn run(&self, job: Job<'_>, cancel: &Cancel) -> Result<Finished> {
+        let confinement = if job.access.is_some() { Confinement::of_this_kernel() } else { Confinement::Unconfined };
+        let access = job.access.filter(|_| confinement == Confinement::Confined);
+        let order = serde_json::to_string(&Order { command: job.command.to_owned(), access })?;
+        let (mut line, far_end) = UnixStream::pair()?;
+        let mut child = Command::new(&self.supervisor)
+            .arg(supervisor::SUBCOMMAND)
+            .current_dir(job.folder)
+            .env_clear()
+            .envs(job.variables)
+            // Ctrl-C must not look like a command that failed.
+            .process_group(0)
+            .stdin(OwnedFd::from(far_end))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot start {} in {}", self.supervisor.display(), job.folder.display()))?;
+        let (stdout, stderr) = (Capture::start(child.stdout.take()), Capture::start(child.stderr.take()));
+        // If the supervisor is gone already, the lack of news below says so.
+        let _ = writeln!(line, "{order}");
+
+        let in_time = wait(&mut child, job.timeout, cancel)?;
+        if !in_time {
+            let _ = line.shutdown(Shutdown::Write);
+            if !wait(&mut child, GRACE, &Cancel::default())? {
+                child.kill().and_then(|()| child.wait())?;
+            }
+        }
+        let ending = hear_ending(line);
+        let (stdout, stderr) = (stdout.finish(), stderr.finish());
+        let ending = match ending {
+            _ if cancel.is_cancelled() => return Err(ErrorKind::Cancelled.error("cancelled")),
+            _ if !in_time => Ending::TimedOut,
+            Some(ending) => ending,
+            None => bail!("the supervisor of `{}` failed: {}", job.command, stderr.text_tail(1000)),
+        };
+        Ok(Finished { ending, stdout, stderr, confinement })
+    }
+}
+
+/// Whether the child ended by itself, before the timeout or a cancel.
+fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<bool> {
+    let started = Instant::now();
+    while child.try_wait()?.is_none() {
+        if started.elapsed() >= timeout || cancel.is_cancelled() {
+            return Ok(false);
+        }
+        std::thread::sleep(supervisor::poll_interval(started));
+    }
+    Ok(true)
+}
+
+/// Reads what the supervisor said. If that died before its command, the command is killed here.
+fn hear_ending(mut line: UnixStream) -> Option<Ending> {
+    let mut said = Vec::new();
+    let _ = line.set_nonblocking(true).and_then(|()| line.read_to_end(&mut said));
+    match serde_json::Deserializer::from_slice(&said).into_iter().map_while(Result::ok).last()? {
+        News::Exited(code) => Some(Ending::Exited(code)),
+        News::Signalled(signal) => Some(Ending::Signalled(signal)),
+        News::Started { group } => {
+            let _ = kill_process_group(Pid::from_raw(group)?, Signal::KILL);
+            Some(Ending::Signalled(Signal::KILL.as_raw()))
+        }
+    }
+}
+
+/// Drains a pipe on a thread of its own.
+struct Capture {
+    output: Arc<Mutex<Output>>,
+    closed: mpsc::Receiver<()>,
+}
+
+impl Capture {
+    fn start(pipe: Option<impl Read + Send + 'static>) -> Self {
+        let output = Arc::new(Mutex::new(Output::log()));
+        let (while_open, closed) = mpsc::channel();
+        if let Some(mut pipe) = pipe {
+            let mut sink = Sink { output: output.clone(), _while_open: while_open };
+            std::thread::spawn(move || io::copy(&mut pipe, &mut sink));
+        }
+        Self { output, closed }
+    }
+
+    /// The wait is bounded, since a pipe can be handed to a process that is not ours to end.
+    fn finish(self) -> Output {
+        let _ = self.closed.recv_timeout(GRACE);
+        std::mem::replace(&mut lock(&self.output), Output::log())
+    }
+}
+
+struct Sink {
+    output: Arc<Mutex<Output>>,
+    _while_open: mpsc::Sender<()>,
+}
+
+impl Write for Sink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        lock(&self.output).write(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,11 @@
+"""The candidate: an insertion sort, which is easy to beat."""
+
+
+def sort(xs):
+    result = []
+    for x in xs:
+        place = len(result)
+        while place > 0 and result[place - 1] > x:
+            place -= 1
+        result.insert(place, x)
+    return result
