@@ -3,8 +3,11 @@
 //! They are one binary, because each further one would link Wasmtime again.
 
 mod binpacking;
+mod builds;
 mod commands;
+mod confinement;
 mod evaluation;
+mod init;
 mod javascript;
 mod python;
 mod runs;

@@ -228,8 +228,12 @@ fn remedy(ending: Ending, diagnostics: &str) -> Option<&'static str> {
              or list its folder in WASMEVAL_TOOLCHAINS"
         }
         _ if says("target may not be installed") => "Add the target with `rustup target add`",
-        _ if says("offline mode") || says("--offline was specified") => "A build has no network, so run `cargo fetch` in the crate's folder first",
-        _ if says("disabled by GOPROXY=off") => "A build has no network, so run `go mod download` in the module's folder first",
+        _ if says("offline mode") || says("--offline was specified") => {
+            "A build has no network, so run `cargo fetch` in the crate's folder first"
+        }
+        _ if says("disabled by GOPROXY=off") => {
+            "A build has no network, so run `go mod download` in the module's folder first"
+        }
         _ => return None,
     })
 }

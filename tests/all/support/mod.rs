@@ -1,6 +1,7 @@
 //! Runs wasmeval and git in a sealed setting: no user's settings, identity or environment.
 
 mod guests;
+mod native;
 mod project;
 
 use std::io::Write;
@@ -11,6 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 pub use guests::{cache, guest, source};
+pub use native::has_landlock;
 pub use project::Project;
 
 pub fn sealed(program: &str, folder: &Path) -> Command {

@@ -1,0 +1,9 @@
+"""Gives each node in turn the lowest colour that its neighbours leave free."""
+
+
+def colour(neighbours):
+    colours = []
+    for node, others in enumerate(neighbours):
+        taken = {colours[other] for other in others if other < node}
+        colours.append(min(set(range(len(taken) + 1)) - taken))
+    return colours

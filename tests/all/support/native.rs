@@ -1,0 +1,95 @@
+//! Projects with builds: the real compilers, and settings of the user's own outside the repository.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::{Project, Ran, cache, source, wasmeval};
+
+static PATH: LazyLock<String> =
+    LazyLock::new(|| Ran::of(&mut Command::new(source("scripts/install-compilers"))).exits(0).stdout.trim_end().into());
+
+impl Project {
+    /// A committed mission that runs `script` to build, and then scores the number in `score.txt`.
+    pub fn building(script: &str, more_settings: &str) -> Self {
+        let project =
+            Self::scoring(&format!("{more_settings}\n[build]\ncommand = '''{script}'''\noutput = \"out.txt\""));
+        project.native(&["trust"]).exits(0);
+        project
+    }
+
+    /// A path beside the repository.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.folder.parent().unwrap().join(name)
+    }
+
+    pub fn native_command(&self, arguments: &[&str]) -> Command {
+        let mut command = wasmeval(&self.folder);
+        command.args(arguments).env("PATH", &*PATH).env("HOME", self.beside("home"));
+        for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
+            command.env(name, std::env::var_os(name).map_or(std::env::home_dir().unwrap().join(default), Into::into));
+        }
+        command.envs(std::env::var_os("RUSTUP_TOOLCHAIN").map(|toolchain| ("RUSTUP_TOOLCHAIN", toolchain)));
+        command
+    }
+
+    pub fn native(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.native_command(arguments))
+    }
+
+    /// The result of `eval` or `try`, which must exit with `code`.
+    #[track_caller]
+    pub fn result(&self, arguments: &[&str], code: i32) -> Value {
+        self.native(&[arguments, &["--json"]].concat()).exits(code).json()
+    }
+
+    /// The scratch folder of this mission's that has `file`.
+    pub fn scratch_with(&self, file: &str) -> PathBuf {
+        let is_ours =
+            |scratch: &PathBuf| fs::read_to_string(scratch.join("mission")).is_ok_and(|path| self.folder == path);
+        let scratches = fs::read_dir(cache().join("builds")).unwrap().map(|entry| entry.unwrap().path());
+        scratches.filter(is_ours).find(|scratch| scratch.join(file).exists()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn replace(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert!(text.contains(old), "no `{old}` in {path}");
+        self.write(path, text.replace(old, new));
+    }
+
+    /// Copies a folder of this repository's, without what a build in place would leave.
+    pub fn copy_in(&self, from: &str, to: &str) {
+        for entry in fs::read_dir(source(from)).unwrap() {
+            let name = entry.unwrap().file_name().into_string().unwrap();
+            let (from, to) = (format!("{from}/{name}"), Path::new(to).join(name.trim_end_matches(".in")));
+            if source(&from).is_file() {
+                self.write(to.to_str().unwrap(), fs::read(source(&from)).unwrap());
+            } else if name != "target" {
+                self.copy_in(&from, to.to_str().unwrap());
+            }
+        }
+    }
+}
+
+/// Whether the kernel has this version of Landlock. If not, the test is skipped.
+pub fn has_landlock(version: i32) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        use landlock::{ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr};
+        let abi = ABI::from(version);
+        let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        let ruleset = ruleset.handle_access(AccessFs::from_all(abi));
+        let network = AccessNet::from_all(abi);
+        if ruleset.and_then(|set| if network.is_empty() { Ok(set) } else { set.handle_access(network) }).is_ok() {
+            return true;
+        }
+    }
+    // Not `eprintln`, whose output a passing test hides.
+    writeln!(std::io::stderr(), "skipping a check: the kernel lacks version {version} of Landlock").unwrap();
+    false
+}
