@@ -3,7 +3,7 @@
 import math
 
 
-def tour(cities):
+def tour(cities: list[list[int]]) -> list[int]:
     order = [0]
     left = list(range(1, len(cities)))
     while left:

@@ -5,7 +5,7 @@ import random
 import wasmeval
 
 
-def evaluate(candidate):
+def evaluate(candidate: wasmeval.Candidate) -> dict[str, object]:
     for length in (0, 1, 10, 500):
         # These follow from the mission's seed, which the candidate never sees.
         numbers = [random.randrange(1000) for _ in range(length)]
