@@ -90,6 +90,6 @@ pub fn has_landlock(version: i32) -> bool {
         }
     }
     // Not `eprintln`, whose output a passing test hides.
-    writeln!(std::io::stderr(), "skipping a check: the kernel lacks version {version} of Landlock").unwrap();
+    let _ = writeln!(std::io::stderr(), "skipping a check: the kernel lacks version {version} of Landlock");
     false
 }
