@@ -58,6 +58,7 @@ impl Folder {
     }
 
     pub fn read_counted(&self, path: &str, tally: &mut Tally) -> Result<Blob> {
+        self.refuse_git(path)?;
         // Opening a named pipe must not wait for a writer.
         let without_waiting = rustix::fs::OFlags::NONBLOCK.bits() as i32;
         let file = self.dir.open_with(path, OpenOptions::new().read(true).custom_flags(without_waiting));
@@ -69,6 +70,9 @@ impl Folder {
         self.count(path, metadata.len(), tally)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| self.unreadable(path, &error))?;
+        if bytes.len() < 1024 && bytes.starts_with(b"version https://git-lfs.github.com/spec/") {
+            return Err(usage!("{} is only a pointer to a file in LFS; run `git lfs pull`", self.show(path)));
+        }
         Ok(Blob::new(bytes))
     }
 
@@ -116,7 +120,15 @@ impl Folder {
         Ok(names)
     }
 
-    fn count(&self, path: &str, bytes: u64, tally: &mut Tally) -> Result<()> {
+    /// A link in a repository could lead to git's own files, which may hold credentials.
+    fn refuse_git(&self, path: &str) -> Result<()> {
+        if self.dir.canonicalize(path).is_ok_and(|real| real.iter().any(|name| name.eq_ignore_ascii_case(".git"))) {
+            return Err(usage!("{} leads into .git, which is private; remove the link", self.show(path)));
+        }
+        Ok(())
+    }
+
+    pub fn count(&self, path: &str, bytes: u64, tally: &mut Tally) -> Result<()> {
         tally.bytes = tally.bytes.saturating_add(bytes);
         tally.files += 1;
         if tally.bytes > MAX_BYTES || tally.files > MAX_FILES {

@@ -15,6 +15,7 @@
 
 #![warn(missing_docs)]
 
+mod archive;
 mod cancel;
 #[doc(hidden)]
 pub mod cli;
@@ -22,6 +23,9 @@ mod digest;
 mod error;
 mod evaluation;
 mod folder;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod guest;
 mod history;
 mod mission;

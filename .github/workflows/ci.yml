@@ -23,3 +23,12 @@ jobs:
           key: ci-${{ runner.os }}-${{ hashFiles('**/Cargo.lock') }}
           restore-keys: ci-${{ runner.os }}-
       - run: bash .ci/run
+
+  # Apart from `.ci/run`, because it needs the advisory database, which not every machine can reach.
+  audit:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - run: cargo install --locked cargo-audit
+      - run: cargo audit

@@ -104,7 +104,16 @@ Examples:
         /// Its number, as `log` lists it
         #[arg(value_name = "N")]
         number: u64,
+        /// From the history that was imported
+        #[arg(long)]
+        imported: bool,
     },
+    /// Evaluate recorded experiments again, and compare them with the ledger and with git
+    Verify(VerifyArgs),
+    /// Write the mission's history to a file, for somebody else to verify
+    Export { file: PathBuf },
+    /// Read an exported history. It is kept apart, and never sets the best
+    Import { file: PathBuf },
     /// Build language runtimes ahead of their first use, or carry them to another machine
     #[command(subcommand)]
     Runtime(RuntimeCommand),
@@ -207,6 +216,25 @@ pub struct LogArgs {
     /// Only the latest N
     #[arg(short = 'n', long, value_name = "N")]
     pub limit: Option<usize>,
+    /// From the history that was imported
+    #[arg(long)]
+    pub imported: bool,
+}
+
+#[derive(Args)]
+pub struct VerifyArgs {
+    /// Just these experiments [default: the baselines and keeps]
+    #[arg(value_name = "N")]
+    pub numbers: Vec<u64>,
+    /// The discards too
+    #[arg(long, conflicts_with = "numbers")]
+    pub all: bool,
+    /// The history that was imported, which is the default where the mission has none of its own
+    #[arg(long)]
+    pub imported: bool,
+    /// How many to evaluate at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
 }
 
 fn param(text: &str) -> Result<(String, Value), String> {

@@ -37,12 +37,16 @@ pub fn machine(allow_native: bool) -> Result<Machine> {
     })
 }
 
-/// A relative path would lead into a repository, which could then bring its own consent.
-pub fn trust() -> Result<Trust> {
-    let folder = variable("WASMEVAL_CONFIG_DIR")
+/// A relative path would lead into a repository, which could then bring its own consent and ceilings.
+pub fn settings_folder() -> Option<PathBuf> {
+    variable("WASMEVAL_CONFIG_DIR")
         .or_else(|| Some(variable("XDG_CONFIG_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
-        .or_else(|| Some(std::env::home_dir()?.join(".config/wasmeval")));
-    let trust = folder.filter(|folder| folder.is_absolute()).map(|folder| Trust::new(&folder));
+        .or_else(|| Some(std::env::home_dir()?.join(".config/wasmeval")))
+        .filter(|folder| folder.is_absolute())
+}
+
+pub fn trust() -> Result<Trust> {
+    let trust = settings_folder().map(|folder| Trust::new(&folder));
     trust.ok_or_else(|| usage!("there is no folder for your settings; set WASMEVAL_CONFIG_DIR to an absolute path"))
 }
 

@@ -48,7 +48,7 @@ pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
         Some(inputs) => inputs.judge(&host, evaluation, author)?,
         None => host.evaluate(&evaluation)?,
     };
-    session.terminal.result(&report, || render::report(&report));
+    session.terminal.result(&crate::view::report_json(&report), || render::report(&report));
     Ok(Exit::success_if(report.pass))
 }
 

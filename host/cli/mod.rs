@@ -11,6 +11,7 @@ mod run;
 mod runtimes;
 mod terminal;
 mod trust;
+mod verify;
 mod views;
 
 use std::process::ExitCode;
@@ -55,6 +56,7 @@ struct Session {
 impl Session {
     fn mission(&self) -> Result<Mission> {
         let mut mission = Mission::find(".".as_ref(), self.mission.as_deref())?;
+        mission.user_settings = environment::settings_folder();
         if !mission.native_steps().is_empty() {
             mission.machine = Some(environment::machine(self.allow_native)?);
         }
@@ -95,7 +97,10 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Apply => experiments::apply(session),
         Command::Status => views::status(session),
         Command::Log(args) => views::log(session, &args),
-        Command::Show { number } => views::show(session, number),
+        Command::Show { number, imported } => views::show(session, number, imported),
+        Command::Verify(args) => verify::verify(session, args),
+        Command::Export { file } => verify::export(session, &file),
+        Command::Import { file } => verify::import(session, &file),
         Command::Runtime(command) => runtimes::runtime(session, command),
         Command::Doctor => runtimes::doctor(session),
         Command::Supervise => supervisor::serve().map(|()| Exit::Success),

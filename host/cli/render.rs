@@ -14,18 +14,18 @@ pub fn report(report: &Report) -> String {
             score.map_or_else(|| format!("{verdict}\n"), |score| format!("{verdict}, score {}\n", number(score)))
         }
     };
-    out += &quoted("message", report.message.as_deref().unwrap_or_default());
+    out += &quoted("message (untrusted)", report.message.as_deref().unwrap_or_default());
     let metrics =
         report.metrics.iter().map(|(name, value)| format!("{} = {}", text::one_line(name, 60), number(*value)));
     out += &quoted("metrics", &metrics.collect::<Vec<_>>().join("\n"));
-    out += &quoted("feedback", &report.feedback);
+    out += &quoted("feedback (untrusted)", &report.feedback);
     for (party, Printed { stdout, stderr }) in
         [("evaluator", &report.printed.evaluator), ("candidate", &report.printed.candidate)]
     {
         // What a guest printed as it failed is often in the message already.
         let stderr =
             if report.message.as_ref().is_some_and(|message| message.contains(stderr.trim())) { "" } else { stderr };
-        out += &quoted(&format!("the {party} printed"), &[stdout.trim_end(), stderr].join("\n"));
+        out += &quoted(&format!("the {party} printed (untrusted)"), &[stdout.trim_end(), stderr].join("\n"));
     }
     for (party, cost) in [("evaluator", report.cost.evaluator), ("candidate", report.cost.candidate)] {
         if cost != Cost::default() {

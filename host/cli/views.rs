@@ -7,7 +7,8 @@ use anyhow::Result;
 
 use super::args::LogArgs;
 use super::{Exit, Session, render, terminal};
-use crate::history::{Decision, End, Experiment, Record, RunState};
+use crate::error::usage;
+use crate::history::{Decision, End, Experiment, History, Record, RunState};
 use crate::mission::Mission;
 use crate::text::{self, number};
 use crate::view::{self, Status};
@@ -16,6 +17,15 @@ pub fn status(session: &Session) -> Result<Exit> {
     let status = current_status(&session.mission()?)?;
     session.terminal.result(&status, || describe(&status));
     Ok(Exit::Success)
+}
+
+/// The mission's own history, or the one that was imported.
+pub fn history(mission: &Mission, imported: bool) -> Result<History> {
+    let own = mission.history()?;
+    if !imported {
+        return Ok(own);
+    }
+    own.imported()?.ok_or_else(|| usage!("no history has been imported; `wasmeval import FILE` does that"))
 }
 
 pub fn current_status(mission: &Mission) -> Result<Status> {
@@ -69,7 +79,7 @@ fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> 
 
 /// Streams its output, so that a long history takes no more memory than a short one.
 pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
-    let history = session.mission()?.history()?;
+    let history = history(&session.mission()?, args.imported)?;
     let latest = history.state.latest_line().map(|line| line.segment.number);
     let as_json = session.terminal.json;
     let mut out = BufWriter::new(io::stdout().lock());
@@ -112,9 +122,9 @@ pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
     }
 }
 
-pub fn show(session: &Session, number: u64) -> Result<Exit> {
+pub fn show(session: &Session, number: u64, imported: bool) -> Result<Exit> {
     let mission = session.mission()?;
-    let experiment = mission.history()?.experiment(number)?;
+    let experiment = history(&mission, imported)?.experiment(number)?;
     let repo = mission.repo()?;
     let patch =
         experiment.parent_tree.map(|parent| repo.diff(parent, experiment.tree)).transpose()?.unwrap_or_default().patch;

@@ -3,6 +3,8 @@
 //! Nothing here knows of git or missions.
 
 mod bridge;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod printed_verdict;
 mod reply;
 mod report;

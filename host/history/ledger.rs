@@ -14,6 +14,7 @@ use super::Record;
 use crate::digest::Digest;
 use crate::error::usage;
 
+pub const FILE: &str = "ledger.jsonl";
 pub const VERSION: u32 = 1;
 
 const SUM_KEY: &str = r#","sum":""#;
@@ -28,6 +29,19 @@ pub struct End {
     pub offset: u64,
     lines: u64,
     sum: String,
+}
+
+/// Marks an error as a ledger that is not as it was written.
+#[derive(Debug)]
+pub struct Damage {
+    path: PathBuf,
+    pub line: u64,
+}
+
+impl std::fmt::Display for Damage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} is damaged at line {}", self.path.display(), self.line)
+    }
 }
 
 pub struct Ledger {
@@ -126,10 +140,8 @@ impl Ledger {
 
     /// Returns the offset of the new line.
     pub fn append(&mut self, record: &Record, sync: bool) -> Result<u64> {
-        let mut line = serde_json::to_string(record)?;
-        line.pop();
-        let sum = sum(&self.end.sum, line.as_bytes());
-        line.extend([SUM_KEY, &sum, "\"}\n"]);
+        let (json, mut sum) = (serde_json::to_string(record)?, self.end.sum.clone());
+        let line = seal(&json[..json.len() - 1], &mut sum);
         let mut file = self.file.as_ref().context("the ledger is not open for writing")?;
         let written = file.write_all(line.as_bytes()).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
         if let Err(error) = written {
@@ -143,15 +155,19 @@ impl Ledger {
     }
 
     pub fn damaged(&self, line: u64, fault: &str) -> anyhow::Error {
-        let path = self.path.display();
-        usage!(
-            "{path} is damaged at line {line}: {fault}. Nothing was changed. Undo the edit, or move the file away to start a new history"
-        )
+        let advice = "Nothing was changed. Undo the edit, or move the file away to start a new history";
+        usage!("{fault}. {advice}").context(Damage { path: self.path.clone(), line })
     }
 
     fn cannot(&self, verb: &str) -> String {
         format!("cannot {verb} {}", self.path.display())
     }
+}
+
+/// Ends a record, which lacks its last brace, with the sum that follows `chain`, and moves that on.
+pub fn seal(body: &str, chain: &mut String) -> String {
+    *chain = sum(chain, body.as_bytes());
+    [body, SUM_KEY, chain, "\"}\n"].concat()
 }
 
 fn sum(previous: &str, body: &[u8]) -> String {

@@ -3,17 +3,21 @@
 //! The ledger is the truth. A record is written and synced before git or any file is touched, and
 //! a `done` record follows. So whoever finds a record without one can finish its work.
 
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod git;
 mod ledger;
 mod lock;
 mod record;
 mod state;
+mod transfer;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub use git::{Diff, Entry, Head, Id, Repo, Snapshot};
+pub use git::{Diff, Entry, Head, Id, Keeps, Repo, Snapshot};
+pub use ledger::Damage;
 pub use record::{
     Advance, Apply, Decision, Direction, Effect, End, Experiment, Record, Run, RunEnd, Segment, Transition,
 };
@@ -33,7 +37,10 @@ pub struct History {
 impl History {
     /// Reads without taking the lock, and changes nothing.
     pub fn read(repo: &Repo, mission: &str) -> Result<Self> {
-        let folder = repo.storage().join(mission);
+        Self::read_folder(repo.storage().join(mission))
+    }
+
+    fn read_folder(folder: PathBuf) -> Result<Self> {
         let (ledger, state) = state::load(&folder)?;
         Ok(Self { folder, ledger, state })
     }

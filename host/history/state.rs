@@ -192,7 +192,7 @@ fn stamp(ledger: &Path) -> Option<String> {
 }
 
 pub fn load(folder: &Path) -> Result<(Ledger, State)> {
-    let path = folder.join("ledger.jsonl");
+    let path = folder.join(ledger::FILE);
     let checkpoint = fs::read(folder.join("checkpoint.json")).ok();
     let checkpoint = checkpoint.and_then(|bytes| serde_json::from_slice::<Checkpoint<State>>(&bytes).ok());
     if let Some(checkpoint) = checkpoint.filter(|checkpoint| stamp(&path).as_ref() == Some(&checkpoint.stamp)) {

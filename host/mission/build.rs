@@ -51,6 +51,12 @@ pub struct OneBuild {
     timeout: Duration,
 }
 
+impl BuildSettings {
+    pub fn timeouts(&self) -> impl Iterator<Item = Duration> {
+        self.candidate.iter().chain(&self.evaluator).map(|build| build.timeout)
+    }
+}
+
 impl TryFrom<Table> for BuildSettings {
     type Error = String;
 
@@ -99,6 +105,13 @@ impl Mission {
     pub fn native_steps(&self) -> Vec<Step> {
         let BuildSettings { candidate, evaluator } = &self.settings.build;
         candidate.iter().chain(evaluator).map(|build| build.step.clone()).collect()
+    }
+
+    /// Whether the user has consented to all of those.
+    pub(super) fn may_run_native_steps(&self) -> bool {
+        let steps = self.native_steps();
+        steps.is_empty()
+            || self.machine.as_ref().is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
     }
 
     /// Its folder on this machine, without links.

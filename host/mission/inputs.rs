@@ -28,6 +28,7 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
+        super::ceilings::admit(mission)?;
         let Mission { settings, paths, .. } = mission;
         let mut candidate = Guest::default();
         if let Some(path) = &paths.candidate {

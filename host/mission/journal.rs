@@ -50,6 +50,7 @@ impl<'a> Journal<'a> {
     pub fn open(mission: &'a Mission, purpose: &str) -> Result<Self> {
         let writer = Writer::open(mission.repo()?, &mission.name, purpose)?;
         require_own(mission, &writer.history.state)?;
+        mission.run_folders()?.require_room()?;
         let subject = Subject {
             goal: mission.goal()?,
             evaluator: mission.settings.evaluator.clone(),

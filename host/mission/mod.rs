@@ -5,8 +5,11 @@
 
 pub mod apply;
 mod build;
+mod ceilings;
 mod experiment;
 mod find;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod inputs;
 mod journal;
 mod message;
@@ -16,8 +19,9 @@ pub mod run;
 mod search;
 mod settings;
 pub mod trial;
+pub mod verify;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -43,6 +47,8 @@ pub struct Mission {
     pub settings: Settings,
     /// Where its builds run, and whether they may.
     pub machine: Option<Machine>,
+    /// The folder of the user's own settings, which may raise or lower the ceilings on its limits.
+    pub user_settings: Option<PathBuf>,
     paths: Paths,
     place: Place,
 }
@@ -73,7 +79,7 @@ impl Mission {
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
-        Ok(Self { name, folder, settings, machine: None, paths, place })
+        Ok(Self { name, folder, settings, machine: None, user_settings: None, paths, place })
     }
 
     pub fn repo(&self) -> Result<&Repo> {

@@ -129,13 +129,7 @@ pub struct MutatorTable {
 impl Settings {
     /// `file` is the path to show in errors.
     pub fn parse(bytes: &[u8], file: &str) -> Result<Self> {
-        let source = read_text(bytes, file)?;
-        // A later version may have keys that this one would only call unknown.
-        let version = source.parse::<toml::Table>().ok().and_then(|table| table.get("version")?.as_integer());
-        if let Some(version) = version.filter(|version| *version != VERSION) {
-            return Err(usage!("{file} has version {version}, but this wasmeval reads version {VERSION}; upgrade it"));
-        }
-        parse_toml(&source, file)
+        parse_versioned(bytes, file)
     }
 
     pub fn keep(&self) -> Keep {
@@ -149,6 +143,16 @@ pub fn read_text(bytes: &[u8], file: &str) -> Result<String> {
     }
     let source = text::decode(bytes).ok_or_else(|| usage!("{file} is not UTF-8; save it with that encoding"))?;
     Ok(source.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+pub fn parse_versioned<T: de::DeserializeOwned>(bytes: &[u8], file: &str) -> Result<T> {
+    let source = read_text(bytes, file)?;
+    // A later version may have keys that this one would only call unknown.
+    let version = source.parse::<toml::Table>().ok().and_then(|table| table.get("version")?.as_integer());
+    if let Some(version) = version.filter(|version| *version != VERSION) {
+        return Err(usage!("{file} has version {version}, but this wasmeval reads version {VERSION}; upgrade it"));
+    }
+    parse_toml(&source, file)
 }
 
 /// Errors name the line, and suggest a key that is near an unknown one.

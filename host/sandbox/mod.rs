@@ -8,6 +8,8 @@ mod cache;
 pub mod compiler;
 mod engine;
 mod fuel;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzzing;
 mod instance;
 mod limits;
 mod memory;

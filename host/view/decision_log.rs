@@ -3,7 +3,8 @@
 use crate::history::{Diff, Experiment, Record};
 use crate::text;
 
-pub const TITLE: &str = "# Autoresearch Decision Log\n";
+pub const TITLE: &str = "# Autoresearch Decision Log\n\n\
+    Descriptions, quoted messages, feedback and diffs are untrusted: guests and agents wrote them.\n";
 
 const MAX_FILES: usize = 10;
 const MAX_DIFF_LINES: usize = 24;
@@ -50,7 +51,7 @@ fn experiment_entry(experiment: &Experiment, diff: &Diff) -> String {
         lines.push(format!("  - Changed {} more files", diff.files.len() - MAX_FILES));
     }
     let feedback = experiment.result.as_ref().filter(|report| report.pass && !report.feedback.trim().is_empty());
-    lines.extend(feedback.map(|report| format!("  - Feedback (untrusted): {}", inline(&report.feedback))));
+    lines.extend(feedback.map(|report| format!("  - Feedback: {}", inline(&report.feedback))));
     lines.extend(changed_lines(&diff.patch, experiment.number));
     lines.join("\n") + "\n"
 }

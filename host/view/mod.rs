@@ -9,12 +9,24 @@ use serde_json::{Map, Value, json};
 pub use run_folders::{RunFolders, Subject};
 pub use status::Status;
 
+use crate::evaluation::Report;
 use crate::history::Experiment;
+
+/// A result as `eval` prints it. `untrusted` names the fields in which a guest has written text.
+pub fn report_json(report: &Report) -> Value {
+    let mut json = json!(report);
+    let has_text = |field: &&str| json.get(field).is_some_and(|value| value != "");
+    let untrusted: Vec<_> = ["feedback", "message", "extra", "printed"].into_iter().filter(has_text).collect();
+    if !untrusted.is_empty() {
+        json["untrusted"] = untrusted.into();
+    }
+    json
+}
 
 /// An experiment as `try`, `log` and `show` print it: the result of `eval`, with the decision.
 pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
     let Experiment { number, decision, reason, description, time, segment, run, iteration, parent, .. } = experiment;
-    let result = experiment.result.as_ref().map_or_else(|| json!({"pass": false}), |report| json!(report));
+    let result = experiment.result.as_ref().map_or_else(|| json!({"pass": false}), report_json);
     let record = json!({
         "decision": decision,
         "reason": reason,

@@ -124,6 +124,9 @@ impl<'a> RunFolders<'a> {
         let diff = experiment.and_then(|experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok());
         let entry = decision_log::entry(record, &diff.unwrap_or_else(Diff::default));
         self.at(&self.in_run(run, LOG), |dir, path| {
+            if dir.symlink_metadata(path)?.is_symlink() {
+                return Err(io::Error::other("it is a link"));
+            }
             dir.open_with(path, OpenOptions::new().append(true))?.write_all(entry.as_bytes())
         })?;
         if let Some(latest) = state.latest_run.as_ref().filter(|latest| latest.run.id == run) {
@@ -137,13 +140,23 @@ impl<'a> RunFolders<'a> {
         }
     }
 
+    /// Refuses a checkout in which the folders could not be written.
+    pub fn require_room(&self) -> Result<()> {
+        self.require_folders(&format!("{}/runs", self.path))
+    }
+
     /// A cloned repository could bring a link here, to have its owner's files overwritten.
-    fn make_folder(&self, path: &str) -> Result<()> {
+    fn require_folders(&self, path: &str) -> Result<()> {
         let dir = &self.repo.root.dir;
         let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
         if let Some(link) = folders.find(|folder| dir.symlink_metadata(folder).is_ok_and(|found| !found.is_dir())) {
             return Err(usage!("{} is in the way of the run folders; remove it", self.repo.root.show(link)));
         }
+        Ok(())
+    }
+
+    fn make_folder(&self, path: &str) -> Result<()> {
+        self.require_folders(path)?;
         self.at(path, |dir, path| dir.create_dir_all(path))
     }
 

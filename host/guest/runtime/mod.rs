@@ -64,6 +64,10 @@ impl Runtime {
         digest
     }
 
+    fn folder_name(self) -> String {
+        format!("{}-{}", self.name(), self.version())
+    }
+
     fn recipe(self) -> &'static Recipe {
         match self {
             Self::Python => &python::PLAIN,
@@ -157,7 +161,7 @@ impl Runtimes {
     }
 
     fn folder(&self, runtime: Runtime) -> PathBuf {
-        self.cache.join("runtimes").join(format!("{}-{}", runtime.name(), runtime.version()))
+        self.cache.join("runtimes").join(runtime.folder_name())
     }
 
     fn tell(&self, step: Option<&str>) {

@@ -61,7 +61,7 @@ impl Repo {
             let current = if is_blocked { None } else { Some(self.working_entry(path, from.get(path))?) };
             match (current == Some(from.get(path)), wanted) {
                 (true, Some(_)) => self.root.dir.rename(&draft, &self.root.dir, path).with_context(cannot)?,
-                (true, None) => self.remove_with_empty_folders(path).with_context(cannot)?,
+                (true, None) => self.root.dir.remove_file(path).with_context(cannot)?,
                 (false, _) => {
                     let _ = self.root.dir.remove_file(&draft);
                     // A removed file may since have given its place to a folder of restored ones.
@@ -69,6 +69,9 @@ impl Repo {
                         left.push(path.to_owned());
                     }
                 }
+            }
+            if wanted.is_none() {
+                self.remove_empty_folders_above(path);
             }
         }
         Ok(left)
@@ -158,13 +161,14 @@ impl Repo {
     }
 
     /// As git does, it leaves no empty folder behind but the current one.
-    fn remove_with_empty_folders(&self, path: &str) -> std::io::Result<()> {
-        self.root.dir.remove_file(path)?;
+    fn remove_empty_folders_above(&self, path: &str) {
         let mut folder = folder::split(path).0;
         let current = std::env::current_dir().unwrap_or_default();
-        while !folder.is_empty() && self.root.path.join(folder) != current && self.root.dir.remove_dir(folder).is_ok() {
+        while !folder.is_empty()
+            && self.root.path.join(folder) != current
+            && (self.root.dir.remove_dir(folder).is_ok() || !self.root.dir.exists(folder))
+        {
             folder = folder::split(folder).0;
         }
-        Ok(())
     }
 }

@@ -7,12 +7,11 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
 
-use super::refs::LOCK_PATIENCE;
+use super::refs::wait_for_lock;
 use super::{Entry, Repo, Snapshot};
 use crate::error::usage;
 use crate::scope::Scope;
@@ -44,18 +43,7 @@ impl Repo {
     }
 
     pub(super) fn wait_for_index(&self) -> Result<()> {
-        let lock = self.index_path().with_extension("lock");
-        let started = Instant::now();
-        while lock.exists() {
-            if started.elapsed() > LOCK_PATIENCE {
-                return Err(usage!(
-                    "{} exists; wait for the git that holds it, or remove it if none runs",
-                    lock.display()
-                ));
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        Ok(())
+        wait_for_lock(&self.index_path().with_extension("lock"))
     }
 
     /// Stages `to` at each path where the index still has `from`. `owner` names our files.

@@ -5,8 +5,10 @@ mod diff;
 mod effect;
 mod files;
 mod index;
+mod pack;
 mod refs;
 mod snapshot;
+mod trailers;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,12 +21,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub use diff::Diff;
 pub use refs::Head;
 pub use snapshot::{Entry, Snapshot};
+pub use trailers::Keeps;
 
 use crate::error::usage;
 use crate::folder::Folder;
 
 /// The id of a git object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(Oid);
 
 impl Id {
@@ -116,7 +119,14 @@ impl Repo {
     /// Refuses a checkout in which git is in the middle of something.
     pub fn require_calm(&self) -> Result<()> {
         let command = match self.git.state() {
-            RepositoryState::Clean => return self.wait_for_index(),
+            RepositoryState::Clean => {
+                let branch =
+                    self.current_branch().map(|branch| self.git.commondir().join(refs::branch_ref(&branch) + ".lock"));
+                return branch
+                    .iter()
+                    .try_for_each(|lock| refs::wait_for_lock(lock))
+                    .and_then(|()| self.wait_for_index());
+            }
             RepositoryState::Merge => "merge",
             RepositoryState::Revert | RepositoryState::RevertSequence => "revert",
             RepositoryState::CherryPick | RepositoryState::CherryPickSequence => "cherry-pick",

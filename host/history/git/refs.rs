@@ -11,7 +11,7 @@ use crate::error::usage;
 use crate::scope::Scope;
 
 /// How long another git may hold a lock before we give up on it.
-pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// A branch, and its commit unless it has none yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,6 +22,18 @@ pub struct Head {
 
 pub(super) fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
+}
+
+/// Waits for another git to finish. Its lock is never ours to remove.
+pub(super) fn wait_for_lock(lock: &std::path::Path) -> Result<()> {
+    let started = Instant::now();
+    while lock.exists() {
+        if started.elapsed() > LOCK_PATIENCE {
+            return Err(usage!("{} exists; wait for the git that holds it, or remove it if none runs", lock.display()));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
 }
 
 fn current_branch(git: &Repository) -> Option<String> {

@@ -71,7 +71,7 @@ impl Repo {
     /// Reads a tree that [`Repo::store`] wrote.
     pub fn snapshot(&self, tree: Id) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
-        self.collect(tree.0, "", None, &mut snapshot)?;
+        self.collect(tree.0, "", None, &mut snapshot, &mut 0)?;
         Ok(snapshot)
     }
 
@@ -79,7 +79,7 @@ impl Repo {
     pub fn committed(&self, commit: Option<Id>, scope: &Scope) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         if let Some(commit) = commit {
-            self.collect(self.git.find_commit(commit.0)?.tree_id(), "", Some(scope), &mut snapshot)?;
+            self.collect(self.git.find_commit(commit.0)?.tree_id(), "", Some(scope), &mut snapshot, &mut 0)?;
         }
         Ok(snapshot)
     }
@@ -87,11 +87,25 @@ impl Repo {
     /// The files' bytes, by their paths below `folder`.
     pub fn contents(&self, snapshot: &Snapshot, folder: &str) -> Result<Tree> {
         let files = snapshot.0.iter().filter_map(|(path, entry)| Some((folder::below(folder, path)?, entry)));
-        files.map(|(path, entry)| Ok((path.to_owned(), self.blob(entry.id)?))).collect()
+        let (objects, mut tally) = (self.git.odb()?, folder::Tally::default());
+        let read = |(path, entry): (&str, &Entry)| {
+            self.root.count(path, objects.read_header(entry.id.0)?.0 as u64, &mut tally)?;
+            Ok((path.to_owned(), self.blob(entry.id)?))
+        };
+        files.map(read).collect()
     }
 
-    fn collect(&self, tree: Oid, folder: &str, scope: Option<&Scope>, snapshot: &mut Snapshot) -> Result<()> {
-        if folder.matches('/').count() > 4 * folder::MAX_DEPTH || snapshot.0.len() > folder::MAX_FILES {
+    fn collect(
+        &self,
+        tree: Oid,
+        folder: &str,
+        scope: Option<&Scope>,
+        snapshot: &mut Snapshot,
+        folders: &mut usize,
+    ) -> Result<()> {
+        // A few git trees that hold each other twice stand for billions of folders.
+        *folders += 1;
+        if folder.matches('/').count() > 4 * folder::MAX_DEPTH || snapshot.0.len().max(*folders) > folder::MAX_FILES {
             return Err(usage!("the files in scope are too many or too deep at {folder}; narrow `scope`"));
         }
         for item in &self.git.find_tree(tree)? {
@@ -103,7 +117,7 @@ impl Repo {
             let path = folder::join(folder, name);
             if item.kind() == Some(ObjectType::Tree) {
                 if scope.is_none_or(|scope| scope.reaches_into(&path)) {
-                    self.collect(item.id(), &path, scope, snapshot)?;
+                    self.collect(item.id(), &path, scope, snapshot, folders)?;
                 }
             } else if scope.is_none_or(|scope| scope.contains(&path)) {
                 snapshot.set(&path, Entry::new(item.id(), item.filemode() as u32));

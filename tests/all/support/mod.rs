@@ -1,6 +1,7 @@
 //! Runs wasmeval and git in a sealed setting: no user's settings, identity or environment.
 
 mod guests;
+pub mod misbehaviour;
 mod native;
 mod project;
 
@@ -101,11 +102,14 @@ pub fn ending(result: &Value) -> (&str, &str) {
 pub fn shared_data(name: &str) -> Option<PathBuf> {
     let folder = source("../shared/data").join(name);
     if !folder.is_dir() {
-        // Not `eprintln`, whose output a passing test hides.
-        let reason = format!("skipping a test: there is no data in {}\n", folder.display());
-        std::io::stderr().write_all(reason.as_bytes()).unwrap();
+        skip(&format!("there is no data in {}", folder.display()));
     }
     folder.is_dir().then_some(folder)
+}
+
+/// Says why a test does not run. Not by `eprintln`, whose output a passing test hides.
+pub fn skip(reason: &str) {
+    std::io::stderr().write_all(format!("skipping a test: {reason}\n").as_bytes()).unwrap();
 }
 
 /// Waits for something that another process will do.

@@ -49,6 +49,13 @@ impl Project {
         Self::scoring(&format!("{more_settings}\n[mutator]\nguest = \"mutator.wasm\"\nparams.script = {script}"))
     }
 
+    /// Another project with the same files, repository and history.
+    pub fn copy(&self) -> Self {
+        let copy = Self::empty();
+        Ran::of(sealed("cp", &self.folder).args(["-Rp", "."]).arg(&copy.folder)).exits(0);
+        copy
+    }
+
     /// The same project, seen from another folder.
     pub fn at(&self, folder: &str) -> Self {
         fs::create_dir_all(self.path(folder)).unwrap();

@@ -49,9 +49,6 @@ pub fn perform(name: &str, argument: &Value) -> Value {
         "flood-folder" => {
             (0..).find_map(|n| fs::write(format!("/tmp/{n}"), "").err()).unwrap().kind().to_string().into()
         }
-        "flood-handles" => loop {
-            std::mem::forget(fs::File::open("/").unwrap());
-        },
         "sparse-file" => outcome(fs::File::create("/tmp/sparse").and_then(|file| file.set_len(u64::MAX >> 2))),
         "connect" => outcome(std::net::TcpStream::connect(text).map(drop)),
         "send" => outcome(std::net::UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.send_to(b"x", text))),

@@ -1,0 +1,88 @@
+//! `verify`, `export` and `import`.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::args::VerifyArgs;
+use super::{Exit, Session, environment, terminal, views};
+use crate::error::usage;
+use crate::history::{Damage, Writer};
+use crate::mission::verify::{Checked, Finding, Selection, Verifier};
+
+pub fn verify(session: &Session, args: VerifyArgs) -> Result<Exit> {
+    let mission = session.mission()?;
+    let chosen = views::history(&mission, args.imported).and_then(|history| match history.state.experiments {
+        0 => Ok(history.imported()?.unwrap_or(history)),
+        _ => Ok(history),
+    });
+    let history = match chosen {
+        // Here a ledger that was tampered with is the answer, and not an obstacle.
+        Err(error) if error.is::<Damage>() => {
+            session
+                .terminal
+                .result(&json!({"verified": false, "ledger": format!("{error:#}")}), || format!("{error:#}"));
+            return Ok(Exit::Rejected);
+        }
+        history => history?,
+    };
+    if history.state.experiments == 0 {
+        return Err(usage!("there are no experiments to verify; make some, or `wasmeval import` a history"));
+    }
+    let jobs = args.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let host = environment::host(jobs)?;
+    let (mut counts, mut noted) = ([0u64; 3], Vec::new());
+    let bar = std::sync::LazyLock::new(terminal::spinner);
+    let mut observe = |checked: Checked| {
+        counts[checked.finding as usize] += 1;
+        bar.set_message(format!("verified up to experiment {}", checked.experiment));
+        noted.extend((!checked.notes.is_empty()).then_some(checked));
+    };
+    let selection = Selection { all: args.all, numbers: args.numbers, jobs };
+    let verified =
+        Verifier::new(&host, &mission, &environment::cancel_on_signals()?)?.verify(&history, &selection, &mut observe);
+    bar.finish_and_clear();
+    verified?;
+
+    let [same, not_comparable, differ] = counts;
+    let verified = same > 0 && differ == 0;
+    let json = json!({"verified": verified, "same": same, "differ": differ, "not_comparable": not_comparable, "findings": noted});
+    session.terminal.result(&json, || {
+        let lines = noted.chunk_by(|a, b| (a.finding, &a.notes) == (b.finding, &b.notes)).map(|alike| {
+            let Checked { experiment, finding, notes } = &alike[0];
+            let others = if alike.len() > 1 { format!(" and {} more", alike.len() - 1) } else { String::new() };
+            let finding = match finding {
+                Finding::Same => "the same",
+                Finding::NotComparable => "cannot be compared",
+                Finding::Differs => "DIFFERS",
+            };
+            format!("Experiment {experiment}{others}: {finding}\n  {}\n", notes.join("\n  "))
+        });
+        let verdict = if verified { "Verified" } else { "Not verified" };
+        format!(
+            "{}{verdict}: {same} the same, {differ} different, {not_comparable} not comparable.",
+            lines.collect::<String>()
+        )
+    });
+    Ok(Exit::success_if(verified))
+}
+
+pub fn export(session: &Session, file: &Path) -> Result<Exit> {
+    let mission = session.mission()?;
+    let experiments = mission.history()?.export(mission.repo()?, file)?;
+    session.terminal.result(&json!({"experiments": experiments}), || {
+        format!("Wrote {experiments} experiments to {}. In another clone, `wasmeval import` reads it.", file.display())
+    });
+    Ok(Exit::Success)
+}
+
+pub fn import(session: &Session, file: &Path) -> Result<Exit> {
+    let mission = session.mission()?;
+    let repo = mission.repo()?;
+    let experiments = Writer::open(repo, &mission.name, "an import")?.import(repo, &mission.name, file)?;
+    session.terminal.result(&json!({"experiments": experiments}), || {
+        format!("Imported {experiments} experiments, unverified. `wasmeval verify --imported` checks them.")
+    });
+    Ok(Exit::Success)
+}

@@ -1,0 +1,78 @@
+//! A mission's history as one file, for a colleague to verify in another clone.
+//!
+//! An imported ledger is kept beside the mission's own and is only ever read. So it cannot set a
+//! best, move a ref or touch a file, whatever it says.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::{Damage, History, Id, Record, Repo, Writer, ledger};
+use crate::archive;
+use crate::error::usage;
+
+const FORMAT: &str = "wasmeval-history-1";
+const PACK: &str = "attempts.pack";
+const IMPORTED: &str = "imported";
+
+impl History {
+    /// Returns how many experiments it wrote.
+    pub fn export(&self, repo: &Repo, file: &Path) -> Result<u64> {
+        if self.state.experiments == 0 {
+            return Err(usage!("there are no experiments to export; `wasmeval try` or `wasmeval run` makes the first"));
+        }
+        let pack = repo.pack(&self.attempts()?).context("an attempt is missing from the repository")?;
+        let mut ledger = fs::read(&self.ledger.path)?;
+        ledger.truncate(self.ledger.end.offset as usize);
+        archive::write(file, FORMAT, [(ledger::FILE.to_owned(), ledger), (PACK.to_owned(), pack)])?;
+        Ok(self.state.experiments)
+    }
+
+    /// The history that was imported last, if any was.
+    pub fn imported(&self) -> Result<Option<Self>> {
+        let folder = self.folder.join(IMPORTED);
+        folder.join(ledger::FILE).exists().then(|| Self::read_folder(folder)).transpose()
+    }
+
+    /// The last attempt of each ref, which has the others as its ancestors.
+    fn attempts(&self) -> Result<Vec<Id>> {
+        let mut tips = std::collections::BTreeMap::new();
+        self.replay(|record| {
+            if let Record::Experiment(experiment) = record {
+                tips.insert(experiment.attempt_ref, experiment.attempt);
+            }
+            Ok(())
+        })?;
+        Ok(tips.into_values().collect())
+    }
+}
+
+impl Writer {
+    /// Replaces the history that was imported before. Returns how many experiments it has.
+    pub fn import(&self, repo: &Repo, mission: &str, file: &Path) -> Result<u64> {
+        let mut entries = archive::read(file, FORMAT, "wasmeval export")?;
+        let refusal = |why: String| usage!("{} cannot be imported: {why}; ask for a new export", file.display());
+        let mut entry = |name: &str| entries.remove(name).ok_or_else(|| refusal(format!("it has no {name}")));
+        let (ledger, pack) = (entry(ledger::FILE)?, entry(PACK)?);
+
+        let draft = tempfile::tempdir_in(&self.history.folder)?;
+        fs::write(draft.path().join(ledger::FILE), ledger)?;
+        let imported =
+            History::read_folder(draft.path().to_owned()).map_err(|error| match error.downcast_ref::<Damage>() {
+                Some(damage) => refusal(format!("its ledger is damaged at line {}", damage.line)),
+                None => error,
+            })?;
+        let attempts = imported.attempts()?;
+        let keeper = repo.unpack(&pack).and_then(|()| {
+            repo.commit_tree(repo.store(&Default::default())?, &attempts, "The attempts of an imported history\n")
+        });
+        let keeper = keeper.map_err(|error| refusal(format!("its attempts are damaged ({error})")))?;
+        repo.keep_alive(&format!("refs/wasmeval/{mission}/{IMPORTED}"), keeper)?;
+
+        let folder = self.history.folder.join(IMPORTED);
+        fs::create_dir_all(&folder)?;
+        fs::rename(draft.path().join(ledger::FILE), folder.join(ledger::FILE))?;
+        Ok(imported.state.experiments)
+    }
+}

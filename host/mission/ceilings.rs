@@ -1,0 +1,63 @@
+//! The most that a mission may ask for. Only the user's own settings can raise it.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use serde::Deserialize;
+
+use super::Mission;
+use super::settings::{self, SomeLimits};
+use crate::error::usage;
+use crate::folder;
+use crate::sandbox::Limits;
+use crate::text::grouped;
+
+const FILE: &str = "config.toml";
+
+const DEFAULTS: Limits = Limits {
+    fuel: 50_000_000_000_000,
+    memory: 4 << 30,
+    timeout: Duration::from_secs(3600),
+    compile_timeout: Duration::from_secs(600),
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UserSettings {
+    #[serde(default, rename = "version")]
+    _version: Option<u32>,
+    #[serde(default)]
+    ceilings: SomeLimits,
+}
+
+/// Refuses a limit above its ceiling. It is not lowered, since the scores would then be others.
+pub fn admit(mission: &Mission) -> Result<()> {
+    let path = mission.user_settings.as_ref().map(|folder| folder.join(FILE));
+    let file = path.as_ref().map_or_else(|| format!("$WASMEVAL_CONFIG_DIR/{FILE}"), |path| path.display().to_string());
+    let set = match path.filter(|path| path.exists()).map(std::fs::read) {
+        None => SomeLimits::default(),
+        Some(Err(error)) => return Err(usage!("cannot read {file}: {error}; mend it or remove it")),
+        Some(Ok(bytes)) => settings::parse_versioned::<UserSettings>(&bytes, &file)?.ceilings,
+    };
+    let (asked, most) = (&mission.settings.limits, set.over(DEFAULTS));
+    let time = |time: Duration| humantime::format_duration(time).to_string();
+    let builds = mission.settings.build.timeouts().map(|timeout| Limits { timeout, ..most });
+    for asked in [asked.evaluator(), asked.candidate(), asked.mutator()].into_iter().chain(builds) {
+        let excesses = [
+            (asked.fuel > most.fuel).then(|| ("fuel", grouped(asked.fuel), grouped(most.fuel))),
+            (asked.memory > most.memory)
+                .then(|| ("memory", ByteSize(asked.memory).to_string(), ByteSize(most.memory).to_string())),
+            (asked.timeout > most.timeout).then(|| ("timeout", time(asked.timeout), time(most.timeout))),
+            (asked.compile_timeout > most.compile_timeout)
+                .then(|| ("compile_timeout", time(asked.compile_timeout), time(most.compile_timeout))),
+        ];
+        if let Some((name, asked, most)) = excesses.into_iter().flatten().next() {
+            let settings = mission.root().show(&folder::join(&mission.folder, settings::FILE));
+            return Err(usage!(
+                "{settings} has a `{name}` of {asked}, over your ceiling of {most}; lower it, or raise `{name}` under [ceilings] in {file}"
+            ));
+        }
+    }
+    Ok(())
+}
