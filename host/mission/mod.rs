@@ -116,7 +116,7 @@ impl Mission {
     /// The text of `mission.md`, which may be missing.
     fn goal(&self) -> Result<String> {
         let path = folder::join(&self.folder, paths::GOAL);
-        if !self.root().dir.exists(&path) {
+        if self.root().dir.symlink_metadata(&path).is_err() {
             return Ok(String::new());
         }
         settings::read_text(self.root().read(&path)?.bytes(), &self.root().show(&path))

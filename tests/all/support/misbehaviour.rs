@@ -320,7 +320,7 @@ fn in_python() -> Vec<Case> {
         ("allocates for ever", "return [bytearray(1 << 20) for _ in iter(int, 1)]", ("out_of_memory", "")),
         (
             "opens files for ever",
-            "import os; return [os.open('/', 0) for _ in iter(int, 1)]",
+            "import os; return [os.open('/', os.O_RDONLY) for _ in iter(int, 1)]",
             ("trap", "10,000 handles"),
         ),
         ("starts a process", "import subprocess; subprocess.run(['true'])", ("error", "no processes")),
