@@ -45,11 +45,11 @@ def differences(native, result):
         return
     actual = [(case["name"], case["status"]) for case in cases]
     theirs, ours = dict(expected), dict(actual)
-    messages = {case["name"]: case.get("message") or "" for case in cases}
+    messages = {case["name"]: (case.get("message") or "").partition("\n")[0] for case in cases}
     for name in theirs | ours:
         if theirs.get(name) != ours.get(name):
             statuses = f"native {theirs.get(name, 'absent')}, wasmeval {ours.get(name, 'absent')}"
-            yield f"{name}: {statuses} {messages.get(name, '')[-300:]}".rstrip()
+            yield f"{name}: {statuses} {messages.get(name, ''):.300}".rstrip()
     if theirs == ours and expected != actual:
         yield f"order: native {list(theirs)}, wasmeval {[name for name, _ in actual]}"
     counts = Counter(theirs.values())
