@@ -1,0 +1,16 @@
+"""A reward function for reinforcement learning: the share of its asserts that each completion passes."""
+
+import wasmeval
+
+
+def reward(completions: list[str], tests: list[list[str]], **_: object) -> list[float]:
+    requests = (
+        wasmeval.Request(evaluator=asserts, candidate={"source": code}, runner="asserts", fuel=2_000_000_000)
+        for code, asserts in zip(completions, tests, strict=True)
+    )
+    rewards = []
+    for result in wasmeval.evaluate_many(requests):
+        if result.get("blame") == "evaluator":
+            raise ValueError(f"the tests are broken: {result['message']}")
+        rewards.append(result.get("score", 0.0))
+    return rewards
