@@ -14,6 +14,9 @@ const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: usize = 16;
 
 pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
+    if file.metadata().is_ok_and(|existing| existing.len() > 0) && read(file, format, "").is_err() {
+        return Err(usage!("{} exists and is not an earlier export; name another file", file.display()));
+    }
     let mut archive = tar::Builder::new(zstd::Encoder::new(Vec::new(), 9)?);
     for (name, bytes) in [(format.to_owned(), Vec::new())].into_iter().chain(entries) {
         let mut header = tar::Header::new_gnu();

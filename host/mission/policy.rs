@@ -105,10 +105,10 @@ impl Keep {
 pub fn why_not_a_pass(report: &Report) -> String {
     match (report.blame, &report.message) {
         (Some(party), Some(message)) => {
-            format!("the {} failed ({}): {}", party.name(), report.outcome.name(), text::one_line(message, 200))
+            format!("the {} failed ({}), saying: {}", party.name(), report.outcome.name(), text::one_line(message, 200))
         }
         _ if report.feedback.trim().is_empty() => "it did not pass".into(),
-        _ => format!("it did not pass: {}", text::one_line(&report.feedback, 200)),
+        _ => format!("it did not pass, and the evaluator said: {}", text::one_line(&report.feedback, 200)),
     }
 }
 

@@ -44,5 +44,10 @@ pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
     });
     let fields =
         [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });
-    fields.flatten().filter(|(_, value)| !value.is_null()).collect()
+    let mut fields: Map<_, _> = fields.flatten().filter(|(_, value)| !value.is_null()).collect();
+    // A reason quotes what a guest said, and a mutator writes the description.
+    if let Value::Array(untrusted) = fields.entry("untrusted").or_insert_with(|| json!([])) {
+        untrusted.extend(["reason", "description"].map(Value::from));
+    }
+    fields
 }

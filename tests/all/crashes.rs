@@ -81,8 +81,10 @@ fn at_every_step(calls: &[&str], fault: impl Fn(usize) -> String) {
         let template = started();
         edit(&template, score);
         if is_committed {
+            template.git(&["rm", "-q", "--cached", "staged"]);
             template.git(&["add", "score.txt", "parts"]);
-            template.git(&["commit", "-q", "-m", "Agent", "score.txt", "parts"]);
+            template.git(&["commit", "-q", "-m", "Agent"]);
+            template.git(&["add", "staged"]);
         }
         let mut faults = 0;
         for call in calls {

@@ -178,6 +178,7 @@ fn an_import_is_only_ever_read() {
     clone.try_score("14", "keep");
     assert_eq!((clone.git(&["branch", "--format=%(refname:short)"]), clone.run_folders().len()), ("main".into(), 1));
 
+    honest.run(&["export", "score.txt"]).is_refused(&["not an earlier export"]);
     honest.json(&["export", "whole"]);
     let whole = std::fs::read(honest.path("whole")).unwrap();
     honest.write("cut", &whole[..whole.len() / 2]);

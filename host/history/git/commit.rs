@@ -34,7 +34,7 @@ impl Repo {
         let (author, committer) = self.identities()?;
         let parents = parents.iter().map(|parent| self.git.find_commit(parent.0)).collect::<Result<Vec<_>, _>>()?;
         let parents: Vec<_> = parents.iter().collect();
-        Ok(Id(self.git.commit(None, &author, &committer, message, &self.git.find_tree(tree.0)?, &parents)?))
+        self.written(self.git.commit(None, &author, &committer, message, &self.git.find_tree(tree.0)?, &parents)?)
     }
 
     /// libgit2 cannot sign. The user's own git knows their format, key and program.

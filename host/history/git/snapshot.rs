@@ -56,7 +56,14 @@ impl Snapshot {
 
 impl Repo {
     pub fn store_blob(&self, bytes: &[u8]) -> Result<Id> {
-        Ok(Id(self.git.blob(bytes)?))
+        self.written(self.git.blob(bytes)?)
+    }
+
+    /// libgit2 can report success for an object that a full disk kept it from writing.
+    pub(super) fn written(&self, id: Oid) -> Result<Id> {
+        let objects = self.git.commondir().join("objects");
+        anyhow::ensure!(self.has(Id(id)), "cannot write to {}; check that its disk has room", objects.display());
+        Ok(Id(id))
     }
 
     pub fn blob(&self, id: Id) -> Result<Blob> {
@@ -128,7 +135,7 @@ impl Repo {
 
     /// Writes `base` with `edits` made. Only the folders on their paths are read.
     pub(super) fn edit_tree(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<Id> {
-        Ok(Id(self.edit_folder(base, edits)?.write()?))
+        self.written(self.edit_folder(base, edits)?.write()?)
     }
 
     fn edit_folder(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<git2::TreeBuilder<'_>> {
