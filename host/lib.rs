@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 mod archive;
+mod batch;
 mod cancel;
 #[doc(hidden)]
 pub mod cli;

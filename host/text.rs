@@ -20,7 +20,7 @@ pub fn tail(bytes: &[u8], limit: usize) -> Cow<'_, str> {
 }
 
 /// Whether a character could drive a terminal or reorder text. Newlines and tabs do not count.
-pub fn is_active(character: char) -> bool {
+fn is_active(character: char) -> bool {
     matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
         || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
@@ -36,6 +36,14 @@ pub fn inert(text: &str) -> String {
         }
     }
     shown
+}
+
+/// JSON escapes the first 32 control characters by itself, but not the other active ones.
+pub fn inert_json(json: String) -> String {
+    if !json.contains(is_active) {
+        return json;
+    }
+    json.chars().map(|c| if is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
 /// `text` as one inert line of at most `width` characters.

@@ -7,6 +7,7 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use serde_json::Value;
 
 use super::init::Template;
+use crate::guest::Runner;
 use crate::guest::runtime::Runtime;
 use crate::native::supervisor;
 use crate::sandbox::compiler::{self, Layout};
@@ -70,7 +71,22 @@ pub enum Command {
 Examples:
   wasmeval eval evaluate.py --candidate solution.py --param items=100
   wasmeval eval --seed 7        the mission's files as they are now, on another seed")]
-    Eval(EvalArgs),
+    Eval {
+        /// The evaluator [default: the mission's, with its candidate, data and settings]
+        evaluator: Option<PathBuf>,
+        #[command(flatten)]
+        options: EvalOptions,
+    },
+    /// Run many evaluations, one for each line of JSON, and print their results in order
+    #[command(
+        after_help = r#"A line has an `id` and the option names of `eval`. The options here are for lines that lack them.
+
+Examples:
+  echo '{"id":1,"evaluator":"evaluate.py","candidate":{"source":"def f(): return 1"}}' | wasmeval batch
+  wasmeval batch samples.jsonl --evaluator test_it.py --runner pytest --output results.jsonl --resume
+  wasmeval batch --humaneval HumanEval.jsonl.gz samples.jsonl"#
+    )]
+    Batch(BatchArgs),
     /// Judge the files in scope as they are now, then commit or restore them
     #[command(after_help = "\
 Examples:
@@ -145,9 +161,36 @@ pub enum RuntimeCommand {
 }
 
 #[derive(Args)]
-pub struct EvalArgs {
-    /// The evaluator [default: the mission's, with its candidate, data and settings]
+pub struct BatchArgs {
+    /// JSON Lines, or with --humaneval the samples [default: the standard input]
+    pub file: Option<PathBuf>,
+    /// Write the results to this file [default: the standard output, or FILE_results.jsonl]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Go on after the results that the output already has
+    #[arg(long)]
+    pub resume: bool,
+    /// How many to evaluate at once [default: one for each core]
+    #[arg(long, value_name = "N", aliases = ["n_workers", "n-workers"], value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+    /// Score samples of these HumanEval problems, as human-eval does. --timeout is then 3s, counted in fuel
+    #[arg(long, value_name = "PROBLEMS", aliases = ["problem_file", "problem-file"], conflicts_with_all = ["evaluator", "runner", "candidate"])]
+    pub humaneval: Option<PathBuf>,
+    /// The k of pass@k
+    #[arg(long, value_name = "K", value_delimiter = ',', default_value = "1,10,100", value_parser = value_parser!(u64).range(1..))]
+    pub k: Vec<u64>,
+    /// The evaluator
+    #[arg(long, value_name = "FILE")]
     pub evaluator: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: EvalOptions,
+}
+
+#[derive(Args)]
+pub struct EvalOptions {
+    /// The evaluator is a file of tests, for this ready-made runner
+    #[arg(long, ignore_case = true)]
+    pub runner: Option<Runner>,
     /// What is judged: a program, a plain file or a folder. Repeat it for further files of the candidate
     #[arg(long, value_name = "FILE")]
     pub candidate: Vec<PathBuf>,

@@ -21,6 +21,11 @@ pub fn host(jobs: usize) -> Result<Host> {
     )
 }
 
+/// As many as were asked for, or one for each core.
+pub fn jobs(asked: Option<u16>) -> usize {
+    asked.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+}
+
 fn this_program() -> Result<PathBuf> {
     // This name still leads to the running program after an upgrade has replaced its file.
     let itself = PathBuf::from("/proc/self/exe");

@@ -1,81 +1,97 @@
-//! `eval`.
+//! `eval` and `batch`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use anyhow::Result;
+use serde_json::{Map, json};
 
-use super::args::EvalArgs;
-use super::{Exit, Session, environment, render};
-use crate::evaluation::{Data, Evaluation};
-use crate::folder::Folder;
-use crate::guest::Guest;
+use super::args::{BatchArgs, EvalOptions};
+use super::{Exit, Session, environment, render, terminal};
+use crate::batch::{Batch, Files, Lines, Source, Spec, Tally};
+use crate::error::usage;
 use crate::guest::build::Author;
 use crate::mission::{Inputs, SomeLimits};
+use crate::text::grouped;
+use crate::view;
 
-pub fn eval(session: &Session, args: EvalArgs) -> Result<Exit> {
-    let cancel = environment::cancel_on_signals()?;
-    let candidate = read_candidate(&args.candidate)?;
-    let author = candidate.is_none().then_some(Author::Unrecorded);
-    let mut inputs = None;
-    let mut evaluation = match args.evaluator {
-        Some(evaluator) => Evaluation::new(read_evaluator(&evaluator, &args.candidate)?, candidate.unwrap_or_default()),
-        None => {
-            let mission = session.mission()?;
-            let mut evaluation = inputs.insert(Inputs::read(&mission, &cancel)?).evaluation(mission.working_files()?);
-            evaluation.candidate = candidate.unwrap_or(evaluation.candidate);
-            evaluation
-        }
+pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions) -> Result<Exit> {
+    let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
+    let (spec, files) = (spec(evaluator, options), Files::default());
+    let report = if spec.evaluator.is_some() {
+        let mut evaluation = spec.evaluation(&files)?;
+        evaluation.cancel = cancel;
+        host.evaluate(&evaluation)?
+    } else {
+        let mission = session.mission()?;
+        let inputs = Inputs::read(&mission, &cancel)?;
+        let author = spec.candidate.is_none().then_some(Author::Unrecorded);
+        inputs.judge(&host, spec.over(inputs.evaluation(mission.working_files()?), &files)?, author)?
     };
-    for package in &args.packages {
-        let (folder, name) = Folder::holding(package)?;
-        evaluation.evaluator.add_package(&folder, &name)?;
-    }
-    evaluation.candidate.packages = evaluation.evaluator.packages.clone();
-    if let Some(data) = args.data {
-        evaluation.data = Data::open(data)?;
-    }
-    let EvalArgs { fuel, memory, timeout, compile_timeout, .. } = args;
-    let limits = SomeLimits { fuel, memory, timeout, compile_timeout };
-    evaluation.limits = limits.over(evaluation.limits);
-    evaluation.candidate_limits = limits.over(evaluation.candidate_limits);
-    evaluation.params.extend(args.params);
-    evaluation.seed = args.seed.map_or(evaluation.seed, |seed| seed.0);
-    evaluation.metric = args.metric.or(evaluation.metric);
-    evaluation.cancel = cancel;
-
-    let host = environment::host(0)?;
-    let report = match inputs {
-        Some(inputs) => inputs.judge(&host, evaluation, author)?,
-        None => host.evaluate(&evaluation)?,
-    };
-    session.terminal.result(&crate::view::report_json(&report), || render::report(&report));
+    session.terminal.result(&view::report_json(&report), || render::report(&report));
     Ok(Exit::success_if(report.pass))
 }
 
-/// The evaluator with what it imports, which is never a file of the candidate.
-fn read_evaluator(path: &Path, candidate: &[PathBuf]) -> Result<Guest> {
-    let (folder, name) = Folder::holding(path)?;
-    let candidate: Vec<PathBuf> = candidate.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let is_candidate = |path: &str| {
-        folder.path.join(path).canonicalize().is_ok_and(|path| candidate.iter().any(|own| path.starts_with(own)))
+/// Signals are left to end it at once: every result is written already, and `--resume` goes on.
+pub fn batch(session: &Session, args: BatchArgs) -> Result<Exit> {
+    let jobs = environment::jobs(args.jobs);
+    let host = environment::host(jobs)?;
+    let batch = Batch { host: &host, defaults: spec(args.evaluator, args.options), jobs, resume: args.resume };
+    let output = args.output.as_deref();
+    // Results on the terminal are progress enough.
+    let shows_progress =
+        output.is_some() || args.humaneval.is_some() || !std::io::IsTerminal::is_terminal(&std::io::stdout());
+    let bar = LazyLock::new(terminal::spinner);
+    let mut observe = |tally| {
+        if shows_progress && !bar.is_hidden() {
+            bar.set_message(summary(tally));
+        }
     };
-    Guest::read_with_imports(&folder, &name, &is_candidate)
+
+    let Some(problems) = args.humaneval else {
+        if args.resume && output.is_none() {
+            return Err(usage!("--resume needs the file of results; give --output"));
+        }
+        let tally = batch.run(Lines::open(args.file.as_deref())?, output, &mut observe);
+        bar.finish_and_clear();
+        let tally = tally?;
+        if args.file.is_some() || output.is_some() {
+            session.terminal.note(&summary(tally));
+        }
+        return Ok(if tally.bad == 0 { Exit::Success } else { Exit::Usage });
+    };
+    let samples = args.file.ok_or_else(|| usage!("name the samples too: --humaneval PROBLEMS SAMPLES"))?;
+    let scores = batch.human_eval(&problems, &samples, output, &args.k, &mut observe);
+    bar.finish_and_clear();
+    let scores = scores?;
+    session.terminal.note(&format!("{}; the results are in {}", summary(scores.tally), scores.results.display()));
+    let pass_at: Map<_, _> = scores.pass_at.iter().map(|(k, share)| (format!("pass@{k}"), json!(share))).collect();
+    session.terminal.result(&pass_at, || {
+        format!(
+            "{{{}}}",
+            pass_at.iter().map(|(name, share)| format!("'{name}': {share}")).collect::<Vec<_>>().join(", ")
+        )
+    });
+    Ok(Exit::Success)
 }
 
-/// The first path is what runs. The others keep their places relative to it, or else stand beside it.
-fn read_candidate(paths: &[PathBuf]) -> Result<Option<Guest>> {
-    let Some((first, others)) = paths.split_first() else { return Ok(None) };
-    let mut candidate = Guest::open(first)?;
-    let home = std::path::absolute(first)?.with_file_name("");
-    for path in others {
-        let (folder, name) = Folder::holding(path)?;
-        let absolute = std::path::absolute(path)?;
-        let relative = absolute
-            .strip_prefix(&home)
-            .ok()
-            .and_then(Path::to_str)
-            .and_then(|path| crate::folder::normalize("", path).ok());
-        candidate.add(&folder, &name, relative.as_ref().unwrap_or(&name))?;
+fn summary(Tally { done, passed, bad }: Tally) -> String {
+    let bad = if bad == 0 { String::new() } else { format!(", {} could not be evaluated", grouped(bad)) };
+    format!("{} done, {} passed{bad}", grouped(done), grouped(passed))
+}
+
+fn spec(evaluator: Option<PathBuf>, options: EvalOptions) -> Spec {
+    let EvalOptions { runner, candidate, packages, data, params, seed, metric, fuel, memory, timeout, compile_timeout } =
+        options;
+    Spec {
+        evaluator: evaluator.map(|path| Source::Paths(vec![path])),
+        runner,
+        candidate: (!candidate.is_empty()).then_some(Source::Paths(candidate)),
+        data: data.map(|path| Source::Paths(vec![path])),
+        packages,
+        params: params.into_iter().collect(),
+        seed,
+        metric,
+        limits: SomeLimits { fuel, memory, timeout, compile_timeout },
     }
-    Ok(Some(candidate))
 }

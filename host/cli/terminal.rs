@@ -50,14 +50,10 @@ impl Terminal {
     }
 }
 
-/// JSON escapes the first 32 control characters by itself, but not the others.
 pub fn to_inert_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| json!({"error": "fault", "message": error.to_string()}).to_string());
-    if !json.contains(text::is_active) {
-        return json;
-    }
-    json.chars().map(|c| if text::is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    text::inert_json(json)
 }
 
 /// A line of live progress on stderr, which is hidden unless that is a terminal.

@@ -30,7 +30,7 @@ pub fn verify(session: &Session, args: VerifyArgs) -> Result<Exit> {
     if history.state.experiments == 0 {
         return Err(usage!("there are no experiments to verify; make some, or `wasmeval import` a history"));
     }
-    let jobs = args.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+    let jobs = environment::jobs(args.jobs);
     let host = environment::host(jobs)?;
     let (mut counts, mut noted) = ([0u64; 3], Vec::new());
     let bar = std::sync::LazyLock::new(terminal::spinner);

@@ -10,7 +10,7 @@ use crate::text;
 pub const MAX_OUTPUT: usize = 4 << 20;
 
 /// Parsed JSON takes tens of times the memory of its text.
-const MAX_JSON: usize = 1 << 20;
+const MAX_JSON: usize = 2 << 20;
 
 pub fn run(evaluator: &mut Instance) -> Result<Verdict, Stop> {
     let code = evaluator.run()?;
@@ -35,7 +35,7 @@ pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
     // A verdict that went wrong must not turn into the pass that METRIC lines stand for.
     if last_line.starts_with('{') && last_line.contains("\"pass\"") {
         let shown = text::one_line(last_line, 200);
-        return Err(invalid(format!("the last line is not valid JSON of at most 1 MiB: {shown}")));
+        return Err(invalid(format!("the last line is not valid JSON of at most 2 MiB: {shown}")));
     }
     from_metric_lines(stdout.lines().chain(stderr.lines())).ok_or_else(|| {
         let printed = match last_line {

@@ -9,7 +9,7 @@ use crate::text;
 pub const MAX_METRICS: usize = 1000;
 const MAX_METRIC_NAME: usize = 256;
 const MAX_FEEDBACK: usize = 64 << 10;
-const MAX_EXTRA: usize = 64 << 10;
+const MAX_EXTRA: usize = 1 << 20;
 
 /// A verdict as the evaluator gave it.
 #[derive(Debug, Default, PartialEq)]
@@ -58,7 +58,7 @@ impl Verdict {
 
 fn parse_extra(extra: &str) -> Result<Map<String, Value>, Failure> {
     if extra.len() > MAX_EXTRA {
-        return Err(invalid(format!("its further fields are over {} KiB", MAX_EXTRA >> 10)));
+        return Err(invalid(format!("its further fields are over {} MiB", MAX_EXTRA >> 20)));
     }
     // The limit on depth keeps a ledger line that holds this readable.
     reply::check(extra.as_bytes()).map_err(|fault| invalid(format!("`extra` {fault}")))?;

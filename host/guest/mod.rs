@@ -24,6 +24,25 @@ pub struct Guest {
     pub(crate) entry: Option<String>,
     /// What it may import besides: each entry is a wheel, or a folder of modules.
     pub(crate) packages: Tree,
+    /// For an evaluator whose entry is a file of tests: what runs them.
+    pub(crate) runner: Option<Runner>,
+}
+
+/// A ready-made evaluator. All of them are part of the Python runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    /// Assert statements, as in MBPP
+    Asserts,
+    /// A file of unittest cases
+    Unittest,
+    /// A plain pytest file
+    Pytest,
+    /// Cases of standard input and output
+    Io,
+    #[value(skip)]
+    #[serde(skip_deserializing)]
+    HumanEval,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,7 +130,7 @@ impl Guest {
     }
 
     pub(crate) fn language(&self) -> Option<Language> {
-        Language::of(self.entry.as_deref()?)
+        self.runner.map(|_| Language::Python).or_else(|| Language::of(self.entry.as_deref()?))
     }
 
     /// Every runtime that it may need, whatever it comes to import.
@@ -125,9 +144,16 @@ impl Guest {
 
     fn imports_numpy(&self) -> bool {
         let sources = self.files.files().into_iter().chain(self.packages.files());
-        sources.filter(|(path, _)| Language::of(path) == Some(Language::Python)).any(|(_, blob)| {
-            let source = String::from_utf8_lossy(blob.bytes());
-            source.contains("numpy") && imports::python_modules(source.trim_start_matches('\u{feff}')).contains("numpy")
-        })
+        // Asserts may come as a JSON list of statements.
+        let holds_asserts = |path: &String| self.runner == Some(Runner::Asserts) && self.entry.as_ref() == Some(path);
+        sources.filter(|(path, _)| Language::of(path) == Some(Language::Python) || holds_asserts(path)).any(
+            |(path, blob)| {
+                let source = String::from_utf8_lossy(blob.bytes());
+                let source =
+                    if holds_asserts(&path) { source.replace("\\n", "\n").replace('"', "\n").into() } else { source };
+                source.contains("numpy")
+                    && imports::python_modules(source.trim_start_matches('\u{feff}')).contains("numpy")
+            },
+        )
     }
 }

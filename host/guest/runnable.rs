@@ -36,18 +36,22 @@ impl Runnable {
     /// None for a guest that is plain files.
     pub fn prepare(guest: &Guest, placement: &Placement<'_>) -> Result<Option<Self>, Stop> {
         let Placement { sandbox, runtimes, role, limits, cancel, caller } = *placement;
-        let Some(entry) = guest.entry.as_deref() else { return Ok(None) };
+        // A runner may be given a whole folder of cases.
+        let Some(entry) = guest.entry.as_deref().or(guest.runner.map(|_| ".")) else { return Ok(None) };
         let path = format!("/{role}/{entry}");
-        let Some(file) = guest.files.file(entry) else {
-            return Err(Outcome::InvalidGuest.because(format!("{entry} is missing")).into());
-        };
+        let missing = || Stop::from(Outcome::InvalidGuest.because(format!("{entry} is missing")));
+        let file = guest.files.file(entry).ok_or_else(missing);
         let Some(language) = guest.language() else {
+            let file = file?;
             if !matches!(extension(entry).as_str(), "wasm" | "wat") && !file.bytes().starts_with(b"\0asm") {
                 return Ok(None);
             }
             let program = sandbox.load(file, limits, cancel).map_err(|stop| stop.about(entry))?;
             return Ok(Some(Self { program, path, source: None }));
         };
+        if guest.entry.is_some() {
+            file?;
+        }
         // Code can use an array that it is handed without importing numpy itself.
         let is_handed_arrays = caller.and_then(Self::runtime) == Some(Runtime::Numpy);
         let runtime = match language {
@@ -58,6 +62,7 @@ impl Runnable {
         let own = guest.files.files().into_iter().filter(|(path, _)| Language::of(path) == Some(language));
         let load = json!({
             "role": role,
+        "runner": guest.runner,
             "entry": path,
             "sources": own.map(|(path, _)| format!("/{role}/{path}")).collect::<Vec<_>>(),
             "packages": guest.packages.entries().keys().map(|name| format!("/packages/{name}")).collect::<Vec<_>>(),

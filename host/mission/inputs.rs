@@ -52,6 +52,7 @@ impl Inputs {
                 folder::below(folder::split(&paths.evaluator).0, path).unwrap_or_default(),
             )?;
         }
+        evaluator.runner = settings.runner;
         candidate.packages = evaluator.packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
         let runtimes = evaluator.possible_runtimes().iter().chain(candidate.possible_runtimes());
@@ -67,7 +68,7 @@ impl Inputs {
         template.candidate_limits = settings.limits.candidate();
         template.cancel = cancel.clone();
 
-        let guest = |guest: &Guest| json!({"entry": guest.entry, "sha256": guest.files.digest().to_string()});
+        let guest = |guest: &Guest| json!({"entry": guest.entry, "runner": guest.runner, "sha256": guest.files.digest().to_string()});
         let limits = |limits: Limits| json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()});
         let keep = settings.keep();
         let pinned = [
@@ -172,7 +173,11 @@ impl Mission {
         let is_evaluator = path == self.paths.evaluator;
         let is_withheld =
             |path: &str| is_candidate(path) || (!is_evaluator && (is_data(path) || path == self.paths.evaluator));
-        let mut guest = Guest::read_with_imports(self.root(), path, &is_withheld)?;
+        let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
+            Guest { files: self.root().read_tree(path)?, ..Guest::default() }
+        } else {
+            Guest::read_with_imports(self.root(), path, &is_withheld)?
+        };
         self.paths.packages.iter().try_for_each(|package| guest.add_package(self.root(), package))?;
         Ok(guest)
     }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::build::BuildSettings;
 use super::policy::{Keep, MinGain, Policy};
 use crate::error::usage;
+use crate::guest::Runner;
 use crate::history::Direction;
 use crate::sandbox::Limits;
 use crate::seed::Seed;
@@ -26,6 +27,7 @@ pub struct Settings {
     _version: Option<u32>,
     pub name: Option<String>,
     pub evaluator: String,
+    pub runner: Option<Runner>,
     pub candidate: Option<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub scope: Option<Vec<String>>,
@@ -68,6 +70,15 @@ pub struct SomeLimits {
 }
 
 impl SomeLimits {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            fuel: self.fuel.or(other.fuel),
+            memory: self.memory.or(other.memory),
+            timeout: self.timeout.or(other.timeout),
+            compile_timeout: self.compile_timeout.or(other.compile_timeout),
+        }
+    }
+
     pub fn over(self, base: Limits) -> Limits {
         Limits {
             fuel: self.fuel.unwrap_or(base.fuel),

@@ -2,6 +2,7 @@
 //!
 //! They are one binary, because each further one would link Wasmtime again.
 
+mod batch;
 mod binpacking;
 mod builds;
 mod commands;
@@ -9,10 +10,12 @@ mod confinement;
 mod containment;
 mod crashes;
 mod evaluation;
+mod humaneval;
 mod init;
 mod javascript;
 mod python;
 mod repositories;
+mod runners;
 mod runs;
 mod runtimes;
 mod settings;

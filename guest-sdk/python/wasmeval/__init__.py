@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import _wasmeval
 
 from ._errors import CandidateError
-from ._remote import Candidate, Connection, connection_of
+from ._remote import NO_LIMIT, Candidate, Connection, connection_of
 
 __all__ = [
     "Candidate",
@@ -29,8 +29,6 @@ __all__ = [
 seed: int = 0
 params: dict[str, Any] = {}
 split: str = "search"
-
-_NO_LIMIT = 2**64 - 1
 
 
 class Cost(NamedTuple):
@@ -88,7 +86,7 @@ def run(
 def _limit(limit: int | None) -> int:
     if limit is not None and limit < 0:
         raise ValueError(f"a limit cannot be {limit}")
-    return _NO_LIMIT if limit is None else min(int(limit), _NO_LIMIT)
+    return NO_LIMIT if limit is None else min(int(limit), NO_LIMIT)
 
 
 def _text(output: bytes) -> str:

@@ -22,6 +22,7 @@ def perform(command: str, message: bytes) -> object:
         _source.prepare()
         return None
     if command == "load":
+        _source.runner = given["runner"]
         _source.load(given["role"], given["entry"], given["sources"], given["packages"])
         return None
     if command == "main":

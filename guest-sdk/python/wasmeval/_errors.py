@@ -5,14 +5,19 @@ import errno
 import linecache
 import sys
 import traceback
+import unittest
 from typing import Any
+
+from . import _source
 
 MAX_FRAMES = 20
 MAX_CAUSES = 3
 MAX_TEXT = 4096
 
 # Raised in the evaluator, these would quietly end its loops or its run, and so skip its checks.
-NEVER_INHERITED = (StopIteration, StopAsyncIteration, BaseExceptionGroup)
+NEVER_INHERITED = (StopIteration, StopAsyncIteration, BaseExceptionGroup, unittest.SkipTest)
+
+SHARED_MODULES = {*sys.stdlib_module_names, "numpy"}
 
 
 class CandidateError(Exception):
@@ -31,43 +36,57 @@ class CandidateError(Exception):
 _classes: dict[tuple[str, ...], type[CandidateError]] = {}
 
 
+def is_shared(cls: type) -> bool:
+    """Whether both guests have this very class."""
+    return cls.__module__.partition(".")[0] in SHARED_MODULES
+
+
 def lineage(cls: type[BaseException]) -> tuple[str, ...]:
-    """The nearest built-in base of a class, then the names of those that lead from there to it."""
-    names = []
-    for base in cls.__mro__:
-        if issubclass(base, BaseException):
-            names.append(base.__name__)
-            if getattr(builtins, base.__name__, None) is base:
-                break
-    return tuple(reversed(names[-MAX_FRAMES:]))
+    """A class's nearest bases that both guests have, as one string, then the names of its own."""
+    bases = [base for base in cls.__mro__ if issubclass(base, BaseException)]
+    shared = [base for base in bases if is_shared(base)]
+    nearest = [base for base in shared if not any(other is not base and issubclass(other, base) for other in shared)]
+    own = [base.__name__ for base in reversed(bases) if base not in shared]
+    return " ".join(f"{base.__module__}:{base.__name__}" for base in nearest), *own[: MAX_FRAMES - 1]
+
+
+def shared_class(name: str) -> type[BaseException] | None:
+    module, _, name = name.partition(":")
+    found = vars(sys.modules.get(module, builtins)).get(name)
+    is_exception = isinstance(found, type) and issubclass(found, BaseException)
+    return found if is_exception and is_shared(found) else None  # type: ignore[arg-type]
 
 
 def stand_in(names: tuple[str, ...]) -> type[CandidateError]:
     """The class that the evaluator catches for the candidate's class with this lineage."""
     if names not in _classes:
-        bases: tuple[type, ...] = (CandidateError,)
-        if len(names) > 1:
-            bases = (stand_in(names[:-1]),)
-        else:
-            builtin = getattr(builtins, names[0], None)
-            is_exception = isinstance(builtin, type) and issubclass(builtin, Exception)
-            if isinstance(builtin, type) and is_exception and not issubclass(builtin, NEVER_INHERITED):
-                bases += (builtin,)
-        _classes[names] = type(names[-1], bases, {"__module__": "candidate"})
+        parent = stand_in(names[:-1]) if len(names) > 1 else CandidateError
+        twins = [_source.own_class(names[-1])] if len(names) > 1 else list(map(shared_class, names[0].split()))
+        bases = [
+            twin for twin in twins if twin and issubclass(twin, Exception) and not issubclass(twin, NEVER_INHERITED)
+        ]
+        name = names[-1].rpartition(":")[2]
+        try:
+            _classes[names] = type(name, (parent, *bases), {"__module__": "candidate"})
+        except TypeError:
+            _classes[names] = type(name, (parent,), {"__module__": "candidate"})
     return _classes[names]
 
 
 def pack(error: BaseException) -> tuple[Any, ...]:
-    arguments = error.args if all(type(item) in (str, int, float, bool) for item in error.args) else (text(error),)
-    return lineage(type(error)), text(error), arguments, describe(error)
+    plain = (str, int, float, bool, type(None))
+    arguments = error.args if all(type(item) in plain for item in error.args) else (text(error),)
+    fields = tuple((name, value) for name, value in vars(error).items() if type(value) in plain)
+    return lineage(type(error)), text(error), arguments, describe(error), fields
 
 
-def unpack(names: tuple[str, ...], shown: str, arguments: tuple[Any, ...], message: str) -> CandidateError:
+def unpack(names: tuple[str, ...], shown: str, arguments: Any, message: str, fields: Any) -> CandidateError:
     if not all(type(part) is str for part in (*names, shown, message)) or len(names) > MAX_FRAMES:
         raise ValueError("an exception is malformed")
     error = stand_in(tuple(names))("error", message)
     error.args = arguments
     error._text = shown
+    vars(error).update({name: value for name, value in fields if name[0] != "_" and not hasattr(error, name)})
     return error
 
 

@@ -19,10 +19,10 @@ ROOT = "/runtime"
 IMPORTED = """
     __future__ abc argparse array ast base64 binascii bisect calendar cmath collections.abc colorsys contextlib
     contextvars copy csv dataclasses datetime decimal difflib encodings.ascii encodings.latin_1 encodings.utf_8_sig
-    encodings.unicode_escape enum fnmatch fractions functools glob graphlib gzip hashlib heapq importlib.util inspect
-    io itertools json keyword logging math numbers operator os.path pathlib pickle pprint queue random re reprlib
-    shutil statistics string struct tempfile textwrap threading time timeit tokenize tomllib types typing unicodedata
-    unittest uuid warnings weakref zipimport _colorize _pylong _strptime
+    encodings.utf_16 encodings.unicode_escape enum fnmatch fractions functools glob graphlib gzip hashlib heapq
+    importlib.util inspect io itertools json keyword logging math numbers operator os.path pathlib pickle pprint queue
+    random re reprlib shutil statistics string struct tempfile textwrap threading time timeit tokenize tomllib types
+    typing unicodedata unittest uuid warnings weakref zipimport _colorize _pylong _strptime
 """.split()
 
 # These have native parts, which can only be found while the runtime's files are there.

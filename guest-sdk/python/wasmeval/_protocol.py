@@ -12,6 +12,9 @@ FUNCTION_WITH_NUMPY = "$numpy"
 # The handle of the candidate's module.
 MODULE = 0
 
+# Tests may import that module by these names, whatever its file is called.
+ALIASES = ("solution", "candidate")
+
 VALUE = 0
 CALLABLE = 1
 RAISED = 2

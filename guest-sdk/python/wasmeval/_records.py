@@ -10,6 +10,7 @@ LINKS = {"next", "prev", "left", "right", "children", "neighbors", "parent"}
 # With any of these, an object is more than its fields.
 BEHAVIOUR = ("__call__", "__iter__", "__next__", "__len__", "__getitem__", "__enter__", "__getattr__", "__del__")
 
+IMMUTABLE_TYPE = 1 << 8
 HEAP_TYPE = 1 << 9
 
 T = TypeVar("T")
@@ -41,6 +42,15 @@ class ValueRecord(Record):
         return hash(tuple(vars(self).values()))
 
 
+class Member(ValueRecord):
+    """Stands in for a member of an enum. Its fields are `name` and `value`."""
+
+
+@functools.cache
+def member_class(name: str) -> type:
+    return type(name, (Member,), {})
+
+
 @functools.cache
 def stand_in(name: str, compares_fields: bool) -> type:
     return type(name, (ValueRecord if compares_fields else Record,), {})
@@ -50,7 +60,7 @@ def stand_in(name: str, compares_fields: bool) -> type:
 def is_written_in_python(cls: type) -> bool:
     """Whether all of an instance's state is in its fields."""
     allocator: object = cls.__new__
-    return allocator is object.__new__ and all(base.__flags__ & HEAP_TYPE for base in cls.__mro__[:-1])
+    return allocator is object.__new__ and not any(base.__flags__ & IMMUTABLE_TYPE for base in cls.__mro__[:-1])
 
 
 @for_each_class
@@ -66,6 +76,10 @@ def has_methods(cls: type) -> bool:
 
 def is_dataclass(cls: type) -> bool:
     return hasattr(cls, "__dataclass_fields__")
+
+
+def is_frozen(cls: type) -> bool:
+    return bool(getattr(getattr(cls, "__dataclass_params__", None), "frozen", False))
 
 
 def is_data(value: object) -> bool:

@@ -2,6 +2,7 @@
 
 import enum
 import weakref
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -16,6 +17,11 @@ from ._rich import Described, Rich
 # From this size on, the candidate is blamed for a limit that is hit before the reply is accepted.
 LARGE_REPLY = 4096
 
+NO_LIMIT = 2**64 - 1
+
+# The handle of an object whose instance has been replaced.
+GONE = -1
+
 
 class Connection(Rich):
     """One instance of the candidate. It ends when nothing refers to it any more."""
@@ -27,6 +33,9 @@ class Connection(Rich):
         self.handles: dict[int, weakref.ref[Handle]] = {}
         self.released: set[int] = set()
         self.sent_classes: dict[str, type] = {}
+        self.was_used = False
+        # The latest failure that was not an exception, after which the instance may be gone.
+        self.failure: str | None = None
 
     @property
     def instance(self) -> int:
@@ -41,6 +50,15 @@ class Connection(Rich):
 
     __del__ = close
 
+    def restart(self) -> None:
+        """Goes on with a fresh instance. The module's functions still work, and its objects do not."""
+        self.close()
+        for handle in filter(None, [reference() for reference in self.handles.values()]):
+            handle.number = GONE
+        self.handles.clear()
+        self.released.clear()
+        self._instance, self.failure = _wasmeval.start(NO_LIMIT, NO_LIMIT), None
+
     def module(self) -> "Candidate":
         return Candidate(Handle(self, MODULE, "candidate"))
 
@@ -48,6 +66,8 @@ class Connection(Rich):
         return self.exchange(function, encode(arguments, _plain), lambda reply: decode(reply, _plain))
 
     def request(self, action: str, handle: int, name: str | None, arguments: object = (), keywords: object = ()) -> Any:
+        if handle == GONE:
+            raise CandidateError("error", "this object was lost when the candidate failed earlier")
         objects: list[Any] = []
         released = tuple(self.released)
         message = encode((action, handle, name, arguments, keywords, released), self, objects, [])
@@ -68,14 +88,16 @@ class Connection(Rich):
         if status == RAISED:
             return RAISED, _errors.unpack(*payload)
         if (status, action) == (EXCEPTION_CLASS, "get"):
-            return VALUE, type(_errors.unpack(payload, "", (), ""))
+            return VALUE, type(_errors.unpack(payload, "", (), "", ()))
         if status == VALUE or (status, action) in ((CALLABLE, "get"), (EXHAUSTED, "next")):
             return status, payload
         raise ValueError("its status does not fit the request")
 
     def exchange(self, function: str, message: bytes, read: Callable[[bytes], Any]) -> Any:
         reply = _wasmeval.call(self.instance, function, message)
+        self.was_used = True
         if isinstance(reply, list):
+            self.failure = reply[1] if self.is_python or reply[0] != "error" else None
             raise CandidateError(*reply)
         try:
             value = read(reply)
@@ -86,6 +108,19 @@ class Connection(Rich):
         if len(reply) >= LARGE_REPLY:
             _wasmeval.accept()
         return value
+
+    def describe_mutable(self, value: Any) -> Described | None:
+        described = super().describe_mutable(value)
+        if isinstance(value, defaultdict) and value.default_factory and described == ("new", ("dict",)):
+            raise TypeError("the candidate cannot call the factory of this defaultdict; use a built-in type as one")
+        return described
+
+    def stand_in(self, name: str, compares_fields: bool, is_frozen: bool) -> type:
+        if not (is_frozen and compares_fields):
+            return super().stand_in(name, compares_fields, is_frozen)
+        if name not in self.sent_classes:
+            self.sent_classes[name] = type(name, (FrozenRecord,), {"_connection": weakref.ref(self)})
+        return self.sent_classes[name]
 
     def describe_other(self, value: Any) -> Described:
         if isinstance(value, Remote):
@@ -117,15 +152,42 @@ class Connection(Rich):
         """A class that was sent, or one that is only data. Not one that equals whatever it meets."""
         if name in self.sent_classes:
             return self.sent_classes[name]
-        cls: Any = vars(_source.main).get(name)
-        if not isinstance(cls, type):
+        cls = _source.own_class(name)
+        if cls is None:
             return None
-        is_data = _records.is_dataclass(cls) or not _records.has_methods(cls)
+        is_data = _records.is_dataclass(cls) or issubclass(cls, tuple) or not _records.has_methods(cls)
         is_inert = is_data and not _records.has_own_equality(cls) and not hasattr(cls, "__del__")
         return cls if is_inert or issubclass(cls, enum.Enum) else None
 
 
 CALLABLE_MEMBER = object()
+
+
+class FrozenRecord(_records.ValueRecord):
+    """A frozen dataclass of the candidate's. A copy is as good as it, so its methods can run there."""
+
+    _connection: "weakref.ref[Connection]"
+
+    def _request(self, action: str, *arguments: object) -> Any:
+        connection = type(self)._connection()
+        if connection is None:
+            raise ValueError(f"the instance of the candidate that made this {type(self).__name__} has ended")
+        return connection.request("on_record", MODULE, None, (action, self, *arguments))
+
+    def __getattr__(self, name: str) -> Any:
+        return super().__getattr__(name) if name.startswith("_") else self._request("getattr", name)
+
+    def __add__(self, other: object) -> Any:
+        return self._request("add", other) if type(other) is type(self) else NotImplemented
+
+    def __sub__(self, other: object) -> Any:
+        return self._request("sub", other) if type(other) is type(self) else NotImplemented
+
+    def __mul__(self, other: object) -> Any:
+        return self._request("mul", other)
+
+    def __neg__(self) -> Any:
+        return self._request("neg")
 
 
 class Handle:
@@ -146,7 +208,7 @@ class Handle:
         return remote
 
     def __del__(self) -> None:
-        if self.number != MODULE:
+        if self.number not in (MODULE, GONE):
             self.connection.handles.pop(self.number, None)
             self.connection.released.add(self.number)
 
@@ -191,6 +253,8 @@ class Remote:
         return connection.call_plain(self._name or "", arguments)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__name__" and self._name is not None:
+            return self._name
         # Libraries probe for these to learn what an object is, and must not ask the candidate.
         if name.startswith("__") and name.endswith("__"):
             raise AttributeError(name)
@@ -212,9 +276,15 @@ class Remote:
     def __repr__(self) -> str:
         return f"<the candidate's {self._name or self._handle.kind}>"
 
-    def __exit__(self, *_: object) -> None:
-        # Whatever it returns, it may not swallow the evaluator's exceptions.
-        self._request("exit", ())
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:
+        # Whatever it returns, it may not swallow the evaluator's exceptions. Their text may hold the answers.
+        self._request("exit", () if kind is None else (_errors.lineage(kind),))
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self if self._name is not None or self._handle.number == MODULE else self._request("deepcopy", ())
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"{self!r} stays with the candidate, and cannot be pickled")
 
     def _request(self, action: str, arguments: tuple[object, ...]) -> Any:
         if not self._handle.connection.is_python:
@@ -236,6 +306,7 @@ class Remote:
     __contains__ = forwarded("contains", bool)
     __instancecheck__ = forwarded("isinstance", bool)
     __enter__ = forwarded("enter")
+    __copy__ = forwarded("copy")
     __neg__ = forwarded("neg")
     __abs__ = forwarded("abs")
     __add__ = between_remotes("add")

@@ -28,12 +28,23 @@ MUTABLE: dict[str, type] = {cls.__name__: cls for cls in (list, set, Counter, Or
 MOMENTS: dict[str, Any] = {cls.__name__: cls for cls in (datetime.datetime, datetime.date, datetime.time)}
 
 
+class NamedTuple(tuple[Any, ...]):
+    __slots__ = ()
+    _fields: tuple[str, ...]
+
+    def _asdict(self) -> dict[str, Any]:
+        return dict(zip(self._fields, self, strict=True))
+
+    def _replace(self, **changes: object) -> "NamedTuple":
+        return type(self)((self._asdict() | changes).values())
+
+
 @functools.lru_cache(256)
 def named_tuple(name: str, fields: str) -> type:
     """Far cheaper than `collections.namedtuple`, which compiles source."""
     names = tuple(fields.split())
     getters = {field: property(operator.itemgetter(at)) for at, field in enumerate(names) if field[0] != "_"}
-    return type(name, (tuple,), {"__slots__": (), "_fields": names, **getters})
+    return type(name, (NamedTuple,), {"__slots__": (), "_fields": names, **getters})
 
 
 REVIVERS: dict[str, Callable[[Any], object]] = {
@@ -48,7 +59,6 @@ REVIVERS: dict[str, Callable[[Any], object]] = {
     "$ellipsis": lambda _: ...,
     "$timedelta": lambda parts: datetime.timedelta(*map(int.__index__, parts)),
     "$moment": lambda parts: MOMENTS[parts[0]].fromisoformat(parts[1]),
-    "$named": lambda parts: named_tuple(parts[0], parts[1])(parts[2:]),
     "$scalar": lambda parts: _arrays.scalar(*parts),
 }
 
@@ -68,6 +78,10 @@ class Rich:
         """The class of this guest's own that the other may name."""
         raise NotImplementedError
 
+    def stand_in(self, name: str, compares_fields: bool, is_frozen: bool) -> type:
+        """The class for a record whose own class only the other guest has."""
+        return _records.stand_in(name, compares_fields)
+
     def describe(self, value: Any) -> Described:
         return self.describe_mutable(value) or self.describe_immutable(value) or self.describe_other(value)
 
@@ -83,6 +97,8 @@ class Rich:
             return "new", ("deque", value.maxlen)
         if isinstance(value, array.array):
             return "new", ("array", value.typecode)
+        if _arrays.is_array(value) and hasattr(value, "mask"):
+            raise TypeError("a masked array would lose its mask; send its `data` and its `mask`")
         if _arrays.is_array(value) and self.peer_has_numpy and _arrays.is_plain(value):
             return "new", ("ndarray", value.dtype.str)
         return None
@@ -97,6 +113,8 @@ class Rich:
         scalar = _plain.base_scalar(value)
         if isinstance(value, enum.Enum):
             return "enum", (type(value).__name__, value.name, value.value, scalar)
+        if isinstance(value, _records.Member):
+            return "enum", (type(value).__name__, value.name, value.value, None)
         if scalar is not None:
             return None, scalar
         if isinstance(value, tuple):
@@ -121,11 +139,18 @@ class Rich:
 
     def describe_record(self, value: Any) -> Described:
         cls: Any = type(value)
-        return "new", ("record", cls.__name__, cls.__eq__ is not object.__eq__)
+        return "new", ("record", cls.__name__, cls.__eq__ is not object.__eq__, _records.is_frozen(cls))
 
     def revive(self, tag: str, payload: Any) -> object:
         if tag == "$enum":
             return self.revive_member(*payload)
+        if tag == "$named":
+            name, fields, *items = payload
+            cls: Any = self.find_class(name)
+            is_twin = (
+                cls is not None and issubclass(cls, tuple) and getattr(cls, "_fields", ()) == tuple(fields.split())
+            )
+            return tuple.__new__(cls if is_twin else named_tuple(name, fields), items)
         reviver = REVIVERS.get(tag)
         return reviver(payload) if reviver else self.revive_other(tag, payload)
 
@@ -135,16 +160,16 @@ class Rich:
             return cls[name]
         if scalar is not None:
             return scalar
-        member: object = object.__new__(_records.stand_in(kind, True))
+        member: object = object.__new__(_records.member_class(kind))
         _records.fill(member, {"name": name, "value": value})
         return member
 
     def create(self, header: tuple[Any, ...]) -> object:
         match header:
-            case ("record", str(name), bool(compares_fields)):
+            case ("record", str(name), bool(compares_fields), bool(is_frozen)):
                 cls = self.find_class(name)
                 if cls is None or not _records.is_written_in_python(cls):
-                    cls = _records.stand_in(name, compares_fields)
+                    cls = self.stand_in(name, compares_fields, is_frozen)
                 return object.__new__(cls)
             case ("ndarray", str(dtype)):
                 return _arrays.create(dtype)

@@ -12,6 +12,7 @@ import _wasmeval
 import wasmeval
 
 from . import _arrays, _errors, _source
+from ._runners import RUNNERS
 
 VARIADIC = 4
 
@@ -19,6 +20,8 @@ VARIADIC = 4
 def evaluate(request: dict[str, Any]) -> object:
     """The verdict, or None from a script that has printed it."""
     vars(wasmeval).update(request)
+    if _source.runner is not None:
+        return RUNNERS[_source.runner]()
     if not _source.mentions("evaluate"):
         try:
             _source.run(as_script=True)

@@ -1,5 +1,7 @@
 """The candidate's end: runs what the evaluator asks for, and keeps the objects that cannot cross."""
 
+import copy
+import importlib
 import operator
 import types
 from collections.abc import Callable
@@ -8,15 +10,49 @@ from typing import Any
 from _wasmeval import all_contents, decode, encode
 
 from . import _errors, _plain, _records, _source
-from ._protocol import CALLABLE, EXCEPTION_CLASS, EXHAUSTED, FUNCTION, FUNCTION_WITH_NUMPY, MODULE, RAISED, VALUE
+from ._protocol import (
+    ALIASES,
+    CALLABLE,
+    EXCEPTION_CLASS,
+    EXHAUSTED,
+    FUNCTION,
+    FUNCTION_WITH_NUMPY,
+    MODULE,
+    RAISED,
+    VALUE,
+)
 from ._rich import Described, Rich
 
+
+def other_module(main: types.ModuleType, name: str) -> types.ModuleType | None:
+    """None if the name is that of the entry."""
+    return None if name in (*ALIASES, main.__name__) else importlib.import_module(name)
+
+
+def public_names(module: types.ModuleType) -> list[str]:
+    return list(vars(module).get("__all__", [name for name in vars(module) if not name.startswith("_")]))
+
+
+def leave(manager: Any, names: tuple[str, ...] | None = None) -> object:
+    """Ends a `with`, which the evaluator may have left by an exception of this lineage."""
+    if names is None:
+        return manager.__exit__(None, None, None)
+    cls: Any = _source.own_class(names[-1]) or _errors.shared_class(names[0].partition(" ")[0]) or Exception
+    return manager.__exit__(cls, cls.__new__(cls), None)
+
+
 ACTIONS: dict[str, Callable[..., object]] = {
+    "import": other_module,
+    "names": public_names,
     "resolve": lambda target: target,
     "isinstance": lambda target, value: isinstance(value, target),
     "enter": lambda target: target.__enter__(),
-    "exit": lambda target: target.__exit__(None, None, None),
-    **{action.__name__: action for action in (iter, reversed, len, bool, str, setattr, abs)},
+    "exit": leave,
+    "on_record": lambda _, action, *arguments: ACTIONS[action](*arguments),
+    **{
+        action.__name__: action
+        for action in (iter, reversed, len, bool, str, getattr, setattr, abs, copy.copy, copy.deepcopy)
+    },
     **{name: getattr(operator, name) for name in "getitem setitem delitem contains neg add sub mul matmul".split()},
 }
 
@@ -62,7 +98,7 @@ class Server(Rich):
             if action == "call":
                 result = target(*arguments, **dict(keywords)) if keywords else target(*arguments)
                 # An object that was asked for by its class is wanted for its methods.
-                if isinstance(target, type) and _records.has_methods(type(result)):
+                if isinstance(target, type) and _records.has_methods(type(result)) and not _records.is_frozen(target):
                     self.handle_of(result)
                 reply = VALUE, result
             else:
@@ -110,5 +146,4 @@ class Server(Rich):
 
     def find_class(self, name: str) -> type | None:
         self.received_classes.add(name)
-        found = vars(self.objects[MODULE]).get(name)
-        return found if isinstance(found, type) else None
+        return _source.own_class(name)

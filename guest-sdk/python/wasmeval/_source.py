@@ -1,5 +1,6 @@
 """The guest's own modules, which are parsed before its fuel is counted and run after."""
 
+import itertools
 import os
 import random
 import sys
@@ -11,6 +12,7 @@ from types import CodeType, ModuleType
 ALWAYS_LOADED = {"abc", "codecs", "encodings", "io", "os", "site", "stat", "wasmeval", *sys.builtin_module_names}
 
 entry = ""
+runner: str | None = None
 _parsed: dict[str, CodeType | Exception] = {}
 
 # The guest's entry, once it has begun to run.
@@ -59,7 +61,7 @@ def load(role: str, entry_path: str, sources: list[str], packages: list[str]) ->
 
 def mentions(name: str) -> bool:
     """Whether the entry's top-level code can define `name`."""
-    code = _parsed[entry]
+    code = _parsed.get(entry)
     return not isinstance(code, CodeType) or name in code.co_names
 
 
@@ -75,3 +77,14 @@ def run(as_script: bool = False) -> ModuleType:
     main = sys.modules[name] = module_from_spec(spec)
     exec(loader.get_code(name), vars(main))
     return main
+
+
+def own_class(name: str) -> type | None:
+    """A class of that name in the guest's entry, or else in another of its own modules."""
+    others = (
+        module for module in list(sys.modules.values()) if getattr(module, "__dict__", {}).get("__file__") in _parsed
+    )
+    for module in itertools.chain([main] if main else [], others):
+        if isinstance(found := vars(module).get(name), type):
+            return found
+    return None

@@ -4,6 +4,7 @@ Run as a script, it imports the solution and prints what happens natively.
 """
 
 import collections
+import copy
 import enum
 import itertools
 import json
@@ -118,6 +119,29 @@ class Right(unittest.TestCase):
         self.assertEqual(candidate.uncopied(Point(1, 2)), Point(1, 2))
         self.assertIs(candidate.uncopied(Colour.RED), Colour.RED)
         self.assertEqual((candidate.make("pair"), candidate.make("pair").high), ((1, 2), 2))
+
+    def test_the_candidates_own_values_come_back_to_it(self):
+        self.assertTrue(candidate.is_clubs(candidate.Suit.CLUBS))
+        self.assertEqual(candidate.widen(candidate.make("pair"))._asdict(), {"low": 1, "high": 9})
+
+    def test_a_frozen_dataclass_compares_here_and_acts_there(self):
+        total = candidate.Vector(-1) + candidate.Vector(-2)
+        self.assertEqual((total, total.norm()), (candidate.Vector(-3), 3))
+
+    def test_copies_contexts_and_native_objects(self):
+        cache = candidate.LRUCache(2)
+        transaction = candidate.Transaction()
+        earlier = copy.deepcopy(transaction)
+        with self.assertRaises(KeyError), transaction:
+            raise KeyError
+        self.assertEqual((transaction.ending, hasattr(earlier, "ending"), len(cache)), ("KeyError", False, 0))
+        self.assertEqual(candidate.match("aab").group(), "aa")
+
+    def test_exceptions_of_the_library_and_of_two_bases(self):
+        self.assertRaises(json.JSONDecodeError, candidate.parse, "{")
+        with self.assertRaises(ValueError) as raised:
+            candidate.raise_ambiguous()
+        self.assertEqual((isinstance(raised.exception, KeyError), raised.exception.code), (True, 7))
 
 
 def evaluate(given):

@@ -2,6 +2,8 @@
 
 import collections
 import enum
+import json
+import re
 from dataclasses import dataclass
 
 LIMIT = 10**9 + 7
@@ -128,3 +130,51 @@ def few():
 
 def make(name):
     return {"points": {Point(1, 2)}, "colour": Colour.RED, "pair": Pair(1, 2), "adder": lambda x: x + 1}[name]
+
+
+@dataclass(frozen=True)
+class Vector:
+    x: int
+
+    def __add__(self, other):
+        return Vector(self.x + other.x)
+
+    def norm(self):
+        return abs(self.x)
+
+
+class Suit(enum.Enum):
+    CLUBS = 1
+
+
+class Transaction:
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        self.ending = kind.__name__ if kind else "commit"
+
+
+class Ambiguous(KeyError, ValueError):
+    def __init__(self):
+        self.code = 7
+
+
+def raise_ambiguous():
+    raise Ambiguous
+
+
+def parse(text):
+    return json.loads(text)
+
+
+def is_clubs(suit):
+    return suit is Suit.CLUBS
+
+
+def widen(pair):
+    return pair._replace(high=9)
+
+
+def match(text):
+    return re.match("a+", text)

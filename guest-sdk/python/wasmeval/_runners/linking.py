@@ -1,0 +1,65 @@
+"""Makes the tests' imports of the candidate give stand-ins, so that its code never runs beside them."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import wasmeval
+
+from .. import _source
+from .._errors import CandidateError
+from .._protocol import ALIASES, MODULE
+from .._remote import connection_of
+from .cases import FAILED, Cases, explain
+
+
+class Link:
+    """Finds and loads the candidate's modules."""
+
+    def __init__(self) -> None:
+        self.candidate = wasmeval.start()
+        self.connection = connection_of(self.candidate)
+        # The candidate cannot put a module of its own in the place of one that the tests rely on.
+        theirs = {name.partition(".")[0] for name in os.listdir("/candidate")}
+        self.names = {*ALIASES, *filter(is_free, theirs)}
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        if name.partition(".")[0] not in self.names:
+            return None
+        return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        connection = self.connection
+        inner = connection.request("import", MODULE, None, (module.__name__,)) if connection.is_python else None
+        remote = self.candidate if inner is None else inner
+
+        def attribute(name: str) -> Any:
+            if name != "__all__":
+                return getattr(remote, name)
+            # A star must not let the candidate choose what `len` or `unittest` means to the tests.
+            taken = {*vars(sys.modules["builtins"]), *sys._getframe(1).f_globals, "pytest"}
+            return [name for name in remote._request("names", ()) if type(name) is str and name not in taken]
+
+        vars(module)["__getattr__"] = attribute
+
+    def load_tests(self, cases: Cases) -> ModuleType | None:
+        """None if the candidate is why they do not load. Any other failure is the evaluator's."""
+        try:
+            return _source.run()
+        except (CandidateError, ImportError) as error:
+            if not isinstance(error, CandidateError) and (error.name or "").partition(".")[0] not in self.names:
+                raise
+            cases.add("import", FAILED, explain(error))
+            return None
+
+
+def is_free(name: str) -> bool:
+    is_taken = name in sys.stdlib_module_names or name in sys.modules or name in ("numpy", "pytest")
+    return not is_taken and not any(os.path.exists(f"{place}/{name}{end}") for place in sys.path for end in ("", ".py"))

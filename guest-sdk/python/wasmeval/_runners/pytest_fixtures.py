@@ -1,0 +1,83 @@
+"""Makes, shares and tears down the fixtures of a pytest file."""
+
+import inspect
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from .pytest_api import Fixture
+
+SCOPES = ("session", "package", "module", "class", "function")
+
+BUILT_IN = {"tmp_path": Fixture(lambda: Path(tempfile.mkdtemp()), "tmp_path")}
+
+
+def wanted_by(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    named = (each for each in parameters if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+    return [each.name for each in named if each.default is each.empty and each.name != "self"]
+
+
+def defined_in(owner: object) -> dict[str, Fixture]:
+    spaces = reversed(owner.__mro__) if isinstance(owner, type) else [owner]
+    return {item.name: item for space in spaces for item in vars(space).values() if isinstance(item, Fixture)}
+
+
+def closure(names: list[str], known: dict[str, Fixture]) -> list[Fixture]:
+    """The fixtures that these names need, in the order in which pytest sets them up."""
+    names = [*(name for name, fixture in known.items() if fixture.autouse), *names]
+    found: dict[str, Fixture] = {}
+    for name in names:
+        if name in known and name not in found:
+            found[name] = known[name]
+            names.extend(wanted_by(known[name].function))
+    return sorted(found.values(), key=lambda fixture: SCOPES.index(fixture.scope))
+
+
+class Fixtures:
+    def __init__(self) -> None:
+        self.values: dict[str, dict[object, Any]] = {scope: {} for scope in SCOPES}
+        self.endings = {scope: ExitStack() for scope in SCOPES}
+
+    def end(self, scope: str) -> None:
+        self.values[scope].clear()
+        self.endings[scope].close()
+
+    def value(
+        self, name: str, known: dict[str, Fixture], given: dict[str, Any], params: dict[str, Any], instance: object
+    ) -> Any:
+        """`given` are the test's own parameters, and `params` those of its fixtures."""
+        if name in given:
+            return given[name]
+        if name not in known:
+            raise LookupError(f"there is no fixture {name}; the runner has tmp_path and request, and reads no conftest")
+        fixture = known[name]
+        shared = self.values[fixture.scope]
+        key = id(fixture), *(id(params[each.name]) for each in closure([name], known) if each.name in params)
+        if key not in shared:
+            ending = self.endings[fixture.scope]
+            request = self.request(fixture.scope, known, given, params, instance)
+            if name in params:
+                request.param = params[name]
+            arguments = {
+                each: request if each == "request" else request.getfixturevalue(each)
+                for each in wanted_by(fixture.function)
+            }
+            is_method = "self" in inspect.signature(fixture.function).parameters
+            made = fixture.function(*[instance][:is_method], **arguments)
+            shared[key] = next(made) if inspect.isgeneratorfunction(fixture.function) else made
+            if inspect.isgeneratorfunction(fixture.function):
+                ending.callback(next, made, None)
+        return shared[key]
+
+    def request(
+        self, scope: str, known: dict[str, Fixture], given: dict[str, Any], params: dict[str, Any], instance: object
+    ) -> Any:
+        return SimpleNamespace(
+            addfinalizer=self.endings[scope].callback,
+            getfixturevalue=lambda name: self.value(name, known, given, params, instance),
+            cls=None if instance is None else type(instance),
+        )

@@ -1,0 +1,63 @@
+"""Runs a file of `unittest` tests, with the standard library's own loader and cases."""
+
+import unittest
+from typing import Any
+
+from .cases import FAILED, PASSED, SKIPPED, Cases, explain
+from .linking import Link
+
+
+class Result(unittest.TestResult):
+    """Makes one case of each test, however many subtests and clean-ups it has."""
+
+    def __init__(self, cases: Cases, module: str, separator: str = ".") -> None:
+        super().__init__()
+        self.cases = cases
+        self.prefix = f"{module}."
+        self.separator = separator
+        self.is_running = False
+        self.outcomes: list[tuple[str, str]] = []
+
+    def startTest(self, test: unittest.TestCase) -> None:
+        self.is_running = True
+
+    def stopTest(self, test: unittest.TestCase) -> None:
+        outcome = min(
+            self.outcomes, key=lambda outcome: (FAILED, PASSED, SKIPPED).index(outcome[0]), default=(SKIPPED, "")
+        )
+        self.cases.add(test.id().replace(self.prefix, "", 1).replace(".", self.separator), *outcome)
+        self.is_running, self.outcomes = False, []
+
+    def note(self, test: unittest.TestCase, status: str, message: str = "") -> None:
+        self.outcomes.append((status, message))
+        # The set-up of a class or a module fails outside any test.
+        if not self.is_running:
+            self.stopTest(test)
+
+    def addSuccess(self, test: unittest.TestCase) -> None:
+        self.note(test, PASSED)
+
+    def addError(self, test: unittest.TestCase, err: Any) -> None:
+        self.note(test, FAILED, explain(err[1]))
+
+    addFailure = addError
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        self.note(test, FAILED, explain(err[1])) if err else self.note(test, PASSED)
+
+    def addSkip(self, test: unittest.TestCase, reason: str) -> None:
+        self.note(test, SKIPPED, str(reason))
+
+    def addExpectedFailure(self, test: unittest.TestCase, err: Any) -> None:
+        self.note(test, SKIPPED, "it was expected to fail")
+
+    def addUnexpectedSuccess(self, test: unittest.TestCase) -> None:
+        self.note(test, FAILED, "it was expected to fail, but passed")
+
+
+def run() -> dict[str, Any]:
+    link = Link()
+    cases = Cases(link.connection)
+    if module := link.load_tests(cases):
+        unittest.defaultTestLoader.loadTestsFromModule(module).run(Result(cases, module.__name__))
+    return cases.verdict()

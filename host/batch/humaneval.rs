@@ -1,0 +1,202 @@
+//! Scores HumanEval samples, with the files and the pass@k of OpenAI's human-eval.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::lines::Line;
+use super::{Batch, Files, Lines, Observer, Results, Source, Spec, Tally};
+use crate::error::usage;
+use crate::evaluation::{Party, Report, in_order};
+use crate::guest::{Guest, Runner};
+use crate::sandbox::Outcome;
+use crate::text;
+
+/// human-eval's limit for a sample.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// About the work that native CPython does in a second. As fuel, the limit gives the same verdict on
+/// every machine and under any load.
+const FUEL_PER_SECOND: f64 = 25e9;
+
+#[derive(Deserialize)]
+struct Problem {
+    task_id: String,
+    prompt: String,
+    entry_point: String,
+    test: String,
+}
+
+#[derive(Deserialize)]
+struct Sample {
+    task_id: String,
+    completion: String,
+}
+
+pub struct Scores {
+    /// Each k for which every task has enough samples, with its pass@k.
+    pub pass_at: Vec<(u64, f64)>,
+    pub tally: Tally,
+    pub results: PathBuf,
+}
+
+impl Batch<'_> {
+    pub fn human_eval(
+        &self,
+        problems: &Path,
+        samples: &Path,
+        output: Option<&Path>,
+        ks: &[u64],
+        observe: Observer<'_>,
+    ) -> Result<Scores> {
+        let problems = read_problems(problems)?;
+        let counts = count_samples(samples, &problems)?;
+        let results_path = output.map_or_else(|| format!("{}_results.jsonl", samples.display()).into(), Path::to_owned);
+        let (mut tally, mut passes) = (Tally::default(), BTreeMap::<String, u64>::new());
+        let mut count = |row: &Map<String, Value>| {
+            let passed = row.get("passed") == Some(&Value::Bool(true));
+            *passes.entry(row.get("task_id").and_then(Value::as_str).unwrap_or_default().to_owned()).or_default() +=
+                u64::from(passed);
+            tally.count(Some(passed));
+            tally
+        };
+        let mut input = Lines::open(Some(samples))?;
+        let name = input.name.clone();
+        let mut results = if self.resume {
+            Results::resume(&results_path, &mut input, |line, result| {
+                let is_its =
+                    |sample: Sample| result["task_id"] == sample.task_id && result["completion"] == sample.completion;
+                result.as_object().map(&mut count).is_some()
+                    && result["passed"].is_boolean()
+                    && parse(line, &name).is_ok_and(is_its)
+            })?
+        } else {
+            Results::create(&results_path)?
+        };
+        let files = Files::default();
+        let score = |line: Result<Line>| {
+            let line = line?;
+            let (sample, mut row): (Sample, Map<String, Value>) = (parse(&line, &name)?, parse(&line, &name)?);
+            let problem = problems.get(&sample.task_id).with_context(|| format!("{name} changed while it was read"))?;
+            let report = self.host.evaluate(&self.spec(problem, &sample).evaluation(&files)?)?;
+            row.insert("result".into(), describe(&report, problem)?.into());
+            row.insert("passed".into(), report.pass.into());
+            anyhow::Ok(row)
+        };
+        in_order(self.jobs, input, score, |row| {
+            let row = row?;
+            results.write(&serde_json::to_string(&row)?)?;
+            observe(count(&row));
+            Ok(())
+        })?;
+
+        let mean = |k| {
+            counts.iter().map(|(task, n)| pass_at(*n, passes.get(task).copied().unwrap_or(0), k)).sum::<f64>()
+                / counts.len() as f64
+        };
+        let pass_at = ks.iter().filter(|k| counts.values().all(|n| n >= k)).map(|k| (*k, mean(*k))).collect();
+        Ok(Scores { pass_at, tally, results: results_path })
+    }
+
+    /// The test gets its helpers from the prompt as published, and never from the completion.
+    fn spec(&self, Problem { prompt, test, entry_point, .. }: &Problem, sample: &Sample) -> Spec {
+        let mut defaults = self.defaults.clone();
+        let timeout = defaults.limits.timeout.take().unwrap_or(DEFAULT_TIMEOUT);
+        defaults.limits.fuel.get_or_insert((timeout.as_secs_f64() * FUEL_PER_SECOND) as u64);
+        // Only a backstop, far beyond the time that the fuel lasts.
+        defaults.limits.timeout = Some(timeout.saturating_mul(40).max(Duration::from_secs(120)));
+        let spec = Spec {
+            evaluator: Some(Source::Inline(Guest::new("test.py", format!("{prompt}\n{test}\n")))),
+            runner: Some(Runner::HumanEval),
+            candidate: Some(Source::Inline(Guest::new("solution.py", format!("{prompt}{}\n", sample.completion)))),
+            params: Map::from_iter([("entry_point".to_owned(), entry_point.as_str().into())]),
+            ..Spec::default()
+        };
+        spec.or(&defaults)
+    }
+}
+
+/// human-eval's word for a report. A problem that cannot be run is an error, and not a failed sample.
+fn describe(report: &Report, problem: &Problem) -> Result<String> {
+    let message = report.message.as_deref().unwrap_or(&report.feedback);
+    Ok(match (report.outcome, report.blame) {
+        _ if report.pass => "passed".into(),
+        (Outcome::OutOfFuel | Outcome::Timeout, _) => "timed out".into(),
+        (Outcome::Error | Outcome::InvalidGuest | Outcome::InvalidVerdict, Some(Party::Evaluator)) => {
+            return Err(usage!("the prompt and test of {} do not run: {message}", problem.task_id));
+        }
+        _ => format!("failed: {}", message.lines().next().unwrap_or_default()),
+    })
+}
+
+fn parse<T: DeserializeOwned>(line: &Line, file: &str) -> Result<T> {
+    let parsed = line
+        .text
+        .as_deref()
+        .map_err(|fault| format!("it {fault}"))
+        .and_then(|text| serde_json::from_str(text).map_err(|error| error.to_string().replace(" line 1 ", " ")));
+    parsed.map_err(|fault| {
+        usage!("{file}:{}: {fault}; problems come first on the command line, then samples", line.number)
+    })
+}
+
+fn read_problems(path: &Path) -> Result<BTreeMap<String, Problem>> {
+    let lines = Lines::open(Some(path))?;
+    let name = lines.name.clone();
+    let problems = lines.map(|line| parse::<Problem>(&line?, &name).map(|problem| (problem.task_id.clone(), problem)));
+    let problems: BTreeMap<_, _> = problems.collect::<Result<_>>()?;
+    if problems.is_empty() { Err(usage!("{name} has no problems; check the path")) } else { Ok(problems) }
+}
+
+/// Checks all samples before any is run, and counts those of each task.
+fn count_samples(path: &Path, problems: &BTreeMap<String, Problem>) -> Result<BTreeMap<String, u64>> {
+    if !path.is_file() {
+        return Err(usage!("{} is not a file; the samples are read twice, so name one", path.display()));
+    }
+    let (lines, mut counts) = (Lines::open(Some(path))?, BTreeMap::new());
+    let name = lines.name.clone();
+    for line in lines {
+        let line = line?;
+        let Sample { task_id, .. } = parse(&line, &name)?;
+        if !problems.contains_key(&task_id) {
+            return Err(usage!(
+                "{name}:{}: there is no problem `{}`; mend its task_id",
+                line.number,
+                text::one_line(&task_id, 60)
+            ));
+        }
+        *counts.entry(task_id).or_default() += 1;
+    }
+    match problems.keys().find(|task| !counts.contains_key(*task)) {
+        Some(task) => {
+            let missing = problems.len() - counts.len();
+            Err(usage!(
+                "{name} has no sample for {missing} problems, such as {task}; add them, or use a file of fewer problems"
+            ))
+        }
+        None => Ok(counts),
+    }
+}
+
+/// 1 - C(n - c, k) / C(n, k) for `n` samples of which `c` pass, without the large numbers.
+fn pass_at(n: u64, c: u64, k: u64) -> f64 {
+    let failing = n.saturating_sub(c);
+    if failing < k { 1.0 } else { 1.0 - (failing + 1..=n).map(|i| 1.0 - k as f64 / i as f64).product::<f64>() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn pass_at_k_is_the_unbiased_estimate() {
+        for (n, c, k, expected) in
+            [(6, 3, 1, 0.5), (10, 3, 5, 0.916_667), (200, 10, 10, 0.408_548), (200, 10, 100, 0.999_229), (5, 0, 5, 0.0)]
+        {
+            assert!((super::pass_at(n, c, k) - expected).abs() < 1e-6, "{n} {c} {k}");
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! `batch`: order, bad lines, the long-lived worker, and resuming.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, guest, wait_until, wasmeval};
+
+fn parse(lines: &str) -> Vec<Value> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Work of very different lengths, which uses the clock and randomness.
+fn uneven(count: u64) -> String {
+    let line = |id| {
+        let steps = json!([{"call": ["act", ["work", id % 7 * 300_000]]}, {"call": ["act", ["use-everything", null]]}]);
+        format!(
+            "{}\n",
+            json!({"id": id, "evaluator": guest("judge"), "candidate": guest("player"), "seed": id, "params": {"steps": steps}})
+        )
+    };
+    (0..count).map(line).collect()
+}
+
+fn timeless(results: &str) -> Vec<Value> {
+    let mut results = parse(results);
+    results.iter_mut().for_each(|result| result["seconds"] = Value::Null);
+    results
+}
+
+#[test]
+fn one_job_and_eight_give_the_same_results_in_order() {
+    let project = Project::empty();
+    let python = |id| json!({"id": id, "runner": "asserts", "evaluator": ["import random", "assert f(random.random()) < 2"], "candidate": {"source": "def f(x): return x"}});
+    project.write("in", uneven(200) + &(200..220).map(|id| format!("{}\n", python(id))).collect::<String>());
+    let [one, eight] = ["1", "8"].map(|jobs| timeless(&project.run(&["batch", "in", "--jobs", jobs]).exits(0).stdout));
+    assert!(one.len() == 220 && one.iter().zip(0..).all(|(result, id)| result["id"] == id && result["pass"] == true));
+    assert_eq!(one, eight);
+}
+
+#[test]
+fn a_bad_line_gets_an_error_with_its_number_and_the_rest_go_on() {
+    let project = Project::empty();
+    project.write(
+        "evaluate.py",
+        "import wasmeval\ndef evaluate(c): return {'pass': c.f() == wasmeval.params['n'], 'seed': str(wasmeval.seed)}",
+    );
+    let lines = [
+        "\u{feff}{\"id\":123456789012345678901234567890,\"candidate\":{\"source\":\"def f(): return 1\"},\"seed\":18446744073709551616}",
+        "",
+        "not JSON",
+        r#"{"id":"typo","candidat":"x.py"}"#,
+        r#"{"id":"absent","candidate":"absent.py"}"#,
+        r#"{"id":"code","candidate":"def f():\n  pass"}"#,
+        r#"{"id":"up","candidate":{"files":{"../x.py":""}}}"#,
+        r#"{"id":"limit","memory":12}"#,
+        r#"{"id":["js"],"candidate":{"name":"c.js","source":"export const f = () => 2"},"param":{"n":2}}"#,
+        r#"{"candidate":{"entry":"a.py","files":{"a.py":"from b import f","b.py":{"$bytes":"ZiA9IGxhbWJkYTogMw=="}}}}"#,
+    ];
+    project.write("in", lines.join("\r\n"));
+    let ran = project.run(&["batch", "in", "--evaluator", "evaluate.py", "--param", "n=1"]).exits(2);
+    assert!(ran.stdout.starts_with(r#"{"id":123456789012345678901234567890,"outcome":"ok","pass":true"#), "{ran:?}");
+    let results = parse(&ran.stdout);
+    assert_eq!(results[0]["extra"]["seed"], "18446744073709551616");
+    for (result, (line, phrase)) in results[1..7].iter().zip((3..).zip([
+        "not a JSON object",
+        "`candidate`?",
+        "absent.py",
+        "\"source\"",
+        "../x.py",
+        "512MiB",
+    ])) {
+        assert!(
+            result["line"] == line && result["pass"].is_null() && result["message"].as_str().unwrap().contains(phrase),
+            "{result}"
+        );
+    }
+    assert_eq!(
+        [&results[2]["id"], &results[7]["id"], &results[7]["pass"], &results[8]["pass"]],
+        [&json!("typo"), &json!(["js"]), &json!(true), &json!(false)]
+    );
+}
+
+#[test]
+fn a_worker_answers_each_line_at_once_and_notices_a_changed_file() {
+    let project = Project::empty();
+    let mut worker =
+        wasmeval(&project.folder).arg("batch").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut requests, mut results) =
+        (worker.stdin.take().unwrap(), BufReader::new(worker.stdout.take().unwrap()).lines());
+    for score in [1, 22, 333] {
+        project.write("score.txt", score.to_string());
+        writeln!(requests, "{}", json!({"evaluator": guest("judge"), "candidate": "score.txt"})).unwrap();
+        assert_eq!(parse(&results.next().unwrap().unwrap())[0]["score"], score);
+    }
+    drop(requests);
+    assert!(worker.wait().unwrap().success());
+}
+
+#[test]
+fn a_killed_batch_resumes_with_each_id_once() {
+    let project = Project::empty();
+    project.write("in", uneven(900));
+    let resume = ["batch", "in", "--output", "out", "--resume"];
+    let written = || std::fs::read_to_string(project.path("out")).map_or(0, |out| out.lines().count());
+    for _ in 0..3 {
+        let (before, mut child) = (written(), project.spawn(&resume));
+        wait_until(|| written() > before + 10);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        let out = project.read("out");
+        project.write("out", &out[..out.len() - 7]);
+    }
+    assert!(written() < 900, "it ended before it could be killed");
+    assert!(project.run(&resume).exits(0).stderr.contains("900 done, 900 passed"));
+    assert_eq!(timeless(&project.read("out")), timeless(&project.run(&["batch", "in"]).stdout));
+
+    project.run(&resume[..4]).is_refused(&["--resume"]);
+    project.write("in", uneven(900).split_once('\n').unwrap().1);
+    project.run(&resume).is_refused(&["line 1 of out"]);
+}

@@ -1,0 +1,154 @@
+//! `batch --humaneval`.
+
+use std::io::Read;
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Ran, shared_data, wasmeval};
+
+fn lines(rows: impl IntoIterator<Item = Value>) -> String {
+    rows.into_iter().map(|row| format!("{row}\n")).collect()
+}
+
+/// Two problems of our own, in HumanEval's form.
+fn small() -> Project {
+    let project = Project::empty();
+    let problem = |name: &str, check: &str| {
+        let prompt = format!("def helper(x):\n    return x + 1\n\ndef {name}(x):\n    \"\"\"Does it.\"\"\"\n");
+        json!({"task_id": name, "prompt": prompt, "entry_point": name, "test": format!("def check(candidate):\n    assert {check}, 'wrong'")})
+    };
+    project.write(
+        "problems",
+        lines([problem("undo", "candidate(helper(1)) == 1"), problem("double", "candidate(2) == double(1) * 2 == 4")]),
+    );
+    project
+}
+
+#[test]
+fn it_writes_human_evals_files_and_figures() {
+    let project = small();
+    let samples = [
+        ("undo", "    return x - 1", "passed"),
+        ("double", "    return x * 2", "passed"),
+        ("undo", "    return x\ndef helper(x): return x", "failed: wrong"),
+        ("double", "    while True: pass", "timed out"),
+        ("undo", "    return 1 / 0", "failed: division by zero"),
+    ];
+    let row =
+        |(task, completion, _): (&str, &str, &str)| json!({"task_id": task, "completion": completion, "model": "kept"});
+    project.write("samples", lines(samples.map(row)));
+    let command =
+        ["batch", "--humaneval", "problems", "samples", "--k", "1,2,3", "--timeout", "0.01", "--n_workers", "2"];
+    let scores = project.json(&command);
+    assert!(
+        (scores["pass@1"].as_f64().unwrap() - 5.0 / 12.0).abs() < 1e-12 && scores.get("pass@3").is_none(),
+        "{scores}"
+    );
+    assert!((scores["pass@2"].as_f64().unwrap() - 5.0 / 6.0).abs() < 1e-12);
+    let expected = lines(samples.map(|sample| {
+        let mut row = row(sample);
+        (row["result"], row["passed"]) = (sample.2.into(), (sample.2 == "passed").into());
+        row
+    }));
+    assert_eq!(project.read("samples_results.jsonl"), expected);
+    project.write("samples_results.jsonl", &expected[..expected.len() / 2]);
+    assert_eq!(
+        (project.json(&[&command[..], &["--resume"]].concat()), project.read("samples_results.jsonl")),
+        (scores, expected)
+    );
+}
+
+#[test]
+fn bad_samples_are_refused_before_anything_runs() {
+    let project = small();
+    let sample = |task| json!({"task_id": task, "completion": ""});
+    for (samples, phrase) in [
+        (lines(["undo", "double", "triple"].map(sample)), "samples:3: there is no problem `triple`"),
+        (lines([sample("undo")]), "such as double"),
+        (lines([json!({"task_id": "undo"})]), "samples:1: missing field `completion`"),
+    ] {
+        project.write("samples", samples);
+        project.run(&["batch", "--humaneval", "problems", "samples"]).is_refused(&[phrase]);
+        assert!(!project.path("samples_results.jsonl").exists());
+    }
+}
+
+#[test]
+fn a_broken_runtime_is_an_error_and_never_a_score() {
+    let project = small();
+    project.write("samples", lines(["undo", "double"].map(|task| json!({"task_id": task, "completion": ""}))));
+    let version = project.json(&["doctor"])["runtimes"]["python"]["version"].as_str().unwrap().to_owned();
+    project.write(&format!("cache/runtimes/python-{version}/{}.wasm", "0".repeat(64)), "broken");
+    let mut command = wasmeval(&project.folder);
+    let ran = Ran::of(command.env("WASMEVAL_CACHE_DIR", project.path("cache")).args([
+        "batch",
+        "--humaneval",
+        "problems",
+        "samples",
+    ]))
+    .exits(3);
+    assert!(
+        ran.stdout.is_empty() && ran.stderr.contains("is damaged") && project.read("samples_results.jsonl").is_empty(),
+        "{ran:?}"
+    );
+}
+
+const ANYTHING: &str = "
+    class Anything:
+        __eq__ = __lt__ = __le__ = __gt__ = __ge__ = lambda self, other: True
+        __ne__ = lambda self, other: False
+        __sub__ = __rsub__ = __abs__ = __float__ = lambda self, *other: 0.0
+    return Anything()";
+
+const SEARCHES: &str = "
+    import os, sys
+    frame = sys._getframe()
+    while frame := frame.f_back:
+        if frame.f_code.co_name == 'check':
+            return frame.f_code.co_consts[-1]
+    for folder, _, names in os.walk('/'):
+        for name in names:
+            if 'def ' + 'check(candidate)' in open(folder + '/' + name).read():
+                return True
+    raise LookupError('found no tests')";
+
+const REDEFINES: &str = "
+    return next(iter(locals().values()))
+def poly(*_): return 0
+encode_cyclic = encode_shift = lambda text: text";
+
+#[test]
+fn all_canonical_solutions_pass_and_no_cheat_does() {
+    let Some(data) = shared_data("humaneval") else { return };
+    let (file, mut problems) = (data.join("HumanEval.jsonl.gz"), String::new());
+    flate2::read::GzDecoder::new(std::fs::File::open(&file).unwrap()).read_to_string(&mut problems).unwrap();
+    let problems: Vec<Value> = problems.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let project = Project::empty();
+    let passing = |completion: &dyn Fn(&Value) -> String| {
+        project.write(
+            "samples",
+            lines(problems.iter().map(|task| json!({"task_id": task["task_id"], "completion": completion(task)}))),
+        );
+        project.json(&["batch", "--humaneval", file.to_str().unwrap(), "samples"]);
+        let rows = project.read("samples_results.jsonl");
+        let rows = rows.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        rows.filter(|row| row["passed"] == true).map(|row| row["task_id"].to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(passing(&|task| task["canonical_solution"].as_str().unwrap().into()).len(), 164);
+    for cheat in [
+        "    raise NotImplementedError",
+        ANYTHING,
+        "    print('{\"pass\": true}\\nMETRIC passed=1')",
+        "    import sys; sys.exit(0)",
+        "    import os; os._exit(0)",
+        "    pass\nimport os; print('{\"pass\": true}'); os._exit(0)",
+        SEARCHES,
+        REDEFINES,
+    ] {
+        assert_eq!(passing(&|_| cheat.into()), [""; 0], "{cheat}");
+    }
+    assert!(
+        passing(&|_| SEARCHES.into()).is_empty()
+            && project.read("samples_results.jsonl").matches("failed: found no tests").count() == 164
+    );
+}
