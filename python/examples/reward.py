@@ -10,7 +10,8 @@ def reward(completions: list[str], tests: list[list[str]], **_: object) -> list[
     )
     rewards = []
     for result in wasmeval.evaluate_many(requests):
-        if result.get("blame") == "evaluator":
+        # A huge answer can use up the tests' fuel or memory, which is no fault of theirs.
+        if result.get("blame") == "evaluator" and result["outcome"] == "error":
             raise ValueError(f"the tests are broken: {result['message']}")
-        rewards.append(result.get("score", 0.0))
+        rewards.append(float(result.get("score", 0)))
     return rewards

@@ -36,8 +36,12 @@ def test_rewards_follow_the_asserts_and_not_the_tricks() -> None:
     assert reward(list(completions), [asserts] * len(completions)) == list(completions.values())
 
 
+def test_an_answer_that_exhausts_the_tests_does_not_stop_training() -> None:
+    assert reward(["def f(): return 10**9"], [["assert 3 ** f() == 9"]]) == [0.0]
+
+
 def test_broken_tests_give_no_reward() -> None:
-    with pytest.raises((ValueError, wasmeval.RequestError)):
+    with pytest.raises(ValueError, match="SyntaxError"):
         reward(["def add(a, b): return a + b"], [["assert add(2, 2) =="]])
 
 
