@@ -132,11 +132,17 @@ impl Host {
     /// means that the host failed or the evaluation was cancelled.
     pub fn evaluate(&self, evaluation: &Evaluation) -> Result<Report> {
         let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
-        let evaluator = match self.require(&evaluation.evaluator, "evaluator", limits, cancel) {
+        // Tests that were written for one interpreter must meet the candidate's arrays as arrays.
+        let gets_arrays = evaluation.evaluator.runner.is_some() && evaluation.candidate.imports_numpy();
+        let placement = Placement { gets_arrays, ..self.placement("evaluator", limits, cancel) };
+        let evaluator = match require(&evaluation.evaluator, &placement) {
             Ok(evaluator) => evaluator,
             Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
         };
-        let placement = Placement { caller: Some(&evaluator), ..self.placement("candidate", candidate_limits, cancel) };
+        let placement = Placement {
+            gets_arrays: evaluator.runtime() == Some(Runtime::Numpy),
+            ..self.placement("candidate", candidate_limits, cancel)
+        };
         let candidate = match Runnable::prepare(&evaluation.candidate, &placement) {
             Ok(candidate) => candidate,
             Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
@@ -155,7 +161,7 @@ impl Host {
         limits: &Limits,
         cancel: &Cancel,
     ) -> Result<Result<Proposal, Failure>> {
-        let proposal = self.require(mutator, "mutator", limits, cancel).and_then(|runnable| {
+        let proposal = require(mutator, &self.placement("mutator", limits, cancel)).and_then(|runnable| {
             let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
             let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
             let mut launch = Launch::new(&Account::new(*limits, cancel), &runnable.path, files, random);
@@ -176,18 +182,18 @@ impl Host {
     }
 
     fn placement<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> Placement<'a> {
-        Placement { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, caller: None }
+        Placement { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, gets_arrays: false }
     }
+}
 
-    /// Prepares a guest whose role needs a program.
-    fn require(&self, guest: &Guest, role: &str, limits: &Limits, cancel: &Cancel) -> Result<Runnable, Stop> {
-        Runnable::prepare(guest, &self.placement(role, limits, cancel))?.ok_or_else(|| {
-            let name = guest.entry.as_deref().unwrap_or("a folder");
-            Outcome::InvalidGuest
-                .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
-                .into()
-        })
-    }
+/// Prepares a guest whose role needs a program.
+fn require(guest: &Guest, placement: &Placement<'_>) -> Result<Runnable, Stop> {
+    Runnable::prepare(guest, placement)?.ok_or_else(|| {
+        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), placement.role);
+        Outcome::InvalidGuest
+            .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
+            .into()
+    })
 }
 
 fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {

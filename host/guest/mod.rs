@@ -142,7 +142,7 @@ impl Guest {
         }
     }
 
-    fn imports_numpy(&self) -> bool {
+    pub(crate) fn imports_numpy(&self) -> bool {
         let sources = self.files.files().into_iter().chain(self.packages.files());
         // Asserts may come as a JSON list of statements.
         let holds_asserts = |path: &String| self.runner == Some(Runner::Asserts) && self.entry.as_ref() == Some(path);

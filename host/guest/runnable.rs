@@ -28,14 +28,14 @@ pub struct Placement<'a> {
     pub role: &'a str,
     pub limits: &'a Limits,
     pub cancel: &'a Cancel,
-    /// The guest that will call it.
-    pub caller: Option<&'a Runnable>,
+    /// Whether it may be handed arrays, which code can use without importing numpy itself.
+    pub gets_arrays: bool,
 }
 
 impl Runnable {
     /// None for a guest that is plain files.
     pub fn prepare(guest: &Guest, placement: &Placement<'_>) -> Result<Option<Self>, Stop> {
-        let Placement { sandbox, runtimes, role, limits, cancel, caller } = *placement;
+        let Placement { sandbox, runtimes, role, limits, cancel, gets_arrays } = *placement;
         // A runner may be given a whole folder of cases.
         let Some(entry) = guest.entry.as_deref().or(guest.runner.map(|_| ".")) else { return Ok(None) };
         let path = format!("/{role}/{entry}");
@@ -52,10 +52,8 @@ impl Runnable {
         if guest.entry.is_some() {
             file?;
         }
-        // Code can use an array that it is handed without importing numpy itself.
-        let is_handed_arrays = caller.and_then(Self::runtime) == Some(Runtime::Numpy);
         let runtime = match language {
-            Language::Python if is_handed_arrays || guest.imports_numpy() => Runtime::Numpy,
+            Language::Python if gets_arrays || guest.imports_numpy() => Runtime::Numpy,
             Language::Python => Runtime::Python,
             Language::JavaScript => Runtime::JavaScript,
         };

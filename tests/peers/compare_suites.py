@@ -14,6 +14,13 @@ import native_suite
 SUITES = Path(__file__).resolve().parents[1] / "python" / "suites"
 SOLUTION = SUITES / "solution.py"
 
+# What docs/batch.md says that the runners lack. Exactly these must differ, and nothing else.
+DOCUMENTED = {
+    "pytest/test_builtin_fixtures.py": {"pass", "test_environment", "test_patched_solution", "test_warns"},
+    "pytest/test_fixture_scope.py": {"order"},
+    "unittest/test_output.py": {"pass", "Output.test_warns"},
+}
+
 
 def run_natively(files):
     # One fork to a file gives each a fresh `solution`, and imports pytest only once.
@@ -66,16 +73,19 @@ def main():
 
     files = sorted(SUITES.glob("*/test_*.py"))
     natives = run_natively(files)
-    agreeing = 0
+    agreeing = surprising = 0
     for path, native, result in zip(files, natives, run_batch(binary, files), strict=True):
         found = list(differences(native, result))
         agreeing += not found
+        subjects = {difference.partition(": ")[0] for difference in found}
+        surprising += subjects != DOCUMENTED.get(path.relative_to(SUITES).as_posix(), set())
         for difference in found:
             print(f"{path.relative_to(SUITES)}: {difference}")
     counts = Counter(status for _, _, cases in natives for _, status in cases)
     print(f"{agreeing} of {len(files)} files agree, and {sum(passed for _, passed, _ in natives)} pass natively")
     print(f"native cases: {counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
-    return 0 if files and agreeing == len(files) else 1
+    print(f"{surprising} files differ in a way that is not documented")
+    return 0 if agreeing >= 50 and not surprising else 1
 
 
 if __name__ == "__main__":

@@ -51,6 +51,17 @@ def member_class(name: str) -> type:
     return type(name, (Member,), {})
 
 
+_members: dict[tuple[str, str], object] = {}
+
+
+def member(kind: str, name: str, value: object) -> object:
+    """The same object each time, so that `is` works."""
+    if (kind, name) not in _members:
+        _members[kind, name] = object.__new__(member_class(kind))
+    fill(_members[kind, name], {"name": name, "value": value})
+    return _members[kind, name]
+
+
 @functools.cache
 def stand_in(name: str, compares_fields: bool) -> type:
     return type(name, (ValueRecord if compares_fields else Record,), {})

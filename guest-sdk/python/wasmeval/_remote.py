@@ -1,6 +1,9 @@
 """The evaluator's end: stand-ins for the candidate and its objects, which make calls feel local."""
 
+import contextlib
 import enum
+import io
+import sys
 import weakref
 from collections import defaultdict
 from collections.abc import Callable
@@ -94,7 +97,11 @@ class Connection(Rich):
         raise ValueError("its status does not fit the request")
 
     def exchange(self, function: str, message: bytes, read: Callable[[bytes], Any]) -> Any:
+        is_captured = _source.runner is not None and io.StringIO in (type(sys.stdout), type(sys.stderr))
+        before = _wasmeval.printed(self.instance) if is_captured else None
         reply = _wasmeval.call(self.instance, function, message)
+        if before is not None:
+            self.pass_on_output(before)
         self.was_used = True
         if isinstance(reply, list):
             self.failure = reply[1] if self.is_python or reply[0] != "error" else None
@@ -108,6 +115,12 @@ class Connection(Rich):
         if len(reply) >= LARGE_REPLY:
             _wasmeval.accept()
         return value
+
+    def pass_on_output(self, before: tuple[bytes, bytes]) -> None:
+        """A test that captures output means the candidate's. It never reaches the evaluator's own streams."""
+        for stream, old, new in zip((sys.stdout, sys.stderr), before, _wasmeval.printed(self.instance), strict=True):
+            if type(stream) is io.StringIO:
+                stream.write(new.removeprefix(old).decode(errors="replace"))
 
     def describe_mutable(self, value: Any) -> Described | None:
         described = super().describe_mutable(value)
@@ -274,6 +287,11 @@ class Remote:
         vars(self).pop(name, None)
 
     def __repr__(self) -> str:
+        if self._name is None and self._handle.number != MODULE:
+            # This is called to describe failures, so it must not be one more.
+            with contextlib.suppress(CandidateError, ValueError):
+                if type(shown := self._request("repr", ())) is str:
+                    return shown
         return f"<the candidate's {self._name or self._handle.kind}>"
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, traceback: object) -> None:

@@ -56,6 +56,7 @@ REVIVERS: dict[str, Callable[[Any], object]] = {
     "$frozenset": lambda items: frozenset(list.copy(items)),
     "$range": lambda parts: range(*map(int.__index__, parts)),
     "$slice": lambda parts: slice(*list.copy(parts)),
+    "$type": lambda name: FACTORIES[name],
     "$ellipsis": lambda _: ...,
     "$timedelta": lambda parts: datetime.timedelta(*map(int.__index__, parts)),
     "$moment": lambda parts: MOMENTS[parts[0]].fromisoformat(parts[1]),
@@ -135,6 +136,8 @@ class Rich:
         for name, cls in MOMENTS.items():
             if isinstance(value, cls):
                 return "moment", (name, cls.isoformat(value))
+        if isinstance(value, type) and value in FACTORIES.values():
+            return "type", value.__name__
         return ("ellipsis", None) if value is ... else None
 
     def describe_record(self, value: Any) -> Described:
@@ -158,11 +161,7 @@ class Rich:
         cls = self.find_class(kind)
         if cls is not None and issubclass(cls, enum.Enum) and name in cls.__members__:
             return cls[name]
-        if scalar is not None:
-            return scalar
-        member: object = object.__new__(_records.member_class(kind))
-        _records.fill(member, {"name": name, "value": value})
-        return member
+        return _records.member(kind, name, value) if scalar is None else scalar
 
     def create(self, header: tuple[Any, ...]) -> object:
         match header:

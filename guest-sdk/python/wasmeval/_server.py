@@ -51,7 +51,7 @@ ACTIONS: dict[str, Callable[..., object]] = {
     "on_record": lambda _, action, *arguments: ACTIONS[action](*arguments),
     **{
         action.__name__: action
-        for action in (iter, reversed, len, bool, str, getattr, setattr, abs, copy.copy, copy.deepcopy)
+        for action in (iter, reversed, len, bool, str, repr, getattr, setattr, abs, copy.copy, copy.deepcopy)
     },
     **{name: getattr(operator, name) for name in "getitem setitem delitem contains neg add sub mul matmul".split()},
 }

@@ -4,12 +4,16 @@ import ast
 import builtins
 import importlib
 import json
+import reprlib
 import sys
 from typing import Any
 
 from .. import _source
 from .cases import FAILED, PASSED, Cases, explain, read_text
 from .linking import Link
+
+# All of a huge reply would cost more fuel to show than it did to make.
+brief = reprlib.Repr(maxlevel=3, maxlist=20, maxtuple=20, maxdict=10, maxset=20, maxstring=200, maxother=200).repr
 
 
 class Names(dict[str, Any]):
@@ -80,7 +84,7 @@ def check(statement: ast.stmt, scope: dict[str, Any]) -> str:
     match statement:
         case ast.Assert(test=ast.Compare(left=left, ops=[ast.Eq()], comparators=[right])):
             got, expected = value_of(left), value_of(right)
-            return "" if got == expected else f"{got!r:.400} is not {expected!r:.400}"
+            return "" if got == expected else f"{brief(got)} is not {brief(expected)}"
         case ast.Assert(test=test):
             return "" if value_of(test) else "it is false"
     exec(compile(ast.Module([statement], []), _source.entry, "exec"), scope)

@@ -38,7 +38,7 @@ class Cases:
         failures = [case for case in self.cases if case["status"] == FAILED][:10]
         return {
             "pass": not failed,
-            "score": passed / (passed + failed) if passed + failed else None,
+            **({"score": passed / (passed + failed)} if passed + failed else {}),
             "metrics": self.counts,
             "feedback": "\n".join(f"{case['name']}: {case.get('message', '')}" for case in failures),
             "cases": self.cases,

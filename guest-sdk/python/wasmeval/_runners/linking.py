@@ -16,6 +16,13 @@ from .._remote import connection_of
 from .cases import FAILED, Cases, explain
 
 
+class StandIn(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("__") and not isinstance(value, StandIn):
+            raise TypeError(f"{self.__name__}.{name} cannot be patched, since the candidate runs in another sandbox")
+        super().__setattr__(name, value)
+
+
 class Link:
     """Finds and loads the candidate's modules."""
 
@@ -32,8 +39,8 @@ class Link:
             return None
         return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
 
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+    def create_module(self, spec: ModuleSpec) -> ModuleType:
+        return StandIn(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         connection = self.connection

@@ -140,6 +140,9 @@ class approx:
     __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, expected: Any, rel: Any = None, abs: Any = None, nan_ok: bool = False) -> None:
+        inner = expected.values() if isinstance(expected, Mapping) else expected
+        if isinstance(expected, (list, tuple, Mapping)) and any(isinstance(item, type(expected)) for item in inner):
+            raise TypeError("pytest.approx() does not support nested data structures")
         self.expected, self.rel, self.abs, self.nan_ok = expected, rel, abs, nan_ok
 
     def __repr__(self) -> str:

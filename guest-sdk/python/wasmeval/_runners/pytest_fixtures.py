@@ -1,18 +1,35 @@
 """Makes, shares and tears down the fixtures of a pytest file."""
 
 import inspect
+import io
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from .pytest_api import Fixture
 
 SCOPES = ("session", "package", "module", "class", "function")
 
-BUILT_IN = {"tmp_path": Fixture(lambda: Path(tempfile.mkdtemp()), "tmp_path")}
+
+class Captured(NamedTuple):
+    out: str
+    err: str
+
+
+def capsys() -> Iterator[object]:
+    def take(stream: io.StringIO) -> str:
+        text = stream.getvalue()
+        stream.truncate(stream.seek(0))
+        return text
+
+    with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+        yield SimpleNamespace(readouterr=lambda: Captured(take(out), take(err)))
+
+
+BUILT_IN = {"capsys": Fixture(capsys, "capsys"), "tmp_path": Fixture(lambda: Path(tempfile.mkdtemp()), "tmp_path")}
 
 
 def wanted_by(function: Callable[..., Any]) -> list[str]:
@@ -40,6 +57,7 @@ def closure(names: list[str], known: dict[str, Fixture]) -> list[Fixture]:
 class Fixtures:
     def __init__(self) -> None:
         self.values: dict[str, dict[object, Any]] = {scope: {} for scope in SCOPES}
+        self.test: Any = None
         self.endings = {scope: ExitStack() for scope in SCOPES}
 
     def end(self, scope: str) -> None:
@@ -53,7 +71,7 @@ class Fixtures:
         if name in given:
             return given[name]
         if name not in known:
-            raise LookupError(f"there is no fixture {name}; the runner has tmp_path and request, and reads no conftest")
+            raise LookupError(f"there is no fixture {name}; the runner has capsys, tmp_path and request")
         fixture = known[name]
         shared = self.values[fixture.scope]
         key = id(fixture), *(id(params[each.name]) for each in closure([name], known) if each.name in params)
@@ -79,5 +97,6 @@ class Fixtures:
         return SimpleNamespace(
             addfinalizer=self.endings[scope].callback,
             getfixturevalue=lambda name: self.value(name, known, given, params, instance),
+            function=self.test,
             cls=None if instance is None else type(instance),
         )

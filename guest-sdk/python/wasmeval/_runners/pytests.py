@@ -82,13 +82,14 @@ class Session:
             itertools.product(*(choices(each.name, each.params, True, each.ids) for each in varied), *rows)
         )
         if not combinations:
-            self.cases.add(prefix + name, SKIPPED, "it has no parameters")
+            self.cases.add(f"{prefix}{name}[NOTSET]", SKIPPED, "it has no parameters")
         for chosen in combinations:
             given = {key: value for choice in chosen for key, value in choice.given.items()}
             params = {key: value for choice in chosen for key, value in choice.params.items()}
 
             def call(given: dict[str, Any] = given, params: dict[str, Any] = params) -> None:
                 instance = owner() if isinstance(owner, type) else None
+                self.fixtures.test = getattr(owner if instance is None else instance, name)
                 request = self.fixtures.request("function", known, given, params, instance)
                 try:
                     for fixture in needed:
@@ -96,7 +97,7 @@ class Session:
                     arguments = {
                         each: request if each == "request" else request.getfixturevalue(each) for each in wanted
                     }
-                    returned = getattr(owner if instance is None else instance, name)(**arguments)
+                    returned = self.fixtures.test(**arguments)
                     if inspect.iscoroutine(returned) or inspect.isgenerator(returned):
                         returned.close()
                         raise Failed("a test must be a plain function, or its body never runs")
@@ -139,10 +140,14 @@ def classic(owner: Any, level: str) -> dict[str, Fixture]:
     if not hasattr(owner, f"setup_{level}") and not hasattr(owner, f"teardown_{level}"):
         return {}
 
-    def around(self: Any) -> Iterator[None]:
+    def around(self: Any, request: Any) -> Iterator[None]:
         def call(name: str) -> None:
             if hook := getattr(self if level == "method" else owner, name, None):
-                hook(*[owner][: len(inspect.signature(hook).parameters)])
+                hook(
+                    *[request.function if level in ("function", "method") else owner][
+                        : len(inspect.signature(hook).parameters)
+                    ]
+                )
 
         call(f"setup_{level}")
         yield
