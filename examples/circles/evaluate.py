@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-
 import wasmeval
+from numpy.typing import NDArray
 
 
 def evaluate(candidate: wasmeval.Candidate) -> dict[str, Any]:

@@ -3,9 +3,8 @@
 import random
 
 import _wasmeval
-from evaluate import value
-
 import wasmeval
+from evaluate import value
 from wasmeval import _plain, _remote
 
 PIECES = [b"[", b"]", b"{", b"}", b",", b'"', b"\\", b"\\u", b"\\ud83d", b'{"$ref":', b'{"$new":[', b"9" * 30, b"\0"]
