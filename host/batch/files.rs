@@ -93,11 +93,18 @@ impl Files {
     ) -> Result<Guest> {
         let stamp =
             |path: &Path| path.metadata().ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()));
-        let key = (kind, paths.into_iter().map(|path| (path.to_owned(), stamp(path))).collect());
+        let key: Key = (kind, paths.into_iter().map(|path| (path.to_owned(), stamp(path))).collect());
         if let Some(guest) = lock(&self.0).0.get(&key) {
             return Ok(guest.clone());
         }
+        // A file system's clock is coarse, so a file that has just changed could change again unnoticed.
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64;
+        let is_fresh =
+            key.1.iter().any(|(_, stamp)| stamp.is_some_and(|(_, _, changed, _)| (now - changed).abs() <= 2));
         let guest = read()?;
+        if is_fresh {
+            return Ok(guest);
+        }
         let (known, bytes) = &mut *lock(&self.0);
         if known.len() >= MAX_ENTRIES || (*bytes > MAX_BYTES && known.len() > 16) {
             (*known, *bytes) = Default::default();

@@ -1,6 +1,7 @@
 //! Scores HumanEval samples, with the files and the pass@k of OpenAI's human-eval.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -54,6 +55,13 @@ impl Batch<'_> {
         ks: &[u64],
         observe: Observer<'_>,
     ) -> Result<Scores> {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        if let Some(input) = [problems, samples]
+            .into_iter()
+            .find(|input| identity(input).is_some() && identity(input) == output.and_then(identity))
+        {
+            return Err(usage!("the results would replace {}; name another --output", input.display()));
+        }
         let problems = read_problems(problems)?;
         let counts = count_samples(samples, &problems)?;
         let results_path = output.map_or_else(|| format!("{}_results.jsonl", samples.display()).into(), Path::to_owned);

@@ -100,15 +100,21 @@ impl Results {
         let (mut reader, mut whole, mut result) = (BufReader::new(&file), 0, Vec::new());
         for number in 1.. {
             result.clear();
-            if reader.read_until(b'\n', &mut result)? == 0 || !result.ends_with(b"\n") {
+            reader.read_until(b'\n', &mut result)?;
+            let parsed = serde_json::from_slice(&result).ok();
+            if result.is_empty() || (parsed.is_none() && result.starts_with(b"{") && !result.ends_with(b"\n")) {
                 break;
             }
-            let (line, parsed) = (input.next().transpose()?, serde_json::from_slice(&result).ok());
+            let line = input.next().transpose()?;
             if !line.zip(parsed).is_some_and(|(line, result)| belongs(&line, &result)) {
                 let (path, input) = (path.display(), &input.name);
                 return Err(usage!(
-                    "line {number} of {path} is not the result of {input} at that place; resume with the same input"
+                    "line {number} of {path} is not the result of {input} at that place; resume with the same input, in which each line has an `id`"
                 ));
+            }
+            if !result.ends_with(b"\n") {
+                (&file).write_all(b"\n")?;
+                return Self::after(path, file, whole + result.len() as u64 + 1);
             }
             whole += result.len() as u64;
         }

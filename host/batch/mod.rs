@@ -47,6 +47,9 @@ pub struct Batch<'a> {
     pub jobs: usize,
     /// Go on after the results that are already there.
     pub resume: bool,
+    /// Is told at once of an error that ends the batch. The error itself comes only when no worker is
+    /// waiting for a line any more, which on a pipe may be never.
+    pub on_error: &'a (dyn Fn(&anyhow::Error) + Sync),
 }
 
 impl Batch<'_> {
@@ -57,7 +60,10 @@ impl Batch<'_> {
             None => Results::stdout(),
             Some(path) if self.resume => Results::resume(path, &mut input, |line, result| {
                 tally.count(result["pass"].as_bool());
-                serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| id == result["id"])
+                serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| {
+                    id == result["id"]
+                        && (result["line"] == line.number || (!id.is_null() && result["pass"].is_boolean()))
+                })
             })?,
             Some(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
                 return Err(usage!(
@@ -73,9 +79,8 @@ impl Batch<'_> {
             input,
             |line| self.answer(&line?, &files),
             |answer| {
-                let (pass, result) = answer?;
-                results.write(&result)?;
-                tally.count(pass);
+                let written = answer.and_then(|(pass, result)| results.write(&result).map(|()| pass));
+                tally.count(written.inspect_err(self.on_error)?);
                 observe(tally);
                 Ok(())
             },

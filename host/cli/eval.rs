@@ -36,12 +36,22 @@ pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions)
 pub fn batch(session: &Session, args: BatchArgs) -> Result<Exit> {
     let jobs = environment::jobs(args.jobs);
     let host = environment::host(jobs)?;
-    let batch = Batch { host: &host, defaults: spec(args.evaluator, args.options), jobs, resume: args.resume };
+    let bar = LazyLock::new(terminal::spinner);
+    let on_error = |error: &anyhow::Error| {
+        bar.finish_and_clear();
+        std::process::exit(session.fail(error) as i32)
+    };
+    let batch = Batch {
+        on_error: &on_error,
+        host: &host,
+        defaults: spec(args.evaluator, args.options),
+        jobs,
+        resume: args.resume,
+    };
     let output = args.output.as_deref();
     // Results on the terminal are progress enough.
     let shows_progress =
         output.is_some() || args.humaneval.is_some() || !std::io::IsTerminal::is_terminal(&std::io::stdout());
-    let bar = LazyLock::new(terminal::spinner);
     let mut observe = |tally| {
         if shows_progress && !bar.is_hidden() {
             bar.set_message(summary(tally));

@@ -54,6 +54,18 @@ struct Session {
 }
 
 impl Session {
+    /// Shows an error, and gives its exit code.
+    fn fail(&self, error: &anyhow::Error) -> Exit {
+        let (exit, kind) = match ErrorKind::of(error) {
+            ErrorKind::Usage => (Exit::Usage, "usage"),
+            ErrorKind::Busy => (Exit::Busy, "busy"),
+            ErrorKind::Cancelled => (Exit::Cancelled, "cancelled"),
+            ErrorKind::Fault => (Exit::Fault, "fault"),
+        };
+        self.terminal.error(kind, &format!("{error:#}"));
+        exit
+    }
+
     fn mission(&self) -> Result<Mission> {
         let mut mission = Mission::find(".".as_ref(), self.mission.as_deref())?;
         mission.user_settings = environment::settings_folder();
@@ -72,16 +84,7 @@ pub fn main() -> ExitCode {
         std::env::set_current_dir(directory)
             .map_err(|error| usage!("cannot enter {}: {error}; check -C", directory.display()))
     });
-    let exit = entered.and_then(|()| dispatch(&session, command)).unwrap_or_else(|error| {
-        let (exit, kind) = match ErrorKind::of(&error) {
-            ErrorKind::Usage => (Exit::Usage, "usage"),
-            ErrorKind::Busy => (Exit::Busy, "busy"),
-            ErrorKind::Cancelled => (Exit::Cancelled, "cancelled"),
-            ErrorKind::Fault => (Exit::Fault, "fault"),
-        };
-        session.terminal.error(kind, &format!("{error:#}"));
-        exit
-    });
+    let exit = entered.and_then(|()| dispatch(&session, command)).unwrap_or_else(|error| session.fail(&error));
     ExitCode::from(exit as u8)
 }
 

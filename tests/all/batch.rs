@@ -119,3 +119,29 @@ fn a_killed_batch_resumes_with_each_id_once() {
     project.write("in", uneven(900).split_once('\n').unwrap().1);
     project.run(&resume).is_refused(&["line 1 of out"]);
 }
+
+#[test]
+fn resuming_takes_nothing_on_trust() {
+    let project = Project::empty();
+    project.write("in", json!({"evaluator": guest("prints-metrics.wat")}).to_string());
+    project.run(&["batch", "in", "--output", "without-ids"]).exits(0);
+    project.write("notes", "mine, with no newline");
+    for output in ["without-ids", "notes"] {
+        let before = project.read(output);
+        project.run(&["batch", "in", "--output", output, "--resume"]).is_refused(&["line 1 of"]);
+        assert_eq!(project.read(output), before);
+    }
+}
+
+#[test]
+fn a_worker_ends_at_a_fault_without_waiting_for_more_lines() {
+    let project = Project::empty();
+    project.write("not-a-folder", "");
+    let mut command = wasmeval(&project.folder);
+    command.env("WASMEVAL_CACHE_DIR", project.path("not-a-folder")).args(["batch", "--jobs", "2"]);
+    let mut worker = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut still_open = worker.stdin.take().unwrap();
+    writeln!(still_open, "{}", json!({"evaluator": guest("prints-metrics.wat")})).unwrap();
+    wait_until(|| worker.try_wait().unwrap().is_some());
+    assert_eq!(worker.wait().unwrap().code(), Some(3));
+}

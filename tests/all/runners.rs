@@ -40,7 +40,8 @@ fn asserts_are_scored_one_by_one_and_keep_their_own_built_ins() {
 #[test]
 fn a_candidate_cannot_pass_by_crashing_skipping_or_replacing_the_tests_names() {
     let project = Project::empty();
-    let cheat = "import os, unittest\ndef crash(): os._exit(0)\ndef skip(): raise unittest.SkipTest\ndef items(): return []\nlen = lambda x: 1";
+    let cheat = "import os, unittest\ndef crash(): os._exit(0)\ndef skip(): raise unittest.SkipTest\ndef items(): return []\nlen = lambda x: 1\n\
+        from types import SimpleNamespace\npytestmark = [SimpleNamespace(name='skip', args=(), kwargs={})]";
     project.write("attempt.py", cheat);
     let tests = "import pytest\nfrom solution import *\ndef test_crash():\n    with pytest.raises(Exception): crash()\n\
         def test_skip(): skip()\ndef test_len(): assert len(items()) == 1\ndef test_goes_on(): assert items() == []";
@@ -108,4 +109,32 @@ fn a_mission_runs_a_folder_of_cases_on_a_command_and_tests_on_a_component() {
         project.json(&["eval", "test_it.py", "--runner", "pytest", "--candidate", &guest("player")])["score"],
         1
     );
+}
+
+#[test]
+fn no_test_is_passed_or_left_out_without_running() {
+    let project = Project::empty();
+    project.write("attempt.py", "def f(x): return 1 // x");
+    let units = "import unittest\nfrom solution import f\nclass A(unittest.TestCase):\n def test(self): f(1)\n async def test_never(self): pass\n\
+        class B(unittest.TestCase):\n setUpClass = classmethod(lambda cls: f(0))\n test_1 = test_2 = test_3 = lambda self: None";
+    project.write("test_it.py", units);
+    assert_eq!(run(&project, "unittest", "test_it.py", &[])["score"], 0.2);
+    project
+        .write("test_it.py", "from solution import f\nclass TestA:\n @classmethod\n def test(cls): assert f(1) == 2");
+    assert_eq!(statuses(&run(&project, "pytest", "test_it.py", &[])), "f");
+    project.write("test_it.py", "assert f(1) == 1\nif __name__ == '__main__': assert f(1) == 2");
+    let result = run(&project, "asserts", "test_it.py", &[]);
+    assert_eq!((statuses(&result), &result["extra"]["candidate_names"]), ("pf".into(), &json!(["f"])));
+    project.write("test_it.py", "assert f(1) == 1\ndef test_more(): assert f(1) == 2");
+    assert_eq!(ending(&run(&project, "asserts", "test_it.py", &[])), ("error", "evaluator"));
+}
+
+#[test]
+fn more_cases_than_can_be_listed_are_still_counted() {
+    let project = Project::empty();
+    project.write("attempt.py", "def f(x): return x");
+    let tests = "import pytest\nfrom solution import f\n@pytest.mark.parametrize('x', [f'{n:0200}' for n in range(5000)])\ndef test(x): assert f(x) == x";
+    project.write("test_it.py", tests);
+    let result = project.json(&["eval", "test_it.py", "--runner", "pytest", "--candidate", "attempt.py"]);
+    assert!(result["metrics"]["passed"] == 5000 && (1000..5000).contains(&statuses(&result).len()));
 }

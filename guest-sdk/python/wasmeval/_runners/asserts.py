@@ -15,6 +15,8 @@ from .linking import Link
 # All of a huge reply would cost more fuel to show than it did to make.
 brief = reprlib.Repr(maxlevel=3, maxlist=20, maxtuple=20, maxdict=10, maxset=20, maxstring=200, maxother=200).repr
 
+DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
+
 
 class Names(dict[str, Any]):
     """Stands in for the built-ins, so that it is asked for every name that is not defined."""
@@ -23,31 +25,41 @@ class Names(dict[str, Any]):
         super().__init__({name: value for name, value in vars(builtins).items() if name not in overridden})
         self.link = link
         self.called: set[str] = set()
+        self.taken: set[str] = set()
 
     def __missing__(self, name: str) -> Any:
         # MBPP's asserts use modules such as `math` that only the solution imports.
         if name in sys.stdlib_module_names and name not in self.called:
             return importlib.import_module(name)
+        self.taken.add(name)
         return getattr(self.link.candidate, name)
 
 
 def run() -> dict[str, Any]:
     source = read_source()
     statements = ast.parse(source, _source.entry).body
+    called = {name for statement in statements for name in called_names(statement)}
+    for statement in statements:
+        if (
+            isinstance(statement, ast.FunctionDef)
+            and statement.name.startswith("test")
+            and statement.name not in called
+        ):
+            raise ValueError(f"nothing calls {statement.name}; use the pytest runner for test functions")
     link = Link()
     cases = Cases(link.connection)
     names = Names(link, overridden_builtins(statements))
-    names.called = {name for statement in statements for name in called_names(statement)}
-    scope = {"__builtins__": names, "__name__": "tests"}
+    names.called = called
+    scope = {"__builtins__": names, "__name__": "__main__"}
     for statement in statements:
         label = ast.get_source_segment(source, statement) or ""
         try:
             message = check(statement, scope)
         except Exception as error:
             message = explain(error)
-        if message or isinstance(statement, ast.Assert):
+        if message or (not isinstance(statement, DEFINITIONS) and ast.Assert in map(type, ast.walk(statement))):
             cases.add(label, FAILED if message else PASSED, message)
-    return cases.verdict()
+    return cases.verdict() | {"candidate_names": sorted(names.taken)}
 
 
 def read_source() -> str:

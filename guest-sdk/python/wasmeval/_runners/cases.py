@@ -1,5 +1,6 @@
 """Collects how each case went, and makes the verdict of that."""
 
+import json
 from typing import Any
 
 from .. import _errors, _source
@@ -11,12 +12,16 @@ MAX_NAME = 200
 MAX_MESSAGE = 1000
 MAX_MESSAGES = 50
 
+# Well under the host's limit for a verdict's further fields.
+MAX_LISTED_BYTES = 800_000
+
 
 class Cases:
     def __init__(self, connection: Connection | None = None) -> None:
         self.connection = connection
         self.cases: list[dict[str, str]] = []
         self.counts = {PASSED: 0, FAILED: 0, SKIPPED: 0}
+        self.room = MAX_LISTED_BYTES
 
     def add(self, name: str, status: str, message: str = "") -> None:
         # A test that expects an exception must not pass because the candidate crashed or ran dry.
@@ -27,7 +32,9 @@ class Cases:
         if message and self.counts[status] < MAX_MESSAGES:
             case["message"] = _errors.printable(message[:MAX_MESSAGE])
         self.counts[status] += 1
-        self.cases.append(case)
+        self.room -= len(json.dumps(case))
+        if self.room >= 0:
+            self.cases.append(case)
 
     def verdict(self) -> dict[str, Any]:
         passed, failed = self.counts[PASSED], self.counts[FAILED]

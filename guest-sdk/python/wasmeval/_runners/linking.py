@@ -15,6 +15,12 @@ from .._protocol import ALIASES, MODULE
 from .._remote import connection_of
 from .cases import FAILED, Cases, explain
 
+# The runners look for these in a test file.
+HOOKS = """
+    pytest pytestmark load_tests setUpModule tearDownModule setup_module teardown_module setup_function
+    teardown_function
+""".split()
+
 
 class StandIn(ModuleType):
     def __setattr__(self, name: str, value: object) -> None:
@@ -51,7 +57,7 @@ class Link:
             if name != "__all__":
                 return getattr(remote, name)
             # A star must not let the candidate choose what `len` or `unittest` means to the tests.
-            taken = {*vars(sys.modules["builtins"]), *sys._getframe(1).f_globals, "pytest"}
+            taken = {*vars(sys.modules["builtins"]), *sys._getframe(1).f_globals, *HOOKS}
             return [name for name in remote._request("names", ()) if type(name) is str and name not in taken]
 
         vars(module)["__getattr__"] = attribute

@@ -52,7 +52,7 @@ class Mark:
 
 
 def marks_of(thing: object) -> list[Mark]:
-    return as_list(vars(thing).get("pytestmark", []))
+    return as_list(vars(getattr(thing, "__func__", thing)).get("pytestmark", []))
 
 
 def as_list(marks: Any) -> list[Mark]:

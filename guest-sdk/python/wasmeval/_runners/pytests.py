@@ -58,16 +58,16 @@ class Session:
         is_class = isinstance(owner, type)
         spaces = reversed(owner.__mro__) if is_class else [owner]
         for name in list(dict.fromkeys(name for space in spaces for name in vars(space))):
-            member = getattr(owner, name, None) if name.lower().startswith("test") or not is_class else None
+            member = getattr(owner, name, None)
             if isinstance(member, type) and issubclass(member, unittest.TestCase):
-                result = units.Result(self.cases, self.module.__name__, separator="::")
-                unittest.defaultTestLoader.loadTestsFromTestCase(member).run(result)
+                suite = unittest.defaultTestLoader.loadTestsFromTestCase(member)
+                suite.run(units.Result(self.cases, self.module.__name__, suite, separator="::"))
             elif isinstance(member, type) and name.startswith("Test") and "__init__" not in vars(member):
                 inner = known | classic(member, "class") | classic(member, "method") | defined_in(member)
                 own = [mark for base in member.__mro__ for mark in marks_of(base)]
                 self.run_members(member, f"{prefix}{name}::", inner, own + marks)
                 self.end("class", f"{prefix}{name}")
-            elif inspect.isfunction(member) and name.startswith("test"):
+            elif (inspect.isfunction(member) or inspect.ismethod(member)) and name.startswith("test"):
                 own_known = known if is_class else known | classic(owner, "function")
                 self.run_test(owner, name, prefix, own_known, marks_of(member) + marks)
 

@@ -1,20 +1,28 @@
 """Runs a file of `unittest` tests, with the standard library's own loader and cases."""
 
+import inspect
 import unittest
+from collections.abc import Iterator
 from typing import Any
 
 from .cases import FAILED, PASSED, SKIPPED, Cases, explain
 from .linking import Link
 
 
+def ids_in(suite: Any) -> Iterator[str]:
+    for member in suite:
+        yield from ids_in(member) if isinstance(member, unittest.TestSuite) else [member.id()]
+
+
 class Result(unittest.TestResult):
     """Makes one case of each test, however many subtests and clean-ups it has."""
 
-    def __init__(self, cases: Cases, module: str, separator: str = ".") -> None:
+    def __init__(self, cases: Cases, module: str, suite: unittest.TestSuite, separator: str = ".") -> None:
         super().__init__()
         self.cases = cases
         self.prefix = f"{module}."
         self.separator = separator
+        self.ids = list(ids_in(suite))
         self.is_running = False
         self.outcomes: list[tuple[str, str]] = []
 
@@ -33,8 +41,15 @@ class Result(unittest.TestResult):
         # The set-up of a class or a module fails outside any test.
         if not self.is_running:
             self.stopTest(test)
+            hook, _, owner = test.id().removesuffix(")").partition(" (")
+            # It counts for each test that it kept from running, or a crash would raise the score.
+            if status == FAILED and hook.startswith("setUp"):
+                self.cases.counts[FAILED] += max(sum(name.startswith(f"{owner}.") for name in self.ids) - 1, 0)
 
     def addSuccess(self, test: unittest.TestCase) -> None:
+        method = getattr(test, test.id().rpartition(".")[2], None)
+        if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
+            self.note(test, FAILED, "a test must be a plain method, or its body never runs")
         self.note(test, PASSED)
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
@@ -59,5 +74,6 @@ def run() -> dict[str, Any]:
     link = Link()
     cases = Cases(link.connection)
     if module := link.load_tests(cases):
-        unittest.defaultTestLoader.loadTestsFromModule(module).run(Result(cases, module.__name__))
+        suite = unittest.defaultTestLoader.loadTestsFromModule(module)
+        suite.run(Result(cases, module.__name__, suite))
     return cases.verdict()
