@@ -1,5 +1,7 @@
 //! Things that a guest can do, good and bad, in whichever role it plays.
 
+mod network;
+
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::hint::black_box;
@@ -50,8 +52,8 @@ pub fn perform(name: &str, argument: &Value) -> Value {
             (0..).find_map(|n| fs::write(format!("/tmp/{n}"), "").err()).unwrap().kind().to_string().into()
         }
         "sparse-file" => outcome(fs::File::create("/tmp/sparse").and_then(|file| file.set_len(u64::MAX >> 2))),
-        "connect" => outcome(std::net::TcpStream::connect(text).map(drop)),
-        "send" => outcome(std::net::UdpSocket::bind("127.0.0.1:0").and_then(|socket| socket.send_to(b"x", text))),
+        "connect" => outcome(network::connect(text)),
+        "send" => outcome(network::send(text)),
         "read" => outcome(fs::read_to_string(text)),
         "write" => outcome(fs::write(text, "written")),
         "link" => outcome(fs::hard_link(text, "/tmp/link")),
