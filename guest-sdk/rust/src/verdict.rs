@@ -15,7 +15,7 @@ pub struct Verdict {
     pub metrics: Vec<(String, f64)>,
     /// Advice for whoever writes the next candidate.
     pub feedback: String,
-    /// The text of a JSON object of at most 64 KiB, which is logged with the result.
+    /// The text of a JSON object of at most 1 MiB, which is logged with the result.
     pub extra: Option<String>,
 }
 
