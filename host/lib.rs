@@ -29,6 +29,7 @@ mod folder;
 pub mod fuzz;
 mod guest;
 mod history;
+mod mcp;
 mod mission;
 mod mutator;
 mod native;

@@ -112,7 +112,11 @@ Examples:
     /// Bring the best of the runs to the current branch, as one commit
     Apply,
     /// Show the best score and the latest run
-    Status,
+    Status {
+        /// Read another tool's log instead: pi's, OpenCode's, oh-my-claudecode's or a results.tsv
+        #[arg(long, value_name = "FILE")]
+        log: Option<PathBuf>,
+    },
     /// List the experiments
     Log(LogArgs),
     /// Show one experiment, with its diff
@@ -128,8 +132,13 @@ Examples:
     Verify(VerifyArgs),
     /// Write the mission's history to a file, for somebody else to verify
     Export { file: PathBuf },
-    /// Read an exported history. It is kept apart, and never sets the best
+    /// Read an exported history, or another tool's log. It is kept apart, and never sets the best
     Import { file: PathBuf },
+    /// Serve the autoresearch tools to an agent, over stdio
+    Mcp(super::mcp::McpArgs),
+    /// Teach an agent to run the loop
+    #[command(subcommand)]
+    Skill(super::skill::SkillCommand),
     /// Build language runtimes ahead of their first use, or carry them to another machine
     #[command(subcommand)]
     Runtime(RuntimeCommand),

@@ -6,9 +6,11 @@ mod environment;
 mod eval;
 mod experiments;
 mod init;
+mod mcp;
 mod render;
 mod run;
 mod runtimes;
+mod skill;
 mod terminal;
 mod trust;
 mod verify;
@@ -99,12 +101,14 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Run(args) => run::run(session, &args),
         Command::Cancel => run::cancel(session),
         Command::Apply => experiments::apply(session),
-        Command::Status => views::status(session),
+        Command::Status { log } => views::status(session, log.as_deref()),
         Command::Log(args) => views::log(session, &args),
         Command::Show { number, imported } => views::show(session, number, imported),
         Command::Verify(args) => verify::verify(session, args),
         Command::Export { file } => verify::export(session, &file),
         Command::Import { file } => verify::import(session, &file),
+        Command::Mcp(args) => mcp::serve(session, args),
+        Command::Skill(command) => skill::skill(session, command),
         Command::Runtime(command) => runtimes::runtime(session, command),
         Command::Doctor => runtimes::doctor(session),
         Command::Supervise => supervisor::serve().map(|()| Exit::Success),

@@ -13,7 +13,7 @@ use crate::mission::Mission;
 use crate::text::{self, number};
 use crate::view::{self, Status};
 
-pub fn status(session: &Session) -> Result<Exit> {
+pub fn status(session: &Session, _log: Option<&std::path::Path>) -> Result<Exit> {
     let status = current_status(&session.mission()?)?;
     session.terminal.result(&status, || describe(&status));
     Ok(Exit::Success)

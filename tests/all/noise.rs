@@ -1,0 +1,1 @@
+//! Keeping gains, and not noise.
