@@ -1,6 +1,7 @@
 //! SHA-256 digests, which name content and derive one seed from another.
 
 use std::fmt;
+use std::io::{self, BufRead, BufReader, Read};
 
 use sha2::{Digest as _, Sha256};
 
@@ -11,6 +12,18 @@ impl Digest {
     /// The digest that `sha256sum` would print.
     pub fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    /// The same, of a stream of any length.
+    pub fn of_stream(stream: impl Read) -> io::Result<Self> {
+        let (mut hasher, mut stream) = (Sha256::new(), BufReader::with_capacity(1 << 16, stream));
+        loop {
+            let length = stream.fill_buf().inspect(|bytes| hasher.update(bytes))?.len();
+            if length == 0 {
+                return Ok(Self(hasher.finalize().into()));
+            }
+            stream.consume(length);
+        }
     }
 
     /// Each part is hashed with its length, so no two lists run together into the same bytes.

@@ -2,9 +2,10 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
 
 use crate::error::usage;
 use crate::tree::{Blob, Node, Tree};
@@ -51,6 +52,13 @@ impl Folder {
 
     pub fn is_file(&self, path: &str) -> bool {
         self.dir.is_file(path)
+    }
+
+    /// Whether a file may have been written, replaced or removed since that time.
+    pub fn was_touched(&self, path: &str, since: SystemTime) -> bool {
+        // Some file systems keep times to two seconds.
+        let since = since.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64 - 2;
+        self.dir.symlink_metadata(path).map_or(true, |file| file.ctime() >= since)
     }
 
     pub fn read(&self, path: &str) -> Result<Blob> {

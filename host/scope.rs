@@ -1,5 +1,7 @@
 //! Which files an experiment may change.
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
@@ -10,14 +12,18 @@ use crate::folder::{self, Folder, MAX_DEPTH};
 pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
 
 /// Never in scope, wherever they are.
-const RESERVED: [&str; 4] = [".git", ".wasmeval", "wasmeval.toml", TEMPORARY_NAME];
+const RESERVED: [&str; 5] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__", TEMPORARY_NAME];
 
 /// Paths here are relative to the repository's root, with `/` between the names.
 pub struct Scope {
     globs: GlobSet,
     starts: Vec<Start>,
     /// Files and folders that no glob can bring in.
-    protected: Vec<String>,
+    protected: HashSet<String>,
+    /// Matches further files that none can.
+    withheld: GlobSet,
+    /// Whether links and odd names are passed over, and not refused.
+    is_lenient: bool,
 }
 
 /// Where to look for the matches of one glob, so that the size of a repository does not matter.
@@ -46,7 +52,18 @@ impl Scope {
             let depth = if glob.contains("**") { MAX_DEPTH } else { glob.split('/').count() };
             starts.push(Start { path: path.clone(), is_whole_pattern, depth });
         }
-        Ok(Self { globs: globs.build()?, starts, protected })
+        let protected = protected.into_iter().collect();
+        Ok(Self { globs: globs.build()?, starts, protected, withheld: GlobSet::empty(), is_lenient: false })
+    }
+
+    /// This scope, less whatever the patterns of `other` match.
+    pub fn without(self, other: &Self) -> Self {
+        Self { withheld: other.globs.clone(), ..self }
+    }
+
+    /// For patterns that nobody wrote, and so nobody could narrow.
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
     }
 
     pub fn contains(&self, path: &str) -> bool {
@@ -55,7 +72,12 @@ impl Scope {
 
     pub fn is_protected(&self, path: &str) -> bool {
         path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
-            || self.protected.iter().any(|protected| is_within(protected, path))
+            || path
+                .match_indices('/')
+                .map(|(end, _)| &path[..end])
+                .chain(["", path])
+                .any(|at| self.protected.contains(at))
+            || self.withheld.is_match(path)
     }
 
     /// Whether anything below `folder` can be in scope.
@@ -104,7 +126,11 @@ impl Scope {
             }
             let Ok(metadata) = root.dir.symlink_metadata(std::path::Path::new(folder).join(&name)) else { continue };
             let is_wanted = if metadata.is_dir() { leads_on } else { matches };
-            if !is_wanted || is_ignored(&if metadata.is_dir() { format!("{path}/") } else { path.clone() }) {
+            let is_passed_over = self.is_lenient && (metadata.is_symlink() || name.to_str().is_none());
+            if !is_wanted
+                || is_passed_over
+                || is_ignored(&if metadata.is_dir() { format!("{path}/") } else { path.clone() })
+            {
                 continue;
             } else if name.to_str().is_none() {
                 return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", root.show(&path)));

@@ -6,7 +6,6 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, value_parser};
 use serde_json::Value;
 
-use super::init::Template;
 use crate::guest::Runner;
 use crate::guest::runtime::Runtime;
 use crate::native::supervisor;
@@ -34,7 +33,7 @@ pub struct Cli {
     #[arg(long, global = true, help_heading = "Global options")]
     pub json: bool,
     /// The mission, by name or folder [default: the one that holds the current folder]
-    #[arg(long, value_name = "NAME", global = true, help_heading = "Global options")]
+    #[arg(long, alias = "mission-dir", value_name = "NAME", global = true, help_heading = "Global options")]
     pub mission: Option<String>,
     /// Let the mission run its commands outside the sandbox, without `wasmeval trust`
     #[arg(long, global = true, help_heading = "Global options")]
@@ -51,15 +50,12 @@ pub enum Command {
         #[arg(value_name = "DIR", default_value = "wasmeval-demo")]
         folder: PathBuf,
     },
-    /// Write a small mission to start from, and make a git repository if there is none
-    Init {
-        /// The mission's folder. No file in it is overwritten
-        #[arg(value_name = "DIR", default_value = ".")]
-        folder: PathBuf,
-        /// The language of the evaluator and the candidate
-        #[arg(long, value_name = "LANGUAGE", default_value = "python", ignore_case = true)]
-        lang: Template,
-    },
+    /// Write a small mission to start from, or make one of a benchmark that you have
+    #[command(after_help = "\
+Examples:
+  wasmeval init my-mission --lang python
+  wasmeval init --command 'npm run bench' --metric total_ms --direction lower --scope 'src/**'")]
+    Init(super::init::InitArgs),
     /// Let this mission run its present commands outside the sandbox, from now on
     Trust {
         /// Take that back

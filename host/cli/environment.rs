@@ -35,6 +35,7 @@ fn this_program() -> Result<PathBuf> {
 pub fn machine(allow_native: bool) -> Result<Machine> {
     let allows_all = allow_native || std::env::var_os("WASMEVAL_ALLOW_NATIVE").is_some_and(|value| value == "1");
     Ok(Machine {
+        environment: std::env::vars_os().collect(),
         native: Native { allows_all, trust: trust().ok(), supervisor: this_program()? },
         cache: cache_folder()?,
         toolchains: Toolchains::new(|name| variable(name).map(Into::into)),

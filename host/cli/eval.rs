@@ -10,8 +10,7 @@ use super::args::{BatchArgs, EvalOptions};
 use super::{Exit, Session, environment, render, terminal};
 use crate::batch::{Batch, Files, Lines, Source, Spec, Tally};
 use crate::error::usage;
-use crate::guest::build::Author;
-use crate::mission::{Inputs, SomeLimits};
+use crate::mission::SomeLimits;
 use crate::text::grouped;
 use crate::view;
 
@@ -23,10 +22,8 @@ pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions)
         evaluation.cancel = cancel;
         host.evaluate(&evaluation)?
     } else {
-        let mission = session.mission()?;
-        let inputs = Inputs::read(&mission, &cancel)?;
-        let author = spec.candidate.is_none().then_some(Author::Unrecorded);
-        inputs.judge(&host, spec.over(inputs.evaluation(mission.working_files()?), &files)?, author)?
+        let is_own = spec.candidate.is_none();
+        session.mission()?.evaluate(&host, &cancel, |evaluation| Ok((spec.over(evaluation, &files)?, is_own)))?
     };
     session.terminal.result(&view::report_json(&report), || render::report(&report));
     Ok(Exit::success_if(report.pass))

@@ -1,18 +1,24 @@
 //! `try` and `apply`.
 
+use std::sync::{Arc, LazyLock};
+
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Exit, Session, environment, render};
+use super::{Exit, Session, environment, render, terminal};
 use crate::history::Decision;
-use crate::mission::trial::{self, Trial};
+use crate::mission::trial::{self, Progress, Trial};
 use crate::mission::{Recorded, apply};
 use crate::{evaluation, text, view};
 
 pub fn try_once(session: &Session, description: String, new_segment: bool) -> Result<Exit> {
-    let mission = session.mission()?;
-    let trial = Trial { description, new_segment, cancel: environment::cancel_on_signals()? };
-    let Recorded { experiment, left_alone } = trial::run(&environment::host(0)?, &mission, trial)?;
+    let mut mission = session.mission()?;
+    if new_segment {
+        mission.leave_out_untracked()?;
+    }
+    let trial = Trial { description, new_segment, ..Trial::default() };
+    let Recorded { experiment, left_alone } =
+        with_progress(trial, |trial| trial::run(&environment::host(0)?, &mission, trial))?;
     let mut json = view::experiment_json(&experiment);
     if !left_alone.is_empty() {
         json.insert("left_alone".into(), json!(left_alone));
@@ -39,6 +45,16 @@ pub fn try_once(session: &Session, description: String, new_segment: bool) -> Re
         out.trim_start().to_owned()
     });
     Ok(Exit::success_if(experiment.decision != Decision::Discard))
+}
+
+/// Does `work` with a trial that signals can cancel, and that shows its steps on a terminal.
+pub fn with_progress<T>(trial: Trial, work: impl FnOnce(Trial) -> Result<T>) -> Result<T> {
+    let bar = Arc::new(LazyLock::new(terminal::spinner));
+    let shown = bar.clone();
+    let progress: Progress = Arc::new(move |step| shown.set_message(step.to_owned()));
+    let done = work(Trial { cancel: environment::cancel_on_signals()?, progress: Some(progress), ..trial });
+    LazyLock::get(&bar).inspect(|bar| bar.finish_and_clear());
+    done
 }
 
 pub fn apply(session: &Session) -> Result<Exit> {

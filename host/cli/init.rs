@@ -2,13 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::{Exit, Session, environment, trust};
+use super::{Exit, Session, adopt, environment, trust};
 use crate::embedded;
 use crate::error::usage;
 use crate::history::Repo;
@@ -55,7 +55,26 @@ impl Template {
     }
 }
 
-pub fn init(session: &Session, folder: &Path, template: Template) -> Result<Exit> {
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// The mission's folder. No file in it is overwritten
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+    /// The language of the evaluator and the candidate
+    #[arg(long, value_name = "LANGUAGE", default_value = "python", ignore_case = true, conflicts_with = "command")]
+    lang: Template,
+    #[command(flatten, next_help_heading = "For a benchmark that you have")]
+    benchmark: adopt::Benchmark,
+}
+
+pub fn init(session: &Session, args: InitArgs) -> Result<Exit> {
+    match args.benchmark.adoption() {
+        Some(adoption) => adopt::adopt(session, &args.folder, &adoption),
+        None => from_template(session, &args.folder, args.lang),
+    }
+}
+
+fn from_template(session: &Session, folder: &Path, template: Template) -> Result<Exit> {
     let files = template.files();
     refuse_clashes(folder, &files)?;
     let unwritable = |path: &Path, error| usage!("cannot create {}: {error}; name another folder", path.display());
@@ -99,7 +118,7 @@ pub fn init(session: &Session, folder: &Path, template: Template) -> Result<Exit
 }
 
 /// Looks at every path before anything is written, so that a refusal leaves the folder as it was.
-fn refuse_clashes(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
+pub fn refuse_clashes(folder: &Path, files: &[(&str, &[u8])]) -> Result<()> {
     let first_names = files.iter().filter_map(|(path, _)| path.split('/').next());
     match first_names.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok()) {
         Some(path) => Err(usage!(

@@ -1,5 +1,6 @@
 //! The command line. It alone reads the environment, handles signals and prints.
 
+mod adopt;
 mod args;
 mod demo;
 mod environment;
@@ -69,11 +70,13 @@ impl Session {
     }
 
     fn mission(&self) -> Result<Mission> {
-        let mut mission = Mission::find(".".as_ref(), self.mission.as_deref())?;
+        self.equip(Mission::find(".".as_ref(), self.mission.as_deref())?)
+    }
+
+    /// Gives a mission what its user provides.
+    fn equip(&self, mut mission: Mission) -> Result<Mission> {
         mission.user_settings = environment::settings_folder();
-        if !mission.native_steps().is_empty() {
-            mission.machine = Some(environment::machine(self.allow_native)?);
-        }
+        mission.machine = Some(environment::machine(self.allow_native)?);
         Ok(mission)
     }
 }
@@ -93,7 +96,7 @@ pub fn main() -> ExitCode {
 fn dispatch(session: &Session, command: Command) -> Result<Exit> {
     match command {
         Command::Demo { folder } => demo::demo(session, &folder),
-        Command::Init { folder, lang } => init::init(session, &folder, lang),
+        Command::Init(args) => init::init(session, args),
         Command::Trust { revoke } => trust::trust(session, revoke),
         Command::Eval { evaluator, options } => eval::eval(session, evaluator, options),
         Command::Batch(args) => eval::batch(session, args),

@@ -27,6 +27,13 @@ pub fn report(report: &Report) -> String {
             if report.message.as_ref().is_some_and(|message| message.contains(stderr.trim())) { "" } else { stderr };
         out += &quoted(&format!("the {party} printed (untrusted)"), &[stdout.trim_end(), stderr].join("\n"));
     }
+    if let Some(checks) = &report.checks {
+        out += &if checks.pass {
+            "the checks passed\n".into()
+        } else {
+            quoted("the checks failed (untrusted)", &checks.output)
+        };
+    }
     for (party, cost) in [("evaluator", report.cost.evaluator), ("candidate", report.cost.candidate)] {
         if cost != Cost::default() {
             out += &format!("{party}: {} fuel, {} of memory\n", grouped(cost.fuel), ByteSize(cost.memory));

@@ -29,6 +29,9 @@ pub fn trust(session: &Session, revoke: bool) -> Result<Exit> {
 pub fn describe(steps: &[Step]) -> String {
     let commands: String = steps.iter().map(Step::describe).collect();
     let reach = match Confinement::of_this_kernel() {
+        _ if steps.iter().any(|step| !step.name.starts_with("build")) => {
+            "A shell command, and so the code that it measures, can do all that you can."
+        }
         Confinement::Confined => "Builds are confined to a scratch folder.",
         Confinement::Unconfined => "This system cannot confine them, so a candidate's build can do all that you can.",
     };

@@ -5,9 +5,11 @@
 mod bridge;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
+mod metric_lines;
 mod printed_verdict;
 mod reply;
 mod report;
+pub mod shell;
 mod verdict;
 mod workers;
 
@@ -18,7 +20,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 pub use bridge::{Context, Proposal};
-pub use report::{Cost, Pair, Party, Printed, Report, to_json, whole};
+pub use report::{Checks, Cost, Pair, Party, Printed, Report, to_json, whole};
 pub use workers::in_order;
 
 use crate::cancel::Cancel;

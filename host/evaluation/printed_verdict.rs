@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::verdict::{MAX_METRICS, Verdict, invalid};
+use super::metric_lines::MetricLines;
+use super::verdict::{Verdict, invalid};
 use crate::sandbox::{Failure, Instance, Outcome, Stop};
 use crate::text;
 
@@ -22,6 +23,16 @@ pub fn run(evaluator: &mut Instance) -> Result<Verdict, Stop> {
 }
 
 pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
+    let [of_stdout, of_stderr] = [stdout, stderr].map(|text| {
+        let mut lines = MetricLines::default();
+        lines.read(text.as_bytes());
+        lines
+    });
+    parse_with(stdout, of_stdout.merge(of_stderr))
+}
+
+/// `metrics` are those of all METRIC lines, of which `stdout` may lack some.
+pub fn parse_with(stdout: &str, metrics: Vec<(String, f64)>) -> Result<Verdict, Failure> {
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
     let last_line = stdout.lines().next_back().unwrap_or_default().trim();
     let object = [stdout, last_line]
@@ -37,7 +48,8 @@ pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
         let shown = text::one_line(last_line, 200);
         return Err(invalid(format!("the last line is not valid JSON of at most 2 MiB: {shown}")));
     }
-    from_metric_lines(stdout.lines().chain(stderr.lines())).ok_or_else(|| {
+    let score = metrics.first().map(|(_, value)| *value);
+    score.map(|_| Verdict { pass: true, score, metrics, ..Verdict::default() }).ok_or_else(|| {
         let printed = match last_line {
             "" => "nothing was printed".to_owned(),
             line => format!("the last line was: {}", text::one_line(line, 200)),
@@ -90,31 +102,6 @@ fn from_object(mut object: Map<String, Value>) -> Result<Verdict, Failure> {
     Ok(verdict)
 }
 
-/// The first name is the score, and the last value of a name counts.
-fn from_metric_lines<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Verdict> {
-    let mut metrics = Map::new();
-    for (name, value) in lines.filter_map(metric_line) {
-        // One over the limit is enough for the verdict to be refused.
-        if metrics.len() <= MAX_METRICS {
-            metrics.insert(name.to_owned(), value.into());
-        }
-    }
-    let metrics: Vec<_> = metrics.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect();
-    Some(Verdict { pass: true, score: Some(metrics.first()?.1), metrics, ..Verdict::default() })
-}
-
-fn metric_line(line: &str) -> Option<(&str, f64)> {
-    let rest = line.trim().strip_prefix("METRIC").filter(|rest| rest.starts_with([' ', '\t']))?;
-    let (name, value) = rest.split_once('=')?;
-    let (name, value) = (name.trim(), value.trim());
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | 'µ'));
-    let value = match value.strip_prefix("0x").or_else(|| value.strip_prefix("0X")) {
-        Some(digits) if !digits.starts_with('+') => u64::from_str_radix(digits, 16).ok()? as f64,
-        _ => value.parse().ok()?,
-    };
-    (is_name && value.is_finite()).then_some((name, value))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -147,15 +134,5 @@ mod tests {
     #[test]
     fn the_first_metric_scores_with_its_last_value() {
         assert_eq!(score("METRIC b=1\nnoise\nMETRIC a=2\n  METRIC b = -3.5 \r\n"), Ok((true, Some(-3.5))));
-    }
-
-    #[test]
-    fn metric_values_are_finite_numbers() {
-        for (text, value) in [("12", 12.0), ("1e3", 1000.0), ("+5", 5.0), (".5", 0.5), ("0x10", 16.0)] {
-            assert_eq!(metric_line(&format!("METRIC t.µs={text}")), Some(("t.µs", value)));
-        }
-        for line in ["METRIC a=NaN", "METRIC a=Infinity", "METRIC a=5ms", "METRIC a=1,000", "METRIC =1", "METRICa=1"] {
-            assert_eq!(metric_line(line), None, "{line}");
-        }
     }
 }

@@ -41,8 +41,23 @@ pub struct Report {
     /// How each step outside the sandbox ran, by the name of its table in the settings.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub native: BTreeMap<String, Confinement>,
+    /// How a shell evaluator exited, unless it was killed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) exit_code: Option<i32>,
+    /// A mission's checks, which run only after a pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) checks: Option<Checks>,
     /// Wall time, without compilation. It differs from run to run.
     pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Checks {
+    pub pass: bool,
+    pub timed_out: bool,
+    pub seconds: f64,
+    /// The end of what they printed. Untrusted text.
+    pub output: String,
 }
 
 /// One side of an evaluation.
@@ -119,8 +134,15 @@ impl Report {
             cost: Pair::default(),
             printed: Pair::default(),
             native: BTreeMap::new(),
+            exit_code: None,
+            checks: None,
             seconds: 0.0,
         }
+    }
+
+    pub(crate) fn add_checks(&mut self, checks: Checks) {
+        self.pass &= checks.pass;
+        self.checks = Some(checks);
     }
 
     pub(crate) fn failed(party: Party, failure: Failure) -> Self {

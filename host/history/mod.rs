@@ -19,7 +19,8 @@ use anyhow::{Context, Result};
 pub use git::{Diff, Entry, Head, Id, Keeps, Repo, Snapshot};
 pub use ledger::Damage;
 pub use record::{
-    Advance, Apply, Decision, Direction, Effect, End, Experiment, Record, Run, RunEnd, Segment, Transition,
+    Advance, Apply, Decision, Direction, Effect, End, Experiment, Loan, Record, Run, RunEnd, Samples, Segment,
+    Transition,
 };
 pub use state::{Line, Mark, RunState, State};
 

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::Id;
 use crate::evaluation::Report;
 use crate::sandbox::Outcome;
+use crate::seed::Seed;
 use crate::time::Time;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,6 +26,7 @@ pub enum Record {
     RunEnd(RunEnd),
     Experiment(Box<Experiment>),
     Apply(Apply),
+    Loan(Loan),
     /// The work of the record before is finished. `commit` is where that left the branch.
     Done {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -79,6 +81,18 @@ impl Direction {
         match self {
             Self::Higher => score - other,
             Self::Lower => other - score,
+        }
+    }
+}
+
+impl std::str::FromStr for Direction {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().to_lowercase().trim_end_matches("_is_better") {
+            "higher" => Ok(Self::Higher),
+            "lower" => Ok(Self::Lower),
+            _ => Err(format!("`{text}` is not a direction; write \"higher\" or \"lower\"")),
         }
     }
 }
@@ -174,8 +188,16 @@ pub struct Experiment {
     pub staged: Option<Id>,
     /// None if there was nothing to evaluate.
     pub result: Option<Report>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<Samples>,
     pub decision: Decision,
     pub reason: String,
+    /// Why it was kept although it only equals the best.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub equal_because: Option<String>,
+    /// Whether an agent asked for its discard.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub given_up: bool,
     pub effect: Effect,
 }
 
@@ -207,6 +229,31 @@ impl Experiment {
     pub fn commit(&self) -> Option<Id> {
         self.effect.advance.as_ref().filter(|_| self.decision == Decision::Keep).map(|advance| advance.to)
     }
+}
+
+/// The repeated measurements of a score that may be noisy. The result's score is their mean.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Samples {
+    pub scores: Vec<f64>,
+    /// The best's, each taken next to the one of `scores` at its index. A baseline has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub best: Vec<f64>,
+    /// The seed of each, where it was not the mission's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub seeds: Vec<Seed>,
+    /// Whether the segment's baseline showed no noise at all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+}
+
+/// Other files stand in a checkout for a while, to be measured there. The effect puts its own back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Loan {
+    pub time: Time,
+    /// A commit of the checkout's own files, which `attempt_ref` keeps alive.
+    pub attempt: Id,
+    pub attempt_ref: String,
+    pub effect: Effect,
 }
 
 /// A run's best, brought to the user's branch.

@@ -101,7 +101,7 @@ impl State {
             Record::Resume { run, time } => self.update_run(run, *time, None)?,
             Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end.reason))?,
             Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
-            Record::Apply(_) => {}
+            Record::Apply(_) | Record::Loan(_) => {}
             Record::Done { commit } => {
                 // The branch had moved on by the time a crash was recovered from.
                 if let Some(line) = self.lines.values_mut().find(|line| line.recent.back() == self.unfinished.as_ref())

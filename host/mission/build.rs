@@ -23,9 +23,6 @@ use crate::tree::{Node, Tree};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// A command is one argument of a shell, and has to be read by whoever trusts it.
-const MAX_COMMAND: usize = 8 << 10;
-
 /// A build as it is written. `[build]` may hold nothing but `evaluator`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -77,21 +74,16 @@ impl OneBuild {
         let command = command.filter(|command| !command.trim().is_empty());
         let command =
             command.ok_or_else(|| format!("[{name}] has no `command`; add the one that compiles the guest"))?;
-        if command.len() > MAX_COMMAND || command.contains('\0') {
-            return Err(format!("the command of [{name}] is over 8 KiB or holds a NUL; move it into a script"));
-        }
         let output =
             output.ok_or_else(|| format!("[{name}] has no `output`; name the file that its command writes"))?;
         let step = Step { name: name.to_owned(), command };
+        step.check()?;
         Ok(Self { step, output, timeout: timeout.unwrap_or(DEFAULT_TIMEOUT) })
     }
 
     fn recipe(&self, mission: &Mission, fixed: Tree) -> Result<Recipe> {
         let Self { step, output, timeout } = self;
-        let refusal = |fault: &str| {
-            let file = mission.root().show(&folder::join(&mission.folder, settings::FILE));
-            usage!("{file}: in the `output` of [{}], {fault}", step.name)
-        };
+        let refusal = |fault: &str| usage!("{}: in the `output` of [{}], {fault}", mission.label(), step.name);
         let output = folder::normalize(&mission.folder, output).map_err(|fault| refusal(&fault))?;
         if is_within(&output, &mission.folder) {
             return Err(refusal("a folder is named; name the file that the command writes"));
@@ -104,7 +96,7 @@ impl Mission {
     /// Every command that it runs outside the sandbox.
     pub fn native_steps(&self) -> Vec<Step> {
         let BuildSettings { candidate, evaluator } = &self.settings.build;
-        candidate.iter().chain(evaluator).map(|build| build.step.clone()).collect()
+        candidate.iter().chain(evaluator).map(|build| build.step.clone()).chain(self.commands.steps()).collect()
     }
 
     /// Whether the user has consented to all of those.
@@ -150,7 +142,7 @@ impl Builds {
         cancel: &Cancel,
     ) -> Result<Option<Self>> {
         let (steps, Mission { settings, paths, .. }) = (mission.native_steps(), mission);
-        if steps.is_empty() {
+        if settings.build.timeouts().next().is_none() {
             return Ok(None);
         }
         let recipe = |build: &Option<OneBuild>, guest: &mut Guest, fixed: &dyn Fn(&Guest) -> Result<Tree>| {
@@ -163,7 +155,7 @@ impl Builds {
         let candidate = recipe(&settings.build.candidate, candidate, &|guest| Ok(placed(&paths.mount, &guest.files)))?;
         let evaluator = recipe(&settings.build.evaluator, evaluator, &|_| {
             let mut sources = Guest::default();
-            for path in paths.evaluator_files.iter().chain([&paths.evaluator]) {
+            for path in paths.evaluator_files.iter().chain(&paths.evaluator) {
                 sources.add(mission.root(), path, path)?;
             }
             Ok(sources.files)
@@ -184,8 +176,8 @@ impl Builds {
         Value::Object(self.candidate.iter().chain(&self.evaluator).map(pin).collect())
     }
 
-    /// Builds the guests and evaluates them. With no `author`, the candidate is taken as it is.
-    pub fn evaluate(&self, host: &Host, mut evaluation: Evaluation, author: Option<Author<'_>>) -> Result<Report> {
+    /// Builds the guests into `evaluation`, and evaluates that. With no `author`, the candidate is taken as it is.
+    pub fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, author: Option<Author<'_>>) -> Result<Report> {
         let mut native = BTreeMap::new();
         let mut install = |party, guest: &mut Guest, recipe: &Recipe, built: Built| {
             native.insert(recipe.step.name.clone(), built.confinement);
@@ -206,7 +198,7 @@ impl Builds {
             let built = self.build_candidate(recipe, &evaluation.candidate.files, author)?;
             failed = install(Party::Candidate, &mut evaluation.candidate, recipe, built);
         }
-        let report = failed.map_or_else(|| host.evaluate(&evaluation), Ok)?;
+        let report = failed.map_or_else(|| host.evaluate(evaluation), Ok)?;
         Ok(Report { native, ..report })
     }
 

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::Mission;
 use super::settings::{self, SomeLimits};
 use crate::error::usage;
-use crate::folder;
 use crate::sandbox::Limits;
 use crate::text::grouped;
 
@@ -42,7 +41,8 @@ pub fn admit(mission: &Mission) -> Result<()> {
     };
     let (asked, most) = (&mission.settings.limits, set.over(DEFAULTS));
     let time = |time: Duration| humantime::format_duration(time).to_string();
-    let builds = mission.settings.build.timeouts().map(|timeout| Limits { timeout, ..most });
+    let checks = mission.settings.checks.as_ref().and_then(|checks| checks.timeout);
+    let builds = mission.settings.build.timeouts().chain(checks).map(|timeout| Limits { timeout, ..most });
     for asked in [asked.evaluator(), asked.candidate(), asked.mutator()].into_iter().chain(builds) {
         let excesses = [
             (asked.fuel > most.fuel).then(|| ("fuel", grouped(asked.fuel), grouped(most.fuel))),
@@ -53,7 +53,7 @@ pub fn admit(mission: &Mission) -> Result<()> {
                 .then(|| ("compile_timeout", time(asked.compile_timeout), time(most.compile_timeout))),
         ];
         if let Some((name, asked, most)) = excesses.into_iter().flatten().next() {
-            let settings = mission.root().show(&folder::join(&mission.folder, settings::FILE));
+            let settings = mission.label();
             return Err(usage!(
                 "{settings} has a `{name}` of {asked}, over your ceiling of {most}; lower it, or raise `{name}` under [ceilings] in {file}"
             ));

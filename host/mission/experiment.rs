@@ -1,14 +1,17 @@
 //! The one path of an experiment, from a measured snapshot to the ledger.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
+use super::bench::Bench;
 use super::journal::Journal;
-use super::policy::{Best, why_not_a_pass};
-use super::{Inputs, Mission, message};
+use super::measuring::Measurement;
+use super::policy::{Best, significant, why_not_a_pass};
+use super::{Inputs, Mission, left_out, message, noise};
 use crate::cancel::Cancel;
 use crate::error::usage;
-use crate::evaluation::{Host, Report};
-use crate::guest::build::Author;
+use crate::evaluation::Host;
 use crate::history::{
     Advance, Decision, Effect, Experiment, Head, Id, Line, Mark, Record, Segment, Snapshot, Transition,
 };
@@ -24,6 +27,21 @@ pub struct Lab<'a> {
     pub host: &'a Host,
     pub journal: Journal<'a>,
     pub inputs: Inputs,
+    /// Where its commands measure, if it has any.
+    pub bench: Option<Bench<'a>>,
+    pub progress: Option<Progress>,
+}
+
+/// Hears of each step of a long measurement.
+pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// What an agent asks for, once it has seen the measurement.
+#[derive(Clone, Debug)]
+pub enum Wish {
+    Keep,
+    /// Also if it only equals the best, for this reason.
+    KeepEqual(String),
+    Discard,
 }
 
 /// Files in scope that are ready to be judged.
@@ -33,7 +51,9 @@ pub struct Attempt {
     /// None for a baseline.
     pub parent: Option<Mark>,
     /// The report, or why there was nothing to evaluate.
-    pub result: Result<Report, String>,
+    pub result: Result<Measurement, String>,
+    /// With none, the policy alone decides.
+    pub wish: Option<Wish>,
 }
 
 /// Where an attempt came from, which decides what becomes of it.
@@ -59,11 +79,15 @@ pub struct Recorded {
 
 impl<'a> Lab<'a> {
     pub fn open(host: &'a Host, mission: &'a Mission, purpose: &str, cancel: &Cancel) -> Result<Self> {
-        if mission.settings.scope.as_ref().map_or(mission.settings.candidate.is_none(), Vec::is_empty) {
+        let names_nothing = mission.settings.scope.as_ref().map_or(mission.settings.candidate.is_none(), Vec::is_empty);
+        if names_nothing && mission.left_out.is_none() {
             return Err(usage!("the mission {} lets nothing change; set `candidate` or `scope`", mission.name));
         }
         let journal = Journal::open(mission, purpose)?;
-        Ok(Self { mission, host, journal, inputs: Inputs::read(mission, cancel)? })
+        if let Some(paths) = &mission.left_out {
+            left_out::add(mission.repo()?, &mission.name, paths)?;
+        }
+        Ok(Self { mission, host, journal, inputs: Inputs::read(mission, cancel)?, bench: None, progress: None })
     }
 
     pub fn line(&self, branch: &str) -> Option<&Line> {
@@ -102,14 +126,6 @@ impl<'a> Lab<'a> {
         self.journal.write(&Record::Segment(segment)).map(drop)
     }
 
-    /// Evaluates what git has stored, so that what is kept is what was scored. `line` is None for the
-    /// first experiment of a segment.
-    pub fn measure(&self, snapshot: &Snapshot, line: Option<&Line>) -> Result<Report> {
-        let files = self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)?;
-        let baseline = &self.baseline_to_build(line)?.unwrap_or_else(|| files.clone());
-        self.inputs.judge(self.host, self.inputs.evaluation(files), Some(Author::Experiment { baseline }))
-    }
-
     /// The files of the baseline, if there is one and the mission has builds that start from it.
     pub fn baseline_to_build(&self, line: Option<&Line>) -> Result<Option<Tree>> {
         let (repo, baseline) = (self.mission.repo()?, line.and_then(|line| line.baseline));
@@ -121,13 +137,15 @@ impl<'a> Lab<'a> {
     pub fn conclude(&mut self, attempt: Attempt, site: &Site) -> Result<Recorded> {
         let (repo, state) = (self.mission.repo()?, self.journal.state());
         let line = state.lines.get(&site.head.branch).context("the branch has no segment")?;
-        let (decision, reason) = self.decide(line, &attempt);
+        let (decision, reason, equal_because) = self.rule(line, &attempt)?;
         let (run, iteration, attempt_name) = match &site.origin {
             Origin::Checkout { .. } => (line.segment.folder.clone(), line.experiments, state.experiments.to_string()),
             // One ref for each experiment of a long run would slow down every git command.
             Origin::Run { id, iteration, .. } => (id.clone(), *iteration, format!("runs/{id}")),
         };
         let tree = repo.store(&attempt.snapshot)?;
+        let (result, samples) =
+            attempt.result.map_or((None, None), |measured| (Some(measured.report), measured.samples));
         let mut experiment = Experiment {
             number: state.experiments,
             segment: line.segment.number,
@@ -141,9 +159,12 @@ impl<'a> Lab<'a> {
             attempt: tree,
             attempt_ref: format!("refs/wasmeval/{}/{attempt_name}", self.mission.name),
             staged: self.commit_staged(&attempt.snapshot, site)?,
-            result: attempt.result.ok(),
+            result,
+            samples,
             decision,
             reason,
+            equal_because,
+            given_up: matches!(attempt.wish, Some(Wish::Discard)),
             effect: Effect::default(),
         };
         experiment.attempt = self.commit_attempt(&experiment, attempt.parent)?;
@@ -152,19 +173,57 @@ impl<'a> Lab<'a> {
         Ok(Recorded { experiment, left_alone })
     }
 
-    fn decide(&self, line: &Line, attempt: &Attempt) -> (Decision, String) {
-        let report = match &attempt.result {
-            Ok(report) => report,
-            Err(reason) => return (Decision::Discard, reason.clone()),
+    /// What the policy decides.
+    pub fn decide(&self, line: &Line, attempt: &Attempt) -> (Decision, String) {
+        let Measurement { report, samples } = match (&attempt.result, attempt.parent) {
+            (Ok(measurement), _) => measurement,
+            (Err(reason), Some(_)) => return (Decision::Discard, reason.clone()),
+            (Err(reason), None) => return (Decision::Baseline, reason.clone()),
         };
         if attempt.parent.is_some() {
-            let best = line.best().map_or(Best::NothingPassed, |best| best.score.map_or(Best::Unscored, Best::Score));
-            return self.mission.settings.keep().decide(best, report);
+            return self.mission.settings.keep().decide(Best::of(line), report, samples.as_ref());
         }
         let occasion = if line.experiments == 0 { &line.segment.reason } else { "the best so far, measured again" };
-        let reason =
-            if report.pass { occasion.to_owned() } else { format!("{occasion}, but {}", why_not_a_pass(report)) };
+        let reason = match samples.as_ref().map(|samples| (samples.scores.len(), noise::spread(samples))) {
+            _ if !report.pass => format!("{occasion}, but {}", why_not_a_pass(report)),
+            None => occasion.to_owned(),
+            Some((count, 0.0)) => format!("{occasion}; {count} measurements show no noise"),
+            Some((count, spread)) => {
+                let share = report
+                    .score
+                    .filter(|score| *score != 0.0)
+                    .map(|score| significant(100.0 * spread / score.abs(), 2));
+                let share = share.map(|share| format!(" ({share}%)")).unwrap_or_default();
+                format!(
+                    "{occasion}; {count} measurements have a standard deviation of {}{share}",
+                    significant(spread, 2)
+                )
+            }
+        };
         (Decision::Baseline, reason)
+    }
+
+    /// The decision, its reason, and why an equal score is kept. A wish can turn a keep down, but
+    /// never gets one for a failure or a loss.
+    fn rule(&self, line: &Line, attempt: &Attempt) -> Result<(Decision, String, Option<String>)> {
+        let (decision, reason) = self.decide(line, attempt);
+        let is_as_good = attempt.result.as_ref().is_ok_and(|Measurement { report, samples }| {
+            self.mission.settings.keep().is_as_good(Best::of(line), report, samples.as_ref())
+        });
+        Ok(match (decision, &attempt.wish) {
+            (Decision::Keep, Some(Wish::Discard)) => {
+                (Decision::Discard, format!("it was given up, although {reason}"), None)
+            }
+            (Decision::Discard, Some(Wish::KeepEqual(why))) if is_as_good && !why.trim().is_empty() => {
+                let why = text::one_line(why, 300);
+                (Decision::Keep, format!("{reason}, and it is kept on request: {why}"), Some(why))
+            }
+            (Decision::Discard, Some(Wish::Keep | Wish::KeepEqual(_))) => {
+                let or_else = if is_as_good { ", or give a reason to keep an equal score" } else { "" };
+                return Err(usage!("this cannot be kept: {reason}. Nothing was changed; discard it{or_else}"));
+            }
+            _ => (decision, reason, None),
+        })
     }
 
     /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so

@@ -1,55 +1,80 @@
 //! Finds the mission that a command is about, and names it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::Place;
+use super::adopt::Session;
 use super::settings::{FILE, Settings};
+use super::{Kind, Place, omc, paths};
 use crate::error::usage;
 use crate::folder::{self, Folder};
 use crate::history::{History, Repo};
 
 const MAX_NAME: usize = 48;
 
-/// The place of a mission, and its folder there.
-pub fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String)> {
-    let start =
-        start.canonicalize().map_err(|error| usage!("cannot open {}: {error}; check the path", start.display()))?;
-    let as_folder = name.map(|name| start.join(name)).filter(|folder| folder.join(FILE).is_file());
+/// The place of a mission, its folder there, and the session that it is, if it is one.
+pub(super) fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String, Option<Session>)> {
+    let start = canonical(start)?;
+    let holds_mission = |folder: &Path| is_mission(|name| folder.join(name).exists());
+    let as_folder = name.map(|name| start.join(name)).filter(|folder| holds_mission(folder));
     let (start, name) = match as_folder {
         Some(folder) => (folder.canonicalize()?, None),
         None => (start, name),
     };
     let repo = Repo::discover(&start)?;
     let inside = |folder: &&Path| repo.as_ref().is_none_or(|repo| folder.starts_with(&repo.root.path));
-    let enclosing = start.ancestors().take_while(inside).find(|folder| folder.join(FILE).exists());
+    let enclosing = start.ancestors().take_while(inside).find(|folder| holds_mission(folder));
     let Some(repo) = repo else {
         return match (enclosing, name) {
-            (Some(folder), None) => Ok((Place::Folder(Folder::open(folder)?), String::new())),
+            (Some(folder), None) => Ok((Place::Folder(Folder::open(folder)?), String::new(), None)),
             (_, Some(name)) => Err(usage!("there is no {}; check the name", start.join(name).join(FILE).display())),
             (None, None) => Err(no_mission(&start)),
         };
     };
-    let enclosing = enclosing.map(|folder| {
-        let path = folder.strip_prefix(&repo.root.path)?.to_str();
-        path.map(str::to_owned).ok_or_else(|| usage!("the path of {} is not UTF-8; rename it", folder.display()))
-    });
-    let folder = match (enclosing.transpose()?, name) {
-        (Some(folder), None) => folder,
-        (enclosing, name) => choose(&repo, enclosing, name, &start)?,
+    let enclosing = enclosing.map(|folder| from_root(&repo, folder)).transpose()?;
+    if let (Some(folder), None) = (&enclosing, name) {
+        return Ok((Place::Repo(repo), folder.clone(), None));
+    }
+    let is_wanted = |session: &Session| name.is_none_or(|name| name_of_session(session) == slug(name));
+    let (folder, session) = match Session::read(&repo)?.filter(is_wanted) {
+        Some(session) => (session.folder.clone(), Some(session)),
+        None => (choose(&repo, enclosing, name, &start)?, None),
     };
-    Ok((Place::Repo(repo), folder))
+    Ok((Place::Repo(repo), folder, session))
+}
+
+/// The repository that holds `folder`, and its path there.
+pub fn in_repository(folder: &Path) -> Result<(Repo, String)> {
+    let folder = canonical(folder)?;
+    let outside = || usage!("{} is not in a git repository; run `git init` there and commit first", folder.display());
+    let repo = Repo::discover(&folder)?.ok_or_else(outside)?;
+    let folder = from_root(&repo, &folder)?;
+    Ok((repo, folder))
+}
+
+fn canonical(folder: &Path) -> Result<PathBuf> {
+    folder.canonicalize().map_err(|error| usage!("cannot open {}: {error}; check the path", folder.display()))
+}
+
+fn from_root(repo: &Repo, folder: &Path) -> Result<String> {
+    let path = folder.strip_prefix(&repo.root.path)?.to_str();
+    path.map(str::to_owned).ok_or_else(|| usage!("the path of {} is not UTF-8; rename it", folder.display()))
+}
+
+fn is_mission(has: impl Fn(&str) -> bool) -> bool {
+    has(FILE) || (has(omc::FILE) && has(paths::GOAL))
 }
 
 /// Picks among the missions that git tracks or that have a history.
 fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &Path) -> Result<String> {
     let with_history = ledgers(repo).map(|(_, folder)| folder);
-    let folders: BTreeSet<String> = repo.folders_with(FILE)?.into_iter().chain(with_history).chain(enclosing).collect();
+    let tracked = [repo.folders_with(FILE)?, repo.folders_with(omc::FILE)?].concat();
+    let folders: BTreeSet<String> = tracked.into_iter().chain(with_history).chain(enclosing).collect();
     let missions: Vec<(String, String)> = folders
         .into_iter()
-        .filter(|folder| repo.root.is_file(&folder::join(folder, FILE)))
+        .filter(|folder| is_mission(|name| repo.root.is_file(&folder::join(folder, name))))
         .map(|folder| (name_of(repo, &folder), folder))
         .collect();
     let is_wanted = |(name, folder): &&(String, String)| {
@@ -66,15 +91,19 @@ fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &
 
 /// The repository and name of a mission, whatever state its settings are in.
 pub fn by_ledger(start: &Path, name: Option<&str>) -> Result<Option<(Repo, String)>> {
-    let (Place::Repo(repo), folder) = locate(start, name)? else { return Ok(None) };
-    let name = name_of(&repo, &folder);
+    let (Place::Repo(repo), folder, session) = locate(start, name)? else { return Ok(None) };
+    let name = session.as_ref().map_or_else(|| name_of(&repo, &folder), name_of_session);
     Ok(Some((repo, name)))
 }
 
 fn name_of(repo: &Repo, folder: &str) -> String {
     let recorded =
         || ledgers(repo).find(|(_, recorded)| recorded == folder).map_or_else(|| slug(folder), |(name, _)| name);
-    read_settings(&repo.root, folder).map_or_else(|_| recorded(), |(_, name)| name)
+    read_settings(&repo.root, folder).map_or_else(|_| recorded(), |(settings, _)| name(&settings, folder))
+}
+
+fn name_of_session(session: &Session) -> String {
+    session.settings().map_or_else(|_| slug(&session.folder), |settings| name(&settings, &session.folder))
 }
 
 /// The name and folder of each mission that has a history.
@@ -94,12 +123,16 @@ fn no_mission(start: &Path) -> anyhow::Error {
     )
 }
 
-/// A mission's settings and its name.
-pub fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, String)> {
-    let path = folder::join(folder, FILE);
-    let settings = Settings::parse(root.read(&path)?.bytes(), &root.show(&path))?;
-    let name = slug(settings.name.as_deref().unwrap_or(folder));
-    Ok((settings, name))
+pub(super) fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, Kind)> {
+    let [own, foreign] = [FILE, omc::FILE].map(|name| folder::join(folder, name));
+    if root.dir.symlink_metadata(&own).is_err() && root.is_file(&foreign) {
+        return Ok((omc::settings(root.read(&foreign)?.bytes(), &root.show(&foreign))?, Kind::Omc));
+    }
+    Ok((Settings::parse(root.read(&own)?.bytes(), &root.show(&own))?, Kind::File))
+}
+
+pub fn name(settings: &Settings, folder: &str) -> String {
+    slug(settings.name.as_deref().unwrap_or(folder))
 }
 
 /// A name that is safe in a path and a ref, by the rule that oh-my-claudecode uses.

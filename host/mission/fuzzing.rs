@@ -1,6 +1,6 @@
 //! What must hold of a mission's settings, whatever their bytes.
 
-use super::paths::Paths;
+use super::paths::{Paths, Surroundings};
 use super::settings::Settings;
 use crate::folder::Folder;
 
@@ -8,11 +8,20 @@ use crate::folder::Folder;
 pub fn settings(bytes: &[u8]) {
     let Ok(settings) = Settings::parse(bytes, "wasmeval.toml") else { return };
     let root = Folder::open(env!("CARGO_MANIFEST_DIR").as_ref()).expect("the package's folder");
-    let Ok(paths) = Paths::resolve(&root, "a/mission", &settings) else { return };
+    let surroundings = Surroundings {
+        root: &root,
+        folder: "a/mission",
+        workplace: "a/mission",
+        commands: settings.evaluator.command().into_iter().collect(),
+        left_out: None,
+        is_ignored: &|_| false,
+    };
+    let Ok(paths) = Paths::resolve(&surroundings, &settings) else { return };
     for path in
-        [&paths.evaluator, &paths.mount].into_iter().chain(&paths.candidate).chain(&paths.data).chain(&paths.packages)
+        paths.evaluator.iter().chain([&paths.mount]).chain(&paths.candidate).chain(&paths.data).chain(&paths.packages)
     {
         assert!(!path.starts_with('/') && path.split('/').all(|name| !matches!(name, ".." | ".git")), "{path}");
     }
-    assert!(!paths.scope.contains(&paths.evaluator) && !paths.scope.contains("a/mission/wasmeval.toml"));
+    assert!(!paths.evaluator.is_some_and(|path| paths.scope.contains(&path)));
+    assert!(!paths.scope.contains("a/mission/wasmeval.toml"));
 }

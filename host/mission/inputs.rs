@@ -2,19 +2,24 @@
 //!
 //! It is read once, so that what a segment pins is exactly what its experiments used.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::build::Builds;
+use super::commands::{CHECKS_TIMEOUT, Shell};
+use super::protect::Protected;
+use super::settings::WALL_TIME;
 use super::{Mission, Place};
 use crate::cancel::Cancel;
 use crate::error::usage;
-use crate::evaluation::{Data, Evaluation, Host, Report};
+use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
 use crate::folder::{self, Tally};
 use crate::guest::Guest;
 use crate::guest::build::Author;
 use crate::history::Snapshot;
-use crate::sandbox::{self, Limits};
+use crate::sandbox::{self, Limits, Outcome};
 use crate::scope::is_within;
 use crate::tree::{Node, Tree};
 
@@ -22,6 +27,10 @@ pub struct Inputs {
     /// Its candidate has only the files that no experiment can change.
     template: Evaluation,
     pub(super) builds: Option<Builds>,
+    /// Checks that run in the sandbox.
+    checks: Option<(Guest, Limits)>,
+    is_timed: bool,
+    pub(super) protected: Protected,
     /// What a segment records, and compares to notice a change.
     pub(super) pinned: Map<String, Value>,
 }
@@ -44,14 +53,17 @@ impl Inputs {
         // Where a fixed folder holds files in scope, the experiment's own count.
         let fixed = candidate.files.files().into_iter();
         candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
-        let mut evaluator = mission.read_guest(&paths.evaluator)?;
-        for path in paths.evaluator_files.iter().filter(|path| is_within(folder::split(&paths.evaluator).0, path)) {
-            evaluator.add(
-                mission.root(),
-                path,
-                folder::below(folder::split(&paths.evaluator).0, path).unwrap_or_default(),
-            )?;
+        let mut evaluator = Guest::default();
+        if let Some(entry) = &paths.evaluator {
+            let home = folder::split(entry).0;
+            evaluator = mission.read_guest(entry)?;
+            for path in paths.evaluator_files.iter().filter(|path| is_within(home, path)) {
+                evaluator.add(mission.root(), path, folder::below(home, path).unwrap_or_default())?;
+            }
         }
+        let timeout = settings.checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT);
+        let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
+        let checks = checks.map(|guest| (guest, Limits { timeout, ..settings.limits.evaluator() }));
         evaluator.runner = settings.runner;
         candidate.packages = evaluator.packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
@@ -63,7 +75,7 @@ impl Inputs {
             Data(paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?.unwrap_or_default());
         template.params = settings.params.clone();
         template.seed = settings.seed.0;
-        template.metric = settings.metric.clone();
+        template.metric = settings.metric.clone().filter(|_| !settings.is_timed());
         template.limits = settings.limits.evaluator();
         template.candidate_limits = settings.limits.candidate();
         template.cancel = cancel.clone();
@@ -87,11 +99,25 @@ impl Inputs {
             ("build", builds.as_ref().map(Builds::pinned).into()),
             ("engine", sandbox::identity().into()),
         ];
-        Ok(Self {
-            template,
-            builds,
-            pinned: pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
-        })
+        let mut pinned: Map<_, _> = pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        if let Some(command) = &mission.commands.evaluator {
+            pinned["evaluator"] = json!({"command": command});
+            // None of these can change what a command measures.
+            pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
+        }
+        if let Some(noise) = keep.noise {
+            pinned["keep"]["noise"] = json!(noise);
+        }
+        let protected = Protected::read(mission)?;
+        let further = [
+            (
+                "checks",
+                checks.as_ref().map(|(checks, _)| guest(checks)).or(mission.commands.checks.clone().map(Value::from)),
+            ),
+            ("protected files", protected.digest().map(|digest| digest.to_string().into())),
+        ];
+        pinned.extend(further.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        Ok(Self { template, builds, checks, is_timed: settings.is_timed(), protected, pinned })
     }
 
     /// The evaluation of these files in scope, whose paths are those under `/candidate`.
@@ -104,27 +130,86 @@ impl Inputs {
         evaluation
     }
 
-    /// Evaluates, after the mission's builds. With no `author`, the candidate needs none.
-    pub fn judge(&self, host: &Host, evaluation: Evaluation, author: Option<Author<'_>>) -> Result<Report> {
-        match &self.builds {
-            Some(builds) => builds.evaluate(host, evaluation, author),
-            None => host.evaluate(&evaluation),
+    /// Evaluates, after the mission's builds, and then runs its checks.
+    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, round: Round<'_>) -> Result<Report> {
+        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, &evaluation)).transpose()?.flatten();
+        let mut report = match (by_command, &self.builds) {
+            (Some(report), _) => report,
+            (None, Some(builds)) => builds.evaluate(host, &mut evaluation, round.author)?,
+            (None, None) => host.evaluate(&evaluation)?,
+        };
+        if self.is_timed && report.pass {
+            report.score = Some(*report.metrics.entry(WALL_TIME.into()).or_insert(report.seconds));
         }
+        if round.skips_checks {
+            return Ok(report);
+        } else if let Some((shell, root)) = round.shell {
+            shell.check(root, &evaluation, &mut report)?;
+        }
+        if let Some((guest, limits)) = self.checks.as_ref().filter(|_| report.pass) {
+            (evaluation.evaluator, evaluation.limits, evaluation.metric) = (guest.clone(), *limits, None);
+            evaluation.candidate_limits.timeout = limits.timeout;
+            let Report { pass, outcome, seconds, message, feedback, .. } = host.evaluate(&evaluation)?;
+            let output = message.unwrap_or(feedback);
+            report.add_checks(Checks { pass, timed_out: outcome == Outcome::Timeout, seconds, output });
+        }
+        Ok(report)
     }
 
     /// The names of the inputs that are not as `pinned` has them.
-    pub(super) fn changed_since(&self, pinned: &Map<String, Value>) -> Vec<&str> {
-        self.pinned
-            .iter()
-            .filter(|(name, value)| pinned.get(*name) != Some(value))
-            .map(|(name, _)| name.as_str())
-            .collect()
+    pub(super) fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
+        let names = self.pinned.keys().chain(pinned.keys().filter(|name| !self.pinned.contains_key(*name)));
+        names.filter(|name| pinned.get(*name) != self.pinned.get(*name)).map(String::as_str).collect()
+    }
+}
+
+/// How one evaluation is done.
+#[derive(Clone, Copy, Default)]
+pub struct Round<'a> {
+    /// With none, the candidate needs no build.
+    pub author: Option<Author<'a>>,
+    /// The mission's commands, and the root of a checkout that holds the candidate.
+    pub shell: Option<(&'a Shell, &'a Path)>,
+    pub skips_checks: bool,
+}
+
+impl<'a> Round<'a> {
+    /// Of an experiment with this baseline, with no command but builds.
+    pub fn of_experiment(baseline: &'a Tree) -> Self {
+        Self { author: Some(Author::Experiment { baseline }), ..Self::default() }
     }
 }
 
 impl Mission {
+    /// Evaluates the files as they are on disk, and records nothing. `amend` may change the
+    /// evaluation, and says whether the candidate is still the mission's.
+    pub fn evaluate(
+        &self,
+        host: &Host,
+        cancel: &Cancel,
+        amend: impl FnOnce(Evaluation) -> Result<(Evaluation, bool)>,
+    ) -> Result<Report> {
+        let (inputs, shell) = (Inputs::read(self, cancel)?, Shell::new(self)?);
+        let files = if self.has_guests() { self.working_files()? } else { Tree::default() };
+        let (evaluation, is_own) = amend(inputs.evaluation(files))?;
+        if shell.is_some() && !is_own {
+            return Err(usage!("{} runs commands on the checkout, so it takes no --candidate", self.label()));
+        }
+        let shell = shell.as_ref().map(|shell| (shell, self.root().path.as_path()));
+        inputs.judge(
+            host,
+            evaluation,
+            Round { author: is_own.then_some(Author::Unrecorded), shell, skips_checks: false },
+        )
+    }
+
+    /// Whether anything reads the files in scope from the sandbox.
+    pub(super) fn has_guests(&self) -> bool {
+        self.paths.evaluator.is_some() || self.paths.checks.is_some()
+    }
+
     /// The files in scope as they are on disk, by their paths under `/candidate`.
-    pub fn working_files(&self) -> Result<Tree> {
+    pub(super) fn working_files(&self) -> Result<Tree> {
         let files = match &self.place {
             Place::Repo(repo) => {
                 repo.read_working_files(self.scope(), &[&repo.committed(repo.head_commit()?, self.scope())?])?
@@ -142,6 +227,11 @@ impl Mission {
             .into_iter()
             .filter_map(|(path, blob)| Some((folder::below(&self.paths.mount, &path)?.to_owned(), blob)))
             .collect())
+    }
+
+    /// Refuses a scope that could have no baseline.
+    pub fn require_scope(&self) -> Result<()> {
+        self.require_start(&self.repo()?.snapshot_working_files(self.scope(), &[])?)
     }
 
     /// Refuses a baseline of no files, which is likely a slip in `scope`.
@@ -170,9 +260,10 @@ impl Mission {
     pub(super) fn read_guest(&self, path: &str) -> Result<Guest> {
         let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
         let is_data = |path: &str| self.paths.data.as_deref().is_some_and(|data| is_within(data, path));
-        let is_evaluator = path == self.paths.evaluator;
-        let is_withheld =
-            |path: &str| is_candidate(path) || (!is_evaluator && (is_data(path) || path == self.paths.evaluator));
+        let is_judge =
+            |path: &str| [&self.paths.evaluator, &self.paths.checks].iter().any(|judge| judge.as_deref() == Some(path));
+        let (judges, is_evaluator) = (is_judge(path), self.paths.evaluator.as_deref() == Some(path));
+        let is_withheld = |path: &str| is_candidate(path) || (!judges && (is_data(path) || is_judge(path)));
         let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
             Guest { files: self.root().read_tree(path)?, ..Guest::default() }
         } else {

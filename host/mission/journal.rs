@@ -53,7 +53,7 @@ impl<'a> Journal<'a> {
         mission.run_folders()?.require_room()?;
         let subject = Subject {
             goal: mission.goal()?,
-            evaluator: mission.settings.evaluator.clone(),
+            evaluator: mission.settings.evaluator.text().to_owned(),
             policy: mission.settings.keep().policy.name(),
         };
         let mut journal = Self { mission, writer, subject };
@@ -75,12 +75,17 @@ impl<'a> Journal<'a> {
 
     /// Returns the files that were to be restored but had been edited meanwhile.
     pub fn write(&mut self, record: &Record) -> Result<Vec<String>> {
-        self.writer.name_folder(&self.mission.folder)?;
-        self.writer.append(record)?;
+        self.intend(record)?;
         if self.state().unfinished.is_none() {
             return Ok(Vec::new());
         }
         self.finish(record, false).context("the step is recorded, and the next wasmeval command will finish it")
+    }
+
+    /// Writes a record whose work waits for [`Journal::finish`], or for the next command after a crash.
+    pub fn intend(&mut self, record: &Record) -> Result<()> {
+        self.writer.name_folder(&self.mission.folder)?;
+        self.writer.append(record)
     }
 
     /// An id for a run folder that no other has had.
@@ -92,7 +97,7 @@ impl<'a> Journal<'a> {
         }
     }
 
-    fn finish(&mut self, record: &Record, after_crash: bool) -> Result<Vec<String>> {
+    pub fn finish(&mut self, record: &Record, after_crash: bool) -> Result<Vec<String>> {
         let (repo, name) = (self.mission.repo()?, &self.mission.name);
         let carried = match record {
             Record::Experiment(experiment) => {
@@ -101,6 +106,10 @@ impl<'a> Journal<'a> {
                 repo.carry_out(&experiment.effect, name, &label)?
             }
             Record::Apply(apply) => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
+            Record::Loan(loan) => {
+                repo.keep_alive(&loan.attempt_ref, loan.attempt)?;
+                repo.carry_out(&loan.effect, name, "wasmeval: loan")?
+            }
             _ => Default::default(),
         };
         let views = self.mission.run_folders()?;

@@ -3,18 +3,26 @@
 //! Every experiment takes one path, in [`experiment`]: snapshot, evaluation, policy, ledger, git,
 //! views.
 
+pub mod adopt;
 pub mod apply;
+mod bench;
 mod build;
 mod ceilings;
+mod commands;
 mod experiment;
 mod find;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
 mod inputs;
 mod journal;
+mod left_out;
+mod measuring;
 mod message;
+mod noise;
+mod omc;
 mod paths;
 mod policy;
+mod protect;
 pub mod run;
 mod search;
 mod settings;
@@ -27,6 +35,7 @@ use anyhow::Result;
 
 pub use experiment::Recorded;
 pub use inputs::Inputs;
+pub use protect::{CHECKS_SCRIPTS, MEASURE_SCRIPTS};
 pub use settings::SomeLimits;
 
 use crate::error::usage;
@@ -35,10 +44,11 @@ use crate::guest::build::Machine;
 use crate::history::{History, Repo};
 use crate::scope::Scope;
 use crate::view::RunFolders;
-use paths::Paths;
+use commands::Commands;
+use paths::{Paths, Surroundings};
 use settings::Settings;
 
-/// A folder with a `wasmeval.toml`.
+/// A folder with settings for a judge.
 pub struct Mission {
     /// Names its ledger, refs, run branch and run folders.
     pub name: String,
@@ -49,8 +59,33 @@ pub struct Mission {
     pub machine: Option<Machine>,
     /// The folder of the user's own settings, which may raise or lower the ceilings on its limits.
     pub user_settings: Option<PathBuf>,
+    kind: Kind,
+    commands: Commands,
+    /// If its scope is the whole repository, what that leaves out.
+    left_out: Option<Vec<String>>,
     paths: Paths,
     place: Place,
+}
+
+/// Where a mission's settings come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    File,
+    Omc,
+    Session,
+}
+
+impl Kind {
+    const SESSION_LABEL: &str = "the settings of the agent's session";
+
+    /// The settings' name in errors.
+    fn label(self, root: &Folder, folder: &str) -> String {
+        match self {
+            Self::File => root.show(&folder::join(folder, settings::FILE)),
+            Self::Omc => root.show(&folder::join(folder, omc::FILE)),
+            Self::Session => Self::SESSION_LABEL.into(),
+        }
+    }
 }
 
 /// What a mission's paths must stay inside.
@@ -67,19 +102,56 @@ impl Place {
             Self::Folder(folder) => folder,
         }
     }
+
+    fn is_ignored(&self, path: &str) -> bool {
+        matches!(self, Self::Repo(repo) if repo.is_ignored(path))
+    }
 }
 
 impl Mission {
     /// The mission with this name or folder, or else the one that `start` lies in.
     pub fn find(start: &Path, name: Option<&str>) -> Result<Self> {
-        let (place, folder) = find::locate(start, name)?;
-        let (settings, name) = find::read_settings(place.root(), &folder)?;
-        let file = place.root().show(&folder::join(&folder, settings::FILE));
-        let paths = Paths::resolve(place.root(), &folder, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+        let (place, folder, session) = find::locate(start, name)?;
+        let (settings, kind) = match session {
+            Some(session) => (session.settings()?, Kind::Session),
+            None => find::read_settings(place.root(), &folder)?,
+        };
+        Self::new(place, folder, settings, kind)
+    }
+
+    fn new(place: Place, folder: String, settings: Settings, kind: Kind) -> Result<Self> {
+        let (name, file) = (find::name(&settings, &folder), kind.label(place.root(), &folder));
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
-        Ok(Self { name, folder, settings, machine: None, user_settings: None, paths, place })
+        let workplace = if kind == Kind::Omc { "" } else { &folder };
+        let commands = Commands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+        let is_whole = settings.scope.is_none()
+            && settings.candidate.is_none()
+            && (kind == Kind::Session || settings.evaluator.command().is_some());
+        let left_out = match &place {
+            Place::Repo(repo) if is_whole => Some(left_out::read(repo, &name)?),
+            _ => None,
+        };
+        let paths = resolve(&place, &folder, &commands, left_out.as_deref(), &settings);
+        let paths = paths.map_err(|fault| usage!("{file}: {fault}"))?;
+        Ok(Self { name, folder, settings, machine: None, user_settings: None, kind, commands, left_out, paths, place })
+    }
+
+    /// Takes the files that are untracked now out of a scope of the whole repository.
+    pub fn leave_out_untracked(&mut self) -> Result<()> {
+        if self.left_out.is_some() {
+            let left_out = self.repo()?.files_apart()?;
+            left_out::write(self.repo()?, &self.name, left_out.iter().cloned().collect())?;
+            let paths = resolve(&self.place, &self.folder, &self.commands, Some(&left_out), &self.settings);
+            (self.paths, self.left_out) = (paths.map_err(|fault| usage!("{}: {fault}", self.label()))?, Some(left_out));
+        }
+        Ok(())
+    }
+
+    /// The name of its settings in errors.
+    fn label(&self) -> String {
+        self.kind.label(self.root(), &self.folder)
     }
 
     pub fn repo(&self) -> Result<&Repo> {
@@ -97,7 +169,7 @@ impl Mission {
     }
 
     pub fn run_folders(&self) -> Result<RunFolders<'_>> {
-        Ok(RunFolders::new(self.repo()?, &self.name))
+        Ok(RunFolders::new(self.repo()?, &self.name, self.settings.run_folders))
     }
 
     /// The branch on which runs keep their gains.
@@ -121,4 +193,22 @@ impl Mission {
         }
         settings::read_text(self.root().read(&path)?.bytes(), &self.root().show(&path))
     }
+}
+
+fn resolve(
+    place: &Place,
+    folder: &str,
+    commands: &Commands,
+    left_out: Option<&[String]>,
+    settings: &Settings,
+) -> Result<Paths, String> {
+    let surroundings = Surroundings {
+        root: place.root(),
+        folder,
+        workplace: &commands.workplace,
+        commands: commands.evaluator.iter().chain(&commands.checks).map(String::as_str).collect(),
+        left_out,
+        is_ignored: &|path| place.is_ignored(path),
+    };
+    Paths::resolve(&surroundings, settings)
 }

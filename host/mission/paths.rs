@@ -1,13 +1,38 @@
 //! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
 
+use super::protect;
 use super::settings::Settings;
 use crate::folder::{self, Folder, normalize};
 use crate::scope::{Scope, is_within};
 
 pub const GOAL: &str = "mission.md";
 
+/// What other tools and their agents write beside the code.
+const NOTES: [&str; 6] = [
+    ".auto",
+    "autoresearch.jsonl",
+    "autoresearch.md",
+    "autoresearch.ideas.md",
+    "autoresearch.config.json",
+    "autoresearch.hooks",
+];
+
+/// What decides a mission's paths besides its settings.
+pub struct Surroundings<'a> {
+    pub root: &'a Folder,
+    pub folder: &'a str,
+    /// Where its commands start, and what they are.
+    pub workplace: &'a str,
+    pub commands: Vec<&'a str>,
+    /// If its scope is the whole repository, what that leaves out.
+    pub left_out: Option<&'a [String]>,
+    pub is_ignored: &'a dyn Fn(&str) -> bool,
+}
+
 pub struct Paths {
-    pub evaluator: String,
+    /// None for a command.
+    pub evaluator: Option<String>,
+    pub checks: Option<String>,
     pub candidate: Option<String>,
     pub data: Option<String>,
     pub mutator: Option<String>,
@@ -16,15 +41,19 @@ pub struct Paths {
     pub candidate_files: Vec<String>,
     pub packages: Vec<String>,
     pub scope: Scope,
+    /// The benchmark's own files, which a segment pins.
+    pub protect: Scope,
     /// The folder that guests see as `/candidate`: the mission's, or the nearest one above it that
     /// holds the whole scope.
     pub mount: String,
 }
 
 impl Paths {
-    pub fn resolve(root: &Folder, folder: &str, settings: &Settings) -> Result<Self, String> {
+    pub fn resolve(surroundings: &Surroundings<'_>, settings: &Settings) -> Result<Self, String> {
+        let Surroundings { root, folder, left_out, .. } = *surroundings;
         let resolve = |path: &Option<String>| path.as_deref().map(|path| normalize(folder, path)).transpose();
-        let evaluator = normalize(folder, &settings.evaluator)?;
+        let evaluator = resolve(&settings.evaluator.guest().map(str::to_owned))?;
+        let checks = resolve(&settings.checks.as_ref().and_then(|checks| checks.guest.clone()))?;
         let (candidate, data) = (resolve(&settings.candidate)?, resolve(&settings.data)?);
         let mutator = resolve(&settings.mutator.as_ref().map(|mutator| mutator.guest.clone()))?;
 
@@ -35,12 +64,16 @@ impl Paths {
             (resolve_all(&settings.evaluator_files)?, resolve_all(&settings.candidate_files)?);
         let packages = resolve_all(&settings.packages)?;
         // A build has its sources where the repository has them.
-        let home = if settings.build.evaluator.is_some() { "" } else { folder::split(&evaluator).0 };
+        let home = evaluator
+            .as_deref()
+            .filter(|_| settings.build.evaluator.is_none())
+            .map_or("", |path| folder::split(path).0);
         if let Some(path) = evaluator_files.iter().find(|path| !is_within(home, path)) {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
         }
-        let secrets = [&evaluator]
-            .into_iter()
+        let secrets = evaluator
+            .iter()
+            .chain(&checks)
             .chain(&data)
             .chain(&evaluator_files)
             .map(|path| real_path(root, path))
@@ -54,19 +87,30 @@ impl Paths {
         }
 
         // A link must not be a way to change the judge under another name.
-        let named = [Some(&evaluator), data.as_ref(), mutator.as_ref()]
+        let named = [evaluator.as_ref(), checks.as_ref(), data.as_ref(), mutator.as_ref()]
             .into_iter()
             .flatten()
             .chain(&evaluator_files)
             .chain(&packages);
         let mut protected: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
-        protected.push(folder::join(folder, GOAL));
+        protected.extend([GOAL, super::omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
+        protected.push(".omc".into());
+        protected.extend(left_out.into_iter().flatten().cloned());
 
-        let patterns = match &settings.scope {
-            Some(globs) => globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>()?,
-            None => candidate.iter().map(|path| (path.clone(), String::new())).collect(),
+        let split_all =
+            |globs: &[String]| globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>();
+        let patterns = match (&settings.scope, left_out) {
+            (Some(globs), _) => split_all(globs)?,
+            (None, Some(_)) => vec![(String::new(), "**".into())],
+            (None, None) => candidate.iter().map(|path| (path.clone(), String::new())).collect(),
         };
         let scope = Scope::new(&patterns, protected).map_err(|error| format!("in `scope`, {error}"))?;
+        let mut pinned = split_all(settings.protect.as_deref().unwrap_or_default())?;
+        let is_named = |path: &String| patterns.iter().any(|(literal, glob)| literal == path && glob.is_empty());
+        let scripts = protect::scripts(surroundings, &scope).into_iter().filter(|path| !is_named(path));
+        pinned.extend(scripts.map(|path| (path, String::new())));
+        let protect = Scope::new(&pinned, Vec::new()).map_err(|error| format!("in `protect`, {error}"))?.lenient();
+        let scope = if left_out.is_some() { scope.lenient() } else { scope }.without(&protect);
         let literals = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
         if let Some(path) = literals
             .chain(&candidate)
@@ -89,6 +133,8 @@ impl Paths {
         }
         Ok(Self {
             evaluator,
+            checks,
+            protect,
             candidate,
             data,
             mutator,

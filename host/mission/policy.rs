@@ -3,8 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::noise::{self, Answer, Noise};
 use crate::evaluation::Report;
-use crate::history::{Decision, Direction};
+use crate::history::{Decision, Direction, Line, Samples};
 use crate::text::{self, number};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,6 +54,8 @@ pub struct Keep {
     pub direction: Direction,
     pub policy: Policy,
     pub min_gain: MinGain,
+    /// None where one measurement is all there is to know.
+    pub noise: Option<Noise>,
 }
 
 /// What an experiment has to beat.
@@ -63,8 +66,14 @@ pub enum Best {
     Score(f64),
 }
 
+impl Best {
+    pub fn of(line: &Line) -> Self {
+        line.best().map_or(Self::NothingPassed, |best| best.score.map_or(Self::Unscored, Self::Score))
+    }
+}
+
 impl Keep {
-    pub fn decide(&self, best: Best, report: &Report) -> (Decision, String) {
+    pub fn decide(&self, best: Best, report: &Report, samples: Option<&Samples>) -> (Decision, String) {
         if !report.pass {
             return (Decision::Discard, why_not_a_pass(report));
         }
@@ -76,15 +85,57 @@ impl Keep {
                 "it passed without a score; to keep every pass, set keep.policy to pass_only".into(),
             ),
             (Best::Unscored, Some(_)) => (Decision::Keep, "it is the first to pass with a score".into()),
-            (Best::Score(best), Some(score)) => self.compare(best, score),
+            (Best::Score(best), Some(score)) => match self.noise.zip(samples) {
+                Some((noise, samples)) => self.compare_pairs(noise, score, samples),
+                None => self.compare(best, score),
+            },
         }
+    }
+
+    /// Whether it passed, and is no worse than the best by more than the noise of one measurement.
+    pub fn is_as_good(&self, best: Best, report: &Report, samples: Option<&Samples>) -> bool {
+        report.pass
+            && match (best, report.score, samples) {
+                (Best::Score(_), None, _) => false,
+                (Best::Score(best), Some(score), None) => self.direction.gain(score, best) >= 0.0,
+                (Best::Score(_), Some(score), Some(samples)) => {
+                    // Between seeds the spread is no noise: both sides of a pair meet the same one.
+                    let allowed = if samples.seeds.is_empty() { noise::spread(samples) } else { 0.0 };
+                    !samples.best.is_empty() && self.direction.gain(score, noise::score(&samples.best)) >= -allowed
+                }
+                _ => true,
+            }
+    }
+
+    fn compare_pairs(&self, test: Noise, score: f64, samples: &Samples) -> (Decision, String) {
+        if samples.best.is_empty() {
+            let reason = "the best failed whenever it was measured beside it; if it is broken, open a new segment";
+            return (Decision::Discard, reason.into());
+        }
+        let (best, pairs) = (noise::score(&samples.best), samples.best.len());
+        let (decision, reason) = self.compare(best, score);
+        let p = noise::p_value(self.direction, samples);
+        let evidence = match noise::is_steady(samples) {
+            true => format!("the same in {pairs} interleaved pairs"),
+            false => format!("{pairs} interleaved pairs, paired t-test, p = {}", significant(p, 2)),
+        };
+        let gain = self.direction.gain(score, best);
+        let is_noise = match test.answer(self.direction, samples) {
+            Answer::Gain => false,
+            _ => decision == Decision::Keep || (gain != 0.0 && gain.abs() <= noise::spread(samples)),
+        };
+        if !is_noise {
+            return (decision, format!("{reason} ({evidence})"));
+        }
+        let (change, score, best) = (if gain > 0.0 { "gain" } else { "loss" }, number(score), number(best));
+        (Decision::Discard, format!("the {change} from {best} to {score} is within noise ({evidence})"))
     }
 
     fn compare(&self, best: f64, score: f64) -> (Decision, String) {
         let gain = self.direction.gain(score, best);
         let needed =
             if self.min_gain.is_percent { best.abs() * self.min_gain.amount / 100.0 } else { self.min_gain.amount };
-        let (score, best, amount) = (number(score), number(best), rounded(gain.abs()));
+        let (score, best, amount) = (number(score), number(best), significant(gain.abs(), 10));
         if gain == 0.0 {
             (Decision::Discard, format!("{score} only equals the best"))
         } else if gain < 0.0 {
@@ -103,6 +154,9 @@ impl Keep {
 
 /// One line that says what went wrong.
 pub fn why_not_a_pass(report: &Report) -> String {
+    if let Some(checks) = report.checks.as_ref().filter(|checks| !checks.pass) {
+        return format!("its checks failed: {}", text::one_line(&text::tail(checks.output.as_bytes(), 200), 200));
+    }
     match (report.blame, &report.message) {
         (Some(party), Some(message)) => {
             format!("the {} failed ({}), saying: {}", party.name(), report.outcome.name(), text::one_line(message, 200))
@@ -112,9 +166,9 @@ pub fn why_not_a_pass(report: &Report) -> String {
     }
 }
 
-/// Without the noise that subtraction leaves in the last digits.
-fn rounded(value: f64) -> String {
-    number(format!("{value:.9e}").parse().unwrap_or(value))
+/// Without the last digits, in which subtraction leaves noise.
+pub fn significant(value: f64, digits: usize) -> String {
+    number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
 }
 
 #[cfg(test)]
@@ -124,8 +178,9 @@ mod tests {
     use Decision::{Discard, Keep as Kept};
 
     fn decide(direction: Direction, min_gain: &str, best: Best, pass: bool, score: Option<f64>) -> Decision {
-        let keep = Keep { direction, policy: Policy::ScoreImprovement, min_gain: min_gain.parse().unwrap() };
-        keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }).0
+        let keep =
+            Keep { direction, policy: Policy::ScoreImprovement, min_gain: min_gain.parse().unwrap(), noise: None };
+        keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
     }
 
     #[test]
@@ -162,9 +217,10 @@ mod tests {
 
     #[test]
     fn pass_only_ignores_the_score() {
-        let keep = Keep { direction: Direction::Higher, policy: Policy::PassOnly, min_gain: MinGain::default() };
+        let keep =
+            Keep { direction: Direction::Higher, policy: Policy::PassOnly, min_gain: MinGain::default(), noise: None };
         let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
-        assert_eq!(keep.decide(Best::Score(9.0), &report(true)).0, Kept);
-        assert_eq!(keep.decide(Best::Score(-9.0), &report(false)).0, Discard);
+        assert_eq!(keep.decide(Best::Score(9.0), &report(true), None).0, Kept);
+        assert_eq!(keep.decide(Best::Score(-9.0), &report(false), None).0, Discard);
     }
 }

@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::bench::Bench;
+use super::commands::Shell;
 use super::experiment::{Attempt, Lab, Origin, Site};
-use super::search::Search;
+use super::search::{Proposed, Search};
 use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
@@ -58,6 +60,8 @@ pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observ
         Start::Resume => lab.reason_for_segment(&branch, false).is_err(),
     };
     let opening = Opening::find(&lab, &branch, asked)?;
+    let bench = Shell::new(mission)?.map(|shell| Bench::in_worktree(mission, shell, &lab.inputs.protected, cancel));
+    lab.bench = bench.transpose()?;
     match start {
         Start::New { bounds, jobs, .. } => begin(&mut lab, &bounds, jobs)?,
         Start::Resume => resume(&mut lab, opening.new_segment.as_deref())?,
@@ -138,12 +142,12 @@ impl Opening {
 
     fn measure(self, lab: &mut Lab<'_>) -> Result<Recorded> {
         let Self { snapshot, head, fork, committed, new_segment } = self;
-        let result = Ok(lab.measure(&snapshot, lab.line(&head.branch).filter(|_| new_segment.is_none()))?);
+        let result = Ok(lab.measure(&snapshot, new_segment.is_none().then_some(&head.branch))?);
         if let Some(reason) = new_segment {
             lab.open_segment(&head.branch, reason)?;
         }
         let origin = Origin::Run { id: current(lab)?.run.id.clone(), iteration: 0, fork };
-        let attempt = Attempt { description: "baseline".into(), snapshot, parent: None, result };
+        let attempt = Attempt { description: "baseline".into(), snapshot, parent: None, result, wish: None };
         lab.conclude(attempt, &Site { head, committed, origin })
     }
 }
@@ -162,7 +166,7 @@ fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize) -> Result<()> {
     let run = Run {
         id: lab.journal.new_id(started_at),
         mission_folder: if folder.is_empty() { ".".into() } else { folder.clone() },
-        evaluator: settings.evaluator.clone(),
+        evaluator: settings.evaluator.text().to_owned(),
         mutator: settings.mutator.as_ref().map(|mutator| mutator.guest.clone()).unwrap_or_default(),
         branch: lab.mission.run_branch(),
         started_at,
@@ -208,7 +212,14 @@ fn work(
         let RunState { run, iteration, .. } = current(lab)?.clone();
         let done = iteration.unwrap_or(0);
         let count = run.max_iterations.map_or(u64::MAX, |limit| limit - done).min(run.jobs as u64);
-        for (iteration, attempt) in (done + 1..).zip(search.attempts(lab, done + 1, count)?) {
+        for (iteration, proposed) in (done + 1..).zip(search.attempts(lab, done + 1, count)?) {
+            let Proposed { description, snapshot, parent, report } = proposed;
+            let result = match report {
+                Ok(None) => Ok(lab.measure(&snapshot, Some(&run.branch))?),
+                Ok(Some(report)) => Ok(report.into()),
+                Err(reason) => Err(reason),
+            };
+            let attempt = Attempt { description, snapshot, parent: Some(parent), result, wish: None };
             let site = site(lab, &run, iteration)?;
             let recorded = lab.conclude(attempt, &site)?;
             observe(&recorded.experiment, lab.journal.state());

@@ -5,13 +5,13 @@ use std::cell::RefCell;
 use anyhow::{Context as _, Result};
 
 use super::Mission;
-use super::experiment::{Attempt, Lab};
+use super::experiment::Lab;
+use super::inputs::Round;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Context, Report, in_order};
 use crate::folder;
-use crate::guest::build::Author;
-use crate::history::Entry;
+use crate::history::{Entry, Mark, Snapshot};
 use crate::mutator::{self, Edits, GuestMutator, Memory};
 use crate::sandbox::RandomKey;
 use crate::scope::Scope;
@@ -28,7 +28,15 @@ pub struct Search {
 struct Tried {
     description: String,
     edits: Edits,
-    result: Result<Report, String>,
+    report: Result<Option<Report>, String>,
+}
+
+pub struct Proposed {
+    pub description: String,
+    pub snapshot: Snapshot,
+    pub parent: Mark,
+    /// None if it has to be measured alone. The error says why there is nothing to evaluate.
+    pub report: Result<Option<Report>, String>,
 }
 
 impl Search {
@@ -54,8 +62,8 @@ impl Search {
 
     /// Tries `count` changes to the current best at once. They come back in order, so a run's
     /// decisions depend on its seed and its number of jobs, and never on timing.
-    pub fn attempts(&self, lab: &Lab<'_>, first_iteration: u64, count: u64) -> Result<Vec<Attempt>> {
-        let Lab { mission, host, inputs, journal } = lab;
+    pub fn attempts(&self, lab: &Lab<'_>, first_iteration: u64, count: u64) -> Result<Vec<Proposed>> {
+        let Lab { mission, host, inputs, journal, .. } = lab;
         let (repo, mount, scope) = (mission.repo()?, &mission.paths.mount, mission.scope());
         let line = lab.line(&mission.run_branch()).context("the run has no baseline")?;
         let parent = line.base.context("the run has no baseline")?;
@@ -76,16 +84,16 @@ impl Search {
                 history: history.clone(),
             }
         });
-        let mutator = &self.mutator;
+        let (mutator, at_once) = (&self.mutator, lab.measures_at_once());
         let baseline = &lab.baseline_to_build(Some(line))?.unwrap_or_default();
         let try_one = |context| -> Result<Tried> {
             let (description, edits) = mutator.propose(host, context)?;
             match edits.and_then(|edits| changed_files(&files, &edits, scope, mount).map(|files| (edits, files))) {
                 Ok((edits, files)) => {
-                    let report = inputs.judge(host, inputs.evaluation(files), Some(Author::Experiment { baseline }))?;
-                    Ok(Tried { description, edits, result: Ok(report) })
+                    let judge = || inputs.judge(host, inputs.evaluation(files), Round::of_experiment(baseline));
+                    Ok(Tried { description, edits, report: Ok(at_once.then(judge).transpose()?) })
                 }
-                Err(reason) => Ok(Tried { description, edits: Edits::new(), result: Err(reason) }),
+                Err(reason) => Ok(Tried { description, edits: Edits::new(), report: Err(reason) }),
             }
         };
         let mut tried = Vec::new();
@@ -93,7 +101,7 @@ impl Search {
             one.map(|one| tried.push(one))
         })?;
 
-        let store = |Tried { description, edits, result }| {
+        let store = |Tried { description, edits, report }| {
             let mut snapshot = parent_snapshot.clone();
             for (path, contents) in edits {
                 let path = folder::join(mount, &path);
@@ -101,7 +109,7 @@ impl Search {
                 let id = contents.map(|blob| repo.store_blob(blob.bytes())).transpose()?;
                 snapshot.set(&path, id.map(|id| Entry { id, executable }));
             }
-            Ok(Attempt { description, snapshot, parent: Some(parent), result })
+            Ok(Proposed { description, snapshot, parent, report })
         };
         tried.into_iter().map(store).collect()
     }

@@ -7,15 +7,20 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
 use super::build::BuildSettings;
+use super::noise::Noise;
 use super::policy::{Keep, MinGain, Policy};
 use crate::error::usage;
 use crate::guest::Runner;
 use crate::history::Direction;
 use crate::sandbox::Limits;
 use crate::seed::Seed;
+use crate::view::Layout;
 use crate::{text, units};
 
 pub const FILE: &str = "wasmeval.toml";
+
+/// The metric that the host measures, unless the evaluator has one of that name.
+pub const WALL_TIME: &str = "wall_time";
 
 const VERSION: i64 = 1;
 const MAX_BYTES: usize = 1 << 20;
@@ -26,7 +31,7 @@ pub struct Settings {
     #[serde(default, rename = "version")]
     _version: Option<u32>,
     pub name: Option<String>,
-    pub evaluator: String,
+    pub evaluator: Judge,
     pub runner: Option<Runner>,
     pub candidate: Option<String>,
     #[serde(default, deserialize_with = "one_or_more")]
@@ -37,6 +42,11 @@ pub struct Settings {
     pub candidate_files: Option<Vec<String>>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub packages: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub protect: Option<Vec<String>>,
+    pub setup: Option<String>,
+    #[serde(default)]
+    pub run_folders: Layout,
     pub data: Option<String>,
     pub metric: Option<String>,
     #[serde(default)]
@@ -53,6 +63,70 @@ pub struct Settings {
     pub mutator: Option<MutatorTable>,
     #[serde(default)]
     pub build: BuildSettings,
+    pub checks: Option<ChecksTable>,
+}
+
+/// What judges: a guest's file, or a shell command.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "Value", into = "Value")]
+pub enum Judge {
+    Guest(String),
+    Command(String),
+}
+
+impl Judge {
+    /// As it was written.
+    pub fn text(&self) -> &str {
+        let (Self::Guest(text) | Self::Command(text)) = self;
+        text
+    }
+
+    pub fn guest(&self) -> Option<&str> {
+        if let Self::Guest(path) = self { Some(path) } else { None }
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        if let Self::Command(command) = self { Some(command) } else { None }
+    }
+}
+
+/// A command that is not known yet.
+impl Default for Judge {
+    fn default() -> Self {
+        Self::Command(String::new())
+    }
+}
+
+impl TryFrom<Value> for Judge {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let command =
+            value.as_object().filter(|table| table.len() == 1).and_then(|table| table.get("command")?.as_str());
+        match (value.as_str(), command) {
+            (Some(path), _) => Ok(Self::Guest(path.to_owned())),
+            (_, Some(command)) => Ok(Self::Command(command.to_owned())),
+            _ => Err("expected a file, such as \"evaluate.py\", or { command = \"./bench.sh\" } and no other key"),
+        }
+    }
+}
+
+impl From<Judge> for Value {
+    fn from(judge: Judge) -> Self {
+        match judge {
+            Judge::Guest(path) => path.into(),
+            Judge::Command(command) => serde_json::json!({"command": command}),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChecksTable {
+    pub command: Option<String>,
+    pub guest: Option<String>,
+    #[serde(deserialize_with = "time")]
+    pub timeout: Option<Duration>,
 }
 
 /// The limits that are set. They are laid over those of a wider table, or over the defaults.
@@ -111,6 +185,11 @@ impl AllLimits {
         SomeLimits { fuel, memory, timeout, compile_timeout }.over(Limits::default())
     }
 
+    /// A benchmark often builds first, so it has longer than a guest.
+    pub fn command_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(600))
+    }
+
     pub fn candidate(&self) -> Limits {
         self.candidate.over(self.evaluator())
     }
@@ -127,6 +206,11 @@ struct KeepTable {
     policy: Policy,
     #[serde(deserialize_with = "min_gain")]
     min_gain: MinGain,
+    #[serde(deserialize_with = "max_pairs")]
+    max_pairs: Option<usize>,
+    #[serde(deserialize_with = "rate")]
+    false_keep_rate: Option<f64>,
+    many_seeds: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -144,7 +228,20 @@ impl Settings {
     }
 
     pub fn keep(&self) -> Keep {
-        Keep { direction: self.direction, policy: self.keep.policy, min_gain: self.keep.min_gain }
+        let KeepTable { policy, min_gain, max_pairs, false_keep_rate, many_seeds } = self.keep;
+        let noise = Noise {
+            max_pairs: max_pairs.unwrap_or(Noise::USUAL.max_pairs),
+            false_keep_rate: false_keep_rate.unwrap_or(Noise::USUAL.false_keep_rate),
+            many_seeds,
+        };
+        let may_vary = many_seeds || self.is_timed() || self.evaluator.command().is_some();
+        let noise = (may_vary && noise.max_pairs > 0 && policy == Policy::ScoreImprovement).then_some(noise);
+        Keep { direction: self.direction, policy, min_gain, noise }
+    }
+
+    /// Whether the score is the evaluation's wall time.
+    pub fn is_timed(&self) -> bool {
+        self.metric.as_deref() == Some(WALL_TIME)
     }
 }
 
@@ -211,12 +308,24 @@ fn min_gain<'de, D: Deserializer<'de>>(deserializer: D) -> Result<MinGain, D::Er
     parsed(deserializer, str::parse)
 }
 
-fn direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Direction, D::Error> {
-    parsed(deserializer, |text| match text.trim().to_lowercase().trim_end_matches("_is_better") {
-        "higher" => Ok(Direction::Higher),
-        "lower" => Ok(Direction::Lower),
-        _ => Err(format!("`{text}` is not a direction; write \"higher\" or \"lower\"")),
+fn max_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
+    parsed(deserializer, |text| match text.trim().parse() {
+        Ok(pairs @ (0 | 4..=1000)) => Ok(Some(pairs)),
+        _ => Err(format!("`{text}` is not a number of pairs; write 4 to 1000, or 0 to trust one measurement")),
     })
+}
+
+fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    parsed(deserializer, |text| {
+        let (digits, unit) = text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
+        let rate =
+            digits.trim().parse().ok().map(|number: f64| number / unit).filter(|rate| (1e-9..0.5).contains(rate));
+        rate.map(Some).ok_or_else(|| format!("`{text}` is not a rate above 0 and under a half; write it like \"0.2%\""))
+    })
+}
+
+fn direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Direction, D::Error> {
+    parsed(deserializer, str::parse)
 }
 
 fn policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Policy, D::Error> {

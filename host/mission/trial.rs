@@ -1,56 +1,130 @@
-//! `try`: one experiment on the user's checkout.
+//! Experiments on the user's checkout: `try`, and its two halves for agents that measure first and decide later.
 
-use anyhow::Result;
+use std::time::{Duration, SystemTime};
 
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::bench::Bench;
+use super::commands::Shell;
 use super::experiment::{Attempt, Lab, Origin, Site};
+pub use super::experiment::{Progress, Wish};
+use super::inputs::Round;
+use super::measuring::Measurement;
 use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::usage;
-use crate::evaluation::Host;
-use crate::history::{Head, Snapshot};
+use crate::evaluation::{Host, Report};
+use crate::history::{Decision, Head, Id, Mark, Samples, Snapshot};
+use crate::tree::Tree;
 
+const UNCHANGED: &str = "nothing in scope changed";
+
+#[derive(Clone, Default)]
 pub struct Trial {
     pub description: String,
     /// Measure a new baseline, whatever has changed.
     pub new_segment: bool,
     pub cancel: Cancel,
+    pub progress: Option<Progress>,
+    /// The files that a new segment takes as its baseline, in place of those that are there.
+    pub start: Option<Id>,
+    /// For the mission's commands, in place of its own.
+    pub timeout: Option<Duration>,
+    pub checks_timeout: Option<Duration>,
 }
 
-pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
-    let (repo, scope) = (mission.repo()?, mission.scope());
-    let mut lab = Lab::open(host, mission, "an experiment", &trial.cancel)?;
-    repo.require_calm()?;
-    let staged = repo.staged(scope)?;
-    if let Some(branch) = &mission.settings.branch {
-        repo.switch_in_place(branch)?;
-    }
-    let head = repo.head()?;
-    let committed = repo.committed(head.commit, scope)?;
-    let new_segment = lab.reason_for_segment(&head.branch, trial.new_segment)?;
-    let line = lab.line(&head.branch).filter(|_| new_segment.is_none());
-    let kept = line.and_then(|line| line.base).map(|base| repo.snapshot(base.tree)).transpose()?.unwrap_or_default();
-    let snapshot = repo.snapshot_working_files(scope, &[&staged, &committed, &kept])?;
-    let mut checkout = Checkout { head, committed, was_committed: false };
-    let Some(line) = line else {
-        mission.require_start(&snapshot)?;
-        return checkout.judge(&mut lab, trial.description, snapshot, new_segment);
-    };
+/// The host's measurement of one tree, on which nothing has been done yet unless it is a baseline.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Measured {
+    pub tree: Id,
+    pub segment: u64,
+    /// The experiment that it changes.
+    pub against: Option<u64>,
+    pub report: Report,
+    pub samples: Option<Samples>,
+    /// What the policy would do.
+    pub decision: Decision,
+    pub reason: String,
+    /// Whether the tree is the baseline or the last keep.
+    pub unchanged: bool,
+}
 
-    // The old head may have been rebased away and collected since.
-    let before = repo.committed(line.head, scope).unwrap_or_default();
-    if ![&before, &kept].contains(&&checkout.committed) {
-        // What arrived is nobody's attempt, so it is the new baseline. What was done to it since is one.
-        let arrived = repo.arrival(&checkout.head, &[&before, &kept], scope)?;
-        checkout.was_committed = arrived.as_ref() != Some(&checkout.committed);
-        if let Some(arrived) = arrived {
-            let reason = Some("files in scope changed by a pull, merge, reset or the like".into());
-            if arrived == snapshot {
-                return checkout.judge(&mut lab, trial.description, arrived, reason);
-            }
-            checkout.judge(&mut lab, "the files that arrived".into(), arrived, reason)?;
+/// Goes to the mission's branch, and stores the files in scope for [`Trial::start`].
+pub fn start(mission: &Mission) -> Result<Id> {
+    let (repo, (checkout, staged)) = (mission.repo()?, Checkout::enter(mission)?);
+    repo.store(&repo.snapshot_working_files(mission.scope(), &[&staged, &checkout.committed])?)
+}
+
+/// Measures, and keeps or discards.
+pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
+    let mut sitting = Sitting::open(host, mission, &trial, true)?;
+    let result = if sitting.is_unchanged()? { Err(UNCHANGED.to_owned()) } else { Ok(sitting.measure()?) };
+    sitting.conclude(trial.description, result, None)
+}
+
+/// Measures, and changes no file. Only a baseline is recorded.
+pub fn measure(host: &Host, mission: &Mission, trial: Trial) -> Result<Measured> {
+    let mut sitting = Sitting::open(host, mission, &trial, true)?;
+    let (measurement, parent) = (sitting.measure()?, sitting.parent());
+    let (tree, unchanged) = (mission.repo()?.store(&sitting.snapshot)?, parent.is_none() || sitting.is_unchanged()?);
+    let (decision, reason) = match parent {
+        None => {
+            let baseline = sitting.conclude(trial.description, Ok(measurement.clone()), None)?.experiment;
+            (baseline.decision, baseline.reason)
+        }
+        Some(_) if unchanged => (Decision::Discard, UNCHANGED.to_owned()),
+        Some(_) => {
+            let line = sitting.lab.line(&sitting.checkout.head.branch).context("the branch has no segment")?;
+            sitting.lab.decide(line, &sitting.attempt(String::new(), Ok(measurement.clone()), None))
+        }
+    };
+    let Measurement { report, samples } = measurement;
+    let (segment, against) = (sitting.segment()?, parent.map(|parent| parent.number));
+    Ok(Measured { tree, segment, against, report, samples, decision, reason, unchanged })
+}
+
+/// Keeps or discards. `measured` counts only if it is of these very files, against the present best.
+pub fn settle(
+    host: &Host,
+    mission: &Mission,
+    trial: Trial,
+    measured: Option<&Measured>,
+    wish: Wish,
+) -> Result<Recorded> {
+    let mut sitting = Sitting::open(host, mission, &trial, false)?;
+    let now = (mission.repo()?.store(&sitting.snapshot)?, sitting.parent().map(|parent| parent.number));
+    let result = match measured {
+        _ if sitting.is_unchanged()? => Err(UNCHANGED.to_owned()),
+        Some(measured) if now.1.is_some() && (measured.tree, measured.against) == now => {
+            Ok(Measurement { report: measured.report.clone(), samples: measured.samples.clone() })
+        }
+        _ => Err("the files in scope were not measured as they are now".to_owned()),
+    };
+    if !matches!(wish, Wish::Discard) {
+        sitting.lab.reason_for_segment(&sitting.checkout.head.branch, false)?;
+        if let Err(reason) = &result {
+            return Err(usage!("this cannot be kept: {reason}. Nothing was changed; measure first"));
         }
     }
-    checkout.judge(&mut lab, trial.description, snapshot, None)
+    sitting.conclude(trial.description, result, Some(wish))
+}
+
+/// Runs another command than the mission's, once. Its result is not comparable, and is not recorded.
+pub fn probe(host: &Host, mission: &Mission, trial: Trial, command: &str) -> Result<Report> {
+    let shell = trial.time(Shell::probing(mission, command)?);
+    let lab = Lab::open(host, mission, "an experiment", &trial.cancel)?;
+    let round = Round { shell: Some((&shell, &mission.root().path)), ..Round::default() };
+    let files = if mission.has_guests() { mission.working_files()? } else { Tree::default() };
+    lab.inputs.judge(host, lab.inputs.evaluation(files), round)
+}
+
+impl Trial {
+    fn time(&self, mut shell: Shell) -> Shell {
+        shell.timeout = self.timeout.unwrap_or(shell.timeout);
+        shell.checks_timeout = self.checks_timeout.unwrap_or(shell.checks_timeout);
+        shell
+    }
 }
 
 /// The checkout's branch, as it was when the files were read.
@@ -61,37 +135,124 @@ struct Checkout {
 }
 
 impl Checkout {
-    /// With a reason for a new segment, `snapshot` is its baseline.
-    fn judge(
-        &self,
-        lab: &mut Lab<'_>,
-        description: String,
-        snapshot: Snapshot,
-        new_segment: Option<String>,
-    ) -> Result<Recorded> {
-        let (repo, scope) = (lab.mission.repo()?, lab.mission.scope());
-        let line = lab.line(&self.head.branch).filter(|_| new_segment.is_none());
-        let parent = line.and_then(|line| line.base);
-        let result = match parent {
-            Some(parent) if parent.tree == repo.store(&snapshot)? => Err("nothing in scope changed".to_owned()),
-            _ => Ok(lab.measure(&snapshot, line)?),
-        };
+    /// Also returns what is staged in scope.
+    fn enter(mission: &Mission) -> Result<(Self, Snapshot)> {
+        let (repo, scope) = (mission.repo()?, mission.scope());
+        repo.require_calm()?;
+        let staged = repo.staged(scope)?;
+        if let Some(branch) = &mission.settings.branch {
+            repo.switch_in_place(branch)?;
+        }
+        let head = repo.head()?;
+        Ok((Self { committed: repo.committed(head.commit, scope)?, head, was_committed: false }, staged))
+    }
+}
 
+/// A checkout with its mission's lock held, and the files in it that are to be judged.
+struct Sitting<'a> {
+    lab: Lab<'a>,
+    checkout: Checkout,
+    snapshot: Snapshot,
+    /// With a reason for a new segment, `snapshot` is its baseline.
+    new_segment: Option<String>,
+}
+
+impl<'a> Sitting<'a> {
+    /// Where the baseline has to be other files than those in the checkout, this records it first.
+    fn open(host: &'a Host, mission: &'a Mission, trial: &Trial, measures: bool) -> Result<Self> {
+        let (repo, scope, read_at) = (mission.repo()?, mission.scope(), SystemTime::now());
+        let mut lab = Lab::open(host, mission, "an experiment", &trial.cancel)?;
+        let shell = if measures { Shell::new(mission)? } else { None };
+        let (mut checkout, staged) = Checkout::enter(mission)?;
+        let branch = &checkout.head.branch;
+        let base = lab.line(branch).and_then(|line| line.base);
+        // A discard before any measurement leaves a baseline that is only a place to return to.
+        let unmeasured = match base.filter(|base| measures && !base.passed) {
+            Some(base) => lab.journal.history().experiment_at(base.offset)?.result.is_none().then_some(base.tree),
+            None => None,
+        };
+        let mut new_segment = match (base, unmeasured) {
+            (Some(_), None) if !measures && !trial.new_segment => None,
+            _ => lab.reason_for_segment(branch, trial.new_segment || unmeasured.is_some())?,
+        };
+        let start = match new_segment {
+            Some(_) => trial.start.or(unmeasured),
+            None => base.map(|base| base.tree),
+        };
+        let start = start.map(|tree| repo.snapshot(tree)).transpose()?;
+        let known = [&staged, &checkout.committed].into_iter().chain(&start).collect::<Vec<_>>();
+        let snapshot = repo.snapshot_working_files(scope, &known)?;
+
+        let mut baseline = start.clone().filter(|_| new_segment.is_some());
+        if let (None, Some(line), Some(kept)) = (&new_segment, lab.line(branch), &start) {
+            // The old head may have been rebased away and collected since.
+            let before = repo.committed(line.head, scope).unwrap_or_default();
+            if ![&before, kept].contains(&&checkout.committed) {
+                // What arrived is nobody's attempt, so it is the new baseline. What was done to it since is one.
+                baseline = repo.arrival(&checkout.head, &[&before, kept], scope)?;
+                checkout.was_committed = baseline.as_ref() != Some(&checkout.committed);
+                new_segment =
+                    baseline.as_ref().map(|_| "files in scope changed by a pull, merge, reset or the like".into());
+            } else if shell.is_some() && line.best().is_none() && *kept == snapshot {
+                new_segment = Some("a baseline that failed, measured again".into());
+            }
+        } else {
+            mission.require_start(baseline.as_ref().unwrap_or(&snapshot))?;
+            checkout.was_committed = baseline.is_some() && checkout.committed == snapshot;
+        }
+
+        lab.bench = shell.map(|shell| Bench::in_place(mission, trial.time(shell), snapshot.clone(), read_at));
+        lab.progress = trial.progress.clone();
+        let mut sitting = Self { lab, checkout, snapshot, new_segment };
+        if let Some(baseline) = baseline.filter(|baseline| *baseline != sitting.snapshot) {
+            let edited = std::mem::replace(&mut sitting.snapshot, baseline);
+            let result = if measures { Ok(sitting.measure()?) } else { Err("it was not measured".to_owned()) };
+            sitting.conclude("the files before the edit".into(), result, None)?;
+            sitting.snapshot = edited;
+        }
+        Ok(sitting)
+    }
+
+    fn parent(&self) -> Option<Mark> {
+        self.lab.line(&self.checkout.head.branch).filter(|_| self.new_segment.is_none())?.base
+    }
+
+    fn segment(&self) -> Result<u64> {
+        Ok(self.lab.line(&self.checkout.head.branch).context("the branch has no segment")?.segment.number)
+    }
+
+    fn is_unchanged(&self) -> Result<bool> {
+        let Some(parent) = self.parent() else { return Ok(false) };
+        Ok(parent.tree == self.lab.mission.repo()?.store(&self.snapshot)?)
+    }
+
+    fn measure(&mut self) -> Result<Measurement> {
+        self.lab.measure(&self.snapshot, self.new_segment.is_none().then_some(&self.checkout.head.branch))
+    }
+
+    fn attempt(&self, description: String, result: Result<Measurement, String>, wish: Option<Wish>) -> Attempt {
+        Attempt { description, snapshot: self.snapshot.clone(), parent: self.parent(), result, wish }
+    }
+
+    fn conclude(
+        &mut self,
+        description: String,
+        result: Result<Measurement, String>,
+        wish: Option<Wish>,
+    ) -> Result<Recorded> {
+        let (repo, scope) = (self.lab.mission.repo()?, self.lab.mission.scope());
+        let attempt = self.attempt(description, result, wish);
+        let Checkout { head: then, committed, was_committed } = &self.checkout;
         // An evaluation can take minutes, during which people go on using git.
         repo.require_calm()?;
         let head = repo.head()?;
-        if head != self.head
-            && (head.branch != self.head.branch || repo.committed(head.commit, scope)? != self.committed)
-        {
+        if head != *then && (head.branch != then.branch || repo.committed(head.commit, scope)? != *committed) {
             return Err(usage!("HEAD moved during the evaluation, so nothing was recorded or changed; try again"));
         }
-        let origin = Origin::Checkout { staged: repo.staged(scope)?, was_committed: self.was_committed };
-        if let Some(reason) = new_segment {
-            lab.open_segment(&head.branch, reason)?;
+        let origin = Origin::Checkout { staged: repo.staged(scope)?, was_committed: *was_committed };
+        if let Some(reason) = self.new_segment.take() {
+            self.lab.open_segment(&head.branch, reason)?;
         }
-        lab.conclude(
-            Attempt { description, snapshot, parent, result },
-            &Site { head, committed: self.committed.clone(), origin },
-        )
+        self.lab.conclude(attempt, &Site { head, committed: committed.clone(), origin })
     }
 }

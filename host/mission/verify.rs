@@ -8,14 +8,16 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
+use super::inputs::Round;
+use super::measuring::averaged;
 use super::policy::Best;
 use super::{Inputs, Mission};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, Report, in_order};
-use crate::guest::build::Author;
-use crate::history::{Decision, Experiment, History, Keeps, Record, Segment};
+use crate::history::{Decision, Experiment, History, Keeps, Record, Samples, Segment};
 use crate::sandbox::Outcome;
+use crate::seed::Seed;
 use crate::text;
 use crate::tree::Tree;
 
@@ -59,8 +61,16 @@ impl Checked {
 /// An experiment whose record has been compared with git.
 struct Pending {
     checked: Checked,
-    /// What to evaluate again: the recorded report, the files, and those of the segment's baseline.
-    again: Option<(Report, Tree, Tree)>,
+    again: Option<Again>,
+}
+
+/// What to evaluate again.
+struct Again {
+    recorded: Report,
+    samples: Option<Samples>,
+    files: Tree,
+    /// The files of the segment's baseline.
+    baseline: Tree,
 }
 
 /// What is known of a segment, as its experiments go by.
@@ -170,6 +180,16 @@ impl<'a> Verifier<'a> {
                     format!("it was scored with another {}; use that version of wasmeval", of_host.join(", ")),
                 );
             }
+            Some(_) if self.mission.settings.is_timed() || self.mission.commands.evaluator.is_some() => {
+                checked
+                    .note(Finding::NotComparable, "a shell command or a clock scored it, which need not repeat".into());
+            }
+            Some(report) if experiment.samples.is_none() && self.mission.settings.keep().noise.is_some() => {
+                checked.note(
+                    Finding::NotComparable,
+                    format!("it ended with {} on a seed of its own", report.outcome.name()),
+                );
+            }
             Some(report) if depends_on_wall_time(report) => {
                 checked.note(
                     Finding::NotComparable,
@@ -182,7 +202,14 @@ impl<'a> Verifier<'a> {
                 };
                 let baseline = walk.baseline.as_ref().filter(|_| inputs.builds.is_some()).map(files).transpose();
                 match files(experiment).and_then(|files| Ok((files, baseline?.unwrap_or_default()))) {
-                    Ok((files, baseline)) => again = Some((report.clone(), files, baseline)),
+                    Ok((files, baseline)) => {
+                        again = Some(Again {
+                            recorded: report.clone(),
+                            samples: experiment.samples.clone(),
+                            files,
+                            baseline,
+                        })
+                    }
                     Err(error) => checked.note(Finding::Differs, format!("its files cannot be read: {error}")),
                 }
             }
@@ -191,11 +218,16 @@ impl<'a> Verifier<'a> {
     }
 
     fn compare_decision(&self, experiment: &Experiment, walk: &Walk, checked: &mut Checked) {
+        let (keep, samples) = (self.mission.settings.keep(), experiment.samples.as_ref());
         let expected = match &experiment.result {
-            None => Decision::Discard,
             // A run measures the best again as it starts. Anything else cannot skip the policy.
-            Some(_) if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
-            Some(report) => self.mission.settings.keep().decide(walk.best, report).0,
+            _ if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
+            None => Decision::Discard,
+            Some(report) if experiment.equal_because.is_some() && keep.is_as_good(walk.best, report, samples) => {
+                Decision::Keep
+            }
+            Some(_) if experiment.given_up => Decision::Discard,
+            Some(report) => keep.decide(walk.best, report, samples).0,
         };
         if expected != experiment.decision {
             checked.note(
@@ -243,19 +275,40 @@ impl<'a> Verifier<'a> {
     ) -> Result<()> {
         let (host, inputs) = (self.host, self.inputs.as_ref());
         let finish = |Pending { mut checked, again }| {
-            if let (Some((recorded, files, baseline)), Some(inputs)) = (again, inputs) {
-                let now =
-                    inputs.judge(host, inputs.evaluation(files), Some(Author::Experiment { baseline: &baseline }));
-                match now {
+            if let (Some(again), Some(inputs)) = (again, inputs) {
+                match again.evaluate(host, inputs) {
                     Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
                         checked.note(Finding::NotComparable, error.to_string())
                     }
-                    now => compare_reports(&recorded, &now?, &mut checked),
+                    now => compare_reports(&again.recorded, &now?, &mut checked),
                 }
             }
             anyhow::Ok(checked)
         };
         in_order(jobs, pending.into_iter(), finish, |checked| checked.map(&mut *observe))
+    }
+}
+
+impl Again {
+    fn evaluate(&self, host: &Host, inputs: &Inputs) -> Result<Report> {
+        let on_seed = |seed: Option<&Seed>| {
+            let mut evaluation = inputs.evaluation(self.files.clone());
+            evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
+            inputs.judge(host, evaluation, Round::of_experiment(&self.baseline))
+        };
+        let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
+            Some(samples) => {
+                let reports = samples.seeds.iter().map(|seed| on_seed(Some(seed))).collect::<Result<Vec<_>>>()?;
+                let scores = reports.iter().filter_map(|report| report.score).collect();
+                averaged(reports, Samples { scores, ..Samples::default() }).report
+            }
+            None => on_seed(None)?,
+        };
+        // Checks outside the sandbox are taken as they were recorded.
+        if self.recorded.native.contains_key("checks") {
+            now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
+        }
+        Ok(now)
     }
 }
 

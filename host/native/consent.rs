@@ -20,6 +20,14 @@ pub struct Step {
 }
 
 impl Step {
+    /// A command is one argument of a shell, and has to be read by whoever trusts it.
+    pub fn check(&self) -> Result<(), String> {
+        if self.command.len() > 8 << 10 || self.command.contains('\0') {
+            return Err(format!("the command of [{}] is over 8 KiB or holds a NUL; move it into a script", self.name));
+        }
+        Ok(())
+    }
+
     /// Every line is shown and marked, so that no part of a command can pass for our own words.
     pub fn describe(&self) -> String {
         self.command.lines().fold(format!("[{}]\n", self.name), |out, line| out + "  | " + line + "\n")

@@ -15,7 +15,7 @@ use anyhow::Result;
 
 pub use confinement::{Access, Confinement};
 pub use consent::{Step, Trust};
-pub use runner::{Ending, Finished, Job, Runner};
+pub use runner::{Ending, Finished, Job, Listener, Runner};
 pub use toolchains::Toolchains;
 
 /// What the user provides for native steps.

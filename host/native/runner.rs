@@ -23,6 +23,7 @@ use crate::sandbox::{Output, lock};
 /// How long the supervisor has to end everything, and a pipe has to close after that.
 const GRACE: Duration = Duration::from_secs(5);
 
+#[derive(Clone)]
 pub struct Runner {
     supervisor: PathBuf,
 }
@@ -31,11 +32,17 @@ pub struct Job<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     /// The whole environment. Nothing is inherited.
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Vec<(OsString, OsString)>,
+    /// Run it under bash where there is one, as other tools run a benchmark.
+    pub prefers_bash: bool,
     /// None runs it unconfined, as does a kernel without Landlock.
     pub access: Option<Access>,
     pub timeout: Duration,
+    /// Hear all of stdout and of stderr, of which [`Finished`] has only the ends.
+    pub listeners: [Option<Listener>; 2],
 }
+
+pub type Listener = Box<dyn FnMut(&[u8]) + Send>;
 
 pub struct Finished {
     pub ending: Ending,
@@ -51,6 +58,20 @@ pub enum Ending {
     TimedOut,
 }
 
+impl Ending {
+    /// What went wrong, unless the command exited with 0.
+    pub fn failure(self, timeout: Duration) -> Option<String> {
+        match self {
+            Self::Exited(0) => None,
+            Self::Exited(code) => Some(format!("exited with code {code}")),
+            Self::Signalled(signal) => Some(format!("was killed by signal {signal}")),
+            Self::TimedOut => {
+                Some(format!("did not end within its `timeout`, {}", humantime::format_duration(timeout)))
+            }
+        }
+    }
+}
+
 impl Runner {
     pub(super) fn new(supervisor: PathBuf) -> Self {
         Self { supervisor }
@@ -60,7 +81,8 @@ impl Runner {
     pub fn run(&self, job: Job<'_>, cancel: &Cancel) -> Result<Finished> {
         let confinement = if job.access.is_some() { Confinement::of_this_kernel() } else { Confinement::Unconfined };
         let access = job.access.filter(|_| confinement == Confinement::Confined);
-        let order = serde_json::to_string(&Order { command: job.command.to_owned(), access })?;
+        let order =
+            serde_json::to_string(&Order { command: job.command.to_owned(), prefers_bash: job.prefers_bash, access })?;
         let (mut line, far_end) = UnixStream::pair()?;
         let mut child = Command::new(&self.supervisor)
             .arg(supervisor::SUBCOMMAND)
@@ -74,7 +96,9 @@ impl Runner {
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {} in {}", self.supervisor.display(), job.folder.display()))?;
-        let (stdout, stderr) = (Capture::start(child.stdout.take()), Capture::start(child.stderr.take()));
+        let [of_stdout, of_stderr] = job.listeners;
+        let stdout = Capture::start(child.stdout.take(), of_stdout);
+        let stderr = Capture::start(child.stderr.take(), of_stderr);
         // If the supervisor is gone already, the lack of news below says so.
         let _ = writeln!(line, "{order}");
 
@@ -130,12 +154,12 @@ struct Capture {
 }
 
 impl Capture {
-    fn start(pipe: Option<impl Read + Send + 'static>) -> Self {
+    fn start(pipe: Option<impl Read + Send + 'static>, listener: Option<Listener>) -> Self {
         let output = Arc::new(Mutex::new(Output::log()));
         let (while_open, closed) = mpsc::channel();
-        if let Some(mut pipe) = pipe {
-            let mut sink = Sink { output: output.clone(), _while_open: while_open };
-            std::thread::spawn(move || io::copy(&mut pipe, &mut sink));
+        if let Some(pipe) = pipe {
+            let mut sink = Sink { output: output.clone(), listener, _while_open: while_open };
+            std::thread::spawn(move || io::copy(&mut io::BufReader::with_capacity(1 << 16, pipe), &mut sink));
         }
         Self { output, closed }
     }
@@ -149,12 +173,14 @@ impl Capture {
 
 struct Sink {
     output: Arc<Mutex<Output>>,
+    listener: Option<Listener>,
     _while_open: mpsc::Sender<()>,
 }
 
 impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         lock(&self.output).write(bytes);
+        self.listener.iter_mut().for_each(|listener| listener(bytes));
         Ok(bytes.len())
     }
 

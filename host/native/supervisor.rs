@@ -22,6 +22,7 @@ pub const SUBCOMMAND: &str = "supervise-command";
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub command: String,
+    pub prefers_bash: bool,
     pub access: Option<Access>,
 }
 
@@ -59,7 +60,11 @@ pub(super) fn poll_interval(started: Instant) -> Duration {
 fn start(order: &Order) -> Result<Pid> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid())).context("cannot adopt orphans")?;
-    let mut shell = Command::new("/bin/sh");
+    let path = std::env::var_os("PATH").filter(|_| order.prefers_bash).unwrap_or_default();
+    let bash = std::env::split_paths(&path)
+        .map(|folder| folder.join("bash"))
+        .find(|bash| bash.is_absolute() && bash.is_file());
+    let mut shell = Command::new(bash.unwrap_or_else(|| "/bin/sh".into()));
     shell.args(["-c", "--", &order.command]).stdin(Stdio::null());
     let rules = order.access.as_ref().map(Rules::new).transpose().context("cannot set up Landlock")?;
     let enter = move || {
@@ -69,7 +74,7 @@ fn start(order: &Order) -> Result<Pid> {
     };
     // SAFETY: this process has one thread so far, so the fork can inherit no lock that is held.
     unsafe { shell.pre_exec(enter) };
-    Ok(Pid::from_child(&shell.spawn().context("cannot start /bin/sh")?))
+    Ok(Pid::from_child(&shell.spawn().context("cannot start a shell")?))
 }
 
 /// Reaps orphans as they end. None if the command is no longer wanted before it does.

@@ -6,7 +6,7 @@ mod status;
 
 use serde_json::{Map, Value, json};
 
-pub use run_folders::{RunFolders, Subject};
+pub use run_folders::{Layout, RunFolders, Subject};
 pub use status::Status;
 
 use crate::evaluation::Report;
@@ -16,7 +16,8 @@ use crate::history::Experiment;
 pub fn report_json(report: &Report) -> Value {
     let mut json = json!(report);
     let has_text = |field: &&str| json.get(field).is_some_and(|value| value != "");
-    let untrusted: Vec<_> = ["feedback", "message", "extra", "printed"].into_iter().filter(has_text).collect();
+    let untrusted: Vec<_> =
+        ["feedback", "message", "extra", "printed", "checks"].into_iter().filter(has_text).collect();
     if !untrusted.is_empty() {
         json["untrusted"] = untrusted.into();
     }
@@ -40,7 +41,9 @@ pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
         "tree": experiment.tree,
         "attempt": experiment.attempt,
         "staged": experiment.staged,
-    "commit": experiment.commit(),
+        "commit": experiment.commit(),
+        "samples": experiment.samples,
+        "equal_because": experiment.equal_because,
     });
     let fields =
         [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });

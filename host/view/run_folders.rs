@@ -18,9 +18,10 @@ use serde_json::{Map, Value, json};
 
 use super::{decision_log, experiment_json};
 use crate::error::usage;
+use crate::evaluation::Printed;
 use crate::history::{Diff, Experiment, History, Record, Repo, State};
+use crate::sandbox::Outcome;
 
-const ROOT: &str = ".wasmeval";
 const LOG: &str = "decision-log.md";
 
 /// What the folders say about the mission itself.
@@ -30,15 +31,26 @@ pub struct Subject {
     pub policy: &'static str,
 }
 
+/// Whose place the folders have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Layout {
+    #[default]
+    Wasmeval,
+    Omc,
+}
+
 pub struct RunFolders<'a> {
     repo: &'a Repo,
+    root: &'static str,
     /// From the root of the checkout.
     path: String,
 }
 
 impl<'a> RunFolders<'a> {
-    pub fn new(repo: &'a Repo, mission: &str) -> Self {
-        Self { repo, path: format!("{ROOT}/{mission}") }
+    pub fn new(repo: &'a Repo, mission: &str, layout: Layout) -> Self {
+        let root = if layout == Layout::Omc { ".omc/autoresearch" } else { ".wasmeval" };
+        Self { repo, root, path: format!("{root}/{mission}") }
     }
 
     pub fn decision_log(&self, run: &str) -> PathBuf {
@@ -106,7 +118,7 @@ impl<'a> RunFolders<'a> {
 
     fn describe(&self, subject: &Subject) -> Result<()> {
         self.make_folder(&format!("{}/runs", self.path))?;
-        self.replace(&format!("{ROOT}/.gitignore"), "*\n")?;
+        self.replace(&format!("{}/.gitignore", self.root), "*\n")?;
         self.replace(&format!("{}/mission.md", self.path), &subject.goal)?;
         let evaluator = json!({"command": subject.evaluator, "format": "json", "keep_policy": subject.policy});
         self.replace(&format!("{}/evaluator.json", self.path), &format!("{evaluator:#}\n"))
@@ -193,6 +205,15 @@ fn evaluation(experiment: &Experiment, subject: &Subject) -> Value {
     fields.extend(experiment_json(experiment));
     if experiment.failed() {
         fields.shift_remove("pass");
+    }
+    if let Some(report) = experiment.result.as_ref().filter(|report| report.native.contains_key("evaluator")) {
+        let Printed { stdout, stderr } = &report.printed.evaluator;
+        fields.shift_remove("printed");
+        fields.extend([("stdout".to_owned(), json!(stdout)), ("stderr".to_owned(), json!(stderr))]);
+        fields.entry("exit_code").or_insert(Value::Null);
+        if report.outcome == Outcome::InvalidVerdict {
+            fields.insert("parse_error".into(), json!(report.message));
+        }
     }
     fields.into()
 }

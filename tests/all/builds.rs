@@ -190,14 +190,14 @@ fn a_flood_of_output_keeps_both_ends() {
 }
 
 /// Starts a child and, where they can be found again, a daemon. It prints their ids and its own.
-fn leaving_processes() -> String {
+pub fn leaving_processes() -> String {
     let daemon = if cfg!(target_os = "linux") { "setsid" } else { "" };
     format!(
         "trap '' TERM; (sleep 600 & echo $!; {daemon} sleep 600 & echo $!; echo $$) >ids.new; mv ids.new ids; cat ids"
     )
 }
 
-fn all_ended(ids: &str) -> bool {
+pub fn all_ended(ids: &str) -> bool {
     let ids: Vec<_> = ids.lines().map(|id| Pid::from_raw(id.parse().unwrap()).unwrap()).collect();
     assert_eq!(ids.len(), 3);
     ids.into_iter().all(|id| test_kill_process(id).is_err())

@@ -65,8 +65,10 @@ pub struct BuildFailure {
     remedy: Option<&'static str>,
 }
 
-/// What the user provides for builds.
+/// What the user provides for builds and other native steps.
 pub struct Machine {
+    /// What a shell evaluator inherits. A build inherits nothing.
+    pub environment: Vec<(std::ffi::OsString, std::ffi::OsString)>,
     pub native: Native,
     pub cache: PathBuf,
     pub toolchains: Toolchains,
@@ -93,7 +95,7 @@ impl Builder {
         hidden: &[PathBuf],
         cancel: &Cancel,
     ) -> Result<Self> {
-        let Machine { native, cache, toolchains, progress } = machine;
+        let Machine { native, cache, toolchains, progress, .. } = machine;
         let runner = native.runner(&mission, steps)?;
         let builds = cache.join("builds");
         let mut hidden = hidden.to_vec();
@@ -177,21 +179,24 @@ impl Builder {
         let job = Job {
             command: &recipe.step.command,
             folder: &folder,
-            variables: self.toolchains.equip(&tools, &work)?,
+            variables: self
+                .toolchains
+                .equip(&tools, &work)?
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
+            prefers_bash: false,
+            listeners: [None, None],
             access: Some(self.access.clone().reading(&tools).writing(&work)),
             timeout: recipe.timeout,
         };
         let Finished { ending, stdout, stderr, confinement } = self.runner.run(job, &self.cancel)?;
-        let what_it_did = match ending {
-            Ending::Exited(0) => match scratch.read_output(&recipe.output) {
+        let what_it_did = match ending.failure(recipe.timeout) {
+            Some(failure) => failure,
+            None => match scratch.read_output(&recipe.output) {
                 Ok(output) => return Ok(Built { output: Ok(output), confinement }),
                 Err(fault) => format!("{fault} its `output`, {}", recipe.output),
             },
-            Ending::Exited(code) => format!("exited with code {code}"),
-            Ending::Signalled(signal) => format!("was killed by signal {signal}"),
-            Ending::TimedOut => {
-                format!("did not end within its `timeout`, {}", humantime::format_duration(recipe.timeout))
-            }
         };
         let printed = [stdout.text().trim_end(), stderr.text().trim_end()].join("\n");
         // Paths then read as they would in the mission's folder, wherever the cache is.

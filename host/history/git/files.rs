@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use cap_std::fs::{MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
@@ -16,7 +17,7 @@ use crate::tree::Blob;
 impl Repo {
     /// The files in scope as git would store them. Those in `known` count even if git ignores them.
     pub fn read_working_files(&self, scope: &Scope, known: &[&Snapshot]) -> Result<Vec<(String, Blob)>> {
-        let mut paths = scope.find(&self.root, &|path| self.git.is_path_ignored(path).unwrap_or(false))?;
+        let mut paths = scope.find(&self.root, &|path| self.is_ignored(path))?;
         let known = known.iter().flat_map(|snapshot| snapshot.0.keys());
         paths.extend(known.filter(|path| self.is_plain_file(path)).cloned());
         paths.sort();
@@ -35,9 +36,38 @@ impl Repo {
         Ok(snapshot)
     }
 
+    pub fn is_ignored(&self, path: &str) -> bool {
+        self.git.is_path_ignored(path).unwrap_or(false)
+    }
+
+    /// The files of `snapshot` that the checkout has otherwise. Those untouched `since` are not read.
+    pub fn differing_files(&self, snapshot: &Snapshot, since: SystemTime) -> Result<Vec<String>> {
+        let mut differing = Vec::new();
+        for (path, entry) in snapshot.0.iter().filter(|(path, _)| self.root.was_touched(path, since)) {
+            if self.working_entry(path, Some(*entry))? != Some(*entry) {
+                differing.push(path.clone());
+            }
+        }
+        Ok(differing)
+    }
+
+    /// What a scope of the whole repository must leave out: the files and folders that git does not
+    /// track, and the files that it filters.
+    pub fn files_apart(&self) -> Result<Vec<String>> {
+        let mut options = git2::StatusOptions::new();
+        options.show(git2::StatusShow::Workdir).include_untracked(true).exclude_submodules(true);
+        let statuses = self.git.statuses(Some(&mut options))?;
+        let untracked = statuses.iter().filter(|entry| entry.status().is_wt_new());
+        let mut apart: Vec<_> = untracked
+            .map(|entry| String::from_utf8_lossy(entry.path_bytes()).trim_end_matches('/').to_owned())
+            .collect();
+        apart.extend(self.tracked()?.into_iter().filter(|path| self.converts(path).is_err()));
+        Ok(apart)
+    }
+
     /// Turns the files `from` into `to`. Returns the paths that it left alone, because somebody has
     /// made them something else meanwhile.
-    pub(super) fn restore(&self, from: &Snapshot, to: &Snapshot, to_tree: Id) -> Result<Vec<String>> {
+    pub fn restore(&self, from: &Snapshot, to: &Snapshot, to_tree: Id) -> Result<Vec<String>> {
         let mut edits = from.edits_to(to);
         // Git's ignore rules come back first. Then removals, so that a file can take the place of a folder.
         let is_rules = |path: &str| folder::split(path).1 == ".gitignore";

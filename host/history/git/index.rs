@@ -37,9 +37,13 @@ impl Repo {
 
     /// The folders that hold a tracked file of this name.
     pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
-        let paths = self.open_index(&self.index_path())?.iter().map(|entry| entry.path).collect::<Vec<_>>();
-        let places = paths.iter().filter_map(|path| str::from_utf8(path).ok()).map(crate::folder::split);
+        let paths = self.tracked()?;
+        let places = paths.iter().map(|path| crate::folder::split(path));
         Ok(places.filter(|(_, file)| *file == name).map(|(folder, _)| folder.to_owned()).collect())
+    }
+
+    pub(super) fn tracked(&self) -> Result<Vec<String>> {
+        Ok(self.open_index(&self.index_path())?.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).collect())
     }
 
     pub(super) fn wait_for_index(&self) -> Result<()> {

@@ -9,6 +9,7 @@ mod pack;
 mod refs;
 mod snapshot;
 mod trailers;
+mod worktree;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -114,6 +115,11 @@ impl Repo {
     pub fn checkout_name(&self) -> String {
         let name = self.git.path().file_name().filter(|_| self.git.is_worktree());
         name.map_or(".".into(), |name| format!("worktrees/{}", name.to_string_lossy()))
+    }
+
+    /// The name of a JSON file of which each checkout has its own.
+    pub fn file_of_checkout(&self, stem: &str) -> String {
+        self.checkout_name().split_once('/').map_or(format!("{stem}.json"), |(_, name)| format!("{stem}-{name}.json"))
     }
 
     /// Refuses a checkout in which git is in the middle of something.

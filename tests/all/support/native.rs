@@ -22,6 +22,26 @@ impl Project {
         project
     }
 
+    /// A trusted mission whose `bench.sh` is `script`. `score.txt` is in scope, and holds 10.
+    pub fn benchmarking(script: &str, more_settings: &str) -> Self {
+        let project = Self::scoring("");
+        let settings = "evaluator = { command = \"bash bench.sh\" }\nscope = [\"score.txt\", \"parts/**\"]";
+        project.write("wasmeval.toml", format!("{settings}\n{more_settings}\n"));
+        project.write("bench.sh", script);
+        project.commit_all("Add a benchmark");
+        project.native(&["trust"]).exits(0);
+        project
+    }
+
+    /// Runs `try` with this in `score.txt`, as a user who has consented, and asserts its decision.
+    #[track_caller]
+    pub fn try_native(&self, score: &str, decision: &str) -> Value {
+        self.write("score.txt", format!("{score}\n"));
+        let result = self.result(&["try", "-m", &format!("Score {score}")], (decision == "discard").into());
+        assert_eq!(result["decision"], decision, "{result}");
+        result
+    }
+
     /// A path beside the repository.
     pub fn beside(&self, name: &str) -> PathBuf {
         self.folder.parent().unwrap().join(name)

@@ -1,0 +1,80 @@
+//! A shell command as an evaluator, or as checks. It runs outside the sandbox, and can do all that its user can.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::metric_lines::MetricLines;
+use super::printed_verdict::{self, MAX_OUTPUT};
+use super::verdict::Verdict;
+use super::{Checks, Party, Printed, Report};
+use crate::cancel::Cancel;
+use crate::native::{Ending, Job, Listener, Runner};
+use crate::sandbox::{Outcome, Output, lock};
+
+/// How much of the end of its output explains a command's failure.
+const TAIL: usize = 4096;
+
+/// With `needs_verdict` false, a command that succeeds and prints no verdict has passed.
+pub fn evaluate(
+    runner: &Runner,
+    mut job: Job<'_>,
+    metric: Option<&str>,
+    needs_verdict: bool,
+    cancel: &Cancel,
+) -> Result<Report> {
+    let stdout = Arc::new(Mutex::new(Output::new(MAX_OUTPUT, MAX_OUTPUT)));
+    let metrics: [Arc<Mutex<MetricLines>>; 2] = Default::default();
+    let listen = |lines: &Arc<Mutex<MetricLines>>, output: Option<Arc<Mutex<Output>>>| -> Option<Listener> {
+        let lines = lines.clone();
+        Some(Box::new(move |bytes| {
+            lock(&lines).read(bytes);
+            output.iter().for_each(|output| lock(output).write(bytes));
+        }))
+    };
+    job.listeners = [listen(&metrics[0], Some(stdout.clone())), listen(&metrics[1], None)];
+    let (timeout, started) = (job.timeout, Instant::now());
+    let finished = runner.run(job, cancel)?;
+    let seconds = started.elapsed().as_micros() as f64 / 1e6;
+
+    let verdict = match finished.ending.failure(timeout) {
+        Some(why) => {
+            let outcome = if finished.ending == Ending::TimedOut { Outcome::Timeout } else { Outcome::Error };
+            Err(outcome.because(format!("{why}\n{}", finished.stderr.text_tail(2048)).trim_end()))
+        }
+        None => {
+            let [of_stdout, of_stderr] = metrics.map(|lines| std::mem::take(&mut *lock(&lines)));
+            let text = lock(&stdout).text();
+            match printed_verdict::parse_with(&text, of_stdout.merge(of_stderr)) {
+                Err(_) if !needs_verdict && !text.contains("\"pass\"") => {
+                    Ok(Verdict { pass: true, ..Verdict::default() })
+                }
+                verdict => verdict,
+            }
+        }
+    };
+    let checked = verdict.and_then(|verdict| verdict.check(metric));
+    let mut report = checked.unwrap_or_else(|failure| Report::failed(Party::Evaluator, failure));
+    report.printed.evaluator = Printed::new(&finished.stdout, &finished.stderr);
+    report.native.insert("evaluator".into(), finished.confinement);
+    report.exit_code = if let Ending::Exited(code) = finished.ending { Some(code) } else { None };
+    report.seconds = seconds;
+    Ok(report)
+}
+
+/// Runs the checks of a report that has passed so far.
+pub fn check(runner: &Runner, job: Job<'_>, report: &mut Report, cancel: &Cancel) -> Result<()> {
+    let (timeout, started) = (job.timeout, Instant::now());
+    let finished = runner.run(job, cancel)?;
+    let failure = finished.ending.failure(timeout);
+    let parts = [finished.stdout.text_tail(TAIL), finished.stderr.text_tail(TAIL)].into_iter().chain(failure.clone());
+    report.native.insert("checks".into(), finished.confinement);
+    report.add_checks(Checks {
+        pass: failure.is_none(),
+        timed_out: finished.ending == Ending::TimedOut,
+        seconds: started.elapsed().as_micros() as f64 / 1e6,
+        output: parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
+    });
+    Ok(())
+}

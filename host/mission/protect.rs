@@ -1,0 +1,72 @@
+//! The benchmark's own files. A segment pins them, and no experiment may change them.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+
+use super::Mission;
+use super::paths::Surroundings;
+use crate::digest::Digest;
+use crate::folder::{self, Folder};
+use crate::scope::Scope;
+
+/// Where pi and OpenCode keep the benchmark and its checks.
+pub const MEASURE_SCRIPTS: [&str; 2] = [".auto/measure.sh", "autoresearch.sh"];
+pub const CHECKS_SCRIPTS: [&str; 2] = [".auto/checks.sh", "autoresearch.checks.sh"];
+
+const SCRIPT_EXTENSIONS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "lua", "php"];
+const JUDGING_WORDS: [&str; 7] = ["bench", "measure", "eval", "test", "check", "verify", "score"];
+
+/// The scripts that are protected without being listed: those that a command names. In scope a
+/// command may as well name the candidate, so there a script must also look like a judge.
+pub fn scripts(surroundings: &Surroundings<'_>, scope: &Scope) -> Vec<String> {
+    let Surroundings { root, workplace, commands, is_ignored, .. } = surroundings;
+    let words =
+        commands.iter().flat_map(|command| shlex::split(&command.replace([';', '&', '|', '(', ')'], " "))).flatten();
+    let is_script = |path: &String| {
+        let name = folder::split(path).1.to_lowercase();
+        let extension = name.rsplit_once('.').map(|(_, extension)| extension);
+        let is_judge = matches!(extension, Some("sh" | "bash")) || JUDGING_WORDS.iter().any(|word| name.contains(word));
+        root.dir.symlink_metadata(path).is_ok_and(|file| file.is_file())
+            && extension.map_or_else(|| has_shebang(root, path), |extension| SCRIPT_EXTENSIONS.contains(&extension))
+            && (is_judge || !(scope.contains(path) || is_ignored(path)))
+    };
+    let usual = MEASURE_SCRIPTS.iter().chain(&CHECKS_SCRIPTS).map(|name| name.to_string());
+    words.chain(usual).filter_map(|word| folder::normalize(workplace, &word).ok()).filter(is_script).collect()
+}
+
+fn has_shebang(root: &Folder, path: &str) -> bool {
+    let mut start = [0; 2];
+    root.dir.open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok() && start == *b"#!"
+}
+
+/// The protected files as they were when they were read.
+pub struct Protected(BTreeMap<String, Digest>);
+
+impl Protected {
+    pub fn read(mission: &Mission) -> Result<Self> {
+        let root = mission.root();
+        let paths = mission.paths.protect.find(root, &|path| mission.place.is_ignored(path))?;
+        paths.into_iter().map(|path| digest(root, &path).map(|digest| (path, digest))).collect::<Result<_>>().map(Self)
+    }
+
+    /// None if there are none.
+    pub fn digest(&self) -> Option<Digest> {
+        let parts = self.0.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]);
+        (!self.0.is_empty()).then(|| Digest::of_parts(parts))
+    }
+
+    /// Those that are otherwise in `root`. Those untouched `since` are not read.
+    pub fn differing(&self, root: &Folder, since: SystemTime) -> Vec<String> {
+        let differs = |(path, pinned): &(&String, &Digest)| {
+            root.was_touched(path, since) && digest(root, path).ok().as_ref() != Some(pinned)
+        };
+        self.0.iter().filter(differs).map(|(path, _)| path.clone()).collect()
+    }
+}
+
+fn digest(root: &Folder, path: &str) -> Result<Digest> {
+    anyhow::ensure!(root.is_file(path), "{} is not a file", root.show(path));
+    root.dir.open(path).and_then(Digest::of_stream).with_context(|| format!("cannot read {}", root.show(path)))
+}
