@@ -6,6 +6,7 @@ mod demo;
 mod environment;
 mod eval;
 mod experiments;
+mod foreign;
 mod init;
 mod mcp;
 mod render;

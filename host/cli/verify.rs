@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::args::VerifyArgs;
-use super::{Exit, Session, environment, terminal, views};
+use super::{Exit, Session, environment, foreign, terminal, views};
 use crate::error::usage;
-use crate::history::{Damage, Writer};
+use crate::history::{Damage, History, Writer};
 use crate::mission::verify::{Checked, Finding, Selection, Verifier};
 
 pub fn verify(session: &Session, args: VerifyArgs) -> Result<Exit> {
@@ -78,6 +78,9 @@ pub fn export(session: &Session, file: &Path) -> Result<Exit> {
 }
 
 pub fn import(session: &Session, file: &Path) -> Result<Exit> {
+    if !History::is_export(file) {
+        return foreign::import(session, file);
+    }
     let mission = session.mission()?;
     let repo = mission.repo()?;
     let experiments = Writer::open(repo, &mission.name, "an import")?.import(repo, &mission.name, file)?;

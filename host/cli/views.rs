@@ -2,18 +2,23 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::args::LogArgs;
-use super::{Exit, Session, render, terminal};
+use super::{Exit, Session, foreign, render, terminal};
 use crate::error::usage;
 use crate::history::{Decision, End, Experiment, History, Record, RunState};
 use crate::mission::Mission;
 use crate::text::{self, number};
+use crate::view::foreign::Imported;
 use crate::view::{self, Status};
 
-pub fn status(session: &Session, _log: Option<&std::path::Path>) -> Result<Exit> {
+pub fn status(session: &Session, log: Option<&Path>) -> Result<Exit> {
+    if let Some(file) = log {
+        return foreign::status(session, file);
+    }
     let status = current_status(&session.mission()?)?;
     session.terminal.result(&status, || describe(&status));
     Ok(Exit::Success)
@@ -25,7 +30,20 @@ pub fn history(mission: &Mission, imported: bool) -> Result<History> {
     if !imported {
         return Ok(own);
     }
-    own.imported()?.ok_or_else(|| usage!("no history has been imported; `wasmeval import FILE` does that"))
+    match own.imported()? {
+        Some(imported) => Ok(imported),
+        None if own.imported_log()?.is_some() => Err(usage!(
+            "what was imported is another tool's log, which holds no files to evaluate; `wasmeval try` measures yours"
+        )),
+        None => Err(usage!("no history has been imported; `wasmeval import FILE` does that")),
+    }
+}
+
+/// Another tool's log, if that is what `--imported` means: it means whatever was imported last.
+fn imported_log(mission: &Mission, imported: bool) -> Result<Option<Imported>> {
+    let history = imported.then(|| mission.history()).transpose()?;
+    let history = history.filter(|history| !history.imported_an_export_last());
+    history.map_or(Ok(None), |history| view::foreign::imported(&history))
 }
 
 pub fn current_status(mission: &Mission) -> Result<Status> {
@@ -52,15 +70,25 @@ pub fn describe(status: &Status) -> String {
     rows.extend(status.baseline.map(|baseline| ("baseline", number(baseline))));
     match (status.best_experiment, status.best) {
         (Some(experiment), Some(best)) => {
-            let baseline = status.baseline.filter(|baseline| *baseline != 0.0 && *baseline != best);
-            let change = baseline.map(|baseline| format!(" ({:+.2}%)", (best - baseline) / baseline.abs() * 100.0));
-            rows.push(("best", format!("{}{}, experiment {experiment}", number(best), change.unwrap_or_default())));
+            rows.push(("best", format!("{}, experiment {experiment}", against(best, status.baseline))));
         }
         (Some(experiment), None) => rows.push(("best", format!("experiment {experiment}, which has no score"))),
         (None, _) => rows.extend((*runs > 0).then(|| ("best", "nothing has passed yet".into()))),
     }
     rows.extend(status.run.as_ref().map(|run| ("run", describe_run(run, status.busy))));
+    rows.extend(status.imported.as_ref().map(|imported| ("imported", foreign::brief(imported))));
+    labelled(rows)
+}
+
+pub fn labelled(rows: Vec<(&str, String)>) -> String {
     rows.into_iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
+
+/// A score, with its change from the baseline.
+pub fn against(score: f64, baseline: Option<f64>) -> String {
+    let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
+    let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
+    number(score) + &change.unwrap_or_default()
 }
 
 fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> String {
@@ -79,7 +107,11 @@ fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> 
 
 /// Streams its output, so that a long history takes no more memory than a short one.
 pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
-    let history = history(&session.mission()?, args.imported)?;
+    let mission = session.mission()?;
+    if let Some(imported) = imported_log(&mission, args.imported)? {
+        return Ok(foreign::log(session, &imported, args));
+    }
+    let history = history(&mission, args.imported)?;
     let latest = history.state.latest_line().map(|line| line.segment.number);
     let as_json = session.terminal.json;
     let mut out = BufWriter::new(io::stdout().lock());
@@ -124,6 +156,9 @@ pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
 
 pub fn show(session: &Session, number: u64, imported: bool) -> Result<Exit> {
     let mission = session.mission()?;
+    if let Some(imported) = imported_log(&mission, imported)? {
+        return foreign::show(session, &imported, number);
+    }
     let experiment = history(&mission, imported)?.experiment(number)?;
     let repo = mission.repo()?;
     let patch =

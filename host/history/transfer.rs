@@ -1,10 +1,11 @@
 //! A mission's history as one file, for a colleague to verify in another clone.
 //!
 //! An imported ledger is kept beside the mission's own and is only ever read. So it cannot set a
-//! best, move a ref or touch a file, whatever it says.
+//! best, move a ref or touch a file, whatever it says. The same holds for another tool's log.
 
 use std::fs;
-use std::path::Path;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -15,6 +16,7 @@ use crate::error::usage;
 const FORMAT: &str = "wasmeval-history-1";
 const PACK: &str = "attempts.pack";
 const IMPORTED: &str = "imported";
+const IMPORTED_LOG: &str = "imported-log.json";
 
 impl History {
     /// Returns how many experiments it wrote.
@@ -35,6 +37,29 @@ impl History {
         folder.join(ledger::FILE).exists().then(|| Self::read_folder(folder)).transpose()
     }
 
+    /// Where [`Writer::import_log`] has stored a log, and what it stored.
+    pub fn imported_log(&self) -> Result<Option<(PathBuf, Vec<u8>)>> {
+        let path = self.folder.join(IMPORTED_LOG);
+        match fs::read(&path) {
+            Ok(bytes) => Ok(Some((path, bytes))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
+    /// Whether an exported history was imported more recently than any other tool's log.
+    pub fn imported_an_export_last(&self) -> bool {
+        let changed = |path: PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+        changed(self.folder.join(IMPORTED).join(ledger::FILE)) > changed(self.folder.join(IMPORTED_LOG))
+    }
+
+    /// Whether a file starts as an export does, with the mark of zstd.
+    pub fn is_export(file: &Path) -> bool {
+        let mut start = [0; 4];
+        let is_read = file.is_file() && fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        is_read && u32::from_le_bytes(start) == zstd::zstd_safe::MAGICNUMBER
+    }
+
     /// The last attempt of each ref, which has the others as its ancestors.
     fn attempts(&self) -> Result<Vec<Id>> {
         let mut tips = std::collections::BTreeMap::new();
@@ -49,6 +74,15 @@ impl History {
 }
 
 impl Writer {
+    /// Stores another tool's log, in place of the one before.
+    pub fn import_log(&self, log: &[u8]) -> Result<()> {
+        let mut draft = tempfile::NamedTempFile::new_in(&self.history.folder)?;
+        draft.write_all(log)?;
+        draft.as_file().sync_all()?;
+        draft.persist(self.history.folder.join(IMPORTED_LOG))?;
+        Ok(())
+    }
+
     /// Replaces the history that was imported before. Returns how many experiments it has.
     pub fn import(&self, repo: &Repo, mission: &str, file: &Path) -> Result<u64> {
         let mut entries = archive::read(file, FORMAT, "wasmeval export")?;

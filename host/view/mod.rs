@@ -1,6 +1,7 @@
 //! Everything that is derived from the ledger. A view can be deleted at any time.
 
 mod decision_log;
+pub mod foreign;
 mod run_folders;
 mod status;
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::foreign::{self, Summary};
 use crate::evaluation::whole;
 use crate::history::{Direction, History, RunState};
 
@@ -29,6 +30,9 @@ pub struct Status {
     pub busy: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunState>,
+    /// Another tool's log that the mission goes on from. It has no part in the fields above.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub imported: Option<Summary>,
 }
 
 impl Status {
@@ -49,6 +53,8 @@ impl Status {
             best_experiment: best.map(|best| best.number),
             busy: history.is_busy(),
             run: history.state.latest_run.clone(),
+            // A damaged import must not hide the mission's own status. `log --imported` reports it.
+            imported: foreign::imported(history).ok().flatten().map(|it| Summary::new(&it.source, &it.log)),
         }
     }
 }
