@@ -63,7 +63,7 @@ pub fn cache_folder() -> Result<PathBuf> {
     folder.ok_or_else(|| usage!("there is no home folder for the cache; set WASMEVAL_CACHE_DIR"))
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

@@ -1,6 +1,7 @@
 //! The command line. It alone reads the environment, handles signals and prints.
 
 mod adopt;
+mod agents;
 mod args;
 mod demo;
 mod environment;

@@ -1,1 +1,120 @@
-//! The skill.
+//! The skill: where it is installed, what it spares, and that its commands exist.
+
+use std::io::Read;
+
+use serde_json::Value;
+
+use crate::support::{Project, Ran, source, wasmeval};
+
+const SKILL: &str = "autoresearch/SKILL.md";
+
+fn text() -> String {
+    std::fs::read_to_string(source("skill/SKILL.md")).unwrap()
+}
+
+#[test]
+fn each_agent_gets_it_where_it_looks() {
+    let project = Project::empty();
+    project.git(&["init", "-q"]);
+    for (agent, personal, shared) in [
+        ("claude", ".claude", ".claude"),
+        ("opencode", ".config/opencode", ".opencode"),
+        ("codex", ".agents", ".agents"),
+        ("pi", ".pi/agent", ".pi"),
+    ] {
+        project.json(&["skill", "install", agent]);
+        assert!(project.read(&format!("no-home/{personal}/skills/{SKILL}")).starts_with(&text()));
+        project.at("deep/inside").json(&["skill", "install", agent, "--project"]);
+        assert!(project.read(&format!("{shared}/skills/{SKILL}")).starts_with(&text()));
+    }
+    Ran::of(wasmeval(&project.folder).args(["skill", "install"]).env("CLAUDE_CONFIG_DIR", project.path("moved")))
+        .exits(0);
+    assert!(project.path("moved/skills").join(SKILL).is_file());
+}
+
+#[test]
+fn the_mcp_settings_are_in_each_agents_form() {
+    let project = Project::empty();
+    let settings = |agent| {
+        let printed = project.json(&["skill", "install", agent, "--allow-native"]);
+        printed["mcp"]["text"].as_str().unwrap().to_owned()
+    };
+    let json = |agent| serde_json::from_str::<Value>(&settings(agent)).unwrap();
+    assert!(settings("claude").ends_with("--scope user wasmeval -- wasmeval mcp --allow-native"));
+    assert_eq!(json("opencode")["mcp"]["wasmeval"]["command"].to_string(), r#"["wasmeval","mcp","--allow-native"]"#);
+    assert_eq!(
+        json("pi")["mcpServers"]["wasmeval"]["args"].to_string(),
+        r#"["mcp","--dialect","pi","--allow-native"]"#
+    );
+    let codex: toml::Table = settings("codex").parse().unwrap();
+    assert_eq!(codex["mcp_servers"]["wasmeval"]["args"][0].as_str(), Some("mcp"));
+    assert!(!project.run(&["skill", "install"]).exits(0).stdout.contains("mcp --allow-native"));
+}
+
+#[test]
+fn only_our_own_unedited_skill_is_replaced_unasked() {
+    use sha2::Digest;
+    let (project, file) = (Project::empty(), format!("no-home/.claude/skills/{SKILL}"));
+    let install = ["skill", "install"];
+    project.write(&file, "Somebody else's\n");
+    project.run(&install).is_refused(&["another skill", "--force"]);
+    assert_eq!(project.json(&["skill", "install", "--force"])["action"], "replaced");
+    assert_eq!(project.json(&install)["action"], "unchanged");
+
+    let edited = project.read(&file).replace("five discards", "ten discards");
+    project.write(&file, &edited);
+    project.run(&install).is_refused(&["was edited", "--force"]);
+    project.json(&["skill", "install", "--force"]);
+    assert_eq!(project.read(&format!("{file}.bak")), "Somebody else's\n");
+    assert_eq!(project.read(&format!("{file}.bak.bak")), edited);
+
+    let digest: String = sha2::Sha256::digest("Older\n").iter().map(|byte| format!("{byte:02x}")).collect();
+    project.write(&file, format!("Older\r\n\r\n<!-- Installed by wasmeval, seal 1: {digest} -->\r\n"));
+    assert_eq!(project.json(&install)["action"], "updated");
+    assert!(project.read(&file).starts_with(&text()));
+}
+
+#[test]
+fn a_link_in_a_project_does_not_lead_it_elsewhere() {
+    let project = Project::empty();
+    project.git(&["init", "-q"]);
+    let outside = project.at("../outside");
+    std::os::unix::fs::symlink(&outside.folder, project.path(".claude")).unwrap();
+    project.run(&["skill", "install", "--project"]).is_refused(&["out of the project"]);
+    assert!(!outside.path("skills").exists());
+}
+
+#[test]
+fn the_zip_holds_the_skill_in_its_folder() {
+    let project = Project::empty();
+    for _ in 0..2 {
+        project.json(&["skill", "zip"]);
+    }
+    let mut archive = zip::ZipArchive::new(std::fs::File::open(project.path("autoresearch.zip")).unwrap()).unwrap();
+    let mut skill = String::new();
+    archive.by_name(SKILL).unwrap().read_to_string(&mut skill).unwrap();
+    assert!(skill.starts_with(&text()));
+
+    let front = &yaml_rust2::YamlLoader::load_from_str(skill.split("---\n").nth(1).unwrap()).unwrap()[0];
+    assert_eq!(front["name"].as_str(), Some("autoresearch"));
+    assert!(front["description"].as_str().unwrap().len() <= 200, "an upload allows no more");
+
+    project.write("notes", "mine");
+    project.run(&["skill", "zip", "notes"]).is_refused(&["notes", "--force"]);
+    assert_eq!(project.read("notes"), "mine");
+}
+
+#[test]
+fn every_command_in_the_skill_and_its_manual_parses() {
+    let manuals = ["docs/agents.md", "docs/logs.md"].map(|path| std::fs::read_to_string(source(path)).unwrap());
+    let text = text() + &manuals.concat();
+    let command = regex::Regex::new(r"(?m)(?:^ *|`|bin/)wasmeval ([^`#>\n]+)").unwrap();
+    let commands: Vec<_> = command.captures_iter(&text).map(|found| shlex::split(&found[1]).unwrap()).collect();
+    assert!(commands.len() > 25, "{commands:?}");
+    let project = Project::empty();
+    for arguments in commands {
+        // Help is printed only if all that precedes it was understood.
+        let ran = Ran::of(wasmeval(&project.folder).args(&arguments).arg("--help"));
+        assert_eq!(ran.code, 0, "{arguments:?}: {}", ran.stderr);
+    }
+}
