@@ -152,6 +152,7 @@ fn a_table_reads_the_same_however_it_was_saved() {
         TABLE.replace("1061", "1,061").replace("keep", "KEEP ").replace("status", "Status"),
         TABLE.replace("scan", "\"scan").replace("inline", "inline\""),
         TABLE.lines().map(|line| format!("| {} |\n", line.replace('\t', " | "))).collect(),
+        TABLE.replace("\n0\t", "\n#REF!\t"),
         reversed.join("\n"),
     ];
     let utf16 = [0xfeff].into_iter().chain(TABLE.encode_utf16()).flat_map(u16::to_le_bytes).collect();
@@ -185,6 +186,7 @@ fn the_text_says_what_was_skipped_and_inferred() {
     assert!(torn.contains("skipped 2 lines that are not records: 1, 8") && torn.contains("30 (-27.71%)"), "{torn}");
     project.write("table", TABLE);
     assert!(project.run(&["status", "--log", "table"]).stdout.contains("lower is better; not stated, but inferred"));
+    assert!(status(TABLE.replace("1061", "NaN"))["warnings"][0].as_str().unwrap().ends_with("without a value: run 1"));
     assert_eq!(status("commit\tms\tstatus\na\t5\tkeep\n")["direction_basis"], "assumed");
 }
 

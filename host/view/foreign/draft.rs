@@ -75,10 +75,11 @@ impl Draft {
         if !unknown.is_empty() {
             warnings.push(format!("an unknown status counts as a run, never as a keep: {}", some(&unknown)));
         }
-        let blank = segments.iter().flat_map(|segment| &segment.rows);
-        let blank: Vec<_> = blank.filter(|row| row.status == Status::Keep && row.value.is_none()).collect();
+        let lacks_value = |row: &&Row| matches!(row.status, Status::Keep | Status::Baseline) && row.value.is_none();
+        let blank: Vec<_> = segments.iter().flat_map(|segment| &segment.rows).filter(lacks_value).collect();
         if !blank.is_empty() && tool != Tool::Omc {
-            warnings.push(format!("kept without a value: run {}", some(blank.iter().map(|row| row.number))));
+            warnings
+                .push(format!("a keep or baseline without a value: run {}", some(blank.iter().map(|row| row.number))));
         }
         (!segments.is_empty()).then_some(Log { tool, segments, skipped: skipped.len() as u64, warnings })
     }

@@ -10,6 +10,7 @@ use super::{Row, Status, Tool};
 use crate::history::Direction;
 
 const SEPARATORS: [char; 4] = ['\t', ',', ';', '|'];
+const ERRORS: [&str; 7] = ["DIV/0!", "N/A", "NAME?", "NULL!", "NUM!", "REF!", "VALUE!"];
 /// The header is looked for only this far down, and only in lines of a sane length.
 const MAX_PREAMBLE_LINES: usize = 1000;
 const MAX_HEADER_BYTES: usize = 16 << 10;
@@ -28,9 +29,10 @@ impl Line {
         self.comment().is_none() && Columns::is_header(&self.cells)
     }
 
-    /// A first cell of `#` or `#12` is a column of numbers.
+    /// A first cell of `#` or `#12` is a column of numbers, and one like `#REF!` is a spreadsheet's error.
     fn comment(&self) -> Option<&str> {
-        self.cell(0).strip_prefix('#').filter(|rest| !rest.bytes().all(|byte| byte.is_ascii_digit()))
+        let is_cell = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit()) || ERRORS.contains(&rest);
+        self.cell(0).strip_prefix('#').filter(|rest| !is_cell(rest))
     }
 
     fn fault(&self, fault: String) -> String {
