@@ -1,12 +1,28 @@
 //! `mcp`.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use super::{Exit, Session};
+use super::terminal::Terminal;
+use super::{Exit, Session, environment};
+use crate::mcp::{self, Dialect, Setting};
 
 #[derive(clap::Args)]
-pub struct McpArgs {}
+pub struct McpArgs {
+    /// Whose tools and files to stand in for
+    #[arg(long, value_enum, default_value = "opencode", ignore_case = true)]
+    dialect: Dialect,
+}
 
-pub fn serve(_session: &Session, _args: McpArgs) -> Result<Exit> {
-    anyhow::bail!("the MCP server is not built yet")
+pub fn serve(session: &Session, args: McpArgs) -> Result<Exit> {
+    let allow_native = session.allow_native;
+    mcp::serve(Setting {
+        dialect: args.dialect,
+        folder: std::env::current_dir().context("cannot find the current folder")?,
+        mission: session.mission.clone(),
+        host: Box::new(|| environment::host(0)),
+        equip: Box::new(move |mission| {
+            Session { terminal: Terminal::new(false), mission: None, allow_native }.equip(mission)
+        }),
+    })?;
+    Ok(Exit::Success)
 }

@@ -1,1 +1,90 @@
-//! The MCP server.
+//! The MCP server, which stands in for the tools of OpenCode's and pi's autoresearch plugins.
+//!
+//! It translates their calls into trials and writes their files. It decides nothing: what is
+//! measured, kept or discarded is up to [`crate::mission::trial`].
+
+mod experiments;
+mod hooks;
+mod layout;
+mod log;
+mod notes;
+mod opencode;
+mod pi;
+mod server;
+mod session;
+mod state;
+mod status;
+mod target;
+mod tools;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+
+pub use server::serve;
+
+use crate::cancel::Cancel;
+use crate::evaluation::{Host, to_json};
+use crate::mission::Mission;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Dialect {
+    Opencode,
+    Pi,
+}
+
+impl Dialect {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Opencode => "opencode",
+            Self::Pi => "pi",
+        }
+    }
+}
+
+/// What the command line provides.
+pub struct Setting {
+    pub dialect: Dialect,
+    pub folder: PathBuf,
+    /// The mission for a session that names no command.
+    pub mission: Option<String>,
+    pub host: Box<dyn Fn() -> Result<Host> + Send + Sync>,
+    /// Gives a mission the user's settings and consent.
+    pub equip: Box<dyn Fn(Mission) -> Result<Mission> + Send + Sync>,
+}
+
+/// One call of a tool.
+struct Call {
+    setting: Arc<Setting>,
+    cancel: Cancel,
+    progress: Arc<dyn Fn(&str) + Send + Sync>,
+}
+
+struct Answer {
+    /// Without it, the text of the answer is its fields as JSON.
+    prose: Option<String>,
+    fields: Value,
+    warnings: Vec<String>,
+}
+
+/// An object without its null fields, which OpenCode's reader would refuse.
+fn without_nulls(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// Adds the fields of one object to another.
+fn extend(object: &mut Value, more: Value) {
+    if let (Value::Object(fields), Value::Object(more)) = (object, more) {
+        fields.extend(more);
+    }
+}
+
+fn numbers(metrics: &BTreeMap<String, f64>) -> Value {
+    metrics.iter().map(|(name, value)| (name.clone(), to_json(*value))).collect()
+}

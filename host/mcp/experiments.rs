@@ -1,0 +1,265 @@
+//! The steps of an experiment that both dialects share. Each hands its work to a trial.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::session::Session;
+use super::state::{Run, Status};
+use super::tools::Timeouts;
+use super::{Dialect, opencode, pi, target};
+use crate::error::{ErrorKind, usage};
+use crate::evaluation::{Host, Report};
+use crate::history::{Decision, Experiment, Id};
+use crate::mission::trial::{self, Trial, Wish};
+use crate::mission::{Mission, Recorded};
+use crate::sandbox::Outcome;
+
+/// What pi's "no timeout" becomes.
+const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub struct Ran {
+    pub run: Run,
+    pub command: String,
+    pub report: Report,
+    /// What the host would do with it, or has done.
+    pub decision: Decision,
+}
+
+impl Session<'_> {
+    pub fn run(&mut self, command: Option<&str>, timeouts: &Timeouts) -> Result<Ran> {
+        let (command, is_benchmark) = self.choose(command)?;
+        let ran = if is_benchmark {
+            let measured = self.with_trial("", timeouts, trial::measure)?;
+            let run = Run::new(&measured.report, true, measured.reason.clone());
+            let (report, decision) = (measured.report.clone(), measured.decision);
+            self.note_segment(&run, &command, decision, measured.tree)?;
+            self.state.measured = Some((run.id.clone(), measured));
+            Ran { run, command, report, decision }
+        } else {
+            let report = self.probe(&command, timeouts)?;
+            let reason = "this is not the segment's command, so its result cannot be kept; to change the benchmark, \
+                          call init_experiment";
+            Ran { run: Run::new(&report, false, reason.into()), command, report, decision: Decision::Discard }
+        };
+        self.state.remember(ran.run.clone());
+        self.save()?;
+        Ok(ran)
+    }
+
+    pub fn try_once(&mut self, description: &str, command: Option<&str>, timeouts: &Timeouts) -> Result<Ran> {
+        let (command, true) = self.choose(command)? else {
+            return Err(usage!("that is not the segment's command; leave it out, or call init_experiment to change it"));
+        };
+        let Recorded { experiment, left_alone } = self.with_trial(description, timeouts, trial::run)?;
+        self.warn_of(&left_alone);
+        let Experiment { result, decision, reason, tree, .. } = experiment;
+        let report = result.ok_or_else(|| usage!("{reason}; edit a file in scope first"))?;
+        let run = Run { kept: Some(decision != Decision::Discard && report.pass), ..Run::new(&report, true, reason) };
+        self.note_segment(&run, &command, decision, tree)?;
+        if decision == Decision::Keep {
+            self.note_best(&run, tree);
+        }
+        self.state.measured = None;
+        self.state.remember(run.clone());
+        self.save()?;
+        Ok(Ran { run, command, report, decision })
+    }
+
+    fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
+        let trial = self.trial("", timeouts);
+        trial::probe(&(self.call.setting.host)()?, &self.mission, trial, command).map_err(for_the_agent)
+    }
+
+    /// The command to run, and whether it is the segment's benchmark.
+    fn choose(&mut self, command: Option<&str>) -> Result<(String, bool)> {
+        let known = self.state.command.clone();
+        let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
+            let missing = || usage!("there is no command; give one here or to init_experiment");
+            return Ok((known.ok_or_else(missing)?, true));
+        };
+        if let Some(known) = known.filter(|known| target::is_same(known, command)) {
+            return Ok((known, true));
+        }
+        // Until one has passed, another command is taken for a correction.
+        if self.state.config.command.is_none() && self.state.segment.is_none() {
+            return self.adopt(command).map(|()| (command.to_owned(), true));
+        }
+        if !target::is_for_the_shell(&self.layout.folder.path, command)? {
+            return Err(usage!("the segment has another benchmark; call init_experiment to change to this one"));
+        }
+        Ok((command.to_owned(), false))
+    }
+
+    /// The run that would be kept, and whether its files have been kept already.
+    pub fn keepable(&self, equal_reason: Option<&str>) -> Result<(Run, bool)> {
+        let (Some((_, measured)), Some(run)) = (&self.state.measured, self.state.measured_run()) else {
+            return Err(usage!("keep is refused: these files were not measured; call run_experiment first"));
+        };
+        if run.failure.is_some() {
+            return Err(usage!("keep is refused: {}. Fix it and run again, or discard it", run.reason));
+        }
+        let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
+        if !is_base {
+            let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default()));
+ trial::rehearse(&host, &self.mission, trial, Some(measured), wish(equal_reason)).map_err(for_the_agent)?;
+        } else if trial::start(&self.mission)? != measured.tree {
+            return Err(usage!("keep is refused: the files changed after they were measured; call run_experiment"));
+        }
+        Ok((run.clone(), is_base))
+    }
+
+    /// Commits what was measured last. The baseline needs no commit.
+    pub fn keep(&mut self, description: &str, note: Option<String>, equal_reason: Option<&str>) -> Result<Run> {
+        let (mut run, is_base) = self.keepable(equal_reason)?;
+        if is_base {
+            // A luckier run of the same files is not a gain.
+            run.score = self.standing()?.best.or(run.score);
+        } else {
+            let experiment = self.settle(description, note, wish(equal_reason))?;
+            self.note_best(&run, experiment.tree);
+        }
+        run.kept = Some(true);
+        self.state.remember(run.clone());
+        self.save()?;
+        Ok(run)
+    }
+
+    pub fn discard(&mut self, description: &str) -> Result<Experiment> {
+        let experiment = self.settle(description, None, Wish::Discard)?;
+        let is_base = |measured: &trial::Measured| measured.unchanged || measured.decision == Decision::Baseline;
+        if !self.state.measured.as_ref().is_some_and(|(_, measured)| is_base(measured))
+            && let Some(run) = self.state.measured_run().filter(|run| run.kept.is_none())
+        {
+            self.state.remember(Run { kept: Some(false), ..run.clone() });
+        }
+        self.save()?;
+        Ok(experiment)
+    }
+
+    fn settle(&mut self, description: &str, note: Option<String>, wish: Wish) -> Result<Experiment> {
+        let is_open = self.state.measured_run().is_some_and(|run| run.kept != Some(true));
+        let measured = self.state.measured.as_ref().filter(|_| is_open).map(|(_, measured)| measured);
+        let trial = Trial { note, ..self.trial(description, &Timeouts::default()) };
+        let settled = trial::settle(&(self.call.setting.host)()?, &self.mission, trial, measured, wish);
+        let Recorded { experiment, left_alone } = settled.map_err(for_the_agent)?;
+        self.warn_of(&left_alone);
+        Ok(experiment)
+    }
+
+    fn with_trial<T>(
+        &mut self,
+        description: &str,
+        timeouts: &Timeouts,
+        step: fn(&Host, &Mission, Trial) -> Result<T>,
+    ) -> Result<T> {
+        let host = (self.call.setting.host)()?;
+        let mut result = step(&host, &self.mission, self.trial(description, timeouts));
+        // While nothing has passed there is no score to protect, so the benchmark may be mended.
+        let is_refused = result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Usage);
+        if is_refused && !self.state.new_segment && self.standing()?.best.is_none() {
+            result = step(&host, &self.mission, Trial { new_segment: true, ..self.trial(description, timeouts) });
+        }
+        result.map_err(for_the_agent)
+    }
+
+    fn trial(&self, description: &str, timeouts: &Timeouts) -> Trial {
+        let duration = |seconds: Option<f64>| match seconds? {
+            ..=0.0 => (self.layout.dialect == Dialect::Pi).then_some(A_YEAR),
+            seconds => Some(Duration::try_from_secs_f64(seconds).map_or(A_YEAR, |given| given.min(A_YEAR))),
+        };
+        Trial {
+            description: description.to_owned(),
+            note: None,
+            new_segment: self.state.new_segment,
+            cancel: self.call.cancel.clone(),
+            progress: Some(self.call.progress.clone()),
+            start: Some(self.state.start).filter(|_| self.state.segment.is_none()),
+            timeout: duration(timeouts.timeout_seconds),
+            checks_timeout: duration(timeouts.checks_timeout_seconds),
+        }
+    }
+
+    /// Follows the ledger into a new segment, and logs a baseline that was measured on the way.
+    fn note_segment(&mut self, run: &Run, command: &str, decision: Decision, tree: Id) -> Result<()> {
+        let history = self.mission.history()?;
+        let Some(line) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
+        self.state.new_segment = false;
+        if self.state.segment == Some(line.segment.number) {
+            return Ok(());
+        }
+        if self.state.segment.take().is_some() {
+            self.warnings.push(format!("a new segment began, because {}", line.segment.reason));
+            (self.state.baseline, self.state.best_run) = (None, None);
+            self.open_log_segment()?;
+        }
+        let baseline = line.baseline.filter(|baseline| baseline.passed);
+        if baseline.is_some() || run.failure.is_none() {
+            self.state.segment = Some(line.segment.number);
+        }
+        match baseline {
+            Some(_) if decision == Decision::Baseline => self.note_best(run, tree),
+            Some(baseline) => {
+                let Experiment { result, reason, .. } = history.experiment_at(baseline.offset)?;
+                let report = result.unwrap_or_else(|| Report::blank(Outcome::Ok));
+                let run = Run { kept: Some(true), ..Run::new(&report, true, reason) };
+                self.state.best_run = self.state.best_run.take().or(Some((run.id.clone(), baseline.tree)));
+                let commit = self.commit()?;
+                self.log_whole(&Ran { run, command: command.into(), report, decision }, "baseline", &commit)?;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn note_best(&mut self, run: &Run, tree: Id) {
+        self.state.baseline = self.state.baseline.or(run.score);
+        self.state.best_run = Some((run.id.clone(), tree));
+    }
+
+    /// Logs a run that the host has kept or discarded by itself.
+    pub fn log_whole(&mut self, ran: &Ran, description: &str, commit_before: &str) -> Result<Status> {
+        let status = ran.run.status(if ran.run.kept == Some(true) { Status::Keep } else { Status::Discard });
+        match self.layout.dialect {
+            Dialect::Opencode => opencode::log_whole(self, ran, status, description, commit_before)?,
+            Dialect::Pi => pi::log_whole(self, &ran.run, status, description)?,
+        }
+        Ok(status)
+    }
+
+    fn warn_of(&mut self, left_alone: &[String]) {
+        self.warnings.extend(left_alone.iter().map(|path| format!("{path} was edited meanwhile, and is left as it is")));
+    }
+}
+
+impl Ran {
+    /// What the command printed, and then why it failed.
+    pub fn output(&self) -> String {
+        let Report { printed, feedback, message, .. } = &self.report;
+        let message = message.as_deref().filter(|_| self.run.failure.is_some()).unwrap_or_default();
+        let (evaluator, candidate) = (&printed.evaluator, &printed.candidate);
+        let parts = [&candidate.stdout, &candidate.stderr, &evaluator.stdout, &evaluator.stderr, feedback, message];
+        parts.map(str::trim_end).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn wish(equal_reason: Option<&str>) -> Wish {
+    equal_reason.filter(|reason| !reason.trim().is_empty()).map_or(Wish::Keep, |reason| Wish::KeepEqual(reason.into()))
+}
+
+/// A trial's refusals are worded for the command line, whose flags an agent here does not have.
+fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
+    let message = format!("{error:#}");
+    if message.contains("--allow-native") {
+        usage!(
+            "{message}.\nConsent is your user's to give, not yours: ask them to run `wasmeval trust`, or to start this \
+             server with --allow-native or WASMEVAL_ALLOW_NATIVE=1"
+        )
+    } else if message.contains("--new-segment") {
+        usage!("{message}.\nThrough these tools, a new segment is started by calling init_experiment again")
+    } else if message.contains("a reason to keep an equal score") {
+ usage!("{message} as `keep_equal_reason`")
+    } else {
+        error
+    }
+}

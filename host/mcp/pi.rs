@@ -1,0 +1,344 @@
+//! pi's tools: their arguments, their answers, and their lines in the log.
+
+use std::collections::BTreeMap;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::Result;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use statrs::statistics::{Data, Median};
+
+use super::experiments::Ran;
+use super::layout::{CONFIG, LOG, MEASURE};
+use super::session::Session;
+use super::state::{Config, Failure, Logged, Run, Status};
+use super::tools::{Direction, Timeouts, Try};
+use super::{Answer, Call, extend, hooks, numbers, target};
+use crate::error::usage;
+use crate::evaluation::to_json;
+use crate::history::Decision;
+use crate::text::{self, number};
+
+/// How many of the latest rows an answer repeats.
+const RESULTS: usize = 5;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Init {
+    /// A name for the session.
+    name: String,
+    /// The metric to optimise, as in `METRIC name=value`.
+    metric_name: String,
+    metric_unit: Option<String>,
+    #[serde(default)]
+    direction: Direction,
+    /// The paths or globs that keep and discard may touch. By default, tracked files and those created from now on.
+    files_in_scope: Option<Vec<String>>,
+    /// The benchmark's own files, as globs. They may not change during the segment.
+    protect: Option<Vec<String>>,
+    /// The file that an evaluator in the sandbox judges. By default, the only file in scope.
+    candidate: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct RunArguments {
+    /// The benchmark: a shell command, or else an evaluator file or a mission, which runs in the sandbox. Once one
+    /// has passed, another is run and reported, but cannot be kept.
+    command: String,
+    #[serde(flatten)]
+    timeouts: Timeouts,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct LogArguments {
+    /// The current commit. A keep logs the new one.
+    commit: String,
+    /// The primary metric, or 0 for a crash.
+    metric: f64,
+    status: Status,
+    /// What was tried.
+    description: String,
+    /// Secondary metrics.
+    metrics: Option<BTreeMap<String, f64>>,
+    /// Allows a secondary metric that the segment does not have yet.
+    force: Option<bool>,
+    /// Whatever the next iteration should know.
+    asi: Option<Map<String, Value>>,
+    /// Why to keep a score that is no better and no worse, such as simpler code.
+    keep_equal_reason: Option<String>,
+}
+
+pub fn init(call: &Call, init: Init) -> Result<Answer> {
+    let Init { name, metric_name, metric_unit, direction, files_in_scope, protect, candidate } = init;
+    let direction = direction.into();
+    let config =
+        Config { name, metric_name, metric_unit, direction, files_in_scope, protect, candidate, ..Config::default() };
+    let last_run = super::log::Log::read(&super::layout::Layout::find(&call.setting)?)?.rows.pop().map(|row| row.line);
+    let mut session = Session::init(call, config)?;
+    let (Config { name, metric_name, .. }, log) = (&session.state.config, session.layout.path(LOG));
+    let mut prose = format!(
+        "Experiment initialized: {name}\nMetric: {metric_name}, {} is better\nConfig written to {log}. Now run the \
+         baseline with run_experiment.",
+        direction.name()
+    );
+    let mut fields = json!({"state": state_of(&session)?});
+    let next = json!({"next_run": session.log.earlier_runs + 1, "last_run": last_run});
+    tell(&mut prose, &mut fields, hooks::fire(&mut session, "before", next));
+    session.answer(Some(prose), fields)
+}
+
+pub fn run(call: &Call, RunArguments { command, timeouts }: RunArguments) -> Result<Answer> {
+    let mut session = Session::open(call)?;
+    require_room(&session)?;
+    require_script(&session, &command)?;
+    let ran = session.run(Some(&command), &timeouts)?;
+    let advice = match (ran.run.status(Status::Keep), ran.decision) {
+        (Status::Keep, Decision::Discard) => Status::Discard,
+        (status, _) => status,
+    };
+    let (prose, fields) = describe(&session, &ran);
+    session.answer(Some(format!("{prose}\nLog it as `{}`: {}", advice.name(), ran.run.reason)), fields)
+}
+
+pub fn try_once(call: &Call, Try { description, command, timeouts }: Try) -> Result<Answer> {
+    let mut session = Session::open(call)?;
+    require_room(&session)?;
+    let script = session.layout.has(MEASURE).then(|| format!("bash {}", session.layout.path(MEASURE)));
+    let command = command.or(script.filter(|_| session.state.command.is_none()));
+    command.iter().try_for_each(|command| require_script(&session, command))?;
+    let ran = session.try_once(&description, command.as_deref(), &timeouts)?;
+    session.log_whole(&ran, &description, "")?;
+    let (prose, fields) = describe(&session, &ran);
+    conclude(session, format!("{prose}\n{}\n", ran.run.reason), fields)
+}
+
+pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
+    let LogArguments { mut commit, metric: claimed, mut status, description, metrics, force, asi, .. } = arguments;
+    let mut session = Session::open(call)?;
+    let unlogged = |run: &&Run| run.logged.is_none();
+    let mut run = session.state.measured_run().filter(unlogged).or(session.state.runs.back().filter(unlogged)).cloned();
+    let measured = run.as_ref().and_then(|run| run.score);
+    let metrics = secondary(&mut session, metrics.unwrap_or_default(), run.as_ref(), status, force == Some(true))?;
+    let mut more = json!({"asi": asi});
+    match &run {
+        Some(Run { is_benchmark: false, reason, .. }) if status == Status::Keep => {
+            return Err(usage!("keep is refused: {reason}"));
+        }
+        None if status == Status::Keep => return Err(usage!("keep is refused: nothing was run; call run_experiment")),
+        Some(_) if status == Status::Keep => {
+            let mut result = json!({"status": "keep", &session.state.config.metric_name: measured.map(to_json)});
+            extend(&mut result, numbers(&metrics));
+            let reason = arguments.keep_equal_reason;
+            run = Some(session.keep(&description, Some(format!("Result: {result}")), reason.as_deref())?);
+            (commit, more["keep_equal_reason"]) = (session.commit()?, reason.into());
+        }
+        _ => {
+            session.discard(&description)?;
+            run = run.and_then(|run| session.state.run(&run.id).cloned());
+        }
+    }
+    let name = session.state.config.metric_name.clone();
+    if let Some(measured) = measured {
+        session.flag_claim(&name, claimed, measured);
+    }
+    let metric = match &run {
+        Some(run) => {
+            status = session.status_of(run, status);
+            let logged = Some(Logged { status, description: description.clone() });
+            session.state.remember(Run { logged, ..run.clone() });
+            run.score.unwrap_or(0.0)
+        }
+        None => {
+            session.warnings.push("nothing was run, so the metric is logged as unverified".into());
+            more["unverified"] = true.into();
+            claimed
+        }
+    };
+    append(&mut session, Entry { commit, metric, metrics, status, description: &description }, more)?;
+    conclude(session, String::new(), json!({"wallClockSeconds": run.map(|run| run.seconds)}))
+}
+
+/// Once a segment has secondary metrics, a row has just those. The host fills in what it measured.
+fn secondary(
+    session: &mut Session<'_>,
+    mut metrics: BTreeMap<String, f64>,
+    run: Option<&Run>,
+    status: Status,
+    force: bool,
+) -> Result<BTreeMap<String, f64>> {
+    if let Some(run) = run {
+        session.correct(&mut metrics, run);
+        metrics.extend(run.metrics.clone().into_iter().filter(|(name, _)| session.log.secondary.contains(name)));
+    }
+    let known = &session.log.secondary;
+    let list = |names: Vec<&str>| Some(text::one_line(&names.join(", "), 300)).filter(|_| !names.is_empty());
+    let missing = list(known.iter().filter(|name| !metrics.contains_key(*name)).map(String::as_str).collect());
+    let new = list(metrics.keys().filter(|name| !known.contains(*name)).map(String::as_str).collect());
+    let crashed = run.map_or(status, |run| run.status(status)) == Status::Crash;
+    match (missing, new) {
+        (Some(names), _) if !crashed => Err(usage!("secondary metrics are missing: {names}; give them in `metrics`")),
+        (_, Some(names)) if !known.is_empty() && !force => {
+            Err(usage!("the segment does not track {names}; leave that out, or add it with force: true"))
+        }
+        _ => Ok(metrics),
+    }
+}
+
+pub fn log_whole(session: &mut Session<'_>, run: &Run, status: Status, description: &str) -> Result<()> {
+    let (known, mut metrics) = (&session.log.secondary, run.metrics.clone());
+    metrics.retain(|name, _| *name != session.state.config.metric_name && (known.is_empty() || known.contains(name)));
+    let entry = Entry { commit: session.commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
+    session.state.remember(Run { logged: Some(Logged { status, description: description.into() }), ..run.clone() });
+    append(session, entry, Value::Null)
+}
+
+struct Entry<'a> {
+    commit: String,
+    metric: f64,
+    metrics: BTreeMap<String, f64>,
+    status: Status,
+    description: &'a str,
+}
+
+fn append(session: &mut Session<'_>, entry: Entry<'_>, more: Value) -> Result<()> {
+    let metric = if entry.status == Status::Crash { 0.0 } else { entry.metric };
+    let mut line = json!({
+        "run": session.log.earlier_runs + 1,
+        "commit": entry.commit.chars().take(7).collect::<String>(),
+        "metric": to_json(metric),
+        "metrics": numbers(&entry.metrics),
+        "status": entry.status,
+        "description": entry.description,
+        "timestamp": SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+        "segment": session.log.segment,
+        "confidence": confidence(session, Some(metric))?,
+    });
+    extend(&mut line, super::without_nulls(more));
+    session.log.append(&session.layout, line)?;
+    session.save()
+}
+
+/// The gain of the best over the baseline, in median absolute deviations of the segment's metrics.
+fn confidence(session: &Session<'_>, next: Option<f64>) -> Result<Option<f64>> {
+    let values = session.log.rows.iter().filter_map(|row| row.metric).chain(next).filter(|value| *value > 0.0);
+    let (values, standing) = (values.collect::<Vec<_>>(), session.standing()?);
+    let Some((best, baseline)) = standing.best.zip(standing.baseline).filter(|_| values.len() >= 3) else {
+        return Ok(None);
+    };
+    let middle = Data::new(values.clone()).median();
+    let deviation = Data::new(values.iter().map(|value| (value - middle).abs()).collect::<Vec<_>>()).median();
+    Ok(Some((best - baseline).abs() / deviation).filter(|ratio| ratio.is_normal()))
+}
+
+/// Ends the answer to a call that has logged a row, and runs the hooks.
+fn conclude(mut session: Session<'_>, mut prose: String, mut fields: Value) -> Result<Answer> {
+    let (entry, standing) = (session.log.rows.last().map(|row| row.line.clone()), session.standing()?);
+    let (entry, figure) = (entry.unwrap_or_default(), |value: Option<f64>| value.map_or("none".into(), number));
+    let status = entry["status"].as_str().unwrap_or_default();
+    prose += &format!("Logged #{}: {status}, {} {}", entry["run"], session.state.config.metric_name, entry["metric"]);
+    prose += &format!("\nBaseline: {}\nCurrent best: {}", figure(standing.baseline), figure(standing.best));
+    if let Some(confidence) = entry["confidence"].as_f64() {
+        prose += &format!("\nConfidence: {confidence:.1} times the noise floor");
+    }
+    prose += if status == "keep" { "\nThe files are kept." } else { "\nThe files in scope are put back." };
+    extend(&mut fields, json!({"experiment": entry, "state": state_of(&session)?}));
+    tell(&mut prose, &mut fields, hooks::fire(&mut session, "after", json!({"run_entry": entry})));
+    if let Err(full) = require_room(&session) {
+        session.warnings.push(full.to_string());
+    } else {
+        let next = json!({"next_run": session.log.earlier_runs + 1, "last_run": entry});
+        tell(&mut prose, &mut fields, hooks::fire(&mut session, "before", next));
+    }
+    session.answer(Some(prose), fields)
+}
+
+/// Clients show an agent either the prose or the details, so a hook's words go in both.
+fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
+    let Some(said) = said else { return };
+    *prose += &format!("\n\n{said}");
+    fields["hookOutput"] = fields["hookOutput"].as_str().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")).into();
+}
+
+fn state_of(session: &Session<'_>) -> Result<Value> {
+    let (config, log, standing) = (&session.state.config, &session.log, session.standing()?);
+    let results: Vec<_> = log.rows[log.rows.len().saturating_sub(RESULTS)..].iter().map(|row| &row.line).collect();
+    Ok(json!({
+        "results": results,
+        "baselineMetric": standing.baseline.map(to_json),
+        "bestMetric": standing.best.map(to_json),
+        "bestDirection": config.direction,
+        "metricName": config.metric_name,
+        "metricUnit": config.metric_unit.as_deref().unwrap_or_default(),
+        "secondaryMetrics": log.secondary.iter().map(|name| json!({"name": name, "unit": ""})).collect::<Value>(),
+        "name": config.name,
+        "currentSegment": log.segment,
+        "maxExperiments": session.layout.max_iterations,
+        "confidence": confidence(session, None)?,
+    }))
+}
+
+fn describe(session: &Session<'_>, ran: &Ran) -> (String, Value) {
+    let (Ran { run, report, .. }, config) = (ran, &session.state.config);
+    let (checks, output) = (report.checks.as_ref(), last_lines(&ran.output(), 10, 4 << 10));
+    let checks_output = checks.map(|checks| last_lines(&checks.output, 80, 16 << 10)).unwrap_or_default();
+    let mut prose = match run.failure {
+        None => "PASSED",
+        Some(Failure::Timeout) => "TIMEOUT",
+        Some(Failure::Crash) => "FAILED",
+        Some(Failure::ChecksFailed) => "CHECKS FAILED",
+    }
+    .to_owned();
+    prose += &format!(" in {:.1}s\n", run.seconds);
+    let best = session.standing().ok().and_then(|standing| standing.best);
+    for (label, value) in [("Measured", run.score), ("Current best", best)] {
+        prose.extend(value.map(|value| format!("{label} {}: {}\n", config.metric_name, number(value))));
+    }
+    prose += &format!("\n{output}\n");
+    if checks.is_some_and(|checks| !checks.pass) {
+        prose += &format!("\nThe checks printed:\n{checks_output}\n");
+    }
+    let fields = json!({
+        "command": ran.command,
+        "exitCode": report.exit_code,
+        "durationSeconds": run.seconds,
+        "passed": run.failure.is_none(),
+        "crashed": run.failure.is_some(),
+        "timedOut": run.failure == Some(Failure::Timeout),
+        "tailOutput": output,
+        "checksPass": checks.map(|checks| checks.pass),
+        "checksTimedOut": checks.is_some_and(|checks| checks.timed_out),
+        "checksOutput": checks_output,
+        "checksDuration": checks.map_or(0.0, |checks| checks.seconds),
+        "parsedMetrics": (!run.metrics.is_empty()).then(|| numbers(&run.metrics)),
+        "parsedPrimary": run.score.map(to_json),
+        "metricName": config.metric_name,
+        "metricUnit": config.metric_unit.as_deref().unwrap_or_default(),
+        "decision": ran.decision,
+        "reason": run.reason,
+    });
+    (prose, fields)
+}
+
+fn last_lines(output: &str, count: usize, bytes: usize) -> String {
+    let tail = text::tail(output.as_bytes(), bytes);
+    let lines: Vec<_> = tail.lines().collect();
+    lines[lines.len().saturating_sub(count)..].join("\n")
+}
+
+fn require_room(session: &Session<'_>) -> Result<()> {
+    match session.layout.max_iterations {
+        Some(max) if session.log.rows.len() >= max => Err(usage!(
+            "the segment has reached maxIterations, which is {max} in {}; stop, or call init_experiment for a new one",
+            session.layout.path(CONFIG)
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn require_script(session: &Session<'_>, command: &str) -> Result<()> {
+    let (layout, script) = (&session.layout, session.layout.path(MEASURE));
+    if layout.has(MEASURE) && !target::runs_measure_script(command) && target::is_for_the_shell(&layout.folder.path, command)? {
+        return Err(usage!("{script} exists, so it is the benchmark; run `bash {script}` instead"));
+    }
+    Ok(())
+}

@@ -1,0 +1,240 @@
+//! A session, as one call finds it: its files, its state and its mission.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::layout::{LOG, Layout};
+use super::log::Log;
+use super::state::{Config, Run, State, Status};
+use super::{Answer, Call, Dialect, notes, target};
+use crate::error::usage;
+use crate::history::Repo;
+use crate::mission::{Mission, trial};
+use crate::{folder, text};
+
+pub struct Session<'a> {
+    pub call: &'a Call,
+    pub layout: Layout,
+    pub log: Log,
+    pub state: State,
+    pub mission: Mission,
+    pub warnings: Vec<String>,
+    state_file: PathBuf,
+    _lock: File,
+}
+
+/// What the host has measured in the segment.
+#[derive(Default)]
+pub struct Standing {
+    pub baseline: Option<f64>,
+    pub best: Option<f64>,
+    pub best_run: Option<String>,
+    pub gain_percent: Option<f64>,
+}
+
+/// All that can be found before there is a session.
+pub struct Place {
+    pub layout: Layout,
+    pub repo: Repo,
+    pub state_file: PathBuf,
+}
+
+impl Place {
+    pub fn find(call: &Call) -> Result<Self> {
+        let layout = Layout::find(&call.setting)?;
+        let folder = layout.folder.path.canonicalize()?;
+        let repo = Repo::discover(&folder)?;
+        let repo = repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
+        Ok(Self { state_file: State::path(&repo, &folder, layout.dialect), layout, repo })
+    }
+
+    /// Keeps other servers out until the call ends.
+    fn lock(&self, call: &Call) -> Result<File> {
+        let storage = self.state_file.parent().unwrap_or(&self.state_file);
+        std::fs::create_dir_all(storage).with_context(|| format!("cannot create {}", storage.display()))?;
+        let on_wait = || (call.progress)("waiting for another server's call");
+        folder::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
+    }
+
+    /// The mission of a session that names no command.
+    fn default_mission(&self, call: &Call) -> Result<Option<String>> {
+        let folder = &self.layout.folder.path;
+        let Some(name) = &call.setting.mission else { return Ok(target::is_mission(folder).then(|| ".".into())) };
+        Mission::find(folder, Some(name))?;
+        Ok(Some(shlex::try_quote(name)?.into_owned()))
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Starts a segment from the files as they are.
+    pub fn init(call: &'a Call, mut config: Config) -> Result<Self> {
+        for (name, value) in [("name", &config.name), ("metric_name", &config.metric_name)] {
+            if value.trim().is_empty() {
+                return Err(usage!("`{name}` is empty; give one"));
+            }
+        }
+        for text in [&mut config.command, &mut config.checks_command, &mut config.branch, &mut config.candidate] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        let place = Place::find(call)?;
+        let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
+        let mut session = Self::begin(call, place, lock, log, config)?;
+        session.open_log_segment()?;
+        session.save()?;
+        Ok(session)
+    }
+
+    /// The session that is under way, or else one that goes on from the log or the mission here.
+    pub fn open(call: &'a Call) -> Result<Self> {
+        let place = Place::find(call)?;
+        let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
+        // After a checkout or a pull, the log may be that of another session.
+        let mut session = match (State::load(&place.state_file)?.filter(|state| log.belongs_to(state)), &log.config) {
+            (Some(state), _) => {
+                let Place { layout, state_file, .. } = place;
+                let mission = target::mission(&layout.folder.path, &state.config, state.command.as_deref(), false)?;
+                let mission = (call.setting.equip)(mission)?;
+                Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock }
+            }
+            (None, Some(config)) => {
+                let (config, file) = (config.clone(), place.layout.path(LOG));
+                let mut session = Self::begin(call, place, lock, log, config)?;
+                session.state.unverified = session.log.rows.len();
+                session.warnings.push(format!(
+                    "this goes on from {file}, whose scores are unverified; the files as they are now are the baseline"
+                ));
+                session
+            }
+            (None, None) => {
+                let named = place.default_mission(call)?.map(|name| target::named_mission(&place.layout.folder.path, &name));
+                let mission = named.transpose()?.flatten();
+                let mission = mission.ok_or_else(|| usage!("there is no session here; call init_experiment first"))?;
+                let mut session = Self::begin(call, place, lock, log, Config::of(&mission))?;
+                session.state.new_segment = false;
+                session
+            }
+        };
+        if session.log.config.is_none() {
+            session.open_log_segment()?;
+        }
+        session.save()?;
+        Ok(session)
+    }
+
+    fn begin(call: &'a Call, place: Place, lock: File, log: Log, config: Config) -> Result<Self> {
+        let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
+        let Place { layout, state_file, .. } = place;
+        let mission = (call.setting.equip)(target::mission(&layout.folder.path, &config, command.as_deref(), true)?)?;
+        config.require_agreement(&mission)?;
+        let state = State::new(config, command, trial::start(&mission)?);
+        Ok(Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock })
+    }
+
+    /// Makes `command` the segment's benchmark.
+    pub fn adopt(&mut self, command: &str) -> Result<()> {
+        let is_untouched = trial::start(&self.mission)? == self.state.start;
+        let mission = target::mission(&self.layout.folder.path, &self.state.config, Some(command), false)?;
+        self.state.config.require_agreement(&mission)?;
+        self.mission = (self.call.setting.equip)(mission)?;
+        // What is in scope depends on the benchmark.
+        if is_untouched {
+            self.state.start = trial::start(&self.mission)?;
+        }
+        (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
+        self.save()
+    }
+
+    pub fn open_log_segment(&mut self) -> Result<()> {
+        self.log.begin(&self.layout, &self.state.config)?;
+        self.state.unverified = 0;
+        match self.layout.dialect {
+            Dialect::Opencode => notes::create(&self.layout, &self.state.config, self.log.segment),
+            Dialect::Pi => Ok(()),
+        }
+    }
+
+    pub fn save(&self) -> Result<()> {
+        self.state.save(&self.state_file)
+    }
+
+    /// A file outside the checkout that is this call's to use.
+    pub fn scratch_file(&self) -> PathBuf {
+        self.state_file.with_extension("input")
+    }
+
+    pub fn standing(&self) -> Result<Standing> {
+        Standing::of(&self.state, &self.mission)
+    }
+
+    /// Warns if the agent gave another figure than the one that was measured.
+    pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
+        if (claimed - measured).abs() > 1e-9 * measured.abs() {
+            let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
+            self.warnings.push(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
+        }
+    }
+
+    /// Puts what was measured in the place of what was claimed.
+    pub fn correct(&mut self, metrics: &mut BTreeMap<String, f64>, run: &Run) {
+        for (name, claimed) in metrics {
+            if let Some(measured) = run.metrics.get(name) {
+                self.flag_claim(name, std::mem::replace(claimed, *measured), *measured);
+            }
+        }
+    }
+
+    /// The status to log, where the agent says `claimed`.
+    pub fn status_of(&mut self, run: &Run, claimed: Status) -> Status {
+        let status = run.status(claimed);
+        if status != claimed {
+            self.warnings.push(format!("it is logged as `{}`, because {}", status.name(), run.reason));
+        }
+        status
+    }
+
+    /// The first seven digits of HEAD.
+    pub fn commit(&self) -> Result<String> {
+        let head = self.mission.repo()?.head_commit()?;
+        Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
+    }
+
+    pub fn answer(self, prose: Option<String>, fields: Value) -> Result<Answer> {
+        self.save()?;
+        Ok(Answer { prose, fields, warnings: self.warnings })
+    }
+}
+
+impl Standing {
+    pub fn of(state: &State, mission: &Mission) -> Result<Self> {
+        let (history, branch) = (mission.history()?, mission.repo()?.head()?.branch);
+        let Some(line) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
+            return Ok(Self::default());
+        };
+        let baseline = line.baseline.filter(|baseline| baseline.passed).map_or(state.baseline, |mark| mark.score);
+        let best = line.best().and_then(|best| best.score);
+        let best_run = state.best_run.clone().filter(|(_, tree)| line.best().is_some_and(|best| best.tree == *tree));
+        let gain = |(best, baseline): (f64, f64)| 100.0 * line.segment.direction.gain(best, baseline) / baseline.abs();
+        let gain_percent = best.zip(baseline).map(gain).filter(|gain| gain.is_finite());
+        Ok(Self { baseline, best, best_run: best_run.map(|(id, _)| id), gain_percent })
+    }
+}
+
+impl Config {
+    fn of(mission: &Mission) -> Self {
+        let metric_name = mission.settings.metric.clone().unwrap_or_else(|| "score".into());
+        Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction, ..Self::default() }
+    }
+
+    /// A mission of the user's is used as it is, so the log must not say otherwise.
+    fn require_agreement(&self, mission: &Mission) -> Result<()> {
+        let (name, direction) = (&mission.name, mission.settings.direction);
+        if direction == self.direction {
+            return Ok(());
+        }
+        Err(usage!("in the mission `{name}`, {} is better; call init_experiment with that direction", direction.name()))
+    }
+}
