@@ -49,7 +49,9 @@ impl Session<'_> {
 
     pub fn try_once(&mut self, description: &str, command: Option<&str>, timeouts: &Timeouts) -> Result<Ran> {
         let (command, true) = self.choose(command)? else {
-            return Err(usage!("that is not the segment's command; leave it out, or call init_experiment to change it"));
+            return Err(usage!(
+                "that is not the segment's command; leave it out, or call init_experiment to change it"
+            ));
         };
         let Recorded { experiment, left_alone } = self.with_trial(description, timeouts, trial::run)?;
         self.warn_of(&left_alone);
@@ -102,7 +104,7 @@ impl Session<'_> {
         let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
         if !is_base {
             let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default()));
- trial::rehearse(&host, &self.mission, trial, Some(measured), wish(equal_reason)).map_err(for_the_agent)?;
+            trial::rehearse(&host, &self.mission, trial, Some(measured), wish(equal_reason)).map_err(for_the_agent)?;
         } else if trial::start(&self.mission)? != measured.tree {
             return Err(usage!("keep is refused: the files changed after they were measured; call run_experiment"));
         }
@@ -228,7 +230,8 @@ impl Session<'_> {
     }
 
     fn warn_of(&mut self, left_alone: &[String]) {
-        self.warnings.extend(left_alone.iter().map(|path| format!("{path} was edited meanwhile, and is left as it is")));
+        self.warnings
+            .extend(left_alone.iter().map(|path| format!("{path} was edited meanwhile, and is left as it is")));
     }
 }
 
@@ -258,7 +261,7 @@ fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
     } else if message.contains("--new-segment") {
         usage!("{message}.\nThrough these tools, a new segment is started by calling init_experiment again")
     } else if message.contains("a reason to keep an equal score") {
- usage!("{message} as `keep_equal_reason`")
+        usage!("{message} as `keep_equal_reason`")
     } else {
         error
     }

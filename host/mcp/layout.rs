@@ -41,7 +41,8 @@ struct Config {
 
 impl Layout {
     pub fn find(setting: &Setting) -> Result<Self> {
-        let mut layout = Self { dialect: setting.dialect, folder: Folder::open(&setting.folder)?, max_iterations: None };
+        let mut layout =
+            Self { dialect: setting.dialect, folder: Folder::open(&setting.folder)?, max_iterations: None };
         if setting.dialect == Dialect::Pi {
             let config = layout.config()?;
             layout.max_iterations = config.max_iterations.filter(|max| *max >= 1.0).map(|max| max as usize);

@@ -38,7 +38,8 @@ pub fn create(layout: &Layout, config: &Config, segment: u64) -> Result<()> {
         ("Next Ideas", "*None yet*".into()),
     ];
     let (name, now, branch) = (cell(&config.name), Time::now(), line(&config.branch));
-    let head = format!("# Autoresearch: {name}\n\n**Started:** {now}  \n**Segment:** {segment}  \n**Branch:** {branch}\n");
+    let head =
+        format!("# Autoresearch: {name}\n\n**Started:** {now}  \n**Segment:** {segment}  \n**Branch:** {branch}\n");
     write(layout, &sections.iter().fold(head, |notes, (title, body)| format!("{notes}\n## {title}\n\n{body}\n")))
 }
 

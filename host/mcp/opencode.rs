@@ -118,7 +118,10 @@ pub fn try_once(call: &Call, arguments: Try) -> Result<Answer> {
     let ran = session.try_once(&arguments.description, arguments.command.as_deref(), &arguments.timeouts)?;
     session.log_whole(&ran, &arguments.description, &commit)?;
     let mut fields = result_of(&ran);
-    extend(&mut fields, json!({"best_metric": session.standing()?.best.map(to_json), "commit_hash": session.commit()?}));
+    extend(
+        &mut fields,
+        json!({"best_metric": session.standing()?.best.map(to_json), "commit_hash": session.commit()?}),
+    );
     session.answer(None, fields)
 }
 

@@ -256,7 +256,8 @@ fn conclude(mut session: Session<'_>, mut prose: String, mut fields: Value) -> R
 fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
     let Some(said) = said else { return };
     *prose += &format!("\n\n{said}");
-    fields["hookOutput"] = fields["hookOutput"].as_str().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")).into();
+    fields["hookOutput"] =
+        fields["hookOutput"].as_str().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")).into();
 }
 
 fn state_of(session: &Session<'_>) -> Result<Value> {
@@ -337,7 +338,10 @@ fn require_room(session: &Session<'_>) -> Result<()> {
 
 fn require_script(session: &Session<'_>, command: &str) -> Result<()> {
     let (layout, script) = (&session.layout, session.layout.path(MEASURE));
-    if layout.has(MEASURE) && !target::runs_measure_script(command) && target::is_for_the_shell(&layout.folder.path, command)? {
+    if layout.has(MEASURE)
+        && !target::runs_measure_script(command)
+        && target::is_for_the_shell(&layout.folder.path, command)?
+    {
         return Err(usage!("{script} exists, so it is the benchmark; run `bash {script}` instead"));
     }
     Ok(())

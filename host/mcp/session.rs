@@ -48,7 +48,8 @@ impl Place {
         let layout = Layout::find(&call.setting)?;
         let folder = layout.folder.path.canonicalize()?;
         let repo = Repo::discover(&folder)?;
-        let repo = repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
+        let repo =
+            repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
         Ok(Self { state_file: State::path(&repo, &folder, layout.dialect), layout, repo })
     }
 
@@ -110,7 +111,8 @@ impl<'a> Session<'a> {
                 session
             }
             (None, None) => {
-                let named = place.default_mission(call)?.map(|name| target::named_mission(&place.layout.folder.path, &name));
+                let named =
+                    place.default_mission(call)?.map(|name| target::named_mission(&place.layout.folder.path, &name));
                 let mission = named.transpose()?.flatten();
                 let mission = mission.ok_or_else(|| usage!("there is no session here; call init_experiment first"))?;
                 let mut session = Self::begin(call, place, lock, log, Config::of(&mission))?;
@@ -174,7 +176,8 @@ impl<'a> Session<'a> {
     pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
-            self.warnings.push(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
+            self.warnings
+                .push(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
         }
     }
 

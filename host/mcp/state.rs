@@ -132,7 +132,18 @@ impl Run {
         };
         let (id, metrics) = (uuid::Uuid::new_v4().to_string(), report.metrics.clone());
         let (score, seconds) = (report.score, report.seconds);
-        Self { id, is_benchmark, failure, score, metrics, seconds, reason, equal_reason: None, logged: None, kept: None }
+        Self {
+            id,
+            is_benchmark,
+            failure,
+            score,
+            metrics,
+            seconds,
+            reason,
+            equal_reason: None,
+            logged: None,
+            kept: None,
+        }
     }
 
     /// The status to log, where the agent says `claimed`.
@@ -180,7 +191,8 @@ impl State {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        folder::replace_file(path, &serde_json::to_vec(self)?).with_context(|| format!("cannot write {}", path.display()))
+        folder::replace_file(path, &serde_json::to_vec(self)?)
+            .with_context(|| format!("cannot write {}", path.display()))
     }
 
     pub fn run(&self, id: &str) -> Option<&Run> {

@@ -57,7 +57,8 @@ pub fn status(call: &Call, _: NoArguments) -> Result<Answer> {
     let claims = unverified.iter().filter(|row| row.status == "keep").filter_map(|row| row.metric);
     let claimed_best = config.and_then(|config| claims.max_by(|a, b| config.direction.gain(*a, *b).total_cmp(&0.0)));
     let dead_ends = dead_ends(&log.rows);
-    let notes: Vec<_> = [NOTES, IDEAS].into_iter().filter(|name| layout.has(*name)).map(|name| layout.path(name)).collect();
+    let notes: Vec<_> =
+        [NOTES, IDEAS].into_iter().filter(|name| layout.has(*name)).map(|name| layout.path(name)).collect();
     let open_run = state.as_ref().and_then(State::measured_run).filter(|run| run.logged.is_none());
     let more = json!({
         "command": state.as_ref().map_or(config.and_then(|config| config.command.as_ref()), |state| state.command.as_ref()),
@@ -90,7 +91,8 @@ fn brief(row: &Row) -> String {
 fn dead_ends(rows: &[Row]) -> Vec<String> {
     let mut ideas: HashMap<String, (usize, usize, bool)> = HashMap::new();
     for (index, row) in rows.iter().enumerate() {
-        let (tries, latest, was_kept) = ideas.entry(text::one_line(&row.description, WIDTH).to_lowercase()).or_default();
+        let (tries, latest, was_kept) =
+            ideas.entry(text::one_line(&row.description, WIDTH).to_lowercase()).or_default();
         (*tries, *latest, *was_kept) = (*tries + 1, index, *was_kept || row.status == "keep");
     }
     let mut ideas: Vec<_> = ideas.into_values().filter(|(.., was_kept)| !was_kept).collect();

@@ -111,7 +111,8 @@ mod tests {
         for command in ["./autoresearch.sh", "bash -x .auto/measure.sh 2>&1", "N=3 nice -n 5 /a/b/.auto/measure.sh"] {
             assert!(runs_measure_script(command), "{command}");
         }
-        for command in ["echo autoresearch.sh", "./my-autoresearch.sh", "autoresearch.sh.old", "make; autoresearch.sh"] {
+        for command in ["echo autoresearch.sh", "./my-autoresearch.sh", "autoresearch.sh.old", "make; autoresearch.sh"]
+        {
             assert!(!runs_measure_script(command), "{command}");
         }
     }

@@ -30,6 +30,8 @@ pub struct Lab<'a> {
     /// Where its commands measure, if it has any.
     pub bench: Option<Bench<'a>>,
     pub progress: Option<Progress>,
+    /// A line for commit messages, below the subject.
+    pub note: Option<String>,
 }
 
 /// Hears of each step of a long measurement.
@@ -87,7 +89,15 @@ impl<'a> Lab<'a> {
         if let Some(paths) = &mission.left_out {
             left_out::add(mission.repo()?, &mission.name, paths)?;
         }
-        Ok(Self { mission, host, journal, inputs: Inputs::read(mission, cancel)?, bench: None, progress: None })
+        Ok(Self {
+            mission,
+            host,
+            journal,
+            inputs: Inputs::read(mission, cancel)?,
+            bench: None,
+            progress: None,
+            note: None,
+        })
     }
 
     pub fn line(&self, branch: &str) -> Option<&Line> {
@@ -205,7 +215,7 @@ impl<'a> Lab<'a> {
 
     /// The decision, its reason, and why an equal score is kept. A wish can turn a keep down, but
     /// never gets one for a failure or a loss.
-    fn rule(&self, line: &Line, attempt: &Attempt) -> Result<(Decision, String, Option<String>)> {
+    pub fn rule(&self, line: &Line, attempt: &Attempt) -> Result<(Decision, String, Option<String>)> {
         let (decision, reason) = self.decide(line, attempt);
         let is_as_good = attempt.result.as_ref().is_ok_and(|Measurement { report, samples }| {
             self.mission.settings.keep().is_as_good(Best::of(line), report, samples.as_ref())
@@ -282,7 +292,8 @@ impl<'a> Lab<'a> {
                 for (path, entry) in staged.edits_to(&kept) {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
                 }
-                effect.index = transition(staged, &unstaged)?.filter(|_| reverts || experiment.result.is_some());
+                effect.index = transition(staged, &unstaged)?
+                    .filter(|_| reverts || experiment.given_up || experiment.result.is_some());
                 effect.files = transition(snapshot, &kept)?;
             }
             _ => {}
@@ -300,6 +311,8 @@ impl<'a> Lab<'a> {
             ("Decision", experiment.decision.name().to_owned()),
         ];
         trailers.extend(experiment.score().map(|score| ("Score", text::number(score))));
-        message::compose(description, &experiment.summary(), &trailers)
+        let message = message::compose(description, &experiment.summary(), &trailers);
+        let Some(note) = &self.note else { return message };
+        message.replacen("\n\n", &format!("\n\n{}\n\n", text::one_line(note, MAX_DESCRIPTION)), 1)
     }
 }

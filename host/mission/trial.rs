@@ -23,6 +23,8 @@ const UNCHANGED: &str = "nothing in scope changed";
 #[derive(Clone, Default)]
 pub struct Trial {
     pub description: String,
+    /// A line for the commit message, below its subject.
+    pub note: Option<String>,
     /// Measure a new baseline, whatever has changed.
     pub new_segment: bool,
     pub cancel: Cancel,
@@ -92,7 +94,25 @@ pub fn settle(
     measured: Option<&Measured>,
     wish: Wish,
 ) -> Result<Recorded> {
-    let mut sitting = Sitting::open(host, mission, &trial, false)?;
+    let (mut sitting, result) = prepare(host, mission, &trial, measured, &wish)?;
+    sitting.conclude(trial.description, result, Some(wish))
+}
+
+/// Refuses a wish just as [`settle`] would, without carrying it out.
+pub fn rehearse(host: &Host, mission: &Mission, trial: Trial, measured: Option<&Measured>, wish: Wish) -> Result<()> {
+    let (sitting, result) = prepare(host, mission, &trial, measured, &wish)?;
+    let line = sitting.lab.line(&sitting.checkout.head.branch).context("the branch has no segment")?;
+    sitting.lab.rule(line, &sitting.attempt(trial.description, result, Some(wish))).map(drop)
+}
+
+fn prepare<'a>(
+    host: &'a Host,
+    mission: &'a Mission,
+    trial: &Trial,
+    measured: Option<&Measured>,
+    wish: &Wish,
+) -> Result<(Sitting<'a>, Result<Measurement, String>)> {
+    let sitting = Sitting::open(host, mission, trial, false)?;
     let now = (mission.repo()?.store(&sitting.snapshot)?, sitting.parent().map(|parent| parent.number));
     let result = match measured {
         _ if sitting.is_unchanged()? => Err(UNCHANGED.to_owned()),
@@ -107,7 +127,7 @@ pub fn settle(
             return Err(usage!("this cannot be kept: {reason}. Nothing was changed; measure first"));
         }
     }
-    sitting.conclude(trial.description, result, Some(wish))
+    Ok((sitting, result))
 }
 
 /// Runs another command than the mission's, once. Its result is not comparable, and is not recorded.
@@ -202,7 +222,7 @@ impl<'a> Sitting<'a> {
         }
 
         lab.bench = shell.map(|shell| Bench::in_place(mission, trial.time(shell), snapshot.clone(), read_at));
-        lab.progress = trial.progress.clone();
+        (lab.progress, lab.note) = (trial.progress.clone(), trial.note.clone());
         let mut sitting = Self { lab, checkout, snapshot, new_segment };
         if let Some(baseline) = baseline.filter(|baseline| *baseline != sitting.snapshot) {
             let edited = std::mem::replace(&mut sitting.snapshot, baseline);

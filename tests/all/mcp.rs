@@ -23,7 +23,8 @@ fn a_mission_is_served_without_init_and_stdout_is_only_the_protocol() {
     };
 
     let client = json!({"name": "test", "version": "1"});
-    let hello = ask(1, "initialize", json!({"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": client}));
+    let hello =
+        ask(1, "initialize", json!({"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": client}));
     assert_eq!(hello["result"]["serverInfo"]["name"], "wasmeval");
     assert_eq!(ask(2, "tools/call", json!({"name": "missing"}))["error"]["code"], -32602);
     let tried = ask(3, "tools/call", json!({"name": "try_experiment", "arguments": {"description": "More"}}));

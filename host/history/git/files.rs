@@ -65,6 +65,12 @@ impl Repo {
         Ok(apart)
     }
 
+    /// What `git status` lists.
+    pub fn changed_paths(&self) -> Result<Vec<String>> {
+        let statuses = self.git.statuses(Some(git2::StatusOptions::new().include_untracked(true)))?;
+        Ok(statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect())
+    }
+
     /// Turns the files `from` into `to`. Returns the paths that it left alone, because somebody has
     /// made them something else meanwhile.
     pub fn restore(&self, from: &Snapshot, to: &Snapshot, to_tree: Id) -> Result<Vec<String>> {
