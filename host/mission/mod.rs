@@ -124,6 +124,10 @@ impl Mission {
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
+        // The name of its ledger would lose those letters, and two missions could then share one.
+        if kind == Kind::File && settings.name.as_deref().is_some_and(|name| !name.is_ascii()) {
+            return Err(usage!("{file}: `name` goes into refs and paths, so write it in ASCII letters and digits"));
+        }
         let workplace = if kind == Kind::Omc { "" } else { &folder };
         let commands = Commands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
         let is_whole = settings.scope.is_none()

@@ -21,6 +21,7 @@ fn each_mistake_gets_its_own_message() {
         ("data = \"../outside\"", &["leads out of the repository"]),
         ("data = \"absent\"", &["absent", "check the path"]),
         ("candidate = \"absent.wasm\"", &["absent.wasm"]),
+        ("name = \"сортировка\"", &["`name`", "ASCII"]),
         ("branch = \"a b\"", &["branch"]),
         ("evaluator = \"twice\"", &["wasmeval.toml:2", "duplicate"]),
     ] {
