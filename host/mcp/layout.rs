@@ -66,7 +66,9 @@ impl Layout {
 
     pub fn path(&self, Name(in_folder, flat): Name) -> &'static str {
         let exists = |path| self.folder.dir.exists(path);
-        let uses_folder = || [LOG, NOTES, IDEAS, MEASURE, CHECKS, CONFIG, HOOKS].iter().any(|name| exists(name.0));
+        // The log that a session itself creates must not hide its benchmark or its config.
+        let uses_folder =
+            || exists(in_folder) || [NOTES, IDEAS, MEASURE, CHECKS, CONFIG, HOOKS].iter().any(|name| exists(name.0));
         if self.dialect == Dialect::Opencode || (exists(flat) && !uses_folder()) { flat } else { in_folder }
     }
 

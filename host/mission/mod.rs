@@ -35,7 +35,6 @@ use anyhow::Result;
 
 pub use experiment::Recorded;
 pub use inputs::Inputs;
-pub use protect::{CHECKS_SCRIPTS, MEASURE_SCRIPTS};
 pub use settings::SomeLimits;
 
 use crate::error::usage;

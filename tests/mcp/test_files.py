@@ -79,7 +79,13 @@ def test_pi_lines_confidence_and_commit_message(pi, project):
     pi.run()
     pi.keep("faster", asi={"why": "less work"})
     config, *runs = project.lines(".auto/log.jsonl")
-    assert config == {"type": "config", "name": "speed", "metricName": "ms", "metricUnit": "ms", "bestDirection": "lower"}
+    assert config == {
+        "type": "config",
+        "name": "speed",
+        "metricName": "ms",
+        "metricUnit": "ms",
+        "bestDirection": "lower",
+    }
     assert [(run["run"], run["segment"], run["confidence"]) for run in runs] == [(1, 0, None), (2, 0, None), (3, 0, 3)]
     assert (runs[2]["commit"], runs[2]["asi"]) == (project.git("rev-parse", "--short=7", "HEAD"), {"why": "less work"})
     assert project.git("log", "-1", "--format=%B").startswith('faster\n\nResult: {"status":"keep","ms":70}\n')
@@ -123,7 +129,11 @@ def test_pi_hooks(pi, project):
     assert "[after hook exited 3]\noops" in pi.text and "try a cache" in pi.text
     before, after = (json.loads((project.home / name).read_text()) for name in ("before", "after"))
     assert (before["event"], before["next_run"], before["last_run"]) == ("before", 2, after["run_entry"])
-    assert (after["cwd"], after["session"]["best_metric"], after["session"]["run_count"]) == (str(project.folder), 100, 1)
+    assert (after["cwd"], after["session"]["best_metric"], after["session"]["run_count"]) == (
+        str(project.folder),
+        100,
+        1,
+    )
     hooks = [(line["stage"], line["exit_code"]) for line in project.lines(pi.log_file) if line.get("type") == "hook"]
     assert hooks == [("before", 0), ("after", 3), ("before", 0)]
 

@@ -61,7 +61,14 @@ def test_baseline_gain_loss_crash_timeout_and_failed_checks(agent, project):
 
     assert project.read("work.sh") == "ms=80\n"
     assert project.git("log", "--format=%s").split("\n") == ["a gain", "Start"]
-    assert agent.rows() == [("keep", 100), ("keep", 80), ("discard", 90), ("crash", 0), ("crash", 0), ("checks_failed", 2)]
+    assert agent.rows() == [
+        ("keep", 100),
+        ("keep", 80),
+        ("discard", 90),
+        ("crash", 0),
+        ("crash", 0),
+        ("checks_failed", 2),
+    ]
     status = agent.status()
     counts = [status[f"{name}_count"] for name in ("keep", "discard", "crash", "checks_failed")]
     assert (status["total_runs"], counts) == (6, [2, 1, 2, 1])
