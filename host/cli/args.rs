@@ -72,6 +72,9 @@ Examples:
         evaluator: Option<PathBuf>,
         #[command(flatten)]
         options: EvalOptions,
+        /// List the functions in which a compiled candidate spent its fuel
+        #[arg(long)]
+        profile: bool,
     },
     /// Run many evaluations, one for each line of JSON, and print their results in order
     #[command(
@@ -124,6 +127,10 @@ Examples:
         #[arg(long)]
         imported: bool,
     },
+    /// Write a page that shows the history, or a chart or a table of it
+    Report(super::report::ReportArgs),
+    /// Evaluate every mission in the repository, as CI does
+    Check(super::check::CheckArgs),
     /// Evaluate recorded experiments again, and compare them with the ledger and with git
     Verify(VerifyArgs),
     /// Write the mission's history to a file, for somebody else to verify

@@ -14,7 +14,7 @@ use crate::mission::SomeLimits;
 use crate::text::grouped;
 use crate::view;
 
-pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions) -> Result<Exit> {
+pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions, _profile: bool) -> Result<Exit> {
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
     let (spec, files) = (spec(evaluator, options), Files::default());
     let report = if spec.evaluator.is_some() {

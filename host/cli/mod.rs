@@ -3,6 +3,7 @@
 mod adopt;
 mod agents;
 mod args;
+mod check;
 mod demo;
 mod environment;
 mod eval;
@@ -11,6 +12,7 @@ mod foreign;
 mod init;
 mod mcp;
 mod render;
+mod report;
 mod run;
 mod runtimes;
 mod skill;
@@ -100,7 +102,7 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Demo { folder } => demo::demo(session, &folder),
         Command::Init(args) => init::init(session, args),
         Command::Trust { revoke } => trust::trust(session, revoke),
-        Command::Eval { evaluator, options } => eval::eval(session, evaluator, options),
+        Command::Eval { evaluator, options, profile } => eval::eval(session, evaluator, options, profile),
         Command::Batch(args) => eval::batch(session, args),
         Command::Try { message, new_segment } => experiments::try_once(session, message, new_segment),
         Command::Run(args) => run::run(session, &args),
@@ -109,6 +111,8 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Status { log } => views::status(session, log.as_deref()),
         Command::Log(args) => views::log(session, &args),
         Command::Show { number, imported } => views::show(session, number, imported),
+        Command::Report(args) => report::report(session, args),
+        Command::Check(args) => check::check(session, args),
         Command::Verify(args) => verify::verify(session, args),
         Command::Export { file } => verify::export(session, &file),
         Command::Import { file } => verify::import(session, &file),
