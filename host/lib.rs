@@ -6,12 +6,23 @@
 //! ```no_run
 //! use wasmeval::{Evaluation, Guest, Host, HostOptions};
 //!
-//! let host = Host::new(HostOptions::new("cache"))?;
-//! let evaluation = Evaluation::new(Guest::open("evaluator.wasm")?, Guest::open("candidate.wasm")?);
+//! let mut options = HostOptions::new("cache");
+//! options.compiler = wasmeval::serve_compiler()?;
+//! let host = Host::new(options)?;
+//!
+//! let candidate = Guest::new("solution.py", "def sort(xs): return sorted(xs)");
+//! let mut evaluation = Evaluation::new(Guest::open("evaluate.py")?, candidate);
+//! evaluation.candidate_limits.fuel = 1_000_000_000;
+//!
 //! let report = host.evaluate(&evaluation)?;
 //! println!("pass: {}, fuel: {}", report.pass, report.cost.candidate.fuel);
 //! # anyhow::Ok(())
 //! ```
+//!
+//! Whatever a guest does is in the [`Report`]. An error is the caller's or the host's, and
+//! [`ErrorKind::of`] tells which. Make one [`Host`] and share it between threads, since it keeps
+//! compiled code. The first Python or JavaScript guest builds its runtime into the cache, which takes
+//! a network and about a minute.
 
 #![warn(missing_docs)]
 
@@ -21,6 +32,7 @@ mod cancel;
 #[doc(hidden)]
 pub mod cli;
 mod digest;
+mod embedding;
 mod error;
 mod evaluation;
 mod folder;
@@ -43,6 +55,7 @@ mod units;
 mod view;
 
 pub use cancel::Cancel;
+pub use embedding::serve_compiler;
 pub use error::ErrorKind;
 pub use evaluation::{Cost, Data, Evaluation, Host, HostOptions, Pair, Party, Printed, Report};
 pub use guest::Guest;

@@ -45,6 +45,10 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a mission and run a real search in it: no model, network or toolchain needed
+    #[command(after_help = "\
+Examples:
+  wasmeval demo
+  wasmeval -C wasmeval-demo report    # afterwards, to see how it went")]
     Demo {
         /// A new or empty folder
         #[arg(value_name = "DIR", default_value = "wasmeval-demo")]
@@ -66,7 +70,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   wasmeval eval evaluate.py --candidate solution.py --param items=100
-  wasmeval eval --seed 7        the mission's files as they are now, on another seed")]
+  wasmeval eval --seed 7    # the mission's files as they are now, on another seed")]
     Eval {
         /// The evaluator [default: the mission's, with its candidate, data and settings]
         evaluator: Option<PathBuf>,
@@ -111,14 +115,25 @@ Examples:
     /// Bring the best of the runs to the current branch, as one commit
     Apply,
     /// Show the best score and the latest run
+    #[command(after_help = "\
+Examples:
+  wasmeval status --json
+  wasmeval status --log autoresearch.jsonl")]
     Status {
         /// Read another tool's log instead: pi's, OpenCode's, oh-my-claudecode's or a results.tsv
         #[arg(long, value_name = "FILE")]
         log: Option<PathBuf>,
     },
     /// List the experiments
+    #[command(after_help = "\
+Examples:
+  wasmeval log -n 20
+  wasmeval log --all --kept --json")]
     Log(LogArgs),
     /// Show one experiment, with its diff
+    #[command(after_help = "\
+Examples:
+  wasmeval show 7")]
     Show {
         /// Its number, as `log` lists it
         #[arg(value_name = "N")]
@@ -132,21 +147,55 @@ Examples:
     /// Evaluate every mission in the repository, as CI does
     Check(super::check::CheckArgs),
     /// Evaluate recorded experiments again, and compare them with the ledger and with git
+    #[command(after_help = "\
+Examples:
+  wasmeval verify
+  wasmeval verify --imported --all")]
     Verify(VerifyArgs),
     /// Write the mission's history to a file, for somebody else to verify
+    #[command(after_help = "\
+Examples:
+  wasmeval export sort.history")]
     Export { file: PathBuf },
     /// Read an exported history, or another tool's log. It is kept apart, and never sets the best
+    #[command(after_help = "\
+Examples:
+  wasmeval import sort.history
+  wasmeval import autoresearch.jsonl")]
     Import { file: PathBuf },
     /// Serve the autoresearch tools to an agent, over stdio
+    #[command(after_help = "\
+Examples:
+  wasmeval mcp
+  wasmeval mcp --dialect pi --allow-native")]
     Mcp(super::mcp::McpArgs),
     /// Teach an agent to run the loop
     #[command(subcommand)]
+    #[command(after_help = "\
+Examples:
+  wasmeval skill install
+  wasmeval skill install codex --project")]
     Skill(super::skill::SkillCommand),
     /// Build language runtimes ahead of their first use, or carry them to another machine
     #[command(subcommand)]
+    #[command(after_help = "\
+Examples:
+  wasmeval runtime build python
+  wasmeval runtime export runtimes.tar.zst
+  wasmeval runtime install runtimes.tar.zst")]
     Runtime(RuntimeCommand),
     /// Show what is installed and cached here
     Doctor,
+    /// Print a script that completes commands and flags in your shell
+    #[command(after_help = "\
+Examples:
+  wasmeval completions bash > ~/.local/share/bash-completion/completions/wasmeval
+  wasmeval completions zsh > ~/.zfunc/_wasmeval
+  wasmeval completions fish > ~/.config/fish/completions/wasmeval.fish")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     #[command(name = compiler::SUBCOMMAND, hide = true)]
     CompileGuest { layout: Layout, cpu_seconds: u64 },
     #[command(name = supervisor::SUBCOMMAND, hide = true)]

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use crate::cancel::Cancel;
+use crate::embedding::this_program;
 use crate::error::usage;
 use crate::evaluation::{Host, HostOptions};
 use crate::guest::build::Machine;
@@ -24,12 +25,6 @@ pub fn host(jobs: usize) -> Result<Host> {
 /// As many as were asked for, or one for each core.
 pub fn jobs(asked: Option<u16>) -> usize {
     asked.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
-}
-
-fn this_program() -> Result<PathBuf> {
-    // This name still leads to the running program after an upgrade has replaced its file.
-    let itself = PathBuf::from("/proc/self/exe");
-    if itself.exists() { Ok(itself) } else { std::env::current_exe().context("cannot find this program") }
 }
 
 pub fn machine(allow_native: bool) -> Result<Machine> {

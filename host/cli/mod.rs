@@ -4,6 +4,7 @@ mod adopt;
 mod agents;
 mod args;
 mod check;
+mod completions;
 mod demo;
 mod environment;
 mod eval;
@@ -120,6 +121,7 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Skill(command) => skill::skill(session, command),
         Command::Runtime(command) => runtimes::runtime(session, command),
         Command::Doctor => runtimes::doctor(session),
+        Command::Completions { shell } => completions::completions(shell),
         Command::Supervise => supervisor::serve().map(|()| Exit::Success),
         Command::CompileGuest { layout, cpu_seconds } => compiler::serve(layout, cpu_seconds).map(Exit::success_if),
     }

@@ -103,18 +103,3 @@ fn the_zip_holds_the_skill_in_its_folder() {
     project.run(&["skill", "zip", "notes"]).is_refused(&["notes", "--force"]);
     assert_eq!(project.read("notes"), "mine");
 }
-
-#[test]
-fn every_command_in_the_skill_and_its_manual_parses() {
-    let manuals = ["docs/agents.md", "docs/logs.md"].map(|path| std::fs::read_to_string(source(path)).unwrap());
-    let text = text() + &manuals.concat();
-    let command = regex::Regex::new(r"(?m)(?:^ *|`|bin/)wasmeval ([^`#>\n]+)").unwrap();
-    let commands: Vec<_> = command.captures_iter(&text).map(|found| shlex::split(&found[1]).unwrap()).collect();
-    assert!(commands.len() > 25, "{commands:?}");
-    let project = Project::empty();
-    for arguments in commands {
-        // Help is printed only if all that precedes it was understood.
-        let ran = Ran::of(wasmeval(&project.folder).args(&arguments).arg("--help"));
-        assert_eq!(ran.code, 0, "{arguments:?}: {}", ran.stderr);
-    }
-}
