@@ -68,6 +68,9 @@ pub fn adopt(session: &Session, folder: &Path, adoption: &Adoption) -> Result<Ex
     let names: Vec<_> = files.iter().map(|(name, _)| *name).collect();
     let location = mission.location().display().to_string();
     session.terminal.progress(&format!("Wrote {} in {location}. It {}", names.join(" and "), trust::describe(&steps)));
+    if let Some(warning) = mission.exposed_judges()? {
+        session.terminal.note(&format!("warning: {warning}"));
+    }
 
     let trial = Trial { description: "baseline".into(), new_segment: true, ..Trial::default() };
     let baseline =

@@ -30,6 +30,7 @@ impl Session<'_> {
     pub fn run(&mut self, command: Option<&str>, timeouts: &Timeouts) -> Result<Ran> {
         let (command, is_benchmark) = self.choose(command)?;
         let ran = if is_benchmark {
+            self.note_forgotten_keep()?;
             let measured = self.with_trial("", timeouts, trial::measure)?;
             let run = Run::new(&measured.report, true, measured.reason.clone());
             let (report, decision) = (measured.report.clone(), measured.decision);
@@ -53,6 +54,7 @@ impl Session<'_> {
                 "that is not the segment's command; leave it out, or call init_experiment to change it"
             ));
         };
+        self.note_forgotten_keep()?;
         let Recorded { experiment, left_alone } = self.with_trial(description, timeouts, trial::run)?;
         self.warn_of(&left_alone);
         let Experiment { result, decision, reason, tree, .. } = experiment;
@@ -66,6 +68,27 @@ impl Session<'_> {
         self.state.remember(run.clone());
         self.save()?;
         Ok(Ran { run, command, report, decision })
+    }
+
+    /// Corrects the log if a run was logged as kept, and its files were then edited and not committed.
+    fn note_forgotten_keep(&mut self) -> Result<()> {
+        let is_promised =
+            |run: &&Run| run.kept.is_none() && run.logged.as_ref().is_some_and(|it| it.status == Status::Keep);
+        let (Some(run), Some((_, measured))) = (self.state.measured_run().filter(is_promised), &self.state.measured)
+        else {
+            return Ok(());
+        };
+        let (run, tree) = (run.clone(), measured.tree);
+        if trial::start(&self.mission)? == tree {
+            return Ok(());
+        }
+        self.warnings.push(format!(
+            "run {} was logged as `keep` but never given to keep_experiment, so it counts as discarded; \
+             `git restore --source {tree} FILE` brings its files back",
+            run.id
+        ));
+        self.state.remember(Run { kept: Some(false), ..run });
+        opencode::amend_log(self, &self.commit()?)
     }
 
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
@@ -145,7 +168,11 @@ impl Session<'_> {
         let trial = Trial { note, ..self.trial(description, &Timeouts::default()) };
         let settled = trial::settle(&(self.call.setting.host)()?, &self.mission, trial, measured, wish);
         let Recorded { experiment, left_alone } = settled.map_err(for_the_agent)?;
+        self.state.was_refused = false;
         self.warn_of(&left_alone);
+        if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
+            self.warnings.push(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
+        }
         Ok(experiment)
     }
 
@@ -161,6 +188,10 @@ impl Session<'_> {
         let is_refused = result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Usage);
         if is_refused && !self.state.new_segment && self.standing()?.best.is_none() {
             result = step(&host, &self.mission, Trial { new_segment: true, ..self.trial(description, timeouts) });
+        }
+        self.state.was_refused = result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Usage);
+        if self.state.was_refused {
+            self.save()?;
         }
         result.map_err(for_the_agent)
     }
@@ -200,7 +231,13 @@ impl Session<'_> {
             self.state.segment = Some(line.segment.number);
         }
         match baseline {
-            Some(_) if decision == Decision::Baseline => self.note_best(run, tree),
+            Some(_) if decision == Decision::Baseline => {
+                self.note_best(run, tree);
+                let repo = self.mission.repo()?;
+                if repo.changed_paths()?.iter().any(|path| self.mission.is_in_scope(path)) {
+                    self.warnings.push("this is a baseline, so its uncommitted edits were not judged".into());
+                }
+            }
             Some(baseline) => {
                 let Experiment { result, reason, .. } = history.experiment_at(baseline.offset)?;
                 let report = result.unwrap_or_else(|| Report::blank(Outcome::Ok));
@@ -259,7 +296,7 @@ fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
              server with --allow-native or WASMEVAL_ALLOW_NATIVE=1"
         )
     } else if message.contains("--new-segment") {
-        usage!("{message}.\nThrough these tools, a new segment is started by calling init_experiment again")
+        usage!("{}", message.replace("add --new-segment", "call init_experiment again"))
     } else if message.contains("a reason to keep an equal score") {
         usage!("{message} as `keep_equal_reason`")
     } else {

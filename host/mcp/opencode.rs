@@ -153,6 +153,9 @@ pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
     let mut metrics = metrics.unwrap_or_default();
     session.correct(&mut metrics, &run);
     let status = session.status_of(&run, status);
+    if status == Status::Keep && run.kept.is_none() {
+        session.warnings.push("it is not committed yet; call keep_experiment before you edit again".into());
+    }
     run.equal_reason = keep_equal_reason.or(run.equal_reason);
     let metric = append_experiment(&mut session, run, Logged { status, description }, &commit, metrics)?;
     let fields =
@@ -199,7 +202,7 @@ pub fn discard(call: &Call, Discard { confirmation }: Discard) -> Result<Answer>
 }
 
 /// Logs a run again if it was logged one way and then went the other.
-fn amend_log(session: &mut Session<'_>, commit: &str) -> Result<()> {
+pub fn amend_log(session: &mut Session<'_>, commit: &str) -> Result<()> {
     let Some(run @ Run { kept: Some(kept), logged: Some(logged), .. }) = session.state.measured_run() else {
         return Ok(());
     };

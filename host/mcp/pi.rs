@@ -240,7 +240,10 @@ fn conclude(mut session: Session<'_>, mut prose: String, mut fields: Value) -> R
     if let Some(confidence) = entry["confidence"].as_f64() {
         prose += &format!("\nConfidence: {confidence:.1} times the noise floor");
     }
-    prose += if status == "keep" { "\nThe files are kept." } else { "\nThe files in scope are put back." };
+    prose += match status {
+        "keep" => "\nThe files are kept.",
+        _ => "\nThe files in scope are now those of the last keep, or else of the baseline.",
+    };
     extend(&mut fields, json!({"experiment": entry, "state": state_of(&session)?}));
     tell(&mut prose, &mut fields, hooks::fire(&mut session, "after", json!({"run_entry": entry})));
     if let Err(full) = require_room(&session) {

@@ -61,6 +61,10 @@ impl Place {
         folder::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
     }
 
+    pub fn mission_of(&self, call: &Call, state: &State) -> Result<Mission> {
+        (call.setting.equip)(target::mission(&self.layout.folder.path, &state.config, state.command.as_deref(), false)?)
+    }
+
     /// The mission of a session that names no command.
     fn default_mission(&self, call: &Call) -> Result<Option<String>> {
         let folder = &self.layout.folder.path;
@@ -83,10 +87,55 @@ impl<'a> Session<'a> {
         }
         let place = Place::find(call)?;
         let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
-        let mut session = Self::begin(call, place, lock, log, config)?;
+        let earlier = State::load(&place.state_file).ok().flatten();
+        let interrupted = earlier.filter(|state| state.config == config && state.is_mid_experiment());
+        let under_way = interrupted.and_then(|state| {
+            let mission = place.mission_of(call, &state).ok()?;
+            Some((trial::last_kept(&mission).ok().flatten().filter(|kept| !kept.has_moved_on)?, mission, state.command))
+        });
+        let mut session = match under_way {
+            Some((kept, mission, command)) => {
+                let mut state = State::new(config, command, kept.tree);
+                state
+                    .news
+                    .push("an experiment is under way, so the baseline is the last keep and not your edit".into());
+                Self::new(call, place, lock, log, state, mission)
+            }
+            None => Self::begin(call, place, lock, log, config)?,
+        };
         session.open_log_segment()?;
         session.save()?;
         Ok(session)
+    }
+
+    /// For the start of a server. Commits that were made while none ran are the user's own work and no
+    /// experiment, so they begin a segment, and no discard reverts them.
+    pub fn take_in_commits(call: &'a Call) -> Result<()> {
+        let place = Place::find(call)?;
+        if !place.state_file.exists() {
+            return Ok(());
+        }
+        // If another server is at work, the commits may be its agent's.
+        let lock = File::create(place.state_file.with_extension("lock"))?;
+        lock.try_lock()?;
+        let Some(mut state) = State::load(&place.state_file)? else { return Ok(()) };
+        let mut mission = place.mission_of(call, &state)?;
+        let Some(kept) = trial::last_kept(&mission)?.filter(|kept| kept.has_moved_on) else { return Ok(()) };
+        let is_elsewhere = mission.settings.branch.as_ref().is_some_and(|branch| *branch != kept.branch);
+        let was_measured = state.measured.as_ref().is_some_and(|(_, measured)| measured.tree == kept.committed);
+        if is_elsewhere || was_measured || state.new_segment {
+            return Ok(());
+        }
+        mission.leave_out_untracked()?;
+        state = State::new(state.config, state.command, trial::start(&mission)?);
+        state.news.push("files in scope were committed while no server ran, so they are the new baseline".into());
+        Log::read(&place.layout)?.begin(&place.layout, &state.config)?;
+        state.save(&place.state_file)
+    }
+
+    fn new(call: &'a Call, place: Place, lock: File, log: Log, state: State, mission: Mission) -> Self {
+        let Place { layout, state_file, .. } = place;
+        Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock }
     }
 
     /// The session that is under way, or else one that goes on from the log or the mission here.
@@ -96,10 +145,8 @@ impl<'a> Session<'a> {
         // After a checkout or a pull, the log may be that of another session.
         let mut session = match (State::load(&place.state_file)?.filter(|state| log.belongs_to(state)), &log.config) {
             (Some(state), _) => {
-                let Place { layout, state_file, .. } = place;
-                let mission = target::mission(&layout.folder.path, &state.config, state.command.as_deref(), false)?;
-                let mission = (call.setting.equip)(mission)?;
-                Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock }
+                let mission = place.mission_of(call, &state)?;
+                Self::new(call, place, lock, log, state, mission)
             }
             (None, Some(config)) => {
                 let (config, file) = (config.clone(), place.layout.path(LOG));
@@ -129,11 +176,12 @@ impl<'a> Session<'a> {
 
     fn begin(call: &'a Call, place: Place, lock: File, log: Log, config: Config) -> Result<Self> {
         let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
-        let Place { layout, state_file, .. } = place;
-        let mission = (call.setting.equip)(target::mission(&layout.folder.path, &config, command.as_deref(), true)?)?;
+        let mission = target::mission(&place.layout.folder.path, &config, command.as_deref(), true)?;
+        let mission = (call.setting.equip)(mission)?;
         config.require_agreement(&mission)?;
-        let state = State::new(config, command, trial::start(&mission)?);
-        Ok(Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock })
+        let mut state = State::new(config, command, trial::start(&mission)?);
+        state.news.extend(mission.exposed_judges()?);
+        Ok(Self::new(call, place, lock, log, state, mission))
     }
 
     /// Makes `command` the segment's benchmark.
@@ -146,6 +194,7 @@ impl<'a> Session<'a> {
         if is_untouched {
             self.state.start = trial::start(&self.mission)?;
         }
+        self.warnings.extend(self.mission.exposed_judges()?);
         (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
         self.save()
     }
@@ -205,7 +254,8 @@ impl<'a> Session<'a> {
         Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
     }
 
-    pub fn answer(self, prose: Option<String>, fields: Value) -> Result<Answer> {
+    pub fn answer(mut self, prose: Option<String>, fields: Value) -> Result<Answer> {
+        self.warnings.append(&mut self.state.news);
         self.save()?;
         Ok(Answer { prose, fields, warnings: self.warnings })
     }

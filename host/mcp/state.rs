@@ -25,7 +25,7 @@ const VERSION: u64 = 1;
 const RUNS: usize = 200;
 
 /// The arguments of `init_experiment`. The aliases are pi's names in its log.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Config {
     pub name: String,
@@ -63,6 +63,10 @@ pub struct State {
     pub runs: VecDeque<Run>,
     /// The latest measurement, and the id of its run.
     pub measured: Option<(String, Measured)>,
+    /// Whether the latest attempt to measure was refused.
+    pub was_refused: bool,
+    /// What the next answer has to tell.
+    pub news: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -170,6 +174,8 @@ impl State {
             unverified: 0,
             runs: VecDeque::new(),
             measured: None,
+            was_refused: false,
+            news: Vec::new(),
         }
     }
 
@@ -202,6 +208,12 @@ impl State {
     /// The run of the latest measurement.
     pub fn measured_run(&self) -> Option<&Run> {
         self.run(&self.measured.as_ref()?.0)
+    }
+
+    /// Whether the files hold an edit that was neither kept nor discarded.
+    pub fn is_mid_experiment(&self) -> bool {
+        let is_open = self.measured.as_ref().is_some_and(|(_, measured)| !measured.unchanged);
+        self.was_refused || (is_open && self.measured_run().is_some_and(|run| run.kept.is_none()))
     }
 
     /// Adds a run, or replaces the one with its id.

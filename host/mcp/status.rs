@@ -11,7 +11,7 @@ use super::layout::{self, IDEAS, LOG, NOTES};
 use super::log::{Log, Row};
 use super::session::{Place, Standing};
 use super::state::State;
-use super::{Answer, Call, extend, target, without_nulls};
+use super::{Answer, Call, extend, without_nulls};
 use crate::evaluation::to_json;
 use crate::text;
 
@@ -25,14 +25,13 @@ pub struct NoArguments {}
 
 /// It takes no lock, so it answers during a run.
 pub fn status(call: &Call, _: NoArguments) -> Result<Answer> {
-    let Place { layout, repo, state_file } = Place::find(call)?;
-    let log = Log::read(&layout)?;
-    let state = State::load(&state_file)?.filter(|state| log.belongs_to(state));
+    let place = Place::find(call)?;
+    let Place { layout, repo, state_file } = &place;
+    let log = Log::read(layout)?;
+    let state = State::load(state_file)?.filter(|state| log.belongs_to(state));
     let config = state.as_ref().map(|state| &state.config).or(log.config.as_ref());
     let standing = match &state {
-        Some(state) => {
-            Standing::of(state, &target::mission(&layout.folder.path, &state.config, state.command.as_deref(), false)?)?
-        }
+        Some(state) => Standing::of(state, &place.mission_of(call, state)?)?,
         None => Standing::default(),
     };
     let count = |status: &str| log.rows.iter().filter(|row| row.status == status).count();
@@ -79,7 +78,7 @@ pub fn status(call: &Call, _: NoArguments) -> Result<Answer> {
         },
     });
     extend(&mut fields, without_nulls(more));
-    Ok(Answer { prose: None, fields, warnings: Vec::new() })
+    Ok(Answer { prose: None, fields, warnings: state.map(|state| state.news).unwrap_or_default() })
 }
 
 fn brief(row: &Row) -> String {

@@ -109,7 +109,8 @@ impl<'a> Bench<'a> {
         };
         usage!(
             "{fault}, so nothing was recorded.{stored} Try again without editing meanwhile. \
-             If the command writes that file, have git ignore it or take it out of the scope"
+             If the command writes that file, take it out of the scope, or have git ignore it, \
+             which for a tracked file needs `git rm --cached` too"
         )
     }
 

@@ -8,7 +8,7 @@ use super::bench::Bench;
 use super::journal::Journal;
 use super::measuring::Measurement;
 use super::policy::{Best, significant, why_not_a_pass};
-use super::{Inputs, Mission, left_out, message, noise};
+use super::{Inputs, Mission, left_out, message, noise, protect};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
@@ -110,7 +110,15 @@ impl<'a> Lab<'a> {
         let Some(line) = self.line(branch) else {
             return Ok(Some(format!("the first measurement on {branch}")));
         };
-        let changed = self.inputs.changed_since(&line.segment.inputs).join(", ");
+        let name = |input: &str| match line.segment.inputs.get(input).and_then(|pinned| pinned.as_object()) {
+            Some(pinned) if input == protect::INPUT => {
+                let paths: Vec<_> = self.inputs.protected.changed_since(pinned).map(String::as_str).collect();
+                format!("{input} ({})", text::one_line(&paths.join(", "), 300))
+            }
+            _ => input.to_owned(),
+        };
+        let changed = self.inputs.changed_since(&line.segment.inputs).into_iter().map(name);
+        let changed = changed.collect::<Vec<_>>().join(" and ");
         match (changed.is_empty(), asked) {
             (true, false) => Ok(None),
             (true, true) => Ok(Some("a new segment was asked for".into())),

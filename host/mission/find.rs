@@ -67,11 +67,14 @@ fn is_mission(has: impl Fn(&str) -> bool) -> bool {
     has(FILE) || (has(omc::FILE) && has(paths::GOAL))
 }
 
-/// Picks among the missions that git tracks or that have a history.
+/// Picks among the missions that git tracks or that have a history, or else among the untracked.
 fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &Path) -> Result<String> {
     let with_history = ledgers(repo).map(|(_, folder)| folder);
     let tracked = [repo.folders_with(FILE)?, repo.folders_with(omc::FILE)?].concat();
-    let folders: BTreeSet<String> = tracked.into_iter().chain(with_history).chain(enclosing).collect();
+    let mut folders: BTreeSet<String> = tracked.into_iter().chain(with_history).chain(enclosing).collect();
+    if folders.is_empty() {
+        folders.extend(repo.folders_with_untracked(&[FILE, omc::FILE])?);
+    }
     let missions: Vec<(String, String)> = folders
         .into_iter()
         .filter(|folder| is_mission(|name| repo.root.is_file(&folder::join(folder, name))))

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::build::Builds;
 use super::commands::{CHECKS_TIMEOUT, Shell};
-use super::protect::Protected;
+use super::protect::{self, Protected};
 use super::settings::WALL_TIME;
 use super::{Mission, Place};
 use crate::cancel::Cancel;
@@ -114,7 +114,7 @@ impl Inputs {
                 "checks",
                 checks.as_ref().map(|(checks, _)| guest(checks)).or(mission.commands.checks.clone().map(Value::from)),
             ),
-            ("protected files", protected.digest().map(|digest| digest.to_string().into())),
+            (protect::INPUT, protected.pinned()),
         ];
         pinned.extend(further.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
         Ok(Self { template, builds, checks, is_timed: settings.is_timed(), protected, pinned })

@@ -184,6 +184,10 @@ impl Mission {
         self.place.root()
     }
 
+    pub fn is_in_scope(&self, path: &str) -> bool {
+        self.scope().contains(path)
+    }
+
     fn scope(&self) -> &Scope {
         &self.paths.scope
     }

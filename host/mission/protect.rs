@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use serde_json::{Map, Value};
 
 use super::Mission;
 use super::paths::Surroundings;
@@ -14,6 +15,10 @@ use crate::scope::Scope;
 /// Where pi and OpenCode keep the benchmark and its checks.
 const MEASURE_SCRIPTS: [&str; 2] = [".auto/measure.sh", "autoresearch.sh"];
 pub const CHECKS_SCRIPTS: [&str; 2] = [".auto/checks.sh", "autoresearch.checks.sh"];
+
+/// The name of the protected files among a segment's inputs.
+pub const INPUT: &str = "protected files";
+const MAX_NAMED: usize = 200;
 
 const SCRIPT_EXTENSIONS: [&str; 11] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl", "lua", "php"];
 const LAUNCHERS: [&str; 13] =
@@ -50,6 +55,23 @@ fn only_launches(word: &str) -> bool {
         || word.starts_with(|first: char| first == '-' || first.is_ascii_digit()) && !word.ends_with("sh")
 }
 
+impl Mission {
+    /// A warning, if an experiment could pass by changing what look like the tests or the benchmark.
+    pub fn exposed_judges(&self) -> Result<Option<String>> {
+        let repo = self.repo()?;
+        let is_judging =
+            |word: &str| ["test", "tests", "spec", "bench", "benches", "benchmark", "benchmarks"].contains(&word);
+        let in_scope = repo.committed(repo.head_commit()?, self.scope())?;
+        let exposed = in_scope.0.keys().find(|path| path.to_lowercase().split(['/', '.', '_', '-']).any(is_judging));
+        Ok(exposed.filter(|_| self.settings.evaluator.command().is_some_and(|command| !command.is_empty())).map(
+            |path| {
+                let path = crate::text::one_line(path, 200);
+                format!("{path} is in scope, so an experiment can change it; list tests and benchmarks in `protect`")
+            },
+        ))
+    }
+}
+
 fn has_shebang(root: &Folder, path: &str) -> bool {
     let mut start = [0; 2];
     root.dir.open(path).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok() && start == *b"#!"
@@ -65,10 +87,22 @@ impl Protected {
         paths.into_iter().map(|path| digest(root, &path).map(|digest| (path, digest))).collect::<Result<_>>().map(Self)
     }
 
-    /// None if there are none.
-    pub fn digest(&self) -> Option<Digest> {
+    /// What a segment records: each file's digest, so that a change can be named, or one for many files.
+    pub fn pinned(&self) -> Option<Value> {
         let parts = self.0.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]);
-        (!self.0.is_empty()).then(|| Digest::of_parts(parts))
+        match self.0.len() {
+            0 => None,
+            ..=MAX_NAMED => Some(self.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect()),
+            _ => Some(Digest::of_parts(parts).to_string().into()),
+        }
+    }
+
+    /// The paths that are not as an earlier [`Self::pinned`] names them.
+    pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> impl Iterator<Item = &'a String> {
+        let is_same =
+            |path: &str| pinned.get(path).cloned() == self.0.get(path).map(|digest| digest.to_string().into());
+        let gone = pinned.keys().filter(|path| !self.0.contains_key(*path));
+        self.0.keys().filter(move |path| !is_same(path)).chain(gone)
     }
 
     /// Those that are otherwise in `root`. Those untouched `since` are not read.

@@ -58,6 +58,27 @@ pub fn start(mission: &Mission) -> Result<Id> {
     repo.store(&repo.snapshot_working_files(mission.scope(), &[&staged, &checkout.committed])?)
 }
 
+/// The files that the next experiment on the checkout's branch is judged against.
+pub struct Kept {
+    pub branch: String,
+    pub tree: Id,
+    /// The files in scope at HEAD, and whether somebody has committed others since the last experiment.
+    pub committed: Id,
+    pub has_moved_on: bool,
+}
+
+pub fn last_kept(mission: &Mission) -> Result<Option<Kept>> {
+    let (repo, history, scope) = (mission.repo()?, mission.history()?, mission.scope());
+    let Head { branch, commit } = repo.head()?;
+    let Some((line, base)) = history.state.lines.get(&branch).and_then(|line| Some((line, line.base?))) else {
+        return Ok(None);
+    };
+    let files = repo.committed(commit, scope)?;
+    let committed = repo.store(&files)?;
+    let has_moved_on = committed != base.tree && files != repo.committed(line.head, scope).unwrap_or_default();
+    Ok(Some(Kept { branch, tree: base.tree, committed, has_moved_on }))
+}
+
 /// Measures, and keeps or discards.
 pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
     let mut sitting = Sitting::open(host, mission, &trial, true)?;

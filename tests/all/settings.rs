@@ -58,6 +58,7 @@ fn several_missions_are_told_apart() {
     for folder in ["a/b", "a-b"] {
         project.at(folder).add_mission("");
     }
+    project.run(&["status"]).is_refused(&["several missions", "--mission"]);
     project.commit_all("Two");
     project.run(&["status"]).is_refused(&["several missions", "--mission"]);
     project.json(&["-C", "a/b", "try", "-m", "baseline"]);

@@ -116,7 +116,7 @@ fn an_experiment_cannot_change_the_benchmark() {
     for path in ["bench.sh", "parts/cases/1"] {
         let before = project.read(path);
         project.write(path, "echo METRIC score=99");
-        project.native(&["try", "-m", "cheat"]).is_refused(&["protected files", "--new-segment"]);
+        project.native(&["try", "-m", "cheat"]).is_refused(&[&format!("protected files ({path})"), "--new-segment"]);
         project.write(path, before);
     }
     project.write("parts/hook", "echo easy > parts/cases/1");

@@ -222,3 +222,61 @@ def test_bad_calls_are_explained(agent, project):
         agent.init(files_in_scope=["../other"])
     assert not project.has(agent.log_file)
     assert "`scope`" in agent.init(scope=["work.sh"])["warnings"][0]
+
+
+def test_an_init_in_the_middle_of_an_experiment_does_not_make_it_the_baseline(agent, project):
+    agent.begin()
+    project.edit(150)
+    agent.run()
+    assert "under way" in agent.init()["warnings"][0]
+    project.edit(120)
+    assert agent.run()["decision"] == "discard"
+    agent.discard()
+    assert project.read("work.sh") == "ms=100\n"
+
+
+def test_new_files_stay_the_experiments_when_the_benchmark_changes(agent, project):
+    agent.begin()
+    project.edit(70, "source ./helper.sh")
+    project.write("helper.sh", "true")
+    project.script("bench.sh", 'source ./work.sh\necho "METRIC ms=$((ms + 1))"')
+    with pytest.raises(Refused, match=r"\(bench.sh\) changed.*call init_experiment again"):
+        agent.run()
+    agent.init()
+    agent.run()
+    agent.keep()
+    assert project.git("show", "--name-only", "--format=").split() == ["helper.sh", "work.sh"]
+
+
+def test_the_users_commits_between_two_servers_are_no_experiment(connect, dialect, project):
+    first = connect(dialect)
+    first.begin()
+    first.stack.close()
+    project.write("README", "A feature.")
+    project.git("commit", "-qam", "Mine")
+    project.write("plan.txt", "mine too")
+    second = connect(dialect)
+    project.edit(110)
+    assert "new baseline" in second.run()["warnings"][-1]
+    second.discard()
+    assert (project.git("log", "-1", "--format=%s"), project.read("plan.txt")) == ("Mine", "mine too")
+    assert (project.read("README"), project.read("work.sh")) == ("A feature.", "ms=100\n")
+
+
+def test_a_keep_that_was_only_logged_is_corrected(opencode, project):
+    opencode.begin()
+    project.edit(80)
+    opencode.run()
+    assert "keep_experiment" in opencode.log("keep")["warnings"][0]
+    project.edit(85)
+    tree = opencode.run()["warnings"][0].split("--source ")[1].split()[0]
+    assert project.git("show", f"{tree}:work.sh") == "ms=80"
+    assert opencode.rows() == [("keep", 100), ("keep", 80), ("discard", 80)]
+
+
+def test_tests_in_scope_get_a_warning(agent, project):
+    project.write("tests/t.sh", "true")
+    project.commit()
+    for protect, count in [([], 1), (["tests"], 0)]:
+        answers = [agent.init(protect=protect), agent.run()]
+        assert str(answers).count("tests/t.sh is in scope") == count

@@ -65,6 +65,17 @@ impl Repo {
         Ok(apart)
     }
 
+    /// The folders in which a file with one of these names is untracked. It walks the whole checkout.
+    pub fn folders_with_untracked(&self, names: &[&str]) -> Result<Vec<String>> {
+        let mut options = git2::StatusOptions::new();
+        options.show(git2::StatusShow::Workdir).include_untracked(true).recurse_untracked_dirs(true);
+        let statuses = self.git.statuses(Some(&mut options))?;
+        let paths: Vec<_> =
+            statuses.iter().map(|entry| String::from_utf8_lossy(entry.path_bytes()).into_owned()).collect();
+        let places = paths.iter().map(|path| crate::folder::split(path));
+        Ok(places.filter(|(_, file)| names.contains(file)).map(|(folder, _)| folder.to_owned()).collect())
+    }
+
     /// What `git status` lists.
     pub fn changed_paths(&self) -> Result<Vec<String>> {
         let statuses = self.git.statuses(Some(git2::StatusOptions::new().include_untracked(true)))?;
