@@ -4,29 +4,49 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::args::{BatchArgs, EvalOptions};
 use super::{Exit, Session, environment, render, terminal};
 use crate::batch::{Batch, Files, Lines, Source, Spec, Tally};
 use crate::error::usage;
+use crate::evaluation::{Evaluation, Profile, ProfileSlot, Report};
 use crate::mission::SomeLimits;
 use crate::text::grouped;
 use crate::view;
 
-pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions, _profile: bool) -> Result<Exit> {
+pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions, profile: bool) -> Result<Exit> {
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
     let (spec, files) = (spec(evaluator, options), Files::default());
+    let slot = profile.then(ProfileSlot::default);
     let report = if spec.evaluator.is_some() {
         let mut evaluation = spec.evaluation(&files)?;
-        evaluation.cancel = cancel;
+        (evaluation.cancel, evaluation.profile) = (cancel, slot.clone());
         host.evaluate(&evaluation)?
     } else {
         let is_own = spec.candidate.is_none();
-        session.mission()?.evaluate(&host, &cancel, |evaluation| Ok((spec.over(evaluation, &files)?, is_own)))?
+        session.mission()?.evaluate(&host, &cancel, |evaluation| {
+            Ok((Evaluation { profile: slot.clone(), ..spec.over(evaluation, &files)? }, is_own))
+        })?
     };
-    session.terminal.result(&view::report_json(&report), || render::report(&report));
+    let never_ran = || Profile::missing("profiles are for compiled candidates, and none ran in the sandbox");
+    let profile = slot.map(|slot| slot.get().cloned().unwrap_or_else(never_ran));
+    session.terminal.result(&result_json(&report, profile.as_ref()), || {
+        render::report(&report) + &profile.as_ref().map(render::profile).unwrap_or_default()
+    });
     Ok(Exit::success_if(report.pass))
+}
+
+fn result_json(report: &Report, profile: Option<&Profile>) -> Value {
+    let mut result = view::report_json(report);
+    if let Some(profile) = profile {
+        result["profile"] = json!(profile);
+        match &mut result["untrusted"] {
+            Value::Array(fields) => fields.push("profile".into()),
+            absent => *absent = json!(["profile"]),
+        }
+    }
+    result
 }
 
 /// Signals are left to end it at once: every result is written already, and `--resume` goes on.

@@ -2,9 +2,12 @@
 
 use bytesize::ByteSize;
 
-use crate::evaluation::{Cost, Printed, Report};
+use crate::evaluation::{Cost, Printed, Profile, Report};
 use crate::history::Experiment;
 use crate::text::{self, grouped, number};
+
+/// How many functions of a profile are shown. `--json` has more.
+const PROFILE_ROWS: usize = 20;
 
 pub fn report(report: &Report) -> String {
     let mut out = match (report.blame, report.score) {
@@ -40,6 +43,37 @@ pub fn report(report: &Report) -> String {
         }
     }
     out.extend(report.native.iter().map(|(step, confinement)| format!("[{step}] ran {}\n", confinement.name())));
+    out
+}
+
+pub fn profile(profile: &Profile) -> String {
+    let table = match profile {
+        Profile::Taken(table) => table,
+        Profile::Missing { unavailable } => return format!("no profile: {}\n", text::one_line(unavailable, 300)),
+    };
+    let method = table.samples.map_or("exact".into(), |count| format!("estimated from {} samples", grouped(count)));
+    let mut out = format!("\nthe candidate's fuel by function, {method}:\n");
+    let width = table.functions.iter().map(|function| grouped(function.fuel_with_callees).len()).max().unwrap_or(0);
+    let width = width.max("with callees".len());
+    let line = |own: &str, share: &str, total: &str, total_share: &str, name: &str| {
+        format!("  {own:>width$} {share:>6}  {total:>width$} {total_share:>6}  {name}\n")
+    };
+    let percent = |share: f64| format!("{:.1}%", share * 100.0);
+    out += &line("own fuel", "share", "with callees", "share", "function (untrusted)");
+    for function in table.functions.iter().take(PROFILE_ROWS) {
+        out += &line(
+            &grouped(function.fuel),
+            &percent(function.share),
+            &grouped(function.fuel_with_callees),
+            &percent(function.share_with_callees),
+            &text::one_line(&function.name, 100),
+        );
+    }
+    if table.functions.len() > PROFILE_ROWS {
+        let shown: f64 = table.functions[..PROFILE_ROWS].iter().map(|function| function.share).sum();
+        out += &line("", &percent((1.0 - shown).max(0.0)), "", "", "in other functions; --json lists more");
+    }
+    out.extend(table.notes.iter().map(|note| format!("note: {note}\n")));
     out
 }
 

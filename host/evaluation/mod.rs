@@ -7,6 +7,7 @@ mod bridge;
 pub mod fuzzing;
 mod metric_lines;
 mod printed_verdict;
+mod profile;
 mod reply;
 mod report;
 pub mod shell;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 pub use bridge::{Context, Proposal};
+pub use profile::{Profile, ProfileSlot};
 pub use report::{Checks, Cost, Pair, Party, Printed, Report, to_json, whole};
 pub use workers::in_order;
 
@@ -55,6 +57,7 @@ pub struct Evaluation {
     pub candidate_limits: Limits,
     /// Ends the evaluation early, with an error.
     pub cancel: Cancel,
+    pub(crate) profile: Option<ProfileSlot>,
 }
 
 impl Evaluation {
@@ -70,6 +73,7 @@ impl Evaluation {
             limits: Limits::default(),
             candidate_limits: Limits::default(),
             cancel: Cancel::default(),
+            profile: None,
         }
     }
 }
@@ -149,9 +153,15 @@ impl Host {
             Ok(candidate) => candidate,
             Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
         };
+        let profiled =
+            evaluation.profile.as_ref().filter(|slot| slot.get().is_none()).map(|slot| (slot, candidate.clone()));
         let started = Instant::now();
         let mut report = judge(evaluation, &evaluator, candidate)?;
         report.seconds = started.elapsed().as_micros() as f64 / 1e6;
+        if let Some((slot, candidate)) = profiled {
+            let profile = self.profile(evaluation, &evaluator, candidate.as_ref(), &report)?;
+            slot.get_or_init(|| profile);
+        }
         Ok(report)
     }
 

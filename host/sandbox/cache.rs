@@ -12,6 +12,7 @@ use anyhow::{Context, ensure};
 
 use super::Stop;
 use super::compiler::Compiler;
+use super::engine::Engines;
 use crate::cancel::Cancel;
 use crate::digest::Digest;
 use crate::tree::Blob;
@@ -42,6 +43,15 @@ impl Artifact {
 impl Cache {
     pub fn new(root: PathBuf, engine: Digest, compiler: Compiler) -> Self {
         Self { folder: root.join("code"), engine, compiler }
+    }
+
+    /// An empty cache in `root`, of code for `engines`.
+    pub fn for_engines(&self, root: PathBuf, engines: &Engines) -> Self {
+        Self::new(
+            root,
+            engines.compatibility(),
+            Compiler { program: self.compiler.program.clone(), layout: engines.layout },
+        )
     }
 
     pub fn lookup(&self, wasm: Digest) -> Result<Option<Artifact>, Stop> {

@@ -15,7 +15,7 @@ use clap::ValueEnum;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub use super::engine::Layout;
-use super::{Outcome, Stop, engine};
+use super::{Outcome, Stop, engine, profiler};
 use crate::cancel::Cancel;
 
 /// The hidden subcommand that leads to [`serve`].
@@ -110,7 +110,7 @@ pub fn serve(layout: Layout, cpu_seconds: u64) -> anyhow::Result<bool> {
     }
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    match precompile(&wasmtime::Engine::new(&engine::config(layout))?, &input) {
+    match precompile(&wasmtime::Engine::new(&engine::config(layout))?, layout, &input) {
         Ok(code) => {
             let mut output = io::stdout().lock();
             output.write_all(&code).and_then(|()| output.flush())?;
@@ -123,13 +123,14 @@ pub fn serve(layout: Layout, cpu_seconds: u64) -> anyhow::Result<bool> {
     }
 }
 
-fn precompile(engine: &wasmtime::Engine, input: &[u8]) -> anyhow::Result<Vec<u8>> {
+fn precompile(engine: &wasmtime::Engine, layout: Layout, input: &[u8]) -> anyhow::Result<Vec<u8>> {
     let wasm = if input.starts_with(b"\0asm") {
         input.into()
     } else {
         let text = crate::text::decode(input).context("it is neither the binary nor the text format")?;
         std::borrow::Cow::Owned(wat::parse_str(text)?)
     };
+    let wasm = if layout == Layout::Probed { profiler::probes::insert(&wasm)?.into() } else { wasm };
     Ok(if wasmparser::Parser::is_component(&wasm) {
         engine.precompile_component(&wasm)?
     } else {

@@ -1,6 +1,7 @@
 //! Wasmtime's configuration, and the pool that makes fresh instances cheap.
 
 use std::hash::{Hash, Hasher};
+use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -8,6 +9,7 @@ use rustix::process::{Resource, getrlimit};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, ResourcesRequired, WasmFeatures, component};
 
 use super::limits::MAX_TABLE_ELEMENTS;
+use super::profiler::{self, Profiler};
 use super::{State, Stop, fuel, wasi};
 use crate::digest::Digest;
 
@@ -36,6 +38,8 @@ pub enum Layout {
     Guarded,
     /// Each takes what it uses, for processes under `ulimit -v`.
     Compact,
+    /// As compact, in code that has the profiler's checks.
+    Probed,
 }
 
 pub fn config(layout: Layout) -> Config {
@@ -55,7 +59,10 @@ pub fn config(layout: Layout) -> Config {
         .native_unwind_info(false)
         .generate_address_map(false)
         .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
-    if layout == Layout::Compact {
+    if layout == Layout::Probed {
+        config.epoch_interruption(true).wasm_backtrace_max_frames(NonZeroUsize::new(profiler::MAX_FRAMES));
+    }
+    if layout != Layout::Guarded {
         config
             .memory_reservation(0)
             .memory_reservation_for_growth(64 << 20)
@@ -128,6 +135,8 @@ pub struct Engines {
     pub layout: Layout,
     pub pooled: Option<Linkers>,
     pub on_demand: Linkers,
+    /// Watches every instance, if the layout is for that.
+    pub profiler: Option<Arc<Profiler>>,
     free_slots: Arc<AtomicUsize>,
 }
 
@@ -142,7 +151,14 @@ impl Engines {
             .then(|| Linkers::new(config(layout).allocation_strategy(pool(slots as u32)), extension).ok())
             .flatten();
         let on_demand = Linkers::new(&config(layout), extension)?;
-        Ok(Self { layout, pooled, on_demand, free_slots: Arc::new(AtomicUsize::new(slots)) })
+        Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots)) })
+    }
+
+    /// Engines with the same imports, whose instances report to `profiler`.
+    pub fn probed(&self, profiler: Arc<Profiler>) -> anyhow::Result<Self> {
+        let layout = Layout::Probed;
+        let on_demand = Linkers::new(&config(layout), self.on_demand.extension)?;
+        Ok(Self { layout, pooled: None, on_demand, profiler: Some(profiler), free_slots: Arc::default() })
     }
 
     pub fn take_slot(&self) -> Option<Slot> {

@@ -102,7 +102,8 @@ impl Instance {
         let meter = Meter::new(launch.account.clone(), launch.fuel);
         let ticks = meter.limit;
         let memory = MemoryLimiter::new(launch.account.clone(), launch.memory);
-        let state = State { system: System::new(launch, meter), memory, exported_memory: None };
+        let state =
+            State { system: System::new(launch, meter), memory, exported_memory: None, profiler: program.profiler() };
         let mut store = Store::new(linked.engine(), state);
         store.limiter(|state| &mut state.memory);
         // A little over, so that a message just past the limit gets an error that says so.
@@ -261,18 +262,27 @@ impl Instance {
         }
         let account = self.store.data().system.meter.account.clone();
         self.store.data_mut().memory.refused = false;
+        let profiler = self.store.data().profiler.clone();
+        if let Some(profiler) = &profiler {
+            profiler.enter(&mut self.store).map_err(Stop::fault)?;
+        }
         let result = account.while_running(|| {
             let mut running = pin!(call(&mut self.store));
             loop {
                 match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                     Poll::Ready(result) => break result,
                     Poll::Pending => match account.check() {
+                        // This is what calls the profiler back.
+                        Ok(()) if profiler.is_some() => self.linked.engine().increment_epoch(),
                         Ok(()) => {}
                         Err(stop) => break Err(stop.into()),
                     },
                 }
             }
         });
+        if let Some(profiler) = &profiler {
+            profiler.leave(&self.store, result.as_ref().err().and_then(|error| error.downcast_ref()));
+        }
 
         // Code without loops or calls is never interrupted, so both limits are checked once more.
         let left = self.store.get_fuel().unwrap_or(0);

@@ -13,6 +13,7 @@ pub mod fuzzing;
 mod instance;
 mod limits;
 mod memory;
+mod profiler;
 mod program;
 mod snapshot;
 mod state;
@@ -25,10 +26,13 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use anyhow::Context;
+
 pub use account::Account;
 pub use engine::{Extension, identity};
 pub use instance::{Instance, Launch, Usage};
 pub use limits::{Limits, MAX_MESSAGE};
+pub use profiler::{Findings, MAX_FRAMES};
 pub use program::{Program, Shape};
 pub use state::{Meter, Peer, State, metered};
 pub use stop::{Failure, Outcome, Stop};
@@ -65,6 +69,16 @@ impl Sandbox {
         let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
         let cache = cache::Cache::new(options.cache, engines.compatibility(), compiler);
         Ok(Self { engines, cache, loaded: Mutex::default() })
+    }
+
+    /// Lends `work` a sandbox that notes where its guests burn fuel. Their code is not kept.
+    pub fn profiling<T>(&self, work: impl FnOnce(&Self) -> T) -> anyhow::Result<(T, Findings)> {
+        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+        let profiler = Arc::new(profiler::Profiler::new());
+        let engines = Arc::new(self.engines.probed(profiler.clone())?);
+        let cache = self.cache.for_engines(folder.path().into(), &engines);
+        let result = work(&Self { engines, cache, loaded: Mutex::default() });
+        Ok((result, profiler.findings()))
     }
 
     /// The program that was compiled from WebAssembly with this digest, if the cache still has it.

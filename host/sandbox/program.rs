@@ -7,6 +7,7 @@ use wasmtime::{Engine, Module, Precompiled};
 
 use super::cache::Artifact;
 use super::engine::{Engines, Linkers, Slot};
+use super::profiler::Profiler;
 use super::{Outcome, State, Stop};
 
 /// How a program is entered.
@@ -62,6 +63,10 @@ impl Program {
             return Ok((pooled.clone(), Some(slot)));
         }
         Ok((self.on_demand()?.clone(), None))
+    }
+
+    pub(super) fn profiler(&self) -> Option<Arc<Profiler>> {
+        self.engines.profiler.clone()
     }
 
     fn any(&self) -> Result<&Linked, Stop> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use wasmtime::{AsContextMut, StoreContextMut, Trap};
 
 use super::memory::MemoryLimiter;
+use super::profiler::Profiler;
 use super::system::System;
 use super::{Account, Stop, fuel};
 
@@ -20,6 +21,7 @@ pub struct State {
     pub(super) memory: MemoryLimiter,
     /// The default memory of a core module, once a preview 1 function has looked it up.
     pub(super) exported_memory: Option<wasmtime::Memory>,
+    pub(super) profiler: Option<Arc<Profiler>>,
 }
 
 impl State {
@@ -98,6 +100,9 @@ pub fn metered<T>(
     // Setting the fuel puts off the next pause, so the wall clock is checked here as well.
     let verdict = meter.stop.take().map_or_else(|| meter.account.check(), Err);
     store.set_fuel(left)?;
+    if let Some(profiler) = store.data().profiler.clone() {
+        profiler.charged(&mut store)?;
+    }
     verdict?;
     let value = result?;
     if left == 0 { Err(Trap::OutOfFuel.into()) } else { Ok(value) }
