@@ -117,7 +117,8 @@ fn notes(findings: &Findings, report: &Report, repeated: &Report) -> Vec<String>
     } else if (repeated.outcome, repeated.cost.candidate.fuel) != (report.outcome, cost) {
         let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
         notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
-    } else if findings.fuel < cost - cost / 10 {
+    } else if cost.saturating_sub(findings.fuel) > cost / 10 + 1000 {
+        // Neither sampling nor rounding explains that much.
         notes.push("an instance that traps costs its whole limit; this shows only the fuel that it burnt".into());
     }
     if findings.has_deep_stacks {

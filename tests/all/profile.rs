@@ -154,3 +154,19 @@ fn a_mission_profiles_what_it_builds() {
     assert!(functions.iter().any(|function| function["name"].as_str().unwrap().starts_with("candidate::")), "{result}");
     assert_eq!(result["profile"]["notes"], json!([]));
 }
+
+#[test]
+fn collections_exceptions_and_tail_calls_burn_the_same_fuel_when_profiled() {
+    let module = r#"(module (type $bytes (array (mut i8))) (tag $thrown)
+      (func $allocates (drop (array.new_default $bytes (i32.const 8000))))
+      (func $throws (throw $thrown))
+      (func $jumps (return_call $throws))
+      (func $f (export "f") (local $done i32)
+        (loop $again
+          (call $allocates)
+          (block $caught (try_table (catch_all $caught) (call $jumps)))
+          (br_if $again (i32.ne (local.tee $done (i32.add (local.get $done) (i32.const 1))) (i32.const 20000))))))"#;
+    let profile = &shown(module, &["--json", "--fuel", "9e17"]).json()["profile"];
+    assert_eq!((&profile["exact"], &profile["notes"]), (&json!(false), &json!([])));
+    assert!(figure(profile, "allocates", "share") > 0.99, "{profile}");
+}
