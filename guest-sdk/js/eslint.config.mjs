@@ -12,4 +12,6 @@ export default [
     languageOptions: { globals: Object.fromEntries(globals.map((name) => [name, "readonly"])) },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "max-len": ["error", 120] },
   },
+  // tsc finds unknown names in the page, and knows the browser's.
+  { files: ["host/view/report/page/*.js"], rules: { "no-undef": "off" } },
 ];

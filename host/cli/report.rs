@@ -1,12 +1,153 @@
 //! `report`.
 
-use anyhow::Result;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
-use super::{Exit, Session};
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Exit, Session, environment, render};
+use crate::error::usage;
+use crate::history::History;
+use crate::mission::Mission;
+use crate::text::grouped;
+use crate::view::foreign;
+use crate::view::report::{self, Diffs, Format, Model, Output};
 
 #[derive(clap::Args)]
-pub struct ReportArgs {}
+pub struct ReportArgs {
+    /// A page (.html), a chart (.svg) or a table (.csv) [default: a page beside the ledger]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Read another tool's log instead: pi's, OpenCode's, oh-my-claudecode's or a results.tsv
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Only this segment [default: all, and in a chart the latest]
+    #[arg(long, value_name = "N")]
+    segment: Option<u64>,
+    /// Keep the file up to date until Ctrl-C. An open page updates itself
+    #[arg(long)]
+    follow: bool,
+}
 
-pub fn report(_: &Session, _: ReportArgs) -> Result<Exit> {
-    anyhow::bail!("`report` is not built yet")
+enum Source {
+    Mission(Box<Mission>, Diffs),
+    Log(PathBuf),
+}
+
+/// Differs whenever the report would.
+#[derive(PartialEq)]
+enum Stamp {
+    Counts(u64, u64),
+    Files(Vec<(u64, SystemTime)>),
+}
+
+pub fn report(session: &Session, args: ReportArgs) -> Result<Exit> {
+    let mut source = match args.log {
+        Some(log) => Source::Log(log),
+        None => Source::Mission(Box::new(session.mission()?), Diffs::default()),
+    };
+    let output = Output::new(&args.output.map_or_else(|| source.default_output(), Ok)?)?;
+    if matches!(&source, Source::Log(log) if log.canonicalize().is_ok_and(|log| log == output.path)) {
+        return Err(usage!("{} is the log itself; name another file", output.path.display()));
+    }
+    let model = if args.follow {
+        follow(session, &mut source, args.segment, &output)?
+    } else {
+        source.read(args.segment, output.format)?
+    };
+    output.write(&model, false)?;
+
+    let count = match model.latest_segment().filter(|_| output.format == Format::Chart) {
+        Some(segment) => model.rows_of(segment.number).count(),
+        None => model.rows.len(),
+    };
+    let json = json!({"output": output.path.to_string_lossy(), "experiments": count, "warnings": model.warnings});
+    session.terminal.result(&json, || {
+        model.warnings.iter().for_each(|warning| session.terminal.note(&format!("warning: {warning}")));
+        let plural = if count == 1 { "" } else { "s" };
+        format!("Wrote {} experiment{plural} to {}", grouped(count as u64), render::path(&output.path))
+    });
+    Ok(Exit::Success)
+}
+
+/// Writes the report after each change, until a signal. Returns the last model.
+fn follow(session: &Session, source: &mut Source, segment: Option<u64>, output: &Output) -> Result<Model> {
+    let cancel = environment::cancel_on_signals()?;
+    let mut stamp = source.stamp();
+    let mut model = source.read(segment, output.format)?;
+    output.write(&model, true)?;
+    session.terminal.progress(&format!("Keeping {} up to date. Ctrl-C stops.", render::path(&output.path)));
+    let mut next = Instant::now();
+    loop {
+        let is_last = cancel.is_cancelled();
+        if !is_last && Instant::now() < next {
+            thread::sleep(Duration::from_millis(100));
+            continue;
+        }
+        let (started, now) = (Instant::now(), source.stamp());
+        if now != stamp {
+            stamp = now;
+            // Another tool may be halfway through rewriting its log.
+            match source.read(segment, output.format) {
+                Ok(fresh) => model = fresh,
+                Err(error) => session.terminal.note(&format!("warning: the report stays as it was: {error:#}")),
+            }
+            output.write(&model, true)?;
+        }
+        if is_last {
+            return Ok(model);
+        }
+        // The run that is followed needs the machine more.
+        next = Instant::now() + (started.elapsed() * 9).max(Duration::from_secs(1));
+    }
+}
+
+impl Source {
+    /// Beside the ledger a page is in no mission's scope, and in no commit.
+    fn default_output(&self) -> Result<PathBuf> {
+        Ok(match self {
+            Self::Mission(mission, _) => mission.repo()?.storage().join(&mission.name).join("report.html"),
+            Self::Log(_) => "wasmeval-report.html".into(),
+        })
+    }
+
+    fn read(&mut self, segment: Option<u64>, format: Format) -> Result<Model> {
+        match self {
+            Self::Mission(mission, diffs) => {
+                let diffs = (format == Format::Page).then_some((mission.repo()?, diffs));
+                report::of_history(&mission.name, &history(mission)?, segment, diffs)
+            }
+            Self::Log(path) => {
+                // A report is passed on, and the folders above the log are nobody else's business.
+                let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
+                let mut model = report::of_log(&name, &foreign::read(path)?);
+                segment.map_or(Ok(()), |segment| model.narrow(segment))?;
+                Ok(model)
+            }
+        }
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        match self {
+            Self::Mission(mission, _) => {
+                history(mission).ok().map(|it| Stamp::Counts(it.state.experiments, it.state.segments))
+            }
+            Self::Log(path) => {
+                let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+                Some(Stamp::Files(inside.chain([path.clone()]).filter_map(|file| size_and_time(&file)).collect()))
+            }
+        }
+    }
+}
+
+/// Without recovery, which takes the lock and so could turn a `try` away.
+fn history(mission: &Mission) -> Result<History> {
+    History::read(mission.repo()?, &mission.name)
+}
+
+fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
+    let file = file.metadata().ok()?;
+    Some((file.len(), file.modified().ok()?))
 }

@@ -2,6 +2,7 @@
 
 mod decision_log;
 pub mod foreign;
+pub mod report;
 mod run_folders;
 mod status;
 

@@ -1,0 +1,35 @@
+// Figures as people read them.
+
+const SEVEN_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 7 });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number | null | undefined} value @param {Unit} unit @returns {string} */
+export function figure(value, unit = "plain") {
+  if (value === null || value === undefined) return "–";
+  if (unit === "count") return COMPACT.format(value);
+  if (unit === "bytes") return value < 2 ** 20 ? `${round(value / 1024)} KiB` : `${round(value / 2 ** 20)} MiB`;
+  if (unit === "seconds") return duration(value);
+  const size = Math.abs(value);
+  if (size !== 0 && (size < 1e-4 || size >= 1e10)) return value.toExponential(4).replace(/\.?0*e\+?/, "e");
+  return size >= 1e7 ? Math.round(value).toLocaleString("en") : SEVEN_DIGITS.format(value + 0);
+}
+
+/** @param {number} value */
+function round(value) {
+  return Number(value.toPrecision(3));
+}
+
+/** @param {number} seconds */
+function duration(seconds) {
+  if (seconds < 1) return `${round(seconds * 1000)} ms`;
+  if (seconds < 120) return `${round(seconds)} s`;
+  if (seconds < 7200) return `${round(seconds / 60)} min`;
+  return seconds < 172800 ? `${round(seconds / 3600)} h` : `${round(seconds / 86400)} days`;
+}
+
+/** As a percentage, where there is one. @param {number} from @param {number} to */
+export function change(from, to) {
+  const percent = ((to - from) / Math.abs(from)) * 100;
+  const amount = Number.isFinite(percent) ? `${figure(round(Math.abs(percent)))}%` : figure(Math.abs(to - from));
+  return from === to ? "no change" : `${to > from ? "+" : "−"}${amount}`;
+}
