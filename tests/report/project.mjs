@@ -28,8 +28,8 @@ export class Project {
   static mission() {
     const project = new Project();
     project.write("bench.sh", BENCHMARK);
-    const settings = 'evaluator = { command = "bash bench.sh" }\nscope = ["work.txt"]\ndirection = "lower"\n';
-    project.write("wasmeval.toml", settings);
+    const settings = 'name = "sort"\nevaluator = { command = "bash bench.sh" }\nscope = ["work.txt"]\n';
+    project.write("wasmeval.toml", `${settings}direction = "lower"\n`);
     project.write("mission.md", "Be quick.\n");
     project.write("work.txt", "100\n");
     project.git("init", "-q", "-b", "main");

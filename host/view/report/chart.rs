@@ -17,7 +17,7 @@ svg{--paper:#fff;--rule:#e2e6eb;--ink:#1f2328;--soft:#59636e;--keep:#0b8457;--di
 @media(prefers-color-scheme:dark){svg{--paper:#151b23;--rule:#2c343e;--ink:#e9eef4;--soft:#9aa5b1;--keep:#3dd195;--discard:#768290;--failure:#ff7b6b;--baseline:#6ea8ff}}
 text{font:12px system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif;fill:#59636e;fill:var(--soft)}
 .title{font-size:17px;font-weight:600;fill:#1f2328;fill:var(--ink)}
-path{fill:none;stroke-width:1.3;stroke-linejoin:round}
+path{fill:none;stroke-width:1.3;stroke-linejoin:round;paint-order:stroke}
 .paper{fill:#fff;fill:var(--paper)}
 .paper,.rule{stroke:#e2e6eb;stroke:var(--rule);stroke-width:1}
 .best{stroke:#0b8457;stroke:var(--keep);stroke-width:2.2}
@@ -29,7 +29,7 @@ path{fill:none;stroke-width:1.3;stroke-linejoin:round}
 pub fn render(model: &Model) -> String {
     let segment = model.latest_segment();
     let rows: Vec<_> = segment.into_iter().flat_map(|segment| model.rows_of(segment.number)).collect();
-    let title = escape(&text::one_line(&model.title, 44));
+    let title = escape(&text::one_line(&model.title, 32));
     let summary = escape(&segment.map_or_else(|| "No experiments yet".into(), |it| summary(model, it, &rows)));
     let plot = segment.map(|segment| plot(segment, &rows)).unwrap_or_default();
     format!(
@@ -135,7 +135,7 @@ const DOWN: &str = "m0 3 3.2-5.5h-6.4z";
 fn shape(kind: Kind) -> &'static str {
     match kind {
         Kind::Baseline => "m-5-5h10v10h-10z",
-        Kind::Keep => "m0-6.5 6.5 6.5-6.5 6.5-6.5-6.5z",
+        Kind::Keep => "m0-5.5 5.5 5.5-5.5 5.5-5.5-5.5z",
         Kind::Discard => "m-2.6 0a2.6 2.6 0 1 0 5.2 0a2.6 2.6 0 1 0-5.2 0",
         Kind::Failure => "m-3.2-3.2 6.4 6.4m0-6.4-6.4 6.4",
     }

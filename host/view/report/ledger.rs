@@ -75,9 +75,11 @@ pub fn of_history(
         match record {
             Record::Segment(opened) => {
                 let named = opened.inputs.get("metric").and_then(|name| name.as_str());
+                let why = Some(&opened.reason).filter(|reason| !reason.ends_with(&opened.branch));
+                let why = why.map(|reason| format!(": {reason}")).unwrap_or_default();
                 let segment = Segment {
                     number: opened.number,
-                    about: line(&format!("{}: {}", opened.branch, opened.reason)),
+                    about: line(&format!("branch {}{why}", opened.branch)),
                     metric: line(named.unwrap_or("score")),
                     direction: opened.direction,
                     ..Segment::default()

@@ -172,8 +172,8 @@ function drawSummary({ segment, rows, byNumber }) {
   const tiles = [
     ["Best", figure(score), best ? `experiment ${best.number}` : "nothing was kept yet"],
     baseline === null || score === null
-      ? ["Against the baseline", "–", ""]
-      : ["Against the baseline", change(baseline, score), `from ${figure(baseline)}`],
+      ? ["Change", "–", ""]
+      : ["Change", change(baseline, score), `from a baseline of ${figure(baseline)}`],
     ["Experiments", figure(rows.length), span > 0 ? `in ${figure(span, "seconds")}` : ""],
     ["Kept", figure(count("keep")), since],
   ].map(([name, value, note]) =>

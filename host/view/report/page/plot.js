@@ -59,7 +59,7 @@ export class Plot {
   drawMarks(view, scale = 1, kinds = LAYERS) {
     for (const kind of kinds) {
       const isSolid = kind === "keep" || kind === "baseline";
-      const size = isSolid ? Math.max(scale, 0.75) : scale;
+      const size = isSolid ? Math.max(scale * 0.9, 0.55) : scale;
       const pen = Object.assign(this.pen, {
         fillStyle: this.colours[isSolid ? kind : "paper"],
         strokeStyle: this.colours[isSolid ? "paper" : kind],
@@ -69,8 +69,9 @@ export class Plot {
         if (mark.row.kind !== kind) continue;
         pen.globalAlpha = view.matching.has(mark.row) ? 1 : 0.15;
         this.#outline(mark, size);
+        // In a crowd, each mark's rim or filling would rub out its neighbours.
         if (isSolid || scale >= 1) pen.fill();
-        pen.stroke();
+        if (!isSolid || scale >= 1) pen.stroke();
       }
     }
     this.pen.globalAlpha = 1;

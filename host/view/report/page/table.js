@@ -5,6 +5,9 @@ import { figure } from "./format.js";
 /** As in style.css. */
 const ROW_HEIGHT = 32;
 
+/** Columns that give way. On a phone the status is only its mark. @type {Record<string, string>} */
+const WIDTHS = { Description: "1fr", Status: "var(--status, 118px)" };
+
 /**
  * @typedef {object} Field
  * @property {string} label
@@ -85,7 +88,7 @@ export class Table {
   #setFields(fields) {
     if (fields.length === this.#fields.length) return;
     this.#fields = fields;
-    const widths = fields.map(({ label, width }) => (label === "Description" ? "1fr" : `${width}px`));
+    const widths = fields.map(({ label, width }) => WIDTHS[label] ?? `${width}px`);
     this.#scroller.style.setProperty("--columns", widths.join(" "));
     this.#scroller.style.setProperty("--least", `${fields.reduce((sum, { width }) => sum + width, 0)}px`);
     const headings = fields.map(({ label, isText }) => {
