@@ -44,16 +44,18 @@ export class Lineage extends Plot {
     const run = Math.min(140, (this.begin().width - 56) / Math.max(1, generations - 1));
     const place = (/** @type {Twig} */ twig) => [28 + twig.depth * run, 27 + twig.lane * rise];
     const ancestry = new Set(view.ancestry);
-    for (const isChosen of [false, true]) {
-      for (const twig of all) {
-        if (!twig.parent || ancestry.has(twig.row) !== isChosen) continue;
-        const [from, to] = [place(twig.parent), place(twig)];
-        const bend = [[from[0] + run * 0.4, from[1]], [from[0] + run * 0.6, to[1]]];
-        this.line([from, ...bend, to], isChosen ? "chosen" : "discard", isChosen ? 2 : Math.min(1, rise / 8 + 0.2));
-      }
-    }
+    /** @param {Twig} twig */
+    const branchTo = (twig) => {
+      const [from, to] = [place(twig.parent ?? twig), place(twig)];
+      return twig.parent ? [from, [from[0] + run * 0.4, from[1]], [from[0] + run * 0.6, to[1]], to] : [];
+    };
+    const chosen = all.filter((twig) => ancestry.has(twig.row)).flatMap(branchTo);
+    for (const twig of all) this.line(branchTo(twig), "discard", Math.min(1, rise / 8 + 0.2));
+    this.line(chosen, "chosen", 2);
     this.marks = all.map((twig) => ({ row: twig.row, x: place(twig)[0], y: place(twig)[1] }));
     this.drawMarks(view, Math.max(0.4, Math.min(1.1, run / 12, rise / 9)));
+    // Marks that touch would hide it.
+    if (run < 8) this.line(chosen, "chosen", 2);
     this.ring(view.selected);
 
     const hasRoom = run >= 38 && rise >= 40;
