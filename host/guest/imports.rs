@@ -34,7 +34,7 @@ pub fn python_modules(source: &str) -> BTreeSet<&str> {
 }
 
 /// The relative paths in quotes after `from` or `import` in JavaScript source.
-fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
+pub fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
     ["from", "import"].into_iter().flat_map(|keyword| source.split(keyword).skip(1)).filter_map(|rest| {
         let quoted = rest.trim_start_matches(|c: char| c == '(' || c.is_whitespace()).strip_prefix(['"', '\'', '`'])?;
         quoted.split(['"', '\'', '`']).next().filter(|path| path.starts_with("./") || path.starts_with("../"))

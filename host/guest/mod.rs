@@ -1,7 +1,7 @@
 //! Turns files into something that the sandbox can run.
 
 pub mod build;
-mod imports;
+pub mod imports;
 mod runnable;
 pub mod runtime;
 

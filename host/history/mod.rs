@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub use git::{Diff, Entry, Head, Id, Keeps, Repo, Snapshot};
+pub use git::{Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
 pub use ledger::Damage;
 pub use record::{
     Advance, Apply, Decision, Direction, Effect, End, Experiment, Loan, Record, Run, RunEnd, Samples, Segment,

@@ -8,6 +8,7 @@ pub mod apply;
 mod bench;
 mod build;
 mod ceilings;
+pub mod check;
 mod commands;
 mod experiment;
 mod find;

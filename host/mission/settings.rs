@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::{Map, Value};
 
 use super::build::BuildSettings;
+use super::check::Tolerances;
 use super::noise::Noise;
 use super::policy::{Keep, MinGain, Policy};
 use crate::error::usage;
@@ -64,6 +65,8 @@ pub struct Settings {
     #[serde(default)]
     pub build: BuildSettings,
     pub checks: Option<ChecksTable>,
+    #[serde(default)]
+    pub tolerance: Tolerances,
 }
 
 /// What judges: a guest's file, or a shell command.

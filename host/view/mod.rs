@@ -1,5 +1,6 @@
 //! Everything that is derived from the ledger. A view can be deleted at any time.
 
+pub mod check;
 mod decision_log;
 pub mod foreign;
 pub mod report;

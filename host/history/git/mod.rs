@@ -3,10 +3,12 @@
 mod commit;
 mod diff;
 mod effect;
+mod export;
 mod files;
 mod index;
 mod pack;
 mod refs;
+mod revisions;
 mod snapshot;
 mod trailers;
 mod worktree;
@@ -20,7 +22,9 @@ use git2::{ErrorCode, Oid, Repository, RepositoryState};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use diff::Diff;
+pub use export::{Item, Listing};
 pub use refs::Head;
+pub use revisions::Revisions;
 pub use snapshot::{Entry, Snapshot};
 pub use trailers::Keeps;
 

@@ -1,0 +1,159 @@
+//! A mission as one revision has it, which can judge the files in scope of any revision.
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::{Checker, Revision, needs};
+use crate::error::ErrorKind;
+use crate::evaluation::Report;
+use crate::folder::{self, Folder};
+use crate::guest::build::Author;
+use crate::history::Listing;
+use crate::mission::commands::Shell;
+use crate::mission::inputs::Round;
+use crate::mission::settings::{FILE, Settings};
+use crate::mission::{Inputs, Kind, Mission, Place, resolve};
+use crate::sandbox::lock;
+use crate::tree::Tree;
+
+pub struct Judge<'a> {
+    checker: &'a Checker<'a>,
+    revision: &'a Revision,
+    pub mission: Mission,
+    inputs: Inputs,
+    /// The files that it was read from.
+    sources: Listing,
+    /// The first files that it judged, from which later builds start.
+    baseline: Option<Tree>,
+    _copy: Export,
+}
+
+/// Its commands may not run, for the reason given.
+#[derive(Debug)]
+pub struct NoConsent(String);
+
+impl std::fmt::Display for NoConsent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NoConsent {}
+
+impl<'a> Judge<'a> {
+    /// Nothing is run, and without consent nothing but the settings is read.
+    pub fn read(checker: &'a Checker<'a>, revision: &'a Revision, folder: &str) -> Result<Self> {
+        let Checker { store, cancel, .. } = checker;
+        let outline = Export::new(checker, &needs::of_settings(store, &revision.files, folder)?)?;
+        let outline = outline.mission(checker, folder).map_err(|error| outline.explain(error, revision))?;
+        let sources = needs::of_judge(store, &revision.files, &outline)?;
+        let copy = Export::new(checker, &sources)?;
+        // Again, since links and scripts that are there now decide what is in scope.
+        let mission = copy.mission(checker, folder).map_err(|error| copy.explain(error, revision))?;
+        let inputs = Inputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
+        Ok(Self { checker, revision, mission, inputs, sources, baseline: None, _copy: copy })
+    }
+
+    /// Whether `other` has the very files that this was read from. It is far quicker than reading it.
+    pub fn is_intact_in(&self, other: &Revision) -> bool {
+        needs::of_judge(&self.checker.store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
+    }
+
+    /// The names of the parts in which two judges differ.
+    pub fn differences<'b>(&'b self, other: &'b Self) -> Vec<&'b str> {
+        let (ours, theirs) = (&self.mission.settings, &other.mission.settings);
+        let timeouts = |settings: &Settings| {
+            let checks = settings.checks.as_ref().and_then(|checks| checks.timeout);
+            (checks, settings.limits.command_timeout(), settings.build.timeouts().collect::<Vec<_>>())
+        };
+        let unpinned = [
+            ("tolerance", ours.tolerance != theirs.tolerance),
+            ("commands", self.mission.native_steps() != other.mission.native_steps()),
+            ("timeouts", timeouts(ours) != timeouts(theirs)),
+        ];
+        let pinned = self.inputs.changed_since(&other.inputs.pinned).into_iter();
+        let pinned = pinned.map(|name| if name == "candidate" { "the candidate's fixed files" } else { name });
+        pinned.chain(unpinned.into_iter().filter_map(|(name, differs)| differs.then_some(name))).collect()
+    }
+
+    pub fn files_in_scope(&self, revision: &Revision) -> Listing {
+        needs::of_scope(&revision.files, &self.mission)
+    }
+
+    /// Judges the files in scope of `revision`. Commands find the judge's own files around those.
+    pub fn evaluate(&mut self, revision: &Revision) -> Result<Report> {
+        let mut files = self.files_in_scope(revision);
+        if self.mission.commands.need_checkout() {
+            let others = self.revision.files.0.iter().filter(|(path, _)| !self.mission.scope().contains(path));
+            files.0.extend(others.map(|(path, item)| (path.clone(), *item)));
+        }
+        let copy = Export::new(self.checker, &files)?;
+        self.evaluate_in(&copy).map_err(|error| copy.explain(error, revision))
+    }
+
+    fn evaluate_in(&mut self, copy: &Export) -> Result<Report> {
+        // The inputs are in memory already, so from here on only files in scope are read.
+        self.mission.place = Place::Folder(copy.folder()?);
+        let (mission, root) = (&self.mission, self.mission.root());
+        root.dir.create_dir_all(&mission.folder)?;
+        let files = if mission.has_guests() { mission.working_files()? } else { Tree::default() };
+        let shell = Shell::new(mission)?;
+        if let Some(shell) = &shell {
+            shell.set_up(&root.path, self.checker.cancel)?;
+        }
+        let baseline = self.baseline.get_or_insert_with(|| files.clone());
+        let round = Round {
+            author: Some(Author::Experiment { baseline }),
+            shell: shell.as_ref().map(|shell| (shell, root.path.as_path())),
+            ..Round::default()
+        };
+        self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)
+    }
+}
+
+/// Some files of a revision, in a temporary folder.
+struct Export(TempDir);
+
+impl Export {
+    fn new(checker: &Checker<'_>, files: &Listing) -> Result<Self> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let temporary = tempfile::Builder::new().prefix("wasmeval-check-").permissions(private).tempdir();
+        let copy = Self(temporary.context("cannot create a temporary folder; check TMPDIR")?);
+        lock(&checker.store.0).export(files, &copy.folder()?)?;
+        Ok(copy)
+    }
+
+    fn folder(&self) -> Result<Folder> {
+        Folder::open(self.0.path())
+    }
+
+    fn mission(&self, checker: &Checker<'_>, folder: &str) -> Result<Mission> {
+        let (root, file) = (self.folder()?, folder::join(folder, FILE));
+        let settings = Settings::parse(root.read(&file)?.bytes(), &root.show(&file))?;
+        let mut mission = (checker.equip)(Mission::new(Place::Folder(root), folder.to_owned(), settings, Kind::File)?)?;
+        let Mission { settings, place, commands, .. } = &mission;
+        if settings.scope.is_none() && settings.candidate.is_none() && commands.evaluator.is_some() {
+            // Its scope is the whole repository, of which a copy has nothing untracked to leave out.
+            let paths = resolve(place, folder, commands, Some(&[]), settings);
+            mission.paths = paths.map_err(|fault| crate::error::usage!("{}: {fault}", mission.label()))?;
+        }
+        let steps = mission.native_steps();
+        if let Some(machine) = mission.machine.as_mut().filter(|_| !steps.is_empty()) {
+            // Trust was given to the mission's folder in the checkout, for which the copy stands.
+            let location: std::path::PathBuf = checker.root.join(folder).components().collect();
+            machine.native.runner(&location, &steps).map_err(|error| NoConsent(error.to_string()))?;
+            machine.native.allows_all = true;
+        }
+        Ok(mission)
+    }
+
+    /// Names files as git does, since the copy is gone by the time that anybody reads the error.
+    fn explain(&self, error: anyhow::Error, revision: &Revision) -> anyhow::Error {
+        if error.is::<NoConsent>() {
+            return error;
+        }
+        let (root, message) = (format!("{}/", self.0.path().display()), format!("{error:#}"));
+        let message = message.replace(&format!("out of {root}"), "out of the repository");
+        ErrorKind::of(&error).error(message.replace(&root, &revision.prefix))
+    }
+}

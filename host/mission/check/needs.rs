@@ -1,0 +1,135 @@
+//! Picks the files of a revision that a mission reads, so that no others are checked out.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::Store;
+use crate::error::usage;
+use crate::folder;
+use crate::guest::imports;
+use crate::history::{Item, Listing};
+use crate::mission::Mission;
+use crate::mission::protect::CHECKS_SCRIPTS;
+use crate::mission::settings::FILE;
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Enough to read the settings of the mission in `folder`.
+pub fn of_settings(store: &Store, all: &Listing, folder: &str) -> Result<Listing> {
+    let mut needs = Needs::new(store, all);
+    for name in CHECKS_SCRIPTS.iter().chain([&FILE]) {
+        needs.add(&folder::join(folder, name), 0)?;
+    }
+    Ok(needs.chosen)
+}
+
+/// All that decides how `mission` judges.
+pub fn of_judge(store: &Store, all: &Listing, mission: &Mission) -> Result<Listing> {
+    if mission.commands.need_checkout() {
+        return Ok(all.clone());
+    }
+    let paths = &mission.paths;
+    let mut needs = Needs { chosen: of_settings(store, all, &mission.folder)?, ..Needs::new(store, all) };
+    let fixed_candidate = paths.candidate.as_ref().filter(|path| !paths.scope.contains(path));
+    let protected = all.0.keys().filter(|path| mission.settings.protect.is_some() && paths.protect.contains(path));
+    let single = [&paths.evaluator, &paths.checks, &paths.data].into_iter().flatten().chain(fixed_candidate);
+    let listed = [&paths.evaluator_files, &paths.candidate_files, &paths.packages].into_iter().flatten();
+    for path in single.chain(listed).chain(protected) {
+        needs.add(path, 0)?;
+    }
+    for entry in paths.evaluator.iter().chain(&paths.checks) {
+        needs.add_imports(entry)?;
+    }
+    Ok(needs.chosen)
+}
+
+/// The files in scope, and whatever stands where a folder of them could be.
+pub fn of_scope(all: &Listing, mission: &Mission) -> Listing {
+    let scope = mission.scope();
+    let is_wanted = |(path, item): &(&String, &Item)| {
+        scope.contains(path) || (!matches!(item, Item::File { .. }) && scope.reaches_into(path))
+    };
+    Listing(all.within(&mission.paths.mount).filter(is_wanted).map(|(path, item)| (path.clone(), *item)).collect())
+}
+
+struct Needs<'a> {
+    store: &'a Store,
+    all: &'a Listing,
+    chosen: Listing,
+    visited: HashSet<String>,
+}
+
+impl<'a> Needs<'a> {
+    fn new(store: &'a Store, all: &'a Listing) -> Self {
+        Self { store, all, chosen: Listing::default(), visited: HashSet::new() }
+    }
+
+    /// Adds a file or a folder, and what the links in it lead to.
+    fn add(&mut self, place: &str, depth: usize) -> Result<()> {
+        let Some(place) = self.follow(place)? else { return Ok(()) };
+        if depth > folder::MAX_DEPTH || !self.visited.insert(place.clone()) {
+            return Ok(());
+        }
+        for (path, item) in self.all.within(&place) {
+            self.chosen.0.insert(path.clone(), *item);
+            if !matches!(item, Item::File { .. }) {
+                self.add(path, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the links on the way to `path`, and says where that ends. Reading will report one that
+    /// loops or leaves the repository.
+    fn follow(&mut self, path: &str) -> Result<Option<String>> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
+            let (link, id) = match ends.find_map(|end| self.all.0.get_key_value(&path[..end])) {
+                Some((link, Item::Link(id))) => (link, *id),
+                Some((submodule, Item::Submodule(commit))) => {
+                    return Err(usage!(
+                        "the submodule {submodule} lacks the commit {commit}; run `git submodule update --init`, \
+                         and fetch that commit there"
+                    ));
+                }
+                _ => return Ok(Some(path)),
+            };
+            self.chosen.0.insert(link.clone(), Item::Link(id));
+            let target = String::from_utf8_lossy(self.store.read(id)?.bytes()).into_owned() + &path[link.len()..];
+            let Ok(target) = folder::normalize(folder::split(link).0, &target) else { break };
+            path = target;
+        }
+        Ok(None)
+    }
+
+    /// Adds the modules that a guest could import from its folder. One too many does no harm.
+    fn add_imports(&mut self, entry: &str) -> Result<()> {
+        let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
+        let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());
+        while let Some(path) = unread.pop() {
+            let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
+            let Some(item @ Item::File { id, .. }) = self.all.0.get(&real) else { continue };
+            self.chosen.0.insert(real, *item);
+            let blob = self.store.read(*id)?;
+            let source = String::from_utf8_lossy(blob.bytes());
+            if path.to_lowercase().ends_with(".py") {
+                let names = imports::python_modules(source.trim_start_matches('\u{feff}'));
+                for name in names.into_iter().filter(|name| !name.is_empty()) {
+                    let place = folder::join(&home, name);
+                    let package = self.all.within(&place).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
+                    unread.extend(package.cloned().chain([format!("{place}.py")]).filter(|path| !seen.contains(path)));
+                }
+            } else {
+                let paths = imports::javascript_paths(&source);
+                unread.extend(paths.filter_map(|import| folder::normalize(folder::split(&path).0, import).ok()));
+            }
+            if seen.len() > folder::MAX_FILES {
+                return Err(usage!("{entry} imports more than 100,000 files; look for a link that loops"));
+            }
+        }
+        Ok(())
+    }
+}

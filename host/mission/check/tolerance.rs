@@ -1,0 +1,82 @@
+//! How much worse than its base a change may be.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, de};
+
+use crate::{text, units};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tolerance {
+    Amount(f64),
+    /// Of the base's figure.
+    Percent(f64),
+    Unlimited,
+}
+
+impl Tolerance {
+    /// A comment can shift the fuel of source code by a few units.
+    pub const USUAL: Self = Self::Percent(0.1);
+
+    pub fn allows(self, loss: f64, base: f64) -> bool {
+        let allowed = match self {
+            Self::Amount(amount) => amount,
+            Self::Percent(percent) => base.abs() * (percent / 100.0),
+            Self::Unlimited => f64::INFINITY,
+        };
+        // In floats 0.4 - 0.3 is a little over 0.1, but nobody means it to be.
+        loss <= allowed * (1.0 + 1e-9)
+    }
+}
+
+impl FromStr for Tolerance {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = |digits: &str| digits.trim().parse().ok().filter(|size: &f64| size.is_finite() && *size >= 0.0);
+        let tolerance = match text.trim().strip_suffix('%') {
+            Some(digits) => number(digits).map(Self::Percent),
+            None if text.trim().eq_ignore_ascii_case("unlimited") => Some(Self::Unlimited),
+            None => number(text).map(Self::Amount),
+        };
+        tolerance.ok_or_else(|| format!("`{text}` is not a tolerance; write it like \"0.5%\", 20 or \"unlimited\""))
+    }
+}
+
+impl fmt::Display for Tolerance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Amount(amount) => f.write_str(&text::number(*amount)),
+            Self::Percent(percent) => write!(f, "{}%", text::number(*percent)),
+            Self::Unlimited => f.write_str("unlimited"),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Tolerance {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        units::scalar(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
+/// The `[tolerance]` of a mission.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tolerances {
+    pub score: Option<Tolerance>,
+    pub fuel: Option<Tolerance>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bound_itself_is_allowed() {
+        let allows = |text: &str, loss, base| text.parse::<Tolerance>().unwrap().allows(loss, base);
+        assert!(allows("0.5%", 5.0, -1000.0) && !allows("0.5%", 5.001, 1000.0) && !allows("50%", 1e-9, 0.0));
+        assert!(allows("0.1", 0.4 - 0.3, 0.4) && allows("0", 0.0, 1.0) && allows("Unlimited", f64::MAX, 0.0));
+        assert!(["-1", "nan", "inf%", "%", ""].iter().all(|text| text.parse::<Tolerance>().is_err()));
+    }
+}

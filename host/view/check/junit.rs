@@ -1,0 +1,51 @@
+//! JUnit XML, with a test case for each mission.
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Check, Checked, Status};
+use crate::text;
+
+const NAME: &str = "wasmeval";
+
+pub fn xml(check: &Check) -> Result<String> {
+    let mut suite = TestSuite::new(NAME);
+    suite.add_properties(check.base.iter().map(|base| ("base".to_owned(), base.commit.to_string())));
+    suite.add_test_cases(check.missions.iter().map(case));
+    if let Some(reason) = check.why_empty() {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        status.set_message(reason);
+        let mut case = TestCase::new("there is a mission to evaluate", status);
+        case.set_classname(NAME);
+        suite.add_test_case(case);
+    }
+    suite.set_time(check.missions.iter().map(|mission| mission.time).sum());
+    Ok(Report::new(NAME).add_test_suite(suite).to_string()?)
+}
+
+fn case(checked: &Checked) -> TestCase {
+    let mut status = match checked.status() {
+        Status::Pass => TestCaseStatus::success(),
+        Status::Skipped => TestCaseStatus::skipped(),
+        Status::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Status::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+    };
+    if let Some((finding, message)) = checked.findings.iter().find(|(it, _)| it.status() == checked.status()) {
+        status.set_type(finding.name()).set_message(legal(&text::one_line(message, 300)));
+        status.set_description(legal(&checked.details()));
+    }
+    let mut case = TestCase::new(legal(&text::one_line(&checked.folder, 1000)), status);
+    case.set_classname(NAME).set_time(checked.time);
+    case.add_properties(checked.figures().map(|(name, figure)| (name.to_owned(), text::number(figure.value))));
+    let mut out: String = checked.figures().map(|(name, figure)| format!("{name} {figure}\n")).collect();
+    if checked.status() == Status::Pass {
+        out += &checked.details();
+    }
+    case.set_system_out(legal(&out));
+    case
+}
+
+/// Inert text can still hold two characters that XML forbids. `[[ATTACHMENT|…]]` would name a file.
+fn legal(inert: &str) -> String {
+    inert.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
+}
