@@ -12,6 +12,8 @@ use crate::text;
 /// Above that of every backend on disk.
 const MEMORY_PRIORITY: i32 = 1000;
 
+const DEEPER: &str = "In CI, `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab makes a full clone";
+
 /// A view of a repository in which new objects stay in memory, so that nothing in it is changed.
 pub struct Revisions {
     pub(super) git: Repository,
@@ -58,8 +60,11 @@ impl Revisions {
     pub fn commit(&self, name: &str) -> Result<Id> {
         let found = self.git.revparse_single(name).and_then(|object| object.peel_to_commit());
         found.map(|commit| Id(commit.id())).map_err(|error| {
-            let shallow = if self.git.is_shallow() { "shallow " } else { "" };
-            usage!("this {shallow}clone has no commit `{name}` ({}); {}", error.message(), self.how_to_get(name))
+            let (cause, next) = (error.message(), self.how_to_get(name));
+            match self.git.is_shallow() {
+                true => usage!("this shallow clone has no commit `{name}` ({cause}); {next}. {DEEPER}"),
+                false => usage!("this clone has no commit `{name}` ({cause}); {next}"),
+            }
         })
     }
 
@@ -91,7 +96,7 @@ impl Revisions {
             Err(_) if self.git.is_shallow() => {
                 return Err(usage!(
                     "this shallow clone ends before the commit at which HEAD left `{name}`; run `git fetch \
-                     --unshallow origin`, or clone with `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab"
+                     --unshallow origin`. {DEEPER}"
                 ));
             }
             Err(error) if error.code() == ErrorCode::NotFound => {
