@@ -276,6 +276,24 @@ fn commands_need_consent_and_are_the_bases() {
 }
 
 #[test]
+fn a_build_is_the_bases_and_needs_consent() {
+    let project = Project::scoring("");
+    let build = "[build]\ncommand = 'cp source.wat out.wat'\noutput = 'out.wat'\n";
+    project.write("wasmeval.toml", format!("evaluator = 'judge.wasm'\nscope = ['*.txt', 'source.wat']\n{build}"));
+    project.write("source.wat", "(module (memory (export \"memory\") 1) (func (export \"_start\")))");
+    project.commit_all("Build");
+    let project = branched(project);
+    project.write("score.txt", "11\n");
+    assert_eq!(findings(&project, &AGAINST, 1), json!({".": ["no_consent"]}));
+    let allowed = ["--against", "main", "--allow-native"];
+    assert!(check(&project, &allowed, 0)["missions"][0]["result"]["native"]["build"].is_string());
+
+    project.git(&["mv", "source.wat", "other.txt"]);
+    project.write("wasmeval.toml", project.read("wasmeval.toml").replace("cp source.wat", "cp other.txt"));
+    assert_eq!(findings(&project, &allowed, 1), json!({".": ["judge_changed", "not_a_pass"]}));
+}
+
+#[test]
 fn a_change_cannot_be_skipped_by_adding_a_command() {
     let project = branched(Project::scoring(""));
     project.write("wasmeval.toml", project.read("wasmeval.toml") + "[checks]\ncommand = 'true'\n");

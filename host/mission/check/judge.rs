@@ -1,10 +1,12 @@
 //! A mission as one revision has it, which can judge the files in scope of any revision.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{Checker, Revision, needs};
-use crate::error::ErrorKind;
+use crate::error::{ErrorKind, usage};
 use crate::evaluation::Report;
 use crate::folder::{self, Folder};
 use crate::guest::build::Author;
@@ -94,17 +96,16 @@ impl<'a> Judge<'a> {
     fn evaluate_in(&mut self, copy: &Export) -> Result<Report> {
         // The inputs are in memory already, so from here on only files in scope are read.
         self.mission.place = Place::Folder(copy.folder()?);
-        let (mission, root) = (&self.mission, self.mission.root());
-        root.dir.create_dir_all(&mission.folder)?;
+        let (mission, root) = (&self.mission, copy.temporary.path());
         let files = if mission.has_guests() { mission.working_files()? } else { Tree::default() };
         let shell = Shell::new(mission)?;
         if let Some(shell) = &shell {
-            shell.set_up(&root.path, self.checker.cancel)?;
+            shell.set_up(root, self.checker.cancel)?;
         }
         let baseline = self.baseline.get_or_insert_with(|| files.clone());
         let round = Round {
             author: Some(Author::Experiment { baseline }),
-            shell: shell.as_ref().map(|shell| (shell, root.path.as_path())),
+            shell: shell.as_ref().map(|shell| (shell, root)),
             ..Round::default()
         };
         self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)
@@ -112,19 +113,24 @@ impl<'a> Judge<'a> {
 }
 
 /// Some files of a revision, in a temporary folder.
-struct Export(TempDir);
+struct Export {
+    temporary: TempDir,
+    checkout: PathBuf,
+}
 
 impl Export {
     fn new(checker: &Checker<'_>, files: &Listing) -> Result<Self> {
         let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
         let temporary = tempfile::Builder::new().prefix("wasmeval-check-").permissions(private).tempdir();
-        let copy = Self(temporary.context("cannot create a temporary folder; check TMPDIR")?);
+        let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
+        let copy = Self { temporary, checkout: checker.root.clone() };
         lock(&checker.store.0).export(files, &copy.folder()?)?;
         Ok(copy)
     }
 
+    /// It reads the copy under the name of the checkout, to which trust and incremental builds belong.
     fn folder(&self) -> Result<Folder> {
-        Folder::open(self.0.path())
+        Ok(Folder { path: self.checkout.clone(), ..Folder::open(self.temporary.path())? })
     }
 
     fn mission(&self, checker: &Checker<'_>, folder: &str) -> Result<Mission> {
@@ -135,24 +141,21 @@ impl Export {
         if settings.scope.is_none() && settings.candidate.is_none() && commands.evaluator.is_some() {
             // Its scope is the whole repository, of which a copy has nothing untracked to leave out.
             let paths = resolve(place, folder, commands, Some(&[]), settings);
-            mission.paths = paths.map_err(|fault| crate::error::usage!("{}: {fault}", mission.label()))?;
+            mission.paths = paths.map_err(|fault| usage!("{}: {fault}", mission.label()))?;
         }
         let steps = mission.native_steps();
-        if let Some(machine) = mission.machine.as_mut().filter(|_| !steps.is_empty()) {
-            // Trust was given to the mission's folder in the checkout, for which the copy stands.
-            let location: std::path::PathBuf = checker.root.join(folder).components().collect();
-            machine.native.runner(&location, &steps).map_err(|error| NoConsent(error.to_string()))?;
-            machine.native.allows_all = true;
+        if let Some(machine) = mission.machine.as_ref().filter(|_| !steps.is_empty()) {
+            machine.native.runner(&mission.location(), &steps).map_err(|error| NoConsent(error.to_string()))?;
         }
         Ok(mission)
     }
 
-    /// Names files as git does, since the copy is gone by the time that anybody reads the error.
+    /// Names files as git does, since those of a base are not in the checkout.
     fn explain(&self, error: anyhow::Error, revision: &Revision) -> anyhow::Error {
         if error.is::<NoConsent>() {
             return error;
         }
-        let (root, message) = (format!("{}/", self.0.path().display()), format!("{error:#}"));
+        let (root, message) = (format!("{}/", self.checkout.display()), format!("{error:#}"));
         let message = message.replace(&format!("out of {root}"), "out of the repository");
         ErrorKind::of(&error).error(message.replace(&root, &revision.prefix))
     }
