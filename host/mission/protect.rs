@@ -92,7 +92,7 @@ impl Protected {
         let parts = self.0.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]);
         match self.0.len() {
             0 => None,
-            ..=MAX_NAMED => Some(self.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect()),
+            1..=MAX_NAMED => Some(self.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect()),
             _ => Some(Digest::of_parts(parts).to_string().into()),
         }
     }

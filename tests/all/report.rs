@@ -140,8 +140,9 @@ fn invented_metrics_do_not_widen_a_table_without_end() {
 
 #[test]
 fn published_logs_end_on_the_best_that_status_gives() {
+    let Some(logs) = shared_data("logs") else { return };
     for name in ["bluejay.jsonl", "geche.tsv", "liquid.jsonl", "mlx.tsv", "neocache.jsonl", "opencli.tsv"] {
-        let Some(log) = shared_data(&format!("logs/{name}")) else { return };
+        let log = logs.join(name);
         let (project, log) = (Project::empty(), log.to_str().unwrap());
         let (status, rows) = (project.json(&["status", "--log", log]), table(&project, &["--log", log]));
         assert_eq!(status["runs"], rows.len(), "{name}");
