@@ -307,6 +307,8 @@ pub struct RunArgs {
     /// Go on with a run that was cancelled or killed, under the deadline and bounds that it had
     #[arg(long, conflicts_with_all = ["max_runtime", "iterations", "target", "patience", "jobs", "new_segment"])]
     pub resume: bool,
+    #[command(flatten, next_help_heading = "Mutator")]
+    pub mutator: super::mutators::MutatorArgs,
 }
 
 #[derive(Args)]

@@ -11,6 +11,7 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Host, to_json};
 use crate::history::Repo;
+use crate::mission::mutators::{self, Choice};
 use crate::mission::run::{Bounds, Start};
 use crate::mission::{Inputs, Mission};
 use crate::text::number;
@@ -37,8 +38,10 @@ pub fn demo(session: &Session, folder: &Path) -> Result<Exit> {
         bounds: Bounds { iterations: Some(ITERATIONS), ..Bounds::default() },
         jobs: 1,
         new_segment: false,
+        choice: Choice::default(),
     };
-    let run = search(session, &host, &mission, start, Lines::Kept)?.run;
+    let mutator = mutators::choose(&mission, &Choice::default())?;
+    let run = search(session, &host, &mission, &*mutator, start, Lines::Kept)?.run;
 
     let history = mission.history()?;
     let best = history.state.lines.get(&run.branch).and_then(|line| line.best());

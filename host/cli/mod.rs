@@ -12,6 +12,7 @@ mod experiments;
 mod foreign;
 mod init;
 mod mcp;
+mod mutators;
 mod render;
 mod report;
 mod run;

@@ -12,18 +12,19 @@ use crate::evaluation::Host;
 use crate::history::{Decision, Experiment, RunState, State};
 use crate::mission::Mission;
 use crate::mission::run::{self, Bounds, Start};
+use crate::mutator::Mutator;
 use crate::text;
 
 pub fn run(session: &Session, args: &RunArgs) -> Result<Exit> {
     let mission = session.mission()?;
     let RunArgs { max_runtime, iterations, target, patience, new_segment, .. } = *args;
-    let (start, jobs) = if args.resume {
-        (Start::Resume, mission.history()?.state.latest_run.map_or(1, |latest| latest.run.jobs))
-    } else {
-        let (bounds, jobs) = (Bounds { max_runtime, iterations, target, patience }, args.jobs.into());
-        (Start::New { bounds, jobs, new_segment }, jobs)
-    };
-    let ended = search(session, &environment::host(jobs)?, &mission, start, Lines::All)?;
+    let resumed = if args.resume { mission.history()?.state.latest_run.map(|latest| latest.run) } else { None };
+    let jobs = resumed.as_ref().map_or(args.jobs.into(), |run| run.jobs);
+    let earlier = serde_json::from_value(resumed.map(|run| run.mutator_flags).unwrap_or_default().into())?;
+    let (mutator, choice) = args.mutator.choose(&mission, earlier)?;
+    let bounds = Bounds { max_runtime, iterations, target, patience };
+    let start = if args.resume { Start::Resume } else { Start::New { bounds, jobs, new_segment, choice } };
+    let ended = search(session, &environment::host(jobs)?, &mission, &*mutator, start, Lines::All)?;
     let status = views::current_status(&mission)?;
     let log = render::path(&mission.run_folders()?.decision_log(&ended.run.id));
     session.terminal.result(&status, || {
@@ -40,7 +41,14 @@ pub enum Lines {
     Kept,
 }
 
-pub fn search(session: &Session, host: &Host, mission: &Mission, start: Start, lines: Lines) -> Result<RunState> {
+pub fn search(
+    session: &Session,
+    host: &Host,
+    mission: &Mission,
+    mutator: &dyn Mutator,
+    start: Start,
+    lines: Lines,
+) -> Result<RunState> {
     // Made with the first result, since setting up a runtime shows progress of its own before that.
     let bar = LazyCell::new(terminal::spinner);
     let mut header = Some(render::row_header());
@@ -56,7 +64,7 @@ pub fn search(session: &Session, host: &Host, mission: &Mission, start: Start, l
             bar.set_message(format!("iteration {}{of}, {kept} kept, best {best}: {latest}", experiment.iteration));
         }
     };
-    let ended = run::run(host, mission, start, &environment::cancel_on_signals()?, &mut observe);
+    let ended = run::run(host, mission, mutator, start, &environment::cancel_on_signals()?, &mut observe);
     bar.finish_and_clear();
     ended
 }

@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 pub use git::{Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
 pub use ledger::Damage;
 pub use record::{
-    Advance, Apply, Decision, Direction, Effect, End, Experiment, Loan, Record, Run, RunEnd, Samples, Segment,
+    Advance, Apply, Decision, Direction, Effect, End, Experiment, Loan, Record, Run, RunEnd, Samples, Segment, Spent,
     Transition,
 };
 pub use state::{Line, Mark, RunState, State};

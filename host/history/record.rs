@@ -111,6 +111,9 @@ pub struct Run {
     pub target: Option<f64>,
     pub patience: Option<u64>,
     pub jobs: usize,
+    /// What its flags said of the mutator.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub mutator_flags: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -229,6 +232,17 @@ impl Experiment {
     pub fn commit(&self) -> Option<Id> {
         self.effect.advance.as_ref().filter(|_| self.decision == Decision::Keep).map(|advance| advance.to)
     }
+}
+
+/// What a proposal took of a model.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spent {
+    pub model: String,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// None if the model has no price.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
 }
 
 /// The repeated measurements of a score that may be noisy. The result's score is their mean.

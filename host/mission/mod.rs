@@ -19,6 +19,7 @@ mod journal;
 mod left_out;
 mod measuring;
 mod message;
+pub mod mutators;
 mod noise;
 mod omc;
 mod paths;

@@ -55,7 +55,7 @@ impl Paths {
         let evaluator = resolve(&settings.evaluator.guest().map(str::to_owned))?;
         let checks = resolve(&settings.checks.as_ref().and_then(|checks| checks.guest.clone()))?;
         let (candidate, data) = (resolve(&settings.candidate)?, resolve(&settings.data)?);
-        let mutator = resolve(&settings.mutator.as_ref().map(|mutator| mutator.guest.clone()))?;
+        let mutator = resolve(&settings.mutator.guest)?;
 
         let resolve_all = |paths: &Option<Vec<String>>| {
             paths.iter().flatten().map(|path| normalize(folder, path)).collect::<Result<Vec<_>, _>>()

@@ -9,12 +9,14 @@ use anyhow::{Context, Result};
 use super::bench::Bench;
 use super::commands::Shell;
 use super::experiment::{Attempt, Lab, Origin, Site};
+use super::mutators::Choice;
 use super::search::{Proposed, Search};
 use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
 use crate::history::{End, Experiment, Head, History, Id, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::mutator::Mutator;
 use crate::time::Time;
 
 /// A run ends when this many proposals in a row give nothing to evaluate.
@@ -37,7 +39,7 @@ pub struct Bounds {
 
 pub enum Start {
     /// `jobs` is how many proposals are tried at once.
-    New { bounds: Bounds, jobs: usize, new_segment: bool },
+    New { bounds: Bounds, jobs: usize, new_segment: bool, choice: Choice },
     /// Go on with the latest run, under the bounds that it began with.
     Resume,
 }
@@ -45,12 +47,19 @@ pub enum Start {
 /// Sees each experiment once it is recorded.
 pub type Observer<'a> = &'a mut dyn FnMut(&Experiment, &State);
 
-pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observe: Observer<'_>) -> Result<RunState> {
+pub fn run(
+    host: &Host,
+    mission: &Mission,
+    mutator: &dyn Mutator,
+    start: Start,
+    cancel: &Cancel,
+    observe: Observer<'_>,
+) -> Result<RunState> {
     if let Start::New { bounds: Bounds { max_runtime: None, iterations: None, .. }, .. } = start {
         return Err(usage!("a run needs a bound; give --max-runtime, --iterations or both"));
     }
     let mut lab = Lab::open(host, mission, "a run", cancel)?;
-    let search = Search::new(mission, cancel)?;
+    let search = Search::new(mission, mutator, cancel)?;
     let (repo, branch) = (mission.repo()?, mission.run_branch());
     repo.require_not_checked_out(&branch)?;
     repo.require_room_for(&branch)?;
@@ -63,7 +72,7 @@ pub fn run(host: &Host, mission: &Mission, start: Start, cancel: &Cancel, observ
     let bench = Shell::new(mission)?.map(|shell| Bench::in_worktree(mission, shell, &lab.inputs.protected, cancel));
     lab.bench = bench.transpose()?;
     match start {
-        Start::New { bounds, jobs, .. } => begin(&mut lab, &bounds, jobs)?,
+        Start::New { bounds, jobs, choice, .. } => begin(&mut lab, &bounds, jobs, mutator, &choice)?,
         Start::Resume => resume(&mut lab, opening.new_segment.as_deref())?,
     }
 
@@ -156,7 +165,7 @@ fn current<'a>(lab: &'a Lab<'_>) -> Result<&'a RunState> {
     lab.journal.state().latest_run.as_ref().context("the run is not in the ledger")
 }
 
-fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize) -> Result<()> {
+fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize, mutator: &dyn Mutator, choice: &Choice) -> Result<()> {
     let started_at = Time::now();
     if let Some(dead) = lab.journal.state().latest_run.as_ref().filter(|run| run.end.is_none()) {
         let end = RunEnd { run: dead.run.id.clone(), time: started_at, reason: End::Interrupted };
@@ -167,7 +176,8 @@ fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize) -> Result<()> {
         id: lab.journal.new_id(started_at),
         mission_folder: if folder.is_empty() { ".".into() } else { folder.clone() },
         evaluator: settings.evaluator.text().to_owned(),
-        mutator: settings.mutator.as_ref().map(|mutator| mutator.guest.clone()).unwrap_or_default(),
+        mutator: mutator.name(),
+        mutator_flags: serde_json::from_value(serde_json::to_value(choice)?)?,
         branch: lab.mission.run_branch(),
         started_at,
         deadline_at: bounds.max_runtime.map(|runtime| started_at.after(runtime)),
@@ -196,7 +206,7 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
 fn work(
     lab: &mut Lab<'_>,
     opening: Opening,
-    search: &Search,
+    search: &Search<'_>,
     cancel: &Cancel,
     observe: Observer<'_>,
 ) -> Result<Option<End>> {

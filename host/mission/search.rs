@@ -1,27 +1,23 @@
 //! Hill climbing: asks the mutator for changes to the best, and evaluates them.
 
-use std::cell::RefCell;
-
 use anyhow::{Context as _, Result};
 
 use super::Mission;
 use super::experiment::Lab;
 use super::inputs::Round;
 use crate::cancel::Cancel;
-use crate::error::usage;
-use crate::evaluation::{Context, Report, in_order};
+use crate::evaluation::{Report, in_order};
 use crate::folder;
 use crate::history::{Entry, Mark, Snapshot};
-use crate::mutator::{self, Edits, GuestMutator, Memory};
+use crate::mutator::{self, Brief, Edits, Mutator, Past, Proposal, Told};
 use crate::sandbox::RandomKey;
 use crate::scope::Scope;
 use crate::tree::Tree;
 
-pub struct Search {
-    mutator: GuestMutator,
-    params: String,
-    goal: String,
-    memory: RefCell<Memory>,
+pub struct Search<'a> {
+    mutator: &'a dyn Mutator,
+    goal: std::sync::Arc<str>,
+    cancel: Cancel,
 }
 
 /// What a worker made of one iteration.
@@ -39,25 +35,9 @@ pub struct Proposed {
     pub report: Result<Option<Report>, String>,
 }
 
-impl Search {
-    pub fn new(mission: &Mission, cancel: &Cancel) -> Result<Self> {
-        let Some((path, table)) = mission.paths.mutator.as_ref().zip(mission.settings.mutator.as_ref()) else {
-            return Err(usage!(
-                "the mission {} has no mutator; add [mutator] with guest = \"FILE\", or use `wasmeval try`",
-                mission.name
-            ));
-        };
-        let mutator = GuestMutator {
-            guest: mission.read_guest(path)?,
-            limits: mission.settings.limits.mutator(),
-            cancel: cancel.clone(),
-        };
-        Ok(Self {
-            mutator,
-            params: serde_json::to_string(&table.params)?,
-            goal: mission.goal()?,
-            memory: RefCell::default(),
-        })
+impl<'a> Search<'a> {
+    pub fn new(mission: &Mission, mutator: &'a dyn Mutator, cancel: &Cancel) -> Result<Self> {
+        Ok(Self { mutator, goal: mission.goal()?.into(), cancel: cancel.clone() })
     }
 
     /// Tries `count` changes to the current best at once. They come back in order, so a run's
@@ -69,25 +49,28 @@ impl Search {
         let parent = line.base.context("the run has no baseline")?;
         let parent_snapshot = repo.snapshot(parent.tree)?;
         let files = repo.contents(&parent_snapshot, mount)?;
-        let (parent_json, history) = self.memory.borrow_mut().recall(journal.history(), parent.offset, &line.recent)?;
+        let tell = |offset| journal.history().experiment_at(offset).map(|it| std::sync::Arc::new(Told::from(&it)));
+        let past = Past { told: tell(parent.offset)?, files: files.clone() };
+        let recent = line.recent.iter().map(|offset| tell(*offset)).collect::<Result<Vec<_>>>()?;
 
         let contexts = (0..count).map(|index| {
             let key = RandomKey { seed: mission.settings.seed.0, purpose: "proposal", index: line.experiments + index };
-            Context {
+            Brief {
                 seed: key.as_seed(),
-                params: self.params.clone(),
                 goal: self.goal.clone(),
-                direction: mission.settings.direction.name(),
+                direction: mission.settings.direction,
                 iteration: first_iteration + index,
-                files: files.clone(),
-                parent: parent_json.clone(),
-                history: history.clone(),
+                parent: past.clone(),
+                others: Vec::new(),
+                recent: recent.clone(),
+                dead_ends: Vec::new(),
+                cancel: self.cancel.clone(),
             }
         });
         let (mutator, at_once) = (&self.mutator, lab.measures_at_once());
         let baseline = &lab.baseline_to_build(Some(line))?.unwrap_or_default();
         let try_one = |context| -> Result<Tried> {
-            let (description, edits) = mutator.propose(host, context)?;
+            let Proposal { description, edits, .. } = mutator.propose(host, &context)?;
             match edits.and_then(|edits| changed_files(&files, &edits, scope, mount).map(|files| (edits, files))) {
                 Ok((edits, files)) => {
                     let judge = || inputs.judge(host, inputs.evaluation(files), Round::of_experiment(baseline));

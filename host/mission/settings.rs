@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::build::BuildSettings;
 use super::check::Tolerances;
+use super::mutators::MutatorTable;
 use super::noise::Noise;
 use super::policy::{Keep, MinGain, Policy};
 use crate::error::usage;
@@ -61,7 +62,8 @@ pub struct Settings {
     pub params: Map<String, Value>,
     #[serde(default)]
     keep: KeepTable,
-    pub mutator: Option<MutatorTable>,
+    #[serde(default)]
+    pub mutator: MutatorTable,
     #[serde(default)]
     pub build: BuildSettings,
     pub checks: Option<ChecksTable>,
@@ -216,14 +218,6 @@ struct KeepTable {
     many_seeds: bool,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct MutatorTable {
-    pub guest: String,
-    #[serde(default, deserialize_with = "params")]
-    pub params: Map<String, Value>,
-}
-
 impl Settings {
     /// `file` is the path to show in errors.
     pub fn parse(bytes: &[u8], file: &str) -> Result<Self> {
@@ -291,7 +285,10 @@ pub fn parse_toml<T: de::DeserializeOwned>(source: &str, file: &str) -> Result<T
     })
 }
 
-fn parsed<'de, D: Deserializer<'de>, T>(deserializer: D, parse: fn(&str) -> Result<T, String>) -> Result<T, D::Error> {
+pub fn parsed<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<T, D::Error> {
     parse(&units::scalar(deserializer)?).map_err(de::Error::custom)
 }
 
@@ -348,7 +345,7 @@ pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
     strings.map(Some).ok_or_else(|| de::Error::custom("expected a list of paths, such as [\"src/*.py\"]"))
 }
 
-fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
+pub fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
     fn table_to_json(table: toml::Table) -> Result<Map<String, Value>, &'static str> {
         table.into_iter().map(|(key, value)| Ok((key, to_json(value)?))).collect()
     }

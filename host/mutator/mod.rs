@@ -1,45 +1,52 @@
 //! Mutators propose the next candidate. Nothing that they say is trusted.
 
-mod memory;
+mod brief;
+mod guest;
+pub mod regions;
+pub mod tune;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-pub use memory::Memory;
+pub use brief::{Brief, Past, Told};
+pub use guest::GuestMutator;
 
-use crate::cancel::Cancel;
-use crate::evaluation::{Context, Host};
+use crate::evaluation::Host;
 use crate::folder::{MAX_BYTES, MAX_DEPTH, MAX_FILES};
-use crate::guest::Guest;
-use crate::sandbox::Limits;
+use crate::history::Spent;
 use crate::text;
 use crate::tree::{Blob, Tree};
 
 /// New contents by path, where none deletes the file.
 pub type Edits = BTreeMap<String, Option<Blob>>;
 
-/// A mutator that runs in the sandbox.
-pub struct GuestMutator {
-    pub guest: Guest,
-    pub limits: Limits,
-    pub cancel: Cancel,
+/// Several workers ask one mutator at once.
+pub trait Mutator: Send + Sync {
+    /// Its name in the record of a run.
+    fn name(&self) -> String;
+
+    /// An error ends the run. Whatever only spoils this one proposal is in its `edits`.
+    fn propose(&self, host: &Host, brief: &Brief) -> Result<Proposal>;
+
+    /// How many other attempts it wants to be shown, with their files.
+    fn others_wanted(&self) -> usize {
+        0
+    }
 }
 
-impl GuestMutator {
-    /// A description, with the edits or why there are none.
-    pub fn propose(&self, host: &Host, context: Context) -> Result<(String, Result<Edits, String>)> {
-        Ok(match host.propose(&self.guest, context, &self.limits, &self.cancel)? {
-            Ok(proposal) => {
-                let edits = proposal.changes.into_iter().map(|change| (change.path, change.contents.map(Blob::new)));
-                (proposal.description, Ok(edits.collect()))
-            }
-            Err(failure) => {
-                let reason =
-                    format!("the mutator failed ({}): {}", failure.kind.name(), text::one_line(&failure.message, 1000));
-                ("no proposal".into(), Err(reason))
-            }
-        })
+pub struct Proposal {
+    pub description: String,
+    /// The error says why there is nothing to evaluate.
+    pub edits: Result<Edits, String>,
+    pub spent: Option<Spent>,
+    /// What a model or a command was told and what it answered. It is stored beside the ledger.
+    pub exchange: Option<String>,
+}
+
+impl Proposal {
+    pub fn new(description: String, edits: Result<Edits, String>) -> Self {
+        Self { description, edits, spent: None, exchange: None }
     }
 }
 
@@ -60,7 +67,8 @@ pub fn apply(parent: &Tree, edits: &Edits) -> Result<Tree, String> {
     } else if files.len() > MAX_FILES || files.values().map(|blob| blob.bytes().len() as u64).sum::<u64>() > MAX_BYTES {
         return Err("the proposal takes the files in scope past 1 GiB or 100,000 files".into());
     }
-    Ok(files.into_iter().collect())
+    let files = files.into_iter().collect();
+    regions::check(parent, &files).map(|()| files)
 }
 
 fn is_plain_path(path: &str) -> bool {

@@ -2,6 +2,7 @@
 //!
 //! They are one binary, because each further one would link Wasmtime again.
 
+mod agents;
 mod batch;
 mod binpacking;
 mod builds;
@@ -11,13 +12,16 @@ mod confinement;
 mod containment;
 mod crashes;
 mod evaluation;
+mod holdout;
 mod humaneval;
 mod init;
 mod javascript;
 mod logs;
 mod manual;
 mod mcp;
+mod models;
 mod noise;
+mod openevolve;
 mod profile;
 mod python;
 mod report;
@@ -25,10 +29,12 @@ mod repositories;
 mod runners;
 mod runs;
 mod runtimes;
+mod search;
 mod settings;
 mod shell;
 mod skill;
 mod support;
 mod trials;
+mod tuning;
 mod typed;
 mod verify;
