@@ -2,7 +2,6 @@
 //!
 //! They are one binary, because each further one would link Wasmtime again.
 
-mod agents;
 mod batch;
 mod binpacking;
 mod builds;
