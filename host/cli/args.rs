@@ -141,6 +141,9 @@ Examples:
         /// From the history that was imported
         #[arg(long)]
         imported: bool,
+        /// Print what a model or a command was told for it, and what it answered
+        #[arg(long, conflicts_with = "imported")]
+        exchange: bool,
     },
     /// Write a page that shows the history, or a chart or a table of it
     Report(super::report::ReportArgs),
@@ -298,6 +301,12 @@ pub struct RunArgs {
     /// Stop after this many experiments in a row without a gain
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub patience: Option<u64>,
+    /// Stop once models have read and written this many tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_tokens: Option<u64>,
+    /// Stop once models have cost this much, in the currency of their prices
+    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    pub max_cost: Option<f64>,
     /// How many proposals to try at once. Decisions repeat for the same seed and number of jobs
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
     pub jobs: u16,
@@ -305,7 +314,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub new_segment: bool,
     /// Go on with a run that was cancelled or killed, under the deadline and bounds that it had
-    #[arg(long, conflicts_with_all = ["max_runtime", "iterations", "target", "patience", "jobs", "new_segment"])]
+    #[arg(long, conflicts_with_all = ["max_runtime", "iterations", "target", "patience", "max_tokens", "max_cost", "jobs", "new_segment"])]
     pub resume: bool,
     #[command(flatten, next_help_heading = "Mutator")]
     pub mutator: super::mutators::MutatorArgs,
@@ -350,4 +359,8 @@ fn param(text: &str) -> Result<(String, Value), String> {
 
 fn finite(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("it is not a finite number")
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    finite(text.trim_start_matches('$')).ok().filter(|amount| *amount > 0.0).ok_or("write a number above 0, like 2.50")
 }

@@ -76,6 +76,10 @@ pub fn describe(status: &Status) -> String {
         (None, _) => rows.extend((*runs > 0).then(|| ("best", "nothing has passed yet".into()))),
     }
     rows.extend(status.run.as_ref().map(|run| ("run", describe_run(run, status.busy))));
+    if let Some(RunState { tokens: Some(tokens), cost, .. }) = &status.run {
+        let cost = cost.map(|cost| format!(", which cost {cost:.4}")).unwrap_or_default();
+        rows.push(("spent", format!("{} tokens{cost}", text::grouped(*tokens))));
+    }
     rows.extend(status.imported.as_ref().map(|imported| ("imported", foreign::brief(imported))));
     labelled(rows)
 }
@@ -152,6 +156,15 @@ pub fn log(session: &Session, args: &LogArgs) -> Result<Exit> {
         }
         _ => Ok(Exit::Success),
     }
+}
+
+pub fn exchange(session: &Session, number: u64) -> Result<Exit> {
+    let history = session.mission()?.history()?;
+    let missing = || usage!("experiment {number} has no exchange, since no model or command proposed it");
+    let exchange = history.exchange(&history.experiment(number)?)?.ok_or_else(missing)?;
+    let json = serde_json::json!({"experiment": number, "exchange": exchange, "untrusted": ["exchange"]});
+    session.terminal.result(&json, || exchange.clone());
+    Ok(Exit::Success)
 }
 
 pub fn show(session: &Session, number: u64, imported: bool) -> Result<Exit> {

@@ -57,6 +57,8 @@ pub struct Evaluation {
     pub candidate_limits: Limits,
     /// Ends the evaluation early, with an error.
     pub cancel: Cancel,
+    /// `search` or `holdout`.
+    pub(crate) split: &'static str,
     pub(crate) profile: Option<ProfileSlot>,
 }
 
@@ -73,6 +75,7 @@ impl Evaluation {
             limits: Limits::default(),
             candidate_limits: Limits::default(),
             cancel: Cancel::default(),
+            split: "search",
             profile: None,
         }
     }
@@ -210,7 +213,7 @@ fn require(guest: &Guest, placement: &Placement<'_>) -> Result<Runnable, Stop> {
 
 fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
     let request =
-        Request { seed: evaluation.seed, params: serde_json::to_string(&evaluation.params)?, split: "search" };
+        Request { seed: evaluation.seed, params: serde_json::to_string(&evaluation.params)?, split: evaluation.split };
     let request_json = request.to_json();
     let files = evaluation
         .evaluator

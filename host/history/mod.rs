@@ -8,6 +8,7 @@ pub mod fuzzing;
 mod git;
 mod ledger;
 mod lock;
+mod private;
 mod record;
 mod state;
 mod transfer;
@@ -18,9 +19,10 @@ use anyhow::{Context, Result};
 
 pub use git::{Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
 pub use ledger::Damage;
+pub use private::Consultation;
 pub use record::{
-    Advance, Apply, Decision, Direction, Effect, End, Experiment, Loan, Record, Run, RunEnd, Samples, Segment, Spent,
-    Transition,
+    Advance, Apply, Decision, Direction, Effect, End, Experiment, HoldoutAnswer, Loan, Provenance, Record, Run, RunEnd,
+    Samples, Segment, Spent, Transition,
 };
 pub use state::{Line, Mark, RunState, State};
 
@@ -49,6 +51,17 @@ impl History {
     /// Calls `visit` with every record, checking each on the way.
     pub fn replay(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         self.ledger.replay(|_, record| visit(record))
+    }
+
+    /// Calls `visit` with each experiment of a segment.
+    pub fn replay_segment(&self, segment: u64, mut visit: impl FnMut(Mark, Experiment)) -> Result<()> {
+        self.ledger.replay(|offset, record| {
+            match record {
+                Record::Experiment(it) if it.segment == segment => visit(Mark::new(offset, &it), *it),
+                _ => {}
+            }
+            Ok(())
+        })
     }
 
     pub fn experiment_at(&self, offset: u64) -> Result<Experiment> {

@@ -110,6 +110,10 @@ pub struct Run {
     pub max_iterations: Option<u64>,
     pub target: Option<f64>,
     pub patience: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_cost: Option<f64>,
     pub jobs: usize,
     /// What its flags said of the mutator.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
@@ -131,6 +135,7 @@ pub enum End {
     Iterations,
     Target,
     Patience,
+    Budget,
     MutatorFailing,
     /// Its process died, and another run began instead of resuming it.
     Interrupted,
@@ -144,6 +149,7 @@ impl End {
             Self::Iterations => "it did all its iterations",
             Self::Target => "it reached its target score",
             Self::Patience => "its patience ran out without a gain",
+            Self::Budget => "it spent its budget",
             Self::MutatorFailing => "its mutator kept failing",
             Self::Interrupted => "its process died",
         }
@@ -201,6 +207,14 @@ pub struct Experiment {
     /// Whether an agent asked for its discard.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given_up: bool,
+    /// Only for what would have been kept, in a mission with a holdout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub holdout: Option<HoldoutAnswer>,
+    /// The bytes of the files in scope, if an archive wants them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(default, skip_serializing_if = "Provenance::is_empty")]
+    pub provenance: Provenance,
     pub effect: Effect,
 }
 
@@ -234,6 +248,32 @@ impl Experiment {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HoldoutAnswer {
+    Passed,
+    Refused,
+}
+
+/// How a search came by an experiment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provenance {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub island: Option<usize>,
+    /// The experiment with the same files, whose result it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spent: Option<Spent>,
+}
+
+impl Provenance {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// What a proposal took of a model.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
@@ -243,6 +283,12 @@ pub struct Spent {
     /// None if the model has no price.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+}
+
+impl Spent {
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
 }
 
 /// The repeated measurements of a score that may be noisy. The result's score is their mean.

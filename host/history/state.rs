@@ -1,6 +1,6 @@
 //! What the ledger adds up to, and a checkpoint of that, so that no command slows down with age.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -11,9 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::ledger::{self, Ledger};
 use super::{Decision, End, Experiment, Id, Record, Run, Segment};
 use crate::time::Time;
-
-/// How many of a segment's latest experiments are at hand without a replay.
-const RECENT: usize = 20;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct State {
@@ -46,8 +43,8 @@ pub struct Line {
     pub base: Option<Mark>,
     /// Where the last experiment left the branch.
     pub head: Option<Id>,
-    /// Offsets in the ledger, the oldest first.
-    pub recent: VecDeque<u64>,
+    /// The offset of its last experiment in the ledger.
+    pub latest: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -58,6 +55,13 @@ pub struct Mark {
     pub score: Option<f64>,
     pub tree: Id,
     pub attempt: Id,
+}
+
+impl Mark {
+    pub fn new(offset: u64, experiment: &Experiment) -> Self {
+        let Experiment { number, tree, attempt, .. } = *experiment;
+        Self { number, offset, passed: experiment.passed(), score: experiment.score(), tree, attempt }
+    }
 }
 
 impl Line {
@@ -78,6 +82,11 @@ pub struct RunState {
     pub since_gain: u64,
     /// Iterations in a row that gave nothing to evaluate.
     pub barren: u64,
+    /// What its models have taken, and what those with a price have cost.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<f64>,
     pub end: Option<End>,
 }
 
@@ -95,8 +104,17 @@ impl State {
                 self.latest_id = Some(run.id.clone());
                 self.run_folders += 1;
                 let (run, updated_at) = (run.clone(), run.started_at);
-                self.latest_run =
-                    Some(RunState { run, updated_at, iteration: None, kept: 0, since_gain: 0, barren: 0, end: None });
+                self.latest_run = Some(RunState {
+                    run,
+                    updated_at,
+                    iteration: None,
+                    kept: 0,
+                    since_gain: 0,
+                    barren: 0,
+                    tokens: None,
+                    cost: None,
+                    end: None,
+                });
             }
             Record::Resume { run, time } => self.update_run(run, *time, None)?,
             Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end.reason))?,
@@ -104,8 +122,7 @@ impl State {
             Record::Apply(_) | Record::Loan(_) => {}
             Record::Done { commit } => {
                 // The branch had moved on by the time a crash was recovered from.
-                if let Some(line) = self.lines.values_mut().find(|line| line.recent.back() == self.unfinished.as_ref())
-                {
+                if let Some(line) = self.lines.values_mut().find(|line| line.latest == self.unfinished) {
                     line.head = commit.or(line.head);
                 }
             }
@@ -126,7 +143,7 @@ impl State {
             baseline: None,
             base: None,
             head: None,
-            recent: VecDeque::new(),
+            latest: None,
         };
         self.lines.insert(segment.branch.clone(), line);
     }
@@ -143,8 +160,7 @@ impl State {
         }
         let line = self.lines.values_mut().find(|line| line.segment.number == experiment.segment);
         let line = line.ok_or("its experiment has no open segment")?;
-        let Experiment { number, tree, attempt, decision, .. } = *experiment;
-        let mark = Mark { number, offset, passed: experiment.passed(), score: experiment.score(), tree, attempt };
+        let (mark, decision) = (Mark::new(offset, experiment), experiment.decision);
         let is_keep = decision == Decision::Keep;
         // A later run measures its start again, which can only replace a baseline that failed.
         if is_keep || (decision == Decision::Baseline && line.best().is_none()) {
@@ -156,10 +172,7 @@ impl State {
         line.kept += u64::from(is_keep);
         line.failed += u64::from(experiment.failed());
         line.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
-        if line.recent.len() == RECENT {
-            line.recent.pop_front();
-        }
-        line.recent.push_back(offset);
+        line.latest = Some(offset);
         self.experiments += 1;
         self.latest_branch = Some(line.segment.branch.clone());
 
@@ -169,6 +182,10 @@ impl State {
                 run.kept += u64::from(is_keep);
                 run.since_gain = if decision == Decision::Discard { run.since_gain + 1 } else { 0 };
                 run.barren = if experiment.result.is_none() { run.barren + 1 } else { 0 };
+                if let Some(spent) = &experiment.provenance.spent {
+                    run.tokens = Some(run.tokens.unwrap_or(0).saturating_add(spent.tokens()));
+                    run.cost = spent.cost.map(|cost| cost + run.cost.unwrap_or(0.0)).or(run.cost);
+                }
             }
             _ => self.run_folders += u64::from(experiment.iteration == 0),
         }

@@ -127,7 +127,8 @@ impl Shell {
     fn job<'a>(&self, command: &'a str, folder: &'a Path, timeout: Duration, of: Option<&Evaluation>) -> Job<'a> {
         let mut variables = self.environment.clone();
         variables.push(("PWD".into(), folder.into()));
-        if let Some(Evaluation { seed, params, .. }) = of {
+        if let Some(Evaluation { seed, params, split, .. }) = of {
+            variables.push(("WASMEVAL_SPLIT".into(), split.into()));
             variables.push(("WASMEVAL_SEED".into(), seed.to_string().into()));
             variables.push(("WASMEVAL_PARAMS".into(), serde_json::Value::from(params.clone()).to_string().into()));
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::bench::Bench;
+use super::holdout::{self, Holdout};
 use super::journal::Journal;
 use super::measuring::Measurement;
 use super::policy::{Best, significant, why_not_a_pass};
@@ -13,7 +14,8 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
 use crate::history::{
-    Advance, Decision, Effect, Experiment, Head, Id, Line, Mark, Record, Segment, Snapshot, Transition,
+    Advance, Decision, Effect, Experiment, Head, HoldoutAnswer, Id, Line, Mark, Provenance, Record, Segment, Snapshot,
+    Transition,
 };
 use crate::text;
 use crate::time::Time;
@@ -26,7 +28,8 @@ pub struct Lab<'a> {
     pub mission: &'a Mission,
     pub host: &'a Host,
     pub journal: Journal<'a>,
-    pub inputs: Inputs,
+    pub inputs: Arc<Inputs>,
+    pub holdout: Option<Holdout>,
     /// Where its commands measure, if it has any.
     pub bench: Option<Bench<'a>>,
     pub progress: Option<Progress>,
@@ -56,6 +59,26 @@ pub struct Attempt {
     pub result: Result<Measurement, String>,
     /// With none, the policy alone decides.
     pub wish: Option<Wish>,
+    pub provenance: Provenance,
+}
+
+impl Attempt {
+    pub fn new(
+        description: String,
+        snapshot: Snapshot,
+        parent: Option<Mark>,
+        result: Result<Measurement, String>,
+    ) -> Self {
+        Self { description, snapshot, parent, result, wish: None, provenance: Provenance::default() }
+    }
+}
+
+/// What becomes of an attempt, and why.
+pub struct Ruling {
+    pub decision: Decision,
+    pub reason: String,
+    equal_because: Option<String>,
+    holdout: Option<HoldoutAnswer>,
 }
 
 /// Where an attempt came from, which decides what becomes of it.
@@ -89,15 +112,9 @@ impl<'a> Lab<'a> {
         if let Some(paths) = &mission.left_out {
             left_out::add(mission.repo()?, &mission.name, paths)?;
         }
-        Ok(Self {
-            mission,
-            host,
-            journal,
-            inputs: Inputs::read(mission, cancel)?,
-            bench: None,
-            progress: None,
-            note: None,
-        })
+        let (mut inputs, holdout) = (Inputs::read(mission, cancel)?, Holdout::read(mission)?);
+        inputs.pinned.extend(holdout.as_ref().map(|holdout| (holdout::INPUT.to_owned(), holdout.pinned())));
+        Ok(Self { mission, host, journal, inputs: inputs.into(), holdout, bench: None, progress: None, note: None })
     }
 
     pub fn line(&self, branch: &str) -> Option<&Line> {
@@ -153,9 +170,9 @@ impl<'a> Lab<'a> {
 
     /// Decides, records, and then keeps or discards.
     pub fn conclude(&mut self, attempt: Attempt, site: &Site) -> Result<Recorded> {
+        let Ruling { decision, reason, equal_because, holdout } = self.rule(&site.head.branch, &attempt)?;
         let (repo, state) = (self.mission.repo()?, self.journal.state());
         let line = state.lines.get(&site.head.branch).context("the branch has no segment")?;
-        let (decision, reason, equal_because) = self.rule(line, &attempt)?;
         let (run, iteration, attempt_name) = match &site.origin {
             Origin::Checkout { .. } => (line.segment.folder.clone(), line.experiments, state.experiments.to_string()),
             // One ref for each experiment of a long run would slow down every git command.
@@ -183,6 +200,9 @@ impl<'a> Lab<'a> {
             reason,
             equal_because,
             given_up: matches!(attempt.wish, Some(Wish::Discard)),
+            holdout,
+            size: self.size_for_archive(&attempt.snapshot)?,
+            provenance: attempt.provenance,
             effect: Effect::default(),
         };
         experiment.attempt = self.commit_attempt(&experiment, attempt.parent)?;
@@ -191,14 +211,24 @@ impl<'a> Lab<'a> {
         Ok(Recorded { experiment, left_alone })
     }
 
+    fn size_for_archive(&self, snapshot: &Snapshot) -> Result<Option<u64>> {
+        if !self.mission.settings.search.archive.iter().flatten().any(|name| name == "size") {
+            return Ok(None);
+        }
+        let repo = self.mission.repo()?;
+        snapshot.0.values().map(|entry| Ok(repo.blob(entry.id)?.bytes().len() as u64)).sum::<Result<_>>().map(Some)
+    }
+
     /// What the policy decides.
-    pub fn decide(&self, line: &Line, attempt: &Attempt) -> (Decision, String) {
+    fn decide(&self, line: &Line, attempt: &Attempt) -> (Decision, String) {
         let Measurement { report, samples } = match (&attempt.result, attempt.parent) {
             (Ok(measurement), _) => measurement,
             (Err(reason), Some(_)) => return (Decision::Discard, reason.clone()),
             (Err(reason), None) => return (Decision::Baseline, reason.clone()),
         };
-        if attempt.parent.is_some() {
+        if let Some(earlier) = attempt.provenance.repeats {
+            return (Decision::Discard, format!("it repeats experiment {earlier}, and was not evaluated again"));
+        } else if attempt.parent.is_some() {
             return self.mission.settings.keep().decide(Best::of(line), report, samples.as_ref());
         }
         let occasion = if line.experiments == 0 { &line.segment.reason } else { "the best so far, measured again" };
@@ -221,14 +251,16 @@ impl<'a> Lab<'a> {
         (Decision::Baseline, reason)
     }
 
-    /// The decision, its reason, and why an equal score is kept. A wish can turn a keep down, but
-    /// never gets one for a failure or a loss.
-    pub fn rule(&self, line: &Line, attempt: &Attempt) -> Result<(Decision, String, Option<String>)> {
+    /// Asks the policy, and for a keep the holdout. A wish can turn a keep down, but never gets one for
+    /// a failure or a loss.
+    pub fn rule(&mut self, branch: &str, attempt: &Attempt) -> Result<Ruling> {
+        let line = self.journal.state().lines.get(branch).context("the branch has no segment")?;
         let (decision, reason) = self.decide(line, attempt);
-        let is_as_good = attempt.result.as_ref().is_ok_and(|Measurement { report, samples }| {
+        let on_search = reason.clone();
+        let mut is_as_good = attempt.result.as_ref().is_ok_and(|Measurement { report, samples }| {
             self.mission.settings.keep().is_as_good(Best::of(line), report, samples.as_ref())
         });
-        Ok(match (decision, &attempt.wish) {
+        let (mut decision, mut reason, mut equal_because) = match (decision, &attempt.wish) {
             (Decision::Keep, Some(Wish::Discard)) => {
                 (Decision::Discard, format!("it was given up, although {reason}"), None)
             }
@@ -236,12 +268,22 @@ impl<'a> Lab<'a> {
                 let why = text::one_line(why, 300);
                 (Decision::Keep, format!("{reason}, and it is kept on request: {why}"), Some(why))
             }
-            (Decision::Discard, Some(Wish::Keep | Wish::KeepEqual(_))) => {
-                let or_else = if is_as_good { ", or give a reason to keep an equal score" } else { "" };
-                return Err(usage!("this cannot be kept: {reason}. Nothing was changed; discard it{or_else}"));
-            }
             _ => (decision, reason, None),
-        })
+        };
+        let holdout = if decision == Decision::Keep { self.consult_holdout(&attempt.snapshot, branch)? } else { None };
+        match holdout {
+            Some(HoldoutAnswer::Passed) => reason += ", and it holds up on the holdout",
+            Some(HoldoutAnswer::Refused) => {
+                reason = format!("the holdout refused it, although {on_search}");
+                (decision, equal_because, is_as_good) = (Decision::Discard, None, false);
+            }
+            None => {}
+        }
+        if decision == Decision::Discard && matches!(attempt.wish, Some(Wish::Keep | Wish::KeepEqual(_))) {
+            let or_else = if is_as_good { ", or give a reason to keep an equal score" } else { "" };
+            return Err(usage!("this cannot be kept: {reason}. Nothing was changed; discard it{or_else}"));
+        }
+        Ok(Ruling { decision, reason, equal_because, holdout })
     }
 
     /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so

@@ -11,6 +11,7 @@ use super::build::Builds;
 use super::commands::{CHECKS_TIMEOUT, Shell};
 use super::protect::{self, Protected};
 use super::settings::WALL_TIME;
+use super::stages::Stage;
 use super::{Mission, Place};
 use crate::cancel::Cancel;
 use crate::error::usage;
@@ -29,6 +30,7 @@ pub struct Inputs {
     pub(super) builds: Option<Builds>,
     /// Checks that run in the sandbox.
     checks: Option<(Guest, Limits)>,
+    stages: Vec<Stage>,
     is_timed: bool,
     pub(super) protected: Protected,
     /// What a segment records, and compares to notice a change.
@@ -109,7 +111,9 @@ impl Inputs {
             pinned["keep"]["noise"] = json!(noise);
         }
         let protected = Protected::read(mission)?;
+        let stages = Stage::read_all(mission)?;
         let further = [
+            ("stages", (!stages.is_empty()).then(|| stages.iter().map(Stage::pinned).collect())),
             (
                 "checks",
                 checks.as_ref().map(|(checks, _)| guest(checks)).or(mission.commands.checks.clone().map(Value::from)),
@@ -117,7 +121,7 @@ impl Inputs {
             (protect::INPUT, protected.pinned()),
         ];
         pinned.extend(further.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-        Ok(Self { template, builds, checks, is_timed: settings.is_timed(), protected, pinned })
+        Ok(Self { template, builds, checks, stages, is_timed: settings.is_timed(), protected, pinned })
     }
 
     /// The evaluation of these files in scope, whose paths are those under `/candidate`.
@@ -130,17 +134,21 @@ impl Inputs {
         evaluation
     }
 
-    /// Evaluates, after the mission's builds, and then runs its checks.
-    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, round: Round<'_>) -> Result<Report> {
-        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, &evaluation)).transpose()?.flatten();
-        let mut report = match (by_command, &self.builds) {
-            (Some(report), _) => report,
-            (None, Some(builds)) => builds.evaluate(host, &mut evaluation, round.author)?,
-            (None, None) => host.evaluate(&evaluation)?,
-        };
-        if self.is_timed && report.pass {
-            report.score = Some(*report.metrics.entry(WALL_TIME.into()).or_insert(report.seconds));
+    /// Evaluates, after the mission's builds and stages, and then runs its checks.
+    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, mut round: Round<'_>) -> Result<Report> {
+        let mut native = std::collections::BTreeMap::new();
+        for stage in self.stages.iter().take(if round.skips_checks { 0 } else { usize::MAX }) {
+            let mut staged = stage.of(&evaluation);
+            let mut report = self.evaluate(host, &mut staged, round)?;
+            native.append(&mut report.native);
+            if let Some(stopped) = stage.stops(&report) {
+                return Ok(Report { native, ..stopped });
+            }
+            // What the first stage has built serves the rest.
+            (evaluation.candidate, round.author) = (staged.candidate, None);
         }
+        let mut report = self.evaluate(host, &mut evaluation, round)?;
+        report.native.append(&mut native);
         if round.skips_checks {
             return Ok(report);
         } else if let Some((shell, root)) = round.shell {
@@ -152,6 +160,19 @@ impl Inputs {
             let Report { pass, outcome, seconds, message, feedback, .. } = host.evaluate(&evaluation)?;
             let output = message.unwrap_or(feedback);
             report.add_checks(Checks { pass, timed_out: outcome == Outcome::Timeout, seconds, output });
+        }
+        Ok(report)
+    }
+
+    fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, round: Round<'_>) -> Result<Report> {
+        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
+        let mut report = match (by_command, &self.builds) {
+            (Some(report), _) => report,
+            (None, Some(builds)) => builds.evaluate(host, evaluation, round.author)?,
+            (None, None) => host.evaluate(evaluation)?,
+        };
+        if self.is_timed && report.pass {
+            report.score = Some(*report.metrics.entry(WALL_TIME.into()).or_insert(report.seconds));
         }
         Ok(report)
     }
@@ -170,6 +191,7 @@ pub struct Round<'a> {
     pub author: Option<Author<'a>>,
     /// The mission's commands, and the root of a checkout that holds the candidate.
     pub shell: Option<(&'a Shell, &'a Path)>,
+    /// Also the stages.
     pub skips_checks: bool,
 }
 
@@ -259,11 +281,15 @@ impl Mission {
     /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
     pub(super) fn read_guest(&self, path: &str) -> Result<Guest> {
         let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
-        let is_data = |path: &str| self.paths.data.as_deref().is_some_and(|data| is_within(data, path));
+        let is_data = |path: &str| {
+            self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
+        };
+        let is_holdout = |path: &str| self.paths.holdout_data.as_deref().is_some_and(|data| is_within(data, path));
         let is_judge =
             |path: &str| [&self.paths.evaluator, &self.paths.checks].iter().any(|judge| judge.as_deref() == Some(path));
         let (judges, is_evaluator) = (is_judge(path), self.paths.evaluator.as_deref() == Some(path));
-        let is_withheld = |path: &str| is_candidate(path) || (!judges && (is_data(path) || is_judge(path)));
+        let is_withheld =
+            |path: &str| is_candidate(path) || is_holdout(path) || (!judges && (is_data(path) || is_judge(path)));
         let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
             Guest { files: self.root().read_tree(path)?, ..Guest::default() }
         } else {

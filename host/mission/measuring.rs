@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::experiment::Lab;
 use super::inputs::Round;
 use super::noise::{self, Answer, BASELINE_SAMPLES, Noise};
-use crate::evaluation::{Party, Report};
+use super::stages::Variation;
+use crate::evaluation::{Evaluation, Party, Report};
 use crate::history::{Mark, Samples, Snapshot};
 use crate::sandbox::{Outcome, RandomKey};
 use crate::seed::Seed;
@@ -46,10 +47,28 @@ impl Lab<'_> {
     /// segment that it belongs to, and is None for the baseline of a new one.
     pub fn measure(&mut self, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
         let measured = self.sample(snapshot, branch);
-        if let Some(bench) = &mut self.bench {
-            bench.release(&mut self.journal)?;
-        }
+        self.release_bench()?;
         measured
+    }
+
+    /// Gives a checkout its own files back.
+    pub fn release_bench(&mut self) -> Result<()> {
+        self.bench.as_mut().map_or(Ok(()), |bench| bench.release(&mut self.journal))
+    }
+
+    /// One evaluation on the holdout. The bench must be released afterwards.
+    pub fn evaluate_apart(
+        &mut self,
+        snapshot: &Snapshot,
+        branch: &str,
+        holdout: &Variation,
+        seed: Seed,
+    ) -> Result<Report> {
+        self.tell("the holdout");
+        let mut evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?));
+        (evaluation.seed, evaluation.split) = (seed.0, "holdout");
+        let baseline = self.baseline_to_build(self.line(branch))?.unwrap_or_default();
+        self.judge(snapshot, evaluation, Round { skips_checks: true, ..Round::of_experiment(&baseline) })
     }
 
     /// Whether evaluations may run side by side, and one is enough.
@@ -133,7 +152,10 @@ impl Lab<'_> {
     fn evaluate(&mut self, snapshot: &Snapshot, series: &Series, round: usize, with_checks: bool) -> Result<Report> {
         let mut evaluation = self.inputs.evaluation(self.files(snapshot)?);
         evaluation.seed = series.seed(round).map_or(evaluation.seed, |seed| seed.0);
-        let round = Round { skips_checks: !with_checks, ..Round::of_experiment(&series.baseline) };
+        self.judge(snapshot, evaluation, Round { skips_checks: !with_checks, ..Round::of_experiment(&series.baseline) })
+    }
+
+    fn judge(&mut self, snapshot: &Snapshot, evaluation: Evaluation, round: Round<'_>) -> Result<Report> {
         let Some(bench) = &mut self.bench else { return self.inputs.judge(self.host, evaluation, round) };
         bench.hold(snapshot, &mut self.journal)?;
         let shell = Some((&bench.shell, bench.repo()?.root.path.as_path()));
@@ -147,7 +169,7 @@ impl Lab<'_> {
     }
 
     /// A snapshot as guests see it.
-    fn files(&self, snapshot: &Snapshot) -> Result<Tree> {
+    pub fn files(&self, snapshot: &Snapshot) -> Result<Tree> {
         if !self.mission.has_guests() {
             return Ok(Tree::default());
         }

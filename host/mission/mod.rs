@@ -14,6 +14,7 @@ mod experiment;
 mod find;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
+mod holdout;
 mod inputs;
 mod journal;
 mod left_out;
@@ -28,6 +29,7 @@ mod protect;
 pub mod run;
 mod search;
 mod settings;
+mod stages;
 pub mod trial;
 pub mod verify;
 

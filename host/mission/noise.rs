@@ -103,7 +103,7 @@ fn gains(direction: Direction, samples: &Samples) -> Vec<f64> {
     samples.scores.iter().zip(&samples.best).map(|(score, best)| direction.gain(*score, *best)).collect()
 }
 
-fn mean(values: &[f64]) -> f64 {
+pub fn mean(values: &[f64]) -> f64 {
     match values {
         [first, ..] if is_constant(values) => *first,
         _ => values.iter().map(|value| value / values.len() as f64).sum(),

@@ -35,6 +35,8 @@ pub struct Paths {
     pub checks: Option<String>,
     pub candidate: Option<String>,
     pub data: Option<String>,
+    pub stage_data: Vec<Option<String>>,
+    pub holdout_data: Option<String>,
     pub mutator: Option<String>,
     /// Files and folders that each guest has besides its entry, and the packages that all can import.
     pub evaluator_files: Vec<String>,
@@ -71,10 +73,24 @@ impl Paths {
         if let Some(path) = evaluator_files.iter().find(|path| !is_within(home, path)) {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
         }
+        let stage_data = settings.stages.iter().map(|stage| resolve(&stage.data)).collect::<Result<Vec<_>, _>>()?;
+        let holdout_data = resolve(&settings.holdout.as_ref().and_then(|holdout| holdout.data.clone()))?;
+        let other_data = || stage_data.iter().flatten().chain(&holdout_data);
+        if let Some(path) = other_data().next().filter(|_| evaluator.is_none()) {
+            return Err(format!("a command has no /data, so `{path}` cannot be given to it; name it in `params`"));
+        }
+        if let Some(holdout) = holdout_data.as_ref().map(|path| real_path(root, path)) {
+            let overlaps = |path: &String| is_within(path, &holdout) || is_within(&holdout, path);
+            let searched = data.iter().chain(stage_data.iter().flatten()).chain(&evaluator_files);
+            if let Some(path) = searched.map(|path| real_path(root, path)).find(overlaps) {
+                return Err(format!("the holdout's data overlaps `{path}`, which the search sees; keep those apart"));
+            }
+        }
         let secrets = evaluator
             .iter()
             .chain(&checks)
             .chain(&data)
+            .chain(other_data())
             .chain(&evaluator_files)
             .map(|path| real_path(root, path))
             .collect::<Vec<_>>();
@@ -90,6 +106,7 @@ impl Paths {
         let named = [evaluator.as_ref(), checks.as_ref(), data.as_ref(), mutator.as_ref()]
             .into_iter()
             .flatten()
+            .chain(other_data())
             .chain(&evaluator_files)
             .chain(&packages);
         let mut protected: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
@@ -137,6 +154,8 @@ impl Paths {
             protect,
             candidate,
             data,
+            stage_data,
+            holdout_data,
             mutator,
             evaluator_files,
             candidate_files,

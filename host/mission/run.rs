@@ -10,12 +10,12 @@ use super::bench::Bench;
 use super::commands::Shell;
 use super::experiment::{Attempt, Lab, Origin, Site};
 use super::mutators::Choice;
-use super::search::{Proposed, Search};
+use super::search::{self, with_search};
 use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
-use crate::history::{End, Experiment, Head, History, Id, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::history::{End, Experiment, Head, History, Id, Mark, Record, Run, RunEnd, RunState, Snapshot, State};
 use crate::mutator::Mutator;
 use crate::time::Time;
 
@@ -35,6 +35,9 @@ pub struct Bounds {
     pub target: Option<f64>,
     /// How many iterations without a gain end the run.
     pub patience: Option<u64>,
+    /// What its models may take.
+    pub max_tokens: Option<u64>,
+    pub max_cost: Option<f64>,
 }
 
 pub enum Start {
@@ -59,7 +62,6 @@ pub fn run(
         return Err(usage!("a run needs a bound; give --max-runtime, --iterations or both"));
     }
     let mut lab = Lab::open(host, mission, "a run", cancel)?;
-    let search = Search::new(mission, mutator, cancel)?;
     let (repo, branch) = (mission.repo()?, mission.run_branch());
     repo.require_not_checked_out(&branch)?;
     repo.require_room_for(&branch)?;
@@ -80,7 +82,7 @@ pub fn run(
     let request = lab.journal.history().cancel_request(&id);
     // A request that came too late for this run's last sitting is not meant for this one.
     let _ = std::fs::remove_file(&request);
-    let ended = watching(&request, deadline_at, cancel, || work(&mut lab, opening, &search, cancel, observe));
+    let ended = watching(&request, deadline_at, cancel, || work(&mut lab, opening, mutator, cancel, observe));
     let _ = std::fs::remove_file(&request);
     let reason = match ended {
         Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => return Err(error),
@@ -156,7 +158,7 @@ impl Opening {
             lab.open_segment(&head.branch, reason)?;
         }
         let origin = Origin::Run { id: current(lab)?.run.id.clone(), iteration: 0, fork };
-        let attempt = Attempt { description: "baseline".into(), snapshot, parent: None, result, wish: None };
+        let attempt = Attempt::new("baseline".into(), snapshot, None, result);
         lab.conclude(attempt, &Site { head, committed, origin })
     }
 }
@@ -184,6 +186,8 @@ fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize, mutator: &dyn Mutator,
         max_iterations: bounds.iterations,
         target: bounds.target,
         patience: bounds.patience,
+        max_tokens: bounds.max_tokens,
+        max_cost: bounds.max_cost,
         jobs,
     };
     lab.journal.write(&Record::Run(run)).map(drop)
@@ -206,7 +210,7 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
 fn work(
     lab: &mut Lab<'_>,
     opening: Opening,
-    search: &Search<'_>,
+    mutator: &dyn Mutator,
     cancel: &Cancel,
     observe: Observer<'_>,
 ) -> Result<Option<End>> {
@@ -214,26 +218,38 @@ fn work(
         let baseline = opening.measure(lab)?;
         observe(&baseline.experiment, lab.journal.state());
     }
-    loop {
-        let end = condition_met(lab)?;
-        if end.is_some() || cancel.is_cancelled() {
-            return Ok(end);
-        }
-        let RunState { run, iteration, .. } = current(lab)?.clone();
-        let done = iteration.unwrap_or(0);
-        let count = run.max_iterations.map_or(u64::MAX, |limit| limit - done).min(run.jobs as u64);
-        for (iteration, proposed) in (done + 1..).zip(search.attempts(lab, done + 1, count)?) {
-            let Proposed { description, snapshot, parent, report } = proposed;
-            let result = match report {
-                Ok(None) => Ok(lab.measure(&snapshot, Some(&run.branch))?),
-                Ok(Some(report)) => Ok(report.into()),
-                Err(reason) => Err(reason),
-            };
-            let attempt = Attempt { description, snapshot, parent: Some(parent), result, wish: None };
+    let run = current(lab)?.run.clone();
+    if let Some(base) = lab.line(&run.branch).and_then(|line| line.best()) {
+        search::require_features(&lab.mission.settings, &lab.journal.history().experiment_at(base.offset)?)?;
+    }
+    with_search(lab, mutator, cancel, |lab, search| {
+        loop {
+            let end = condition_met(lab)?;
+            if cancel.is_cancelled() {
+                return Ok(end);
+            } else if end.is_none() {
+                search.ask(lab)?;
+            }
+            // Proposals that are under way are paid for, so they are judged even when a condition is met.
+            let Some((iteration, attempt)) = search.take(lab)? else { return Ok(end) };
             let site = site(lab, &run, iteration)?;
-            let recorded = lab.conclude(attempt, &site)?;
-            observe(&recorded.experiment, lab.journal.state());
+            let experiment = lab.conclude(attempt, &site)?.experiment;
+            observe(&experiment, lab.journal.state());
+            require_price(&run, &experiment)?;
+            let offset = lab.line(&run.branch).and_then(|line| line.latest).context("the run has no baseline")?;
+            search.note(Mark::new(offset, &experiment), experiment);
         }
+    })
+}
+
+/// A budget that cannot be kept must not look as if it were.
+fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
+    match experiment.provenance.spent.as_ref().filter(|spent| spent.cost.is_none() && spent.tokens() > 0) {
+        Some(spent) if run.max_cost.is_some() => Err(usage!(
+            "--max-cost cannot be kept, since `{}` has no price; give it one in your config.toml, or use --max-tokens",
+            crate::text::one_line(&spent.model, 100)
+        )),
+        _ => Ok(()),
     }
 }
 
@@ -252,11 +268,13 @@ fn site(lab: &Lab<'_>, run: &Run, iteration: u64) -> Result<Site> {
 }
 
 fn condition_met(lab: &Lab<'_>) -> Result<Option<End>> {
-    let RunState { run, iteration, since_gain, barren, .. } = current(lab)?;
+    let RunState { run, iteration, since_gain, barren, tokens, cost, .. } = current(lab)?;
     let best = lab.line(&run.branch).and_then(|line| line.best()?.score);
     let direction = lab.mission.settings.direction;
     let conditions = [
         (End::Target, best.zip(run.target).is_some_and(|(best, target)| direction.gain(best, target) >= 0.0)),
+        (End::Budget, tokens.zip(run.max_tokens).is_some_and(|(tokens, most)| tokens >= most)),
+        (End::Budget, cost.zip(run.max_cost).is_some_and(|(cost, most)| cost >= most)),
         (End::MutatorFailing, *barren >= MAX_BARREN),
         (End::Iterations, run.max_iterations.is_some_and(|limit| iteration.unwrap_or(0) >= limit)),
         (End::Patience, run.patience.is_some_and(|patience| *since_gain >= patience)),

@@ -8,9 +8,12 @@ use serde_json::{Map, Value};
 
 use super::build::BuildSettings;
 use super::check::Tolerances;
+use super::holdout::HoldoutTable;
 use super::mutators::MutatorTable;
 use super::noise::Noise;
 use super::policy::{Keep, MinGain, Policy};
+use super::search::SearchTable;
+use super::stages::StageTable;
 use crate::error::usage;
 use crate::guest::Runner;
 use crate::history::Direction;
@@ -64,6 +67,11 @@ pub struct Settings {
     keep: KeepTable,
     #[serde(default)]
     pub mutator: MutatorTable,
+    #[serde(default)]
+    pub search: SearchTable,
+    #[serde(default)]
+    pub stages: Vec<StageTable>,
+    pub holdout: Option<HoldoutTable>,
     #[serde(default)]
     pub build: BuildSettings,
     pub checks: Option<ChecksTable>,
@@ -292,7 +300,7 @@ pub fn parsed<'de, D: Deserializer<'de>, T>(
     parse(&units::scalar(deserializer)?).map_err(de::Error::custom)
 }
 
-fn fuel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+pub fn fuel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     parsed(deserializer, units::fuel).map(Some)
 }
 

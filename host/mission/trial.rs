@@ -16,7 +16,8 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Host, Report};
 use crate::history::{Decision, Head, Id, Mark, Samples, Snapshot};
-use crate::tree::Tree;
+use crate::mutator::regions;
+use crate::tree::{Blob, Tree};
 
 const UNCHANGED: &str = "nothing in scope changed";
 
@@ -82,13 +83,20 @@ pub fn last_kept(mission: &Mission) -> Result<Option<Kept>> {
 /// Measures, and keeps or discards.
 pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
     let mut sitting = Sitting::open(host, mission, &trial, true)?;
-    let result = if sitting.is_unchanged()? { Err(UNCHANGED.to_owned()) } else { Ok(sitting.measure()?) };
+    let result = match sitting.trespass()? {
+        Some(reason) => Err(reason),
+        None if sitting.is_unchanged()? => Err(UNCHANGED.to_owned()),
+        None => Ok(sitting.measure()?),
+    };
     sitting.conclude(trial.description, result, None)
 }
 
 /// Measures, and changes no file. Only a baseline is recorded.
 pub fn measure(host: &Host, mission: &Mission, trial: Trial) -> Result<Measured> {
     let mut sitting = Sitting::open(host, mission, &trial, true)?;
+    if let Some(reason) = sitting.trespass()? {
+        return Err(usage!("the edit was not measured: {reason}. Undo that part, or discard it"));
+    }
     let (measurement, parent) = (sitting.measure()?, sitting.parent());
     let (tree, unchanged) = (mission.repo()?.store(&sitting.snapshot)?, parent.is_none() || sitting.is_unchanged()?);
     let (decision, reason) = match parent {
@@ -98,8 +106,9 @@ pub fn measure(host: &Host, mission: &Mission, trial: Trial) -> Result<Measured>
         }
         Some(_) if unchanged => (Decision::Discard, UNCHANGED.to_owned()),
         Some(_) => {
-            let line = sitting.lab.line(&sitting.checkout.head.branch).context("the branch has no segment")?;
-            sitting.lab.decide(line, &sitting.attempt(String::new(), Ok(measurement.clone()), None))
+            let attempt = sitting.attempt(String::new(), Ok(measurement.clone()), None);
+            let ruling = sitting.lab.rule(&sitting.checkout.head.branch, &attempt)?;
+            (ruling.decision, ruling.reason)
         }
     };
     let Measurement { report, samples } = measurement;
@@ -121,9 +130,9 @@ pub fn settle(
 
 /// Refuses a wish just as [`settle`] would, without carrying it out.
 pub fn rehearse(host: &Host, mission: &Mission, trial: Trial, measured: Option<&Measured>, wish: Wish) -> Result<()> {
-    let (sitting, result) = prepare(host, mission, &trial, measured, &wish)?;
-    let line = sitting.lab.line(&sitting.checkout.head.branch).context("the branch has no segment")?;
-    sitting.lab.rule(line, &sitting.attempt(trial.description, result, Some(wish))).map(drop)
+    let (mut sitting, result) = prepare(host, mission, &trial, measured, &wish)?;
+    let attempt = sitting.attempt(trial.description, result, Some(wish));
+    sitting.lab.rule(&sitting.checkout.head.branch, &attempt).map(drop)
 }
 
 fn prepare<'a>(
@@ -133,7 +142,12 @@ fn prepare<'a>(
     measured: Option<&Measured>,
     wish: &Wish,
 ) -> Result<(Sitting<'a>, Result<Measurement, String>)> {
-    let sitting = Sitting::open(host, mission, trial, false)?;
+    let mut sitting = Sitting::open(host, mission, trial, false)?;
+    // The holdout has not yet been asked about an equal score.
+    if matches!(wish, Wish::KeepEqual(_)) && sitting.lab.holdout.is_some() {
+        let bench = |shell| Bench::in_place(mission, shell, sitting.snapshot.clone(), SystemTime::now());
+        sitting.lab.bench = Shell::new(mission)?.map(bench);
+    }
     let now = (mission.repo()?.store(&sitting.snapshot)?, sitting.parent().map(|parent| parent.number));
     let result = match measured {
         _ if sitting.is_unchanged()? => Err(UNCHANGED.to_owned()),
@@ -267,12 +281,26 @@ impl<'a> Sitting<'a> {
         Ok(parent.tree == self.lab.mission.repo()?.store(&self.snapshot)?)
     }
 
+    /// Why the edit may not be judged, if it leaves the editable regions.
+    fn trespass(&self) -> Result<Option<String>> {
+        let (repo, Some(parent)) = (self.lab.mission.repo()?, self.parent()) else { return Ok(None) };
+        let before = repo.snapshot(parent.tree)?;
+        for (path, after) in before.edits_to(&self.snapshot) {
+            let Some(old) = before.get(path) else { continue };
+            let (old, new) = (repo.blob(old.id)?, after.map(|entry| repo.blob(entry.id)).transpose()?);
+            if let Err(reason) = regions::check_file(path, old.bytes(), new.as_ref().map(Blob::bytes)) {
+                return Ok(Some(reason));
+            }
+        }
+        Ok(None)
+    }
+
     fn measure(&mut self) -> Result<Measurement> {
         self.lab.measure(&self.snapshot, self.new_segment.is_none().then_some(&self.checkout.head.branch))
     }
 
     fn attempt(&self, description: String, result: Result<Measurement, String>, wish: Option<Wish>) -> Attempt {
-        Attempt { description, snapshot: self.snapshot.clone(), parent: self.parent(), result, wish }
+        Attempt { wish, ..Attempt::new(description, self.snapshot.clone(), self.parent(), result) }
     }
 
     fn conclude(
@@ -284,6 +312,10 @@ impl<'a> Sitting<'a> {
         let (repo, scope) = (self.lab.mission.repo()?, self.lab.mission.scope());
         let attempt = self.attempt(description, result, wish);
         let Checkout { head: then, committed, was_committed } = &self.checkout;
+        // The holdout takes time too, so it is asked now. Its answer is stored.
+        if self.lab.holdout.is_some() && attempt.parent.is_some() {
+            self.lab.rule(&then.branch, &attempt)?;
+        }
         // An evaluation can take minutes, during which people go on using git.
         repo.require_calm()?;
         let head = repo.head()?;

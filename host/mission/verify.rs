@@ -11,11 +11,11 @@ use serde::Serialize;
 use super::inputs::Round;
 use super::measuring::averaged;
 use super::policy::Best;
-use super::{Inputs, Mission};
+use super::{Inputs, Mission, holdout};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, Report, in_order};
-use crate::history::{Decision, Experiment, History, Keeps, Record, Samples, Segment};
+use crate::history::{Decision, Experiment, History, HoldoutAnswer, Keeps, Record, Samples, Segment};
 use crate::sandbox::Outcome;
 use crate::seed::Seed;
 use crate::text;
@@ -152,7 +152,9 @@ impl<'a> Verifier<'a> {
             );
             return Ok(Pending { checked, again: None });
         };
-        let changed = inputs.changed_since(&walk.segment.inputs);
+        let mut changed = inputs.changed_since(&walk.segment.inputs);
+        // Whoever verifies need not have it.
+        changed.retain(|input| *input != holdout::INPUT);
         if !changed.iter().any(|input| POLICY_INPUTS.contains(input)) {
             self.compare_decision(experiment, walk, &mut checked);
         }
@@ -223,6 +225,12 @@ impl<'a> Verifier<'a> {
             // A run measures the best again as it starts. Anything else cannot skip the policy.
             _ if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
             None => Decision::Discard,
+            _ if experiment.provenance.repeats.is_some() => Decision::Discard,
+            _ if walk.segment.inputs.contains_key(holdout::INPUT)
+                && experiment.holdout != Some(HoldoutAnswer::Passed) =>
+            {
+                Decision::Discard
+            }
             Some(report) if experiment.equal_because.is_some() && keep.is_as_good(walk.best, report, samples) => {
                 Decision::Keep
             }

@@ -18,6 +18,8 @@ pub fn entry(record: &Record, diff: &Diff) -> String {
                 run.deadline_at.map(|deadline| format!("at {deadline}")),
                 run.target.map(|target| format!("at a score of {}", text::number(target))),
                 run.patience.map(|count| format!("after {count} iterations without a gain")),
+                run.max_tokens.map(|count| format!("after {count} tokens")),
+                run.max_cost.map(|cost| format!("at a cost of {}", text::number(cost))),
             ];
             let bounds = bounds.into_iter().flatten().collect::<Vec<_>>().join(", or ");
             format!("\nStarted at {} on the branch `{}`. It ends {bounds}.\n", run.started_at, run.branch)

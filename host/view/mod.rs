@@ -47,6 +47,10 @@ pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
         "commit": experiment.commit(),
         "samples": experiment.samples,
         "equal_because": experiment.equal_because,
+        "holdout": experiment.holdout,
+        "island": experiment.provenance.island,
+        "repeats": experiment.provenance.repeats,
+        "spent": experiment.provenance.spent,
     });
     let fields =
         [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });

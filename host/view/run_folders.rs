@@ -61,7 +61,7 @@ impl<'a> RunFolders<'a> {
     /// and the latest experiment is in its own.
     pub fn are_whole(&self, history: &History) -> Result<bool> {
         let dir = &self.repo.root.dir;
-        let Some(offset) = history.state.latest_line().and_then(|line| line.recent.back()) else {
+        let Some(offset) = history.state.latest_line().and_then(|line| line.latest.as_ref()) else {
             return Ok(true);
         };
         let latest = history.experiment_at(*offset)?;

@@ -1,1 +1,147 @@
-//! search
+//! Populations, repeats, stages and editable regions.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, source, wait_until};
+
+const POPULATION: &str = "[search]\nstrategy = 'population'\nislands = 3\nsize = 4\nmigration_interval = 20\n";
+
+fn log(project: &Project) -> Vec<Value> {
+    project.json(&["log", "--all"]).as_array().unwrap().clone()
+}
+
+/// A spin glass, whose energy has many local optima.
+fn spins(seed: u32, strategy: &str) -> Project {
+    let project = Project::empty();
+    project.git(&["init", "-q", "-b", "main"]);
+    for name in ["wasmeval.toml", "evaluate.py", "mutate.py", "spins.txt"] {
+        project.write(name, std::fs::read(source("examples/spins").join(name)).unwrap());
+    }
+    project.replace("wasmeval.toml", "seed = 1", &format!("seed = {seed}"));
+    project.replace("wasmeval.toml", "\"population\"", strategy);
+    project
+}
+
+#[test]
+fn a_population_beats_hill_climbing_among_local_optima() {
+    const EVALUATIONS: usize = 400;
+    let best = |seed, strategy, iterations| {
+        let project = spins(seed, strategy);
+        project.json(&["run", "--iterations", iterations]);
+        let evaluated = log(&project).into_iter().filter(|it| it.get("repeats").is_none() && it["pass"] == true);
+        let scores: Vec<_> = evaluated.take(EVALUATIONS).map(|it| it["score"].as_i64().unwrap()).collect();
+        assert_eq!(scores.len(), EVALUATIONS, "{strategy} needs more iterations");
+        scores.into_iter().min().unwrap()
+    };
+    let pairs: Vec<_> =
+        (1..=10).map(|seed| (best(seed, "'population'", "500"), best(seed, "'hill_climbing'", "600"))).collect();
+    println!("the lowest energy of a population, and of hill climbing: {pairs:?}");
+    let (wins, losses) = (pairs.iter().filter(|(a, b)| a < b).count(), pairs.iter().filter(|(a, b)| a > b).count());
+    assert!(wins >= 6 && losses <= 2, "{pairs:?}");
+}
+
+#[test]
+fn a_population_breeds_from_discards_with_its_lineage_in_git() {
+    let project = Project::searching(r#"["wander"]"#, POPULATION);
+    project.json(&["run", "--iterations", "60", "--jobs", "2"]);
+    let log = log(&project);
+    let parent = |child: &Value| &log[child["parent"].as_u64().unwrap() as usize];
+    assert_eq!(log[1..].iter().map(|it| it["island"].as_u64().unwrap()).collect::<BTreeSet<_>>().len(), 3);
+    let child = log[1..].iter().find(|child| parent(child)["decision"] == "discard").unwrap();
+    assert_eq!(
+        project.git(&["rev-parse", &format!("{}^", child["attempt"].as_str().unwrap())]),
+        parent(child)["attempt"]
+    );
+    assert!(log[1..].iter().any(|child| parent(child).get("island").is_some_and(|it| *it != child["island"])));
+    let kept: Vec<_> = log.iter().filter(|it| it["decision"] == "keep").map(|it| it["score"].as_f64()).collect();
+    assert!(kept.len() > 3 && kept.is_sorted_by(|a, b| a < b));
+    assert_eq!(project.json(&["verify", "--all"])["same"], 61);
+}
+
+#[test]
+fn a_killed_population_resumes_as_if_nothing_had_happened() {
+    let bounds = ["run", "--iterations", "300", "--jobs", "3"];
+    let [whole, killed] = [(), ()].map(|()| Project::searching(r#"["wander"]"#, POPULATION));
+    whole.json(&bounds);
+    let mut child = killed.spawn(&bounds);
+    wait_until(|| killed.json(&["status"])["runs"].as_u64() > Some(30));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert!(killed.json(&["status"])["run"]["end"].is_null(), "the run ended before it could be killed");
+    killed.json(&["run", "--resume"]);
+    for field in ["tree", "parent", "decision", "repeats"] {
+        assert_eq!(killed.logged(field), whole.logged(field), "{field}");
+    }
+}
+
+#[test]
+fn an_archive_keeps_a_poor_attempt_that_is_unlike_the_others() {
+    let long = format!(r#"{{write = ["score.txt", "1{}"]}}"#, " ".repeat(500));
+    let script = format!("[{long}{}]", r#", {add = 0.5}, {add = 0.75}, {add = 1.125}"#.repeat(20));
+    let children_of_the_long_one = |archive| {
+        let settings = format!("[search]\nstrategy = 'population'\nislands = 1\nsize = 2\n{archive}");
+        let project = Project::searching(&script, &settings);
+        project.json(&["run", "--iterations", "60"]);
+        log(&project)[20..].iter().filter(|it| it["parent"] == 1).count()
+    };
+    assert!(children_of_the_long_one("archive = ['size']") > 0);
+    assert_eq!(children_of_the_long_one(""), 0);
+    let project = Project::searching("[{add = 1}]", "[search]\narchive = 'sise'");
+    project.run(&["run", "--iterations", "1"]).is_refused(&["`sise`", "size, fuel, memory"]);
+}
+
+#[test]
+fn a_repeated_tree_is_not_evaluated_twice() {
+    let mutator = "[keep]\nmax_pairs = 0\n[mutator]\nguest = 'mutator.wasm'\nparams.script = [{add = -1}]";
+    let project = Project::benchmarking("echo >> \"$HOME.calls\"; echo METRIC score=$(cat score.txt)", mutator);
+    project.result(&["run", "--iterations", "6", "--jobs", "3"], 0);
+    project.result(&["run", "--iterations", "2"], 0);
+    assert_eq!(project.logged("repeats"), json!([null, null, 1, 1, 1, 1, 1, null, 1, 1]));
+    assert_eq!(project.logged("score"), json!([10, 9, 9, 9, 9, 9, 9, 10, 9, 9]));
+    let calls = project.native_command(&[]).get_envs().find(|(name, _)| *name == "HOME").unwrap().1.unwrap().to_owned();
+    assert_eq!(std::fs::read_to_string(format!("{}.calls", calls.display())).unwrap().len(), 3);
+    std::fs::remove_dir_all(project.git(&["worktree", "list"]).lines().nth(1).unwrap().split(' ').next().unwrap())
+        .unwrap();
+}
+
+#[test]
+fn cheap_stages_gate_the_dear_evaluation() {
+    let project = Project::empty();
+    let stages = "params.n = 1\nfuel = 1e7\n[[stages]]\nparams.n = 10\ndata = 'few'\nthreshold = 50";
+    project.write(
+        "wasmeval.toml",
+        format!("evaluator = 'e.py'\ncandidate = 'c.py'\nparams.n = 1000\n[[stages]]\n{stages}"),
+    );
+    project.write("few/file", "");
+    project.write(
+        "e.py",
+        "import os, wasmeval\ndef evaluate(c):\n    return {'pass': True, 'score': c.f() * wasmeval.params['n'], \
+         'feedback': repr(os.listdir('/data'))}",
+    );
+    let result = |body: &str| {
+        project.write("c.py", format!("def f():\n    {body}"));
+        let result = project.run(&["eval", "--json"]).json();
+        json!([result["outcome"], result["score"], result["feedback"]])
+    };
+    assert_eq!(result("while True: pass"), json!(["out_of_fuel", null, "Stopped at stage 1."]));
+    assert_eq!(result("return 4"), json!(["ok", null, "Stopped at stage 2: it scored 40, short of 50.\n['file']"]));
+    assert_eq!(result("return 5"), json!(["ok", 5000, "[]"]));
+}
+
+#[test]
+fn regions_bind_try_and_mutators_alike() {
+    let marked =
+        |inside: &str, outside: &str| format!("// EVOLVE-BLOCK-START\n{inside}\n// EVOLVE-BLOCK-END\n{outside}\n");
+    let project = Project::searching(&format!("[{{write = ['parts/a.c', {}]}}]", json!(marked("2", "other"))), "");
+    project.write("parts/a.c", marked("1", "fixed"));
+    project.try_score("10", "baseline");
+    project.write("parts/a.c", marked("2", "other"));
+    let refused = project.try_score("11", "discard");
+    assert_eq!(refused["reason"], "it changes parts/a.c outside its EVOLVE-BLOCK markers, at line 4");
+    assert_eq!(project.read("parts/a.c"), marked("1", "fixed"));
+    project.write("parts/a.c", marked("2\n3", "fixed"));
+    project.try_score("11", "keep");
+    project.json(&["run", "--iterations", "1"]);
+    assert_eq!(project.logged("reason")[4], refused["reason"].as_str().unwrap().replace('4', "5"));
+}

@@ -34,7 +34,11 @@ pub fn of_judge(store: &Store, all: &Listing, mission: &Mission) -> Result<Listi
     let mut needs = Needs { chosen: of_settings(store, all, &mission.folder)?, ..Needs::new(store, all) };
     let fixed_candidate = paths.candidate.as_ref().filter(|path| !paths.scope.contains(path));
     let protected = all.0.keys().filter(|path| mission.settings.protect.is_some() && paths.protect.contains(path));
-    let single = [&paths.evaluator, &paths.checks, &paths.data].into_iter().flatten().chain(fixed_candidate);
+    let single = [&paths.evaluator, &paths.checks, &paths.data]
+        .into_iter()
+        .chain(&paths.stage_data)
+        .flatten()
+        .chain(fixed_candidate);
     let listed = [&paths.evaluator_files, &paths.candidate_files, &paths.packages].into_iter().flatten();
     for path in single.chain(listed).chain(protected) {
         needs.add(path, 0)?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use anyhow::Result;
 
+use super::holdout::Holdout;
 use super::model::{Column, Kind, Model, Row, Segment, Unit, line, passage};
 use crate::evaluation::Report;
 use crate::history::{Decision, Experiment, History, Id, Record, Repo};
@@ -50,6 +51,27 @@ const FIGURES: &[Figure] = &[
         listed: true,
         read: |it| Some(it.result.as_ref()?.seconds),
     },
+    Figure {
+        key: "island",
+        label: "Island",
+        unit: Unit::Plain,
+        listed: false,
+        read: |it| Some(it.provenance.island? as f64),
+    },
+    Figure {
+        key: "tokens",
+        label: "Tokens",
+        unit: Unit::Count,
+        listed: true,
+        read: |it| Some(it.provenance.spent.as_ref()?.tokens() as f64),
+    },
+    Figure {
+        key: "model_cost",
+        label: "Model's cost",
+        unit: Unit::Plain,
+        listed: false,
+        read: |it| it.provenance.spent.as_ref()?.cost,
+    },
 ];
 
 /// Zero means that the work was done outside the sandbox, or not at all.
@@ -70,7 +92,7 @@ pub fn of_history(
 ) -> Result<Model> {
     let mut model = Model { title: line(mission), ..Model::default() };
     let mut segments = BTreeMap::new();
-    let mut trees = HashMap::new();
+    let (mut trees, mut holdout) = (HashMap::new(), Holdout::read(history)?);
     history.replay(|record| {
         match record {
             Record::Segment(opened) => {
@@ -79,7 +101,7 @@ pub fn of_history(
                 let why = why.map(|reason| format!(": {reason}")).unwrap_or_default();
                 let segment = Segment {
                     number: opened.number,
-                    about: line(&format!("branch {}{why}", opened.branch)),
+                    about: line(&format!("branch {}{why}", opened.branch)) + &holdout.open(&opened),
                     metric: line(named.unwrap_or("score")),
                     direction: opened.direction,
                     ..Segment::default()
@@ -89,6 +111,7 @@ pub fn of_history(
             Record::Experiment(experiment) => {
                 let Some((segment, best)) = segments.get_mut(&experiment.segment) else { return Ok(()) };
                 let mut row = row(&experiment);
+                holdout.annotate(&experiment, &mut row);
                 let is_start = row.kind == Kind::Baseline && segment.best.is_none();
                 if is_start {
                     segment.baseline = row.score;
@@ -110,6 +133,7 @@ pub fn of_history(
         .iter()
         .map(|&Figure { key, label, unit, listed, .. }| Column { key: key.into(), label: label.into(), unit, listed })
         .collect();
+    model.columns.insert(0, Holdout::column());
     if let Some((repo, diffs)) = diffs {
         diffs.fill(&mut model, repo, &trees);
     }

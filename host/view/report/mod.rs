@@ -3,6 +3,7 @@
 mod chart;
 mod file;
 mod focus;
+mod holdout;
 mod ledger;
 mod log;
 mod model;

@@ -1,0 +1,142 @@
+//! `[holdout]`: inputs that a search never sees, on which whatever would be kept has to hold up.
+//!
+//! Only the answer, yes or no, leaves this module. Scores and feedback go to a file of their own.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Deserializer, de};
+use serde_json::{Map, Value, json};
+
+use super::experiment::Lab;
+use super::policy::{Policy, why_not_a_pass};
+use super::stages::Variation;
+use super::{Mission, noise, settings};
+use crate::digest::Digest;
+use crate::history::{Consultation, HoldoutAnswer, Id, Snapshot};
+use crate::seed::Seed;
+
+/// The holdout's name among a segment's inputs.
+pub const INPUT: &str = "holdout";
+const MAX_SEEDS: usize = 1000;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HoldoutTable {
+    pub data: Option<String>,
+    #[serde(deserialize_with = "settings::params")]
+    params: Map<String, Value>,
+    #[serde(deserialize_with = "seeds")]
+    seeds: Option<Seeds>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+enum Seeds {
+    Generated(usize),
+    Listed(Vec<Seed>),
+}
+
+fn seeds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Seeds>, D::Error> {
+    let seeds = match Value::deserialize(deserializer)? {
+        list @ Value::Array(_) => Seeds::Listed(Vec::deserialize(list).map_err(de::Error::custom)?),
+        count => Seeds::Generated(count.as_u64().unwrap_or(0) as usize),
+    };
+    let count = match &seeds {
+        Seeds::Generated(count) => *count,
+        Seeds::Listed(list) => list.len(),
+    };
+    let refusal = || de::Error::custom("write how many seeds to generate, from 1 to 1000, or a list of seeds");
+    (1..=MAX_SEEDS).contains(&count).then_some(Some(seeds)).ok_or_else(refusal)
+}
+
+pub struct Holdout {
+    variation: Variation,
+    seeds: Seeds,
+    /// What is known of one segment, which is read when it is first needed.
+    consulted: Option<(String, HashMap<Id, Consultation>)>,
+}
+
+impl Holdout {
+    pub fn read(mission: &Mission) -> Result<Option<Self>> {
+        let Some(table) = &mission.settings.holdout else { return Ok(None) };
+        let variation = Variation::read(mission, mission.paths.holdout_data.as_deref(), &table.params)?;
+        Ok(Some(Self { variation, seeds: table.seeds.clone().unwrap_or(Seeds::Generated(1)), consulted: None }))
+    }
+
+    /// A digest, since the ledger is shared.
+    pub fn pinned(&self) -> Value {
+        Digest::of(json!([self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+    }
+
+    fn draw_seeds(&self) -> Result<Vec<Seed>> {
+        let draw = |_| {
+            let mut bytes = [0; 16];
+            getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("the system gave no random bytes: {error}"))?;
+            Ok(Seed(u128::from_le_bytes(bytes)))
+        };
+        match &self.seeds {
+            Seeds::Generated(count) => (0..*count).map(draw).collect(),
+            Seeds::Listed(seeds) => Ok(seeds.clone()),
+        }
+    }
+}
+
+impl Lab<'_> {
+    /// Whether files that would be kept on `branch` hold up. None without a holdout.
+    pub fn consult_holdout(&mut self, snapshot: &Snapshot, branch: &str) -> Result<Option<HoldoutAnswer>> {
+        let Some(mut holdout) = self.holdout.take() else { return Ok(None) };
+        let holds = self.holds_up(&mut holdout, snapshot, branch);
+        self.holdout = Some(holdout);
+        self.release_bench()?;
+        Ok(Some(if holds? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
+    }
+
+    fn holds_up(&mut self, holdout: &mut Holdout, snapshot: &Snapshot, branch: &str) -> Result<bool> {
+        let (own, keep) = (self.result_on(holdout, snapshot, branch, true)?, self.mission.settings.keep());
+        let best = self.line(branch).and_then(|line| line.best());
+        let Some(best) = best.filter(|_| own.pass && keep.policy == Policy::ScoreImprovement) else {
+            return Ok(own.pass);
+        };
+        let best = self.result_on(holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, false)?;
+        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
+    }
+
+    /// A tree is evaluated once in a segment, so asking again cannot bring better luck.
+    fn result_on(
+        &mut self,
+        holdout: &mut Holdout,
+        snapshot: &Snapshot,
+        branch: &str,
+        is_challenger: bool,
+    ) -> Result<Consultation> {
+        let segment = self.line(branch).context("the branch has no segment")?.segment.folder.clone();
+        let mut known = match holdout.consulted.take() {
+            Some((of, known)) if of == segment => known,
+            _ => {
+                let all = self.journal.history().consultations()?.into_iter();
+                all.filter(|it| it.segment == segment).map(|it| (it.tree, it)).collect()
+            }
+        };
+        let tree = self.mission.repo()?.store(snapshot)?;
+        if !known.contains_key(&tree) {
+            let seeds =
+                known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
+            let (mut scores, mut failure) = (Vec::new(), None);
+            for seed in &seeds {
+                let report = self.evaluate_apart(snapshot, branch, &holdout.variation, *seed)?;
+                scores.push(report.score);
+                if !report.pass {
+                    failure = Some(why_not_a_pass(&report));
+                    break;
+                }
+            }
+            let scores: Option<Vec<f64>> = scores.into_iter().collect();
+            let (pass, score) = (failure.is_none(), scores.filter(|_| failure.is_none()).map(|all| noise::mean(&all)));
+            let consultation =
+                Consultation { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
+            self.journal.history().add_consultation(&consultation)?;
+            known.insert(tree, consultation);
+        }
+        Ok(holdout.consulted.insert((segment, known)).1[&tree].clone())
+    }
+}

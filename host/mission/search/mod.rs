@@ -1,0 +1,170 @@
+//! The search: which attempt each proposal starts from, and the workers that propose and evaluate.
+//!
+//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged
+//! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
+
+mod memory;
+mod population;
+mod worker;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+pub use population::SearchTable;
+
+use super::experiment::{Attempt, Lab};
+use super::measuring::Measurement;
+use super::settings::Settings;
+use crate::cancel::Cancel;
+use crate::error::usage;
+use crate::history::{Experiment, Mark, Provenance, Run};
+use crate::mutator::{Brief, Mutator};
+use crate::sandbox::{RandomKey, lock};
+use crate::text;
+use memory::Memory;
+use worker::{Known, Task, Tried, Workshop};
+
+pub struct Search<'a> {
+    workshop: &'a Workshop<'a>,
+    run: &'a Run,
+    goal: Arc<str>,
+    memory: Memory,
+    /// Recorded experiments that the next proposal is too early to see.
+    unseen: VecDeque<(Mark, Experiment)>,
+    /// How many of the segment's experiments came before the run's baseline.
+    earlier: u64,
+    /// The iterations that were asked for last, and taken last.
+    asked: u64,
+    taken: u64,
+    tasks: Sender<Task>,
+    results: Receiver<Result<Tried>>,
+    arrived: BTreeMap<u64, Tried>,
+}
+
+/// Refuses an archive over a metric that a passing experiment lacks, which is likely a slip.
+pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> {
+    let is_missing = |name: &&String| *name != "size" && population::feature(name, passed).is_none();
+    let Some(name) = settings.search.archive.iter().flatten().find(is_missing) else { return Ok(()) };
+    let metrics = passed.result.iter().flat_map(|report| report.metrics.keys()).map(String::as_str);
+    let known = text::one_line(&metrics.chain(["size", "fuel", "memory"]).collect::<Vec<_>>().join(", "), 300);
+    Err(usage!("`archive` in [search] names `{name}`, which the evaluator does not report; choose from {known}"))
+}
+
+/// Gives `work` a search that goes on from the ledger. If that fails, `cancel` stops the workers.
+pub fn with_search<T>(
+    lab: &mut Lab<'_>,
+    mutator: &dyn Mutator,
+    cancel: &Cancel,
+    work: impl FnOnce(&mut Lab<'_>, &mut Search<'_>) -> Result<T>,
+) -> Result<T> {
+    let state = lab.journal.state().latest_run.clone().context("the run is not in the ledger")?;
+    let (run, done) = (&state.run, state.iteration.unwrap_or(0));
+    let line = lab.line(&run.branch).context("the run has no baseline")?;
+    let workshop = &Workshop::new(lab, line, mutator, cancel)?;
+    let ((tasks, queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
+    let mut search = Search {
+        workshop,
+        run,
+        goal: lab.mission.goal()?.into(),
+        memory: Memory::new(&lab.mission.settings),
+        unseen: VecDeque::new(),
+        earlier: line.experiments - done - 1,
+        asked: done,
+        taken: done,
+        tasks,
+        results,
+        arrived: BTreeMap::new(),
+    };
+    lab.journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
+    let queue = &Mutex::new(queue);
+    std::thread::scope(move |scope| {
+        for finished in std::iter::repeat_n(finished, run.jobs) {
+            scope.spawn(move || workshop.serve(queue, &finished));
+        }
+        work(lab, &mut search).inspect_err(|_| cancel.cancel())
+    })
+}
+
+impl Search<'_> {
+    /// How many proposals may be under way. With more than there are workers, one slow one idles no other.
+    fn window(&self) -> u64 {
+        2 * self.run.jobs as u64 - 1
+    }
+
+    /// Takes in an experiment that is in the ledger.
+    pub fn note(&mut self, mark: Mark, experiment: Experiment) {
+        if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
+            lock(&self.workshop.known).insert(mark.tree, Known::Recorded(mark.offset));
+        }
+        self.unseen.push_back((mark, experiment));
+        self.catch_up();
+    }
+
+    fn catch_up(&mut self) {
+        let (run, latest) = (self.run, (self.asked + 1).saturating_sub(self.window()));
+        let is_visible = |(_, it): &mut (Mark, Experiment)| it.run != run.id || it.iteration <= latest;
+        while let Some((mark, experiment)) = self.unseen.pop_front_if(is_visible) {
+            self.memory.take_in(mark, &experiment);
+        }
+    }
+
+    /// Asks for as many proposals as may be under way.
+    pub fn ask(&mut self, lab: &Lab<'_>) -> Result<()> {
+        while self.asked - self.taken < self.window() && self.run.max_iterations.is_none_or(|most| self.asked < most) {
+            self.catch_up();
+            self.asked += 1;
+            let (settings, index) = (&lab.mission.settings, self.earlier + self.asked);
+            let key = |purpose| RandomKey { seed: settings.seed.0, purpose, index }.as_seed();
+            let plan = self.memory.plan(index, key("selection"), self.workshop.mutator.others_wanted())?;
+            let brief = Brief {
+                seed: key("proposal"),
+                goal: self.goal.clone(),
+                direction: settings.direction,
+                iteration: self.asked,
+                parent: self.memory.past(lab, plan.parent)?,
+                others: plan.others.iter().map(|other| self.memory.past(lab, *other)).collect::<Result<_>>()?,
+                recent: self.memory.recent(lab)?,
+                dead_ends: self.memory.dead_ends(lab, plan.parent)?,
+                cancel: self.workshop.cancel.clone(),
+            };
+            let task = Task { brief, parent: plan.parent, island: plan.island };
+            self.tasks.send(task).ok().context("the search has no workers")?;
+        }
+        Ok(())
+    }
+
+    /// The next iteration and its attempt, measured. None if none was asked for.
+    pub fn take(&mut self, lab: &mut Lab<'_>) -> Result<Option<(u64, Attempt)>> {
+        if self.taken == self.asked {
+            return Ok(None);
+        }
+        self.taken += 1;
+        let Tried { proposal, parent, island, snapshot, tree, report, .. } = loop {
+            if let Some(tried) = self.arrived.remove(&self.taken) {
+                break tried;
+            }
+            let tried = self.results.recv().context("the search has no workers")??;
+            self.arrived.insert(tried.iteration, tried);
+        };
+        if let Some(exchange) = &proposal.exchange {
+            lab.journal.history().store_exchange(&self.run.id, self.taken, exchange)?;
+        }
+        let mut provenance = Provenance { island, spent: proposal.spent, repeats: None };
+        let known = lock(&self.workshop.known).get(&tree).cloned();
+        let result = match (proposal.edits, known, report) {
+            (Err(reason), ..) => Err(reason),
+            (_, Some(Known::Recorded(offset)), _) => {
+                let Experiment { number, result, samples, .. } = lab.journal.history().experiment_at(offset)?;
+                provenance.repeats = Some(number);
+                Ok(Measurement { report: result.context("an experiment has lost its result")?, samples })
+            }
+            (.., Some(report)) => Ok(report.into()),
+            _ => Ok(lab.measure(&snapshot, Some(&self.run.branch))?),
+        };
+        let attempt = Attempt::new(proposal.description, snapshot, Some(parent), result);
+        Ok(Some((self.taken, Attempt { provenance, ..attempt })))
+    }
+}

@@ -1,0 +1,175 @@
+//! `[search]`, and a population on islands that lets a search go on from attempts other than the best.
+
+use std::collections::HashSet;
+
+use rand_chacha::ChaCha8Rng;
+use rand_chacha::rand_core::{Rng, SeedableRng};
+use serde::{Deserialize, Deserializer};
+
+use crate::history::{Direction, Experiment, Mark};
+use crate::mission::settings;
+
+/// A member makes room after this many children, unless it is its island's best. Otherwise an island
+/// would fill with the neighbours of one local optimum, and stay there.
+const RETIREMENT: u32 = 16;
+
+/// One proposal in this many starts from its island's best.
+const BEST_ONE_IN: usize = 4;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SearchTable {
+    #[serde(deserialize_with = "strategy")]
+    pub strategy: Strategy,
+    #[serde(deserialize_with = "count")]
+    islands: usize,
+    #[serde(deserialize_with = "count")]
+    size: usize,
+    #[serde(deserialize_with = "count")]
+    migration_interval: usize,
+    #[serde(deserialize_with = "settings::one_or_more")]
+    pub archive: Option<Vec<String>>,
+}
+
+impl Default for SearchTable {
+    fn default() -> Self {
+        Self { strategy: Strategy::HillClimbing, islands: 4, size: 16, migration_interval: 200, archive: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Strategy {
+    HillClimbing,
+    Population,
+}
+
+fn strategy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Strategy, D::Error> {
+    settings::parsed(deserializer, |text| match text.trim().to_lowercase().replace(['-', ' '], "_").as_str() {
+        "hill_climbing" => Ok(Strategy::HillClimbing),
+        "population" => Ok(Strategy::Population),
+        _ => Err(format!("`{text}` is not a strategy; write \"hill_climbing\" or \"population\"")),
+    })
+}
+
+fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
+    settings::parsed(deserializer, |text| match text.trim().parse() {
+        Ok(count @ 1..=10_000) => Ok(count),
+        _ => Err(format!("`{text}` is out of range; write a whole number from 1 to 10,000")),
+    })
+}
+
+pub struct Dice(ChaCha8Rng);
+
+impl Dice {
+    pub fn new(seed: u128) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed as u64))
+    }
+
+    /// 0 if `count` is.
+    pub fn below(&mut self, count: usize) -> usize {
+        (self.0.next_u64() % count.max(1) as u64) as usize
+    }
+}
+
+#[derive(Clone)]
+struct Member {
+    mark: Mark,
+    score: f64,
+    /// A figure for each name in `archive`, if it has one.
+    features: Vec<Option<f64>>,
+    children: u32,
+}
+
+pub struct Population {
+    table: SearchTable,
+    direction: Direction,
+    /// Each has its best first.
+    islands: Vec<Vec<Member>>,
+    experiments: usize,
+}
+
+impl Population {
+    pub fn new(table: &SearchTable, direction: Direction) -> Self {
+        Self { islands: vec![Vec::new(); table.islands], table: table.clone(), direction, experiments: 0 }
+    }
+
+    pub fn island_at(&self, index: u64) -> usize {
+        (index % self.islands.len() as u64) as usize
+    }
+
+    pub fn members(&self, island: usize) -> Vec<Mark> {
+        self.islands[island].iter().map(|member| member.mark).collect()
+    }
+
+    /// The best, or else the better of two.
+    pub fn choose(&self, island: usize, dice: &mut Dice) -> Option<Mark> {
+        let members = &self.islands[island];
+        let rank =
+            if dice.below(BEST_ONE_IN) == 0 { 0 } else { dice.below(members.len()).min(dice.below(members.len())) };
+        members.get(rank).map(|member| member.mark)
+    }
+
+    /// Without a `score`, the experiment only counts as a child.
+    pub fn take_in(&mut self, mark: Mark, score: Option<f64>, experiment: &Experiment) {
+        // A baseline, and whatever was found by hill climbing, belongs to every island.
+        let home = experiment.provenance.island.map(|island| island % self.islands.len());
+        let features: Vec<_> = self.table.archive.iter().flatten().map(|name| feature(name, experiment)).collect();
+        for island in home.map_or(0..self.islands.len(), |home| home..home + 1) {
+            let members = &mut self.islands[island];
+            if let Some(rank) = members.iter().position(|member| Some(member.mark.number) == experiment.parent) {
+                members[rank].children += 1;
+                if rank > 0 && features.is_empty() && members[rank].children >= RETIREMENT {
+                    members.remove(rank);
+                }
+            }
+            if let Some(score) = score {
+                self.admit(island, Member { mark, score, features: features.clone(), children: 0 });
+            }
+        }
+        self.experiments += 1;
+        if self.experiments.is_multiple_of(self.table.migration_interval) && self.islands.len() > 1 {
+            let migrants: Vec<_> = self.islands.iter().map(|members| members.first().cloned()).collect();
+            for (from, migrant) in migrants.into_iter().enumerate() {
+                let to = (from + 1) % self.islands.len();
+                migrant.into_iter().for_each(|migrant| self.admit(to, Member { children: 0, ..migrant }));
+            }
+        }
+    }
+
+    /// Of two that are alike the newer stays, so that a search can drift across a plateau.
+    fn admit(&mut self, island: usize, member: Member) {
+        let (members, dimensions) = (&mut self.islands[island], member.features.len());
+        members.retain(|other| (other.score, &other.features) != (member.score, &member.features));
+        let rank = members.partition_point(|other| self.direction.gain(other.score, member.score) > 0.0);
+        members.insert(rank, member);
+        if dimensions > 0 {
+            let bins = (self.table.size as f64).powf(1.0 / dimensions as f64).round().max(2.0);
+            keep_best_of_each_cell(members, dimensions, bins);
+        }
+        members.truncate(self.table.size);
+    }
+}
+
+/// The grid spans the members' own figures, so it needs no bounds from the user.
+fn keep_best_of_each_cell(members: &mut Vec<Member>, dimensions: usize, bins: f64) {
+    let span = |dimension: usize| {
+        let values = members.iter().filter_map(|member| member.features[dimension]);
+        values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
+    };
+    let (spans, mut taken) = ((0..dimensions).map(span).collect::<Vec<_>>(), HashSet::new());
+    let bin = |(value, (low, high)): (&Option<f64>, &(f64, f64))| {
+        value.map(|value| (((value - low) / (high - low) * bins) as u32).min(bins as u32 - 1))
+    };
+    members.retain(|member| taken.insert(member.features.iter().zip(&spans).map(bin).collect::<Vec<_>>()));
+}
+
+/// The evaluator's metric of that name, or else a figure of the host's.
+pub fn feature(name: &str, experiment: &Experiment) -> Option<f64> {
+    let report = experiment.result.as_ref()?;
+    report.metrics.get(name).copied().or(match name {
+        "fuel" => Some(report.cost.candidate.fuel as f64),
+        "memory" => Some(report.cost.candidate.memory as f64),
+        "size" => experiment.size.map(|size| size as f64),
+        _ => None,
+    })
+}

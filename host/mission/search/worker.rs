@@ -1,0 +1,144 @@
+//! What a worker does with one iteration: it gets a proposal, stores it, and evaluates it if it is new.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result};
+
+use crate::cancel::Cancel;
+use crate::evaluation::{Host, Report};
+use crate::history::{Entry, Id, Line, Mark, Repo, Snapshot};
+use crate::mission::Inputs;
+use crate::mission::experiment::Lab;
+use crate::mission::inputs::Round;
+use crate::mutator::{self, Brief, Edits, Mutator, Proposal};
+use crate::sandbox::lock;
+use crate::scope::Scope;
+use crate::tree::Tree;
+use crate::{folder, text};
+
+pub struct Task {
+    pub brief: Brief,
+    pub parent: Mark,
+    pub island: Option<usize>,
+}
+
+pub struct Tried {
+    pub iteration: u64,
+    /// Its edits are an error if they were not accepted.
+    pub proposal: Proposal,
+    pub parent: Mark,
+    pub island: Option<usize>,
+    pub snapshot: Snapshot,
+    pub tree: Id,
+    /// None if the tree is in the ledger, or has to be measured alone.
+    pub report: Option<Report>,
+}
+
+/// A tree that is not to be evaluated again.
+#[derive(Clone)]
+pub enum Known {
+    /// At this offset of the ledger.
+    Recorded(u64),
+    /// Its lock is held while a worker evaluates it.
+    UnderWay(Arc<Mutex<Option<Report>>>),
+}
+
+/// What the workers share.
+pub struct Workshop<'a> {
+    pub mutator: &'a dyn Mutator,
+    pub cancel: &'a Cancel,
+    pub known: Mutex<HashMap<Id, Known>>,
+    host: &'a Host,
+    inputs: Arc<Inputs>,
+    checkout: PathBuf,
+    scope: &'a Scope,
+    mount: &'a str,
+    /// The files that builds start from. None where evaluations may not run side by side.
+    baseline: Option<Tree>,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn new(lab: &Lab<'a>, line: &Line, mutator: &'a dyn Mutator, cancel: &'a Cancel) -> Result<Self> {
+        let baseline = lab.baseline_to_build(Some(line))?.unwrap_or_default();
+        Ok(Self {
+            mutator,
+            cancel,
+            known: Mutex::default(),
+            host: lab.host,
+            inputs: lab.inputs.clone(),
+            checkout: lab.mission.root().path.clone(),
+            scope: lab.mission.scope(),
+            mount: &lab.mission.paths.mount,
+            baseline: lab.measures_at_once().then_some(baseline),
+        })
+    }
+
+    /// Works until there are no more tasks, or nobody wants the results.
+    pub fn serve(&self, tasks: &Mutex<Receiver<Task>>, results: &Sender<Result<Tried>>) {
+        // One handle of a repository cannot serve two threads.
+        let repo = match Repo::discover(&self.checkout).and_then(|repo| repo.context("the repository is gone")) {
+            Ok(repo) => repo,
+            Err(error) => return drop(results.send(Err(error))),
+        };
+        loop {
+            let Ok(task) = lock(tasks).recv() else { return };
+            // Without a result, the run would wait for ever.
+            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(&repo, task)));
+            if results.send(tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")))).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn carry_out(&self, repo: &Repo, Task { brief, parent, island }: Task) -> Result<Tried> {
+        if self.cancel.is_cancelled() {
+            return Err(crate::error::ErrorKind::Cancelled.error("cancelled"));
+        }
+        let mut proposal = self.mutator.propose(self.host, &brief)?;
+        let (mut snapshot, mut tree, mut report) = (repo.snapshot(parent.tree)?, parent.tree, None);
+        if let Ok(edits) = &proposal.edits {
+            match self.changed_files(&brief.parent.files, edits) {
+                Ok(files) => {
+                    tree = self.store(repo, edits, &mut snapshot)?;
+                    report = self.evaluate_if_new(tree, files)?;
+                }
+                Err(reason) => proposal.edits = Err(reason),
+            }
+        }
+        Ok(Tried { iteration: brief.iteration, proposal, parent, island, snapshot, tree, report })
+    }
+
+    /// The parent's files after `edits`, or why those cannot be accepted.
+    fn changed_files(&self, parent: &Tree, edits: &Edits) -> Result<Tree, String> {
+        if let Some(path) = edits.keys().find(|path| !self.scope.contains(&folder::join(self.mount, path))) {
+            return Err(format!("the proposal changes `{}`, which is not in scope", text::one_line(path, 100)));
+        }
+        mutator::apply(parent, edits)
+    }
+
+    fn store(&self, repo: &Repo, edits: &Edits, snapshot: &mut Snapshot) -> Result<Id> {
+        for (path, contents) in edits {
+            let path = folder::join(self.mount, path);
+            let executable = snapshot.get(&path).is_some_and(|entry| entry.executable);
+            let id = contents.as_ref().map(|blob| repo.store_blob(blob.bytes())).transpose()?;
+            snapshot.set(&path, id.map(|id| Entry { id, executable }));
+        }
+        repo.store(snapshot)
+    }
+
+    fn evaluate_if_new(&self, tree: Id, files: Tree) -> Result<Option<Report>> {
+        let Some(baseline) = &self.baseline else { return Ok(None) };
+        let known = lock(&self.known).entry(tree).or_insert_with(|| Known::UnderWay(Arc::default())).clone();
+        let Known::UnderWay(report) = known else { return Ok(None) };
+        let mut report = lock(&report);
+        if report.is_none() {
+            *report =
+                Some(self.inputs.judge(self.host, self.inputs.evaluation(files), Round::of_experiment(baseline))?);
+        }
+        Ok(report.clone())
+    }
+}
