@@ -4,7 +4,7 @@ import itertools
 import random
 from pathlib import Path
 
-SPINS = 24
+SPINS = 20
 
 
 def evaluate() -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Flips one spin, or now and then more."""
+"""Flips one spin."""
 
 import random
 
@@ -7,7 +7,6 @@ import wasmeval
 
 def propose(context: wasmeval.Context) -> dict[str, object]:
     row = list(str(context.files["spins.txt"]).strip())
-    places = random.sample(range(len(row)), random.choice([1, 1, 2, 2, 3]))
-    for place in places:
-        row[place] = "-" if row[place] == "+" else "+"
-    return {"description": f"Flip {sorted(places)}", "files": {"spins.txt": "".join(row) + "\n"}}
+    place = random.randrange(len(row))
+    row[place] = "-" if row[place] == "+" else "+"
+    return {"description": f"Flip spin {place}", "files": {"spins.txt": "".join(row) + "\n"}}

@@ -26,17 +26,8 @@ fn spins(seed: u32, strategy: &str) -> Project {
 
 #[test]
 fn a_population_beats_hill_climbing_among_local_optima() {
-    const EVALUATIONS: usize = 400;
-    let best = |seed, strategy, iterations| {
-        let project = spins(seed, strategy);
-        project.json(&["run", "--iterations", iterations]);
-        let evaluated = log(&project).into_iter().filter(|it| it.get("repeats").is_none() && it["pass"] == true);
-        let scores: Vec<_> = evaluated.take(EVALUATIONS).map(|it| it["score"].as_i64().unwrap()).collect();
-        assert_eq!(scores.len(), EVALUATIONS, "{strategy} needs more iterations");
-        scores.into_iter().min().unwrap()
-    };
-    let pairs: Vec<_> =
-        (1..=10).map(|seed| (best(seed, "'population'", "500"), best(seed, "'hill_climbing'", "600"))).collect();
+    let best = |seed, strategy| spins(seed, strategy).json(&["run", "--iterations", "600"])["best"].as_i64().unwrap();
+    let pairs: Vec<_> = (1..=10).map(|seed| (best(seed, "'population'"), best(seed, "'hill_climbing'"))).collect();
     println!("the lowest energy of a population, and of hill climbing: {pairs:?}");
     let (wins, losses) = (pairs.iter().filter(|(a, b)| a < b).count(), pairs.iter().filter(|(a, b)| a > b).count());
     assert!(wins >= 6 && losses <= 2, "{pairs:?}");

@@ -280,3 +280,22 @@ def test_tests_in_scope_get_a_warning(agent, project):
     for protect, count in [([], 1), (["tests"], 0)]:
         answers = [agent.init(protect=protect), agent.run()]
         assert str(answers).count("tests/t.sh is in scope") == count
+
+
+def test_a_holdout_answers_only_yes_or_no(agent, project):
+    project.write("wasmeval.toml", 'evaluator = { command = "./bench.sh" }\ndirection = "lower"\n[holdout]\n')
+    project.commit()
+    agent.begin(command="wasmeval.toml")
+    for ms, reason in [(50, None), (100, "simpler")]:
+        project.edit(ms, '[ "$WASMEVAL_SPLIT" = search ] || ms=31337')
+        assert agent.run()["decision"] == "discard"
+        said = agent.text
+        with pytest.raises(Refused, match="the holdout refused it"):
+            agent.keep(keep_equal_reason=reason)
+        said += agent.text
+        agent.discard()
+        assert "31337" not in said + str(agent.status()) + project.read(agent.log_file)
+    project.edit(60)
+    agent.run()
+    agent.keep()
+    assert project.git("show", "HEAD:work.sh") == "ms=60"

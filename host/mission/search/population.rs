@@ -33,7 +33,7 @@ pub struct SearchTable {
 
 impl Default for SearchTable {
     fn default() -> Self {
-        Self { strategy: Strategy::HillClimbing, islands: 4, size: 16, migration_interval: 200, archive: None }
+        Self { strategy: Strategy::HillClimbing, islands: 4, size: 8, migration_interval: 200, archive: None }
     }
 }
 
