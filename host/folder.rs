@@ -16,7 +16,7 @@ pub const MAX_FILES: usize = 100_000;
 pub const MAX_DEPTH: usize = 64;
 
 /// What tools leave in a folder. It is never part of a guest or of data.
-const LITTER: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
+pub const LITTER: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
 
 /// Symbolic links are followed only as far as they stay inside.
 pub struct Folder {

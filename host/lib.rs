@@ -43,6 +43,7 @@ mod guest;
 mod history;
 mod mcp;
 mod mission;
+mod model;
 mod mutator;
 mod native;
 mod sandbox;

@@ -15,6 +15,7 @@ pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
 const RESERVED: [&str; 5] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__", TEMPORARY_NAME];
 
 /// Paths here are relative to the repository's root, with `/` between the names.
+#[derive(Clone)]
 pub struct Scope {
     globs: GlobSet,
     starts: Vec<Start>,
@@ -27,6 +28,7 @@ pub struct Scope {
 }
 
 /// Where to look for the matches of one glob, so that the size of a repository does not matter.
+#[derive(Clone)]
 struct Start {
     /// The part before the first wildcard.
     path: String,

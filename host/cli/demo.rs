@@ -27,7 +27,7 @@ const UNSEEN_SEED: u128 = 2;
 
 pub fn demo(session: &Session, folder: &Path) -> Result<Exit> {
     install(folder)?;
-    let mission = Mission::find(folder, None)?;
+    let mut mission = Mission::find(folder, None)?;
     let host = environment::host(1)?;
     session.terminal.progress(&format!(
         "Online bin packing, in {}: fewer bins are better.\n\
@@ -40,7 +40,7 @@ pub fn demo(session: &Session, folder: &Path) -> Result<Exit> {
         new_segment: false,
         choice: Choice::default(),
     };
-    let mutator = mutators::choose(&mission, &Choice::default())?;
+    let mutator = mutators::choose(&mut mission, &Choice::default())?;
     let run = search(session, &host, &mission, &*mutator, start, Lines::Kept)?.run;
 
     let history = mission.history()?;

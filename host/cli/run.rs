@@ -16,12 +16,12 @@ use crate::mutator::Mutator;
 use crate::text;
 
 pub fn run(session: &Session, args: &RunArgs) -> Result<Exit> {
-    let mission = session.mission()?;
+    let mut mission = session.mission()?;
     let RunArgs { max_runtime, iterations, target, patience, max_tokens, max_cost, new_segment, .. } = *args;
     let resumed = if args.resume { mission.history()?.state.latest_run.map(|latest| latest.run) } else { None };
     let jobs = resumed.as_ref().map_or(args.jobs.into(), |run| run.jobs);
     let earlier = serde_json::from_value(resumed.map(|run| run.mutator_flags).unwrap_or_default().into())?;
-    let (mutator, choice) = args.mutator.choose(&mission, earlier)?;
+    let (mutator, choice) = args.mutator.choose(&mut mission, earlier)?;
     let bounds = Bounds { max_runtime, iterations, target, patience, max_tokens, max_cost };
     let start = if args.resume { Start::Resume } else { Start::New { bounds, jobs, new_segment, choice } };
     let ended = search(session, &environment::host(jobs)?, &mission, &*mutator, start, Lines::All)?;

@@ -8,7 +8,8 @@ use crate::native::{Confinement, Step};
 
 pub fn trust(session: &Session, revoke: bool) -> Result<Exit> {
     let (mission, trust) = (session.mission()?, environment::trust()?);
-    let (location, steps) = (mission.location(), if revoke { Vec::new() } else { mission.native_steps() });
+    let steps = mission.native_steps().into_iter().chain(mission.mutator_step());
+    let (location, steps) = (mission.location(), if revoke { Vec::new() } else { steps.collect() });
     let had_trust = trust.revoke(&location)?;
     if !steps.is_empty() {
         trust.grant(&location, &steps)?;

@@ -52,7 +52,7 @@ pub enum Language {
 }
 
 impl Language {
-    fn of(path: &str) -> Option<Self> {
+    pub fn of(path: &str) -> Option<Self> {
         match extension(path).as_str() {
             "py" => Some(Self::Python),
             "js" | "mjs" => Some(Self::JavaScript),

@@ -43,7 +43,7 @@ pub struct BuildSettings {
 
 #[derive(Debug)]
 pub struct OneBuild {
-    step: Step,
+    pub step: Step,
     output: String,
     timeout: Duration,
 }
@@ -93,7 +93,7 @@ impl OneBuild {
 }
 
 impl Mission {
-    /// Every command that it runs outside the sandbox.
+    /// Every command that measuring runs outside the sandbox.
     pub fn native_steps(&self) -> Vec<Step> {
         let BuildSettings { candidate, evaluator } = &self.settings.build;
         candidate.iter().chain(evaluator).map(|build| build.step.clone()).chain(self.commands.steps()).collect()

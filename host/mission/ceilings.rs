@@ -4,15 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use serde::Deserialize;
 
 use super::Mission;
-use super::settings::{self, SomeLimits};
+use super::user::UserSettings;
 use crate::error::usage;
 use crate::sandbox::Limits;
 use crate::text::grouped;
-
-const FILE: &str = "config.toml";
 
 const DEFAULTS: Limits = Limits {
     fuel: 50_000_000_000_000,
@@ -21,28 +18,14 @@ const DEFAULTS: Limits = Limits {
     compile_timeout: Duration::from_secs(600),
 };
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct UserSettings {
-    #[serde(default, rename = "version")]
-    _version: Option<u32>,
-    #[serde(default)]
-    ceilings: SomeLimits,
-}
-
 /// Refuses a limit above its ceiling. It is not lowered, since the scores would then be others.
 pub fn admit(mission: &Mission) -> Result<()> {
-    let path = mission.user_settings.as_ref().map(|folder| folder.join(FILE));
-    let file = path.as_ref().map_or_else(|| format!("$WASMEVAL_CONFIG_DIR/{FILE}"), |path| path.display().to_string());
-    let set = match path.filter(|path| path.exists()).map(std::fs::read) {
-        None => SomeLimits::default(),
-        Some(Err(error)) => return Err(usage!("cannot read {file}: {error}; mend it or remove it")),
-        Some(Ok(bytes)) => settings::parse_versioned::<UserSettings>(&bytes, &file)?.ceilings,
-    };
+    let (UserSettings { ceilings: set, .. }, file) = UserSettings::read(mission)?;
     let (asked, most) = (&mission.settings.limits, set.over(DEFAULTS));
     let time = |time: Duration| humantime::format_duration(time).to_string();
     let checks = mission.settings.checks.as_ref().and_then(|checks| checks.timeout);
-    let builds = mission.settings.build.timeouts().chain(checks).map(|timeout| Limits { timeout, ..most });
+    let timeouts = mission.settings.build.timeouts().chain(checks).chain(mission.settings.mutator.timeout);
+    let builds = timeouts.map(|timeout| Limits { timeout, ..most });
     for asked in [asked.evaluator(), asked.candidate(), asked.mutator()].into_iter().chain(builds) {
         let excesses = [
             (asked.fuel > most.fuel).then(|| ("fuel", grouped(asked.fuel), grouped(most.fuel))),

@@ -25,12 +25,14 @@ mod noise;
 mod omc;
 mod paths;
 mod policy;
+mod prompts;
 mod protect;
 pub mod run;
 mod search;
 mod settings;
 mod stages;
 pub mod trial;
+mod user;
 pub mod verify;
 
 use std::path::{Path, PathBuf};

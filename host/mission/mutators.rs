@@ -1,12 +1,23 @@
 //! `[mutator]`, and the mutator that it and a run's flags choose.
 
-use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Mission, settings};
+use super::user::UserSettings;
+use super::{Mission, prompts, settings};
 use crate::error::usage;
-use crate::mutator::{GuestMutator, Mutator, tune};
+use crate::model::{BaseUrl, Catalog, Sampling, Wish};
+use crate::mutator::{CommandMutator, DEFAULT_SYSTEM, EditFormat, GuestMutator, ModelMutator, Mutator};
+use crate::mutator::{WeightedModel, tune};
+use crate::native::Step;
+use crate::text;
+
+const MODEL_TIMEOUT: Duration = Duration::from_secs(600);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
+const MAX_MODELS: usize = 64;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -15,24 +26,167 @@ pub struct MutatorTable {
     pub tune: bool,
     #[serde(deserialize_with = "settings::params")]
     pub params: Map<String, Value>,
+    model: Option<String>,
+    models: Vec<ModelShare>,
+    #[serde(deserialize_with = "temperature")]
+    temperature: Option<f64>,
+    #[serde(deserialize_with = "top_p")]
+    top_p: Option<f64>,
+    max_tokens: Option<std::num::NonZeroU64>,
+    reasoning_effort: Option<String>,
+    system: Option<String>,
+    pub template: Option<String>,
+    edits: EditFormat,
+    command: Option<String>,
+    #[serde(deserialize_with = "settings::time")]
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ModelShare {
+    name: String,
+    #[serde(default, deserialize_with = "weight")]
+    weight: Option<f64>,
 }
 
 /// What a run's flags say of its mutator. The run's record keeps it, for `--resume`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Choice {}
+pub struct Choice {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<BaseUrl>,
+}
 
-pub fn choose(mission: &Mission, _: &Choice) -> Result<Box<dyn Mutator>> {
-    let table = &mission.settings.mutator;
-    if table.tune {
-        return tune::tuner(&table.params);
+impl Mission {
+    /// Only a run needs consent to this, so it is not among [`Mission::native_steps`].
+    pub fn mutator_step(&self) -> Option<Step> {
+        self.settings.mutator.command.clone().map(|command| Step { name: "mutator".into(), command })
     }
+}
+
+/// For a model or a command, this also takes the keys out of the environment of the mission's other commands.
+pub fn choose(mission: &mut Mission, choice: &Choice) -> Result<Box<dyn Mutator>> {
+    let table = &mission.settings.mutator;
+    let kinds = [
+        ("guest", table.guest.is_some()),
+        ("tune", table.tune),
+        ("model", table.model.is_some()),
+        ("models", !table.models.is_empty()),
+        ("command", table.command.is_some()),
+    ];
+    let mut kinds = kinds.into_iter().filter_map(|(kind, is_set)| is_set.then_some(kind));
+    let kind = match (kinds.next(), kinds.next()) {
+        _ if choice.model.is_some() => Some("model"),
+        (Some(one), Some(other)) => {
+            return Err(usage!("{}: [mutator] has both `{one}` and `{other}`; remove one", mission.label()));
+        }
+        (kind, _) => kind,
+    };
+    match kind {
+        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, choice)),
+        _ if choice.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
+        Some("command") => with_keys(mission, command),
+        Some("tune") => tune::tuner(&table.params),
+        _ => guest(mission),
+    }
+}
+
+fn with_keys(
+    mission: &mut Mission,
+    make: impl FnOnce(&Mission, &Catalog) -> Result<Box<dyn Mutator>>,
+) -> Result<Box<dyn Mutator>> {
+    let (user, file) = UserSettings::read(mission)?;
+    let environment = mission.machine.as_ref().map_or(&[][..], |machine| &machine.environment);
+    let catalog = Catalog::new(user.models, file, environment);
+    let mutator = make(mission, &catalog)?;
+    // What a model wrote runs there.
+    if let Some(machine) = &mut mission.machine {
+        machine.environment.retain(|(name, _)| !catalog.holds_key(name));
+    }
+    Ok(mutator)
+}
+
+fn guest(mission: &Mission) -> Result<Box<dyn Mutator>> {
+    let table = &mission.settings.mutator;
     let Some((path, name)) = mission.paths.mutator.as_ref().zip(table.guest.clone()) else {
         return Err(usage!(
-            "the mission {} has no mutator; add [mutator] with guest = \"FILE\", or use `wasmeval try`",
+            "the mission {} has no mutator; give --model NAME, add [mutator] with a `model`, `command` or `guest`, or use `wasmeval try`",
             mission.name
         ));
     };
     let (guest, limits) = (mission.read_guest(path)?, mission.settings.limits.mutator());
     Ok(Box::new(GuestMutator { name, guest, limits, params: serde_json::to_string(&table.params)? }))
+}
+
+fn models(mission: &Mission, catalog: &Catalog, choice: &Choice) -> Result<Box<dyn Mutator>> {
+    let table = &mission.settings.mutator;
+    let mut shares: Vec<_> = match choice.model.as_ref().or(table.model.as_ref()) {
+        Some(name) => vec![(name, 1.0)],
+        None => table.models.iter().map(|model| (&model.name, model.weight.unwrap_or(1.0))).collect(),
+    };
+    shares.retain(|(_, weight)| *weight > 0.0);
+    if !(1..=MAX_MODELS).contains(&shares.len()) {
+        return Err(usage!("{}: give 1 to {MAX_MODELS} of `models` a weight above 0", mission.label()));
+    }
+    let model = |(name, weight): (&String, f64)| {
+        let name = name.trim();
+        if name.is_empty() || text::one_line(name, 200) != name {
+            return Err(usage!("`{}` is not the name of a model; check it", text::one_line(name, 60)));
+        }
+        let wish = Wish { name, is_named_by_user: choice.model.is_some(), base_url: choice.base_url.as_ref() };
+        Ok(WeightedModel::new(catalog.client(&wish)?, weight))
+    };
+    Ok(Box::new(ModelMutator {
+        models: shares.into_iter().map(model).collect::<Result<_>>()?,
+        prompter: prompts::prompter(mission)?,
+        system: table.system.as_deref().unwrap_or(DEFAULT_SYSTEM).to_owned(),
+        format: table.edits,
+        sampling: Sampling {
+            temperature: table.temperature,
+            top_p: table.top_p,
+            max_tokens: table.max_tokens.map(u64::from),
+            reasoning_effort: table.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
+        },
+        timeout: table.timeout.unwrap_or(MODEL_TIMEOUT),
+        progress: mission.machine.as_ref().context("this command cannot ask a model")?.progress.clone(),
+    }))
+}
+
+fn command(mission: &Mission, catalog: &Catalog) -> Result<Box<dyn Mutator>> {
+    let step = mission.mutator_step().filter(|step| !step.command.trim().is_empty());
+    let step = step.ok_or_else(|| usage!("{}: the `command` of [mutator] is empty; write one", mission.label()))?;
+    step.check().map_err(|fault| usage!("{}: {fault}", mission.label()))?;
+    let machine = mission.machine.as_ref().context("this command cannot run the mission's mutator")?;
+    let steps = [mission.native_steps(), vec![step.clone()]].concat();
+    Ok(Box::new(CommandMutator {
+        runner: machine.native.runner(&mission.location(), &steps)?,
+        command: step.command,
+        environment: machine.environment.clone(),
+        timeout: mission.settings.mutator.timeout.unwrap_or(COMMAND_TIMEOUT),
+        prompter: prompts::prompter(mission)?,
+        secrets: catalog.secrets(),
+        checkout: mission.root().path.clone(),
+        scope: mission.scope().clone(),
+        mount: mission.paths.mount.clone(),
+    }))
+}
+
+fn up_to(most: f64, text: &str) -> Result<Option<f64>, String> {
+    let number = text.trim().parse().ok().filter(|number| (0.0..=most).contains(number));
+    number.map(Some).ok_or_else(|| format!("`{text}` is out of range; write a number from 0 to {most}"))
+}
+
+fn temperature<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    settings::parsed(deserializer, |text| up_to(2.0, text))
+}
+
+fn top_p<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    settings::parsed(deserializer, |text| up_to(1.0, text))
+}
+
+fn weight<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    settings::parsed(deserializer, |text| up_to(1e6, text))
 }

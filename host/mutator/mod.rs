@@ -1,8 +1,15 @@
 //! Mutators propose the next candidate. Nothing that they say is trusted.
 
+mod blocks;
 mod brief;
+mod command;
 mod guest;
+mod model;
+mod prompt;
 pub mod regions;
+mod reply;
+mod source;
+mod template;
 pub mod tune;
 
 use std::collections::BTreeMap;
@@ -10,7 +17,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 pub use brief::{Brief, Past, Told};
+pub use command::CommandMutator;
 pub use guest::GuestMutator;
+pub use model::{DEFAULT_SYSTEM, EditFormat, ModelMutator, WeightedModel};
+pub use prompt::Prompter;
+pub use template::Template;
 
 use crate::evaluation::Host;
 use crate::folder::{MAX_BYTES, MAX_DEPTH, MAX_FILES};
@@ -47,6 +58,16 @@ pub struct Proposal {
 impl Proposal {
     pub fn new(description: String, edits: Result<Edits, String>) -> Self {
         Self { description, edits, spent: None, exchange: None }
+    }
+}
+
+/// What a model or a command said of its change, or else the files that it changes.
+fn describe(said: Option<&str>, edits: Option<&Edits>) -> String {
+    let paths: Vec<_> = edits.into_iter().flat_map(Edits::keys).map(String::as_str).collect();
+    match said {
+        Some(said) => text::one_line(said, 120),
+        None if paths.is_empty() => "no proposal".into(),
+        None => text::one_line(&format!("Change {}", paths.join(", ")), 120),
     }
 }
 

@@ -47,6 +47,8 @@ fn experiment_entry(experiment: &Experiment, diff: &Diff) -> String {
         Some(commit) => format!("  - Experiment {}, committed as `{}`", experiment.number, commit.short()),
         None => format!("  - Experiment {}, stored as `{}`", experiment.number, experiment.attempt.short()),
     });
+    let retries = experiment.provenance.spent.iter().flat_map(|spent| &spent.retries);
+    lines.extend(retries.map(|retry| format!("  - Retry: {}", inline(retry))));
     let files = diff.files.iter().take(MAX_FILES);
     lines.extend(files.map(|(path, added, removed)| format!("  - Changed {} (+{added} -{removed})", inline(path))));
     if diff.files.len() > MAX_FILES {

@@ -2,6 +2,7 @@
 
 mod guests;
 pub mod misbehaviour;
+pub mod model_server;
 mod native;
 mod project;
 
