@@ -51,6 +51,7 @@ build() {
     for guest in evaluator candidate mutator; do
         install -m 644 "$target/wasm32-wasip2/release/$guest.wasm" "../$guest.wasm"
     done
+    install -m 644 ../evaluator.wasm ../candidate.wasm ../../weibull/
     echo "$sources" >sources.sha256
 }
 

@@ -29,7 +29,7 @@ impl Packer {
         match &mut self.method {
             Method::Ranking(ranking) if capacity == self.capacity => ranking.restart(bins),
             method if lookback == 0 && capacity <= MAX_RANKED_CAPACITY => {
-                *method = Method::Ranking(Ranking::new(capacity, bins));
+                *method = Method::Ranking(Ranking::new(capacity, bins, self.program.counts_bins()));
             }
             method => *method = Method::Scanning(Scanning::new(capacity, bins, lookback)),
         }

@@ -179,6 +179,7 @@ impl<'a> Parser<'a> {
         let first = self.nested(Self::expression)?;
         let step = match function {
             "previous" => Step::Previous(first),
+            "bins" => Step::Bins(first),
             "abs" => Step::Apply(f64::abs, first),
             "sqrt" => Step::Apply(f64::sqrt, first),
             "ln" => Step::Apply(f64::ln, first),

@@ -10,6 +10,7 @@ pub(crate) enum Step {
     Free,
     Capacity,
     Previous(Slot),
+    Bins(Slot),
     Apply(fn(f64) -> f64, Slot),
     Combine(Operator, Slot, Slot),
     Select { condition: Slot, then: Slot, otherwise: Slot },
@@ -54,8 +55,13 @@ impl Program {
         self.steps.iter().filter(looks_back).count()
     }
 
+    pub(crate) fn counts_bins(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Bins(_)))
+    }
+
     /// The priorities of bins that are offered in this order with these free spaces. None is NaN.
-    pub fn priorities(&mut self, capacity: u32, item: u32, free: &[u32]) -> &[f64] {
+    /// `bins` tells how many bins have a free space that is neither 0 nor the capacity.
+    pub fn priorities(&mut self, capacity: u32, item: u32, free: &[u32], bins: impl Fn(u32) -> usize) -> &[f64] {
         let rows = free.len();
         if rows == 0 {
             return &[];
@@ -75,6 +81,10 @@ impl Program {
                 Step::Previous(of) => {
                     output[0] = 0.0;
                     output[1..].copy_from_slice(&column(of)[..rows - 1]);
+                }
+                Step::Bins(of) => {
+                    let is_partial = |x: f64| (1..capacity).contains(&(x as u32)) && f64::from(x as u32) == x;
+                    fill(output, column(of).iter().map(|&x| if is_partial(x) { bins(x as u32) as f64 } else { 0.0 }));
                 }
                 Step::Apply(function, of) => fill(output, column(of).iter().map(|&x| function(x))),
                 Step::Combine(operator, left, right) => {

@@ -1,7 +1,7 @@
 //! Packs by scoring the offered bins in order, which is exact for every heuristic.
 
 use crate::Program;
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 pub struct Scanning {
     capacity: u32,
@@ -9,6 +9,8 @@ pub struct Scanning {
     /// The bins before `untouched` that are not full, in order.
     open: Vec<Bin>,
     untouched: Range<u32>,
+    /// How many used bins have each free space.
+    census: BTreeMap<u32, usize>,
     /// The positions in `open` and the free spaces of the current offer.
     offered: Vec<usize>,
     offered_free: Vec<u32>,
@@ -21,7 +23,15 @@ struct Bin {
 
 impl Scanning {
     pub fn new(capacity: u32, bins: u32, lookback: usize) -> Self {
-        Self { capacity, lookback, open: Vec::new(), untouched: 0..bins, offered: Vec::new(), offered_free: Vec::new() }
+        Self {
+            capacity,
+            lookback,
+            open: Vec::new(),
+            untouched: 0..bins,
+            census: BTreeMap::new(),
+            offered: Vec::new(),
+            offered_free: Vec::new(),
+        }
     }
 
     pub fn place(&mut self, program: &mut Program, item: u32) -> Option<u32> {
@@ -34,12 +44,15 @@ impl Scanning {
                 self.offered_free.push(bin.free);
             }
         }
-        let priorities = program.priorities(self.capacity, item, &self.offered_free);
+        let bins = |free| self.census.get(&free).copied().unwrap_or(0);
+        let priorities = program.priorities(self.capacity, item, &self.offered_free, bins);
         let (&position, _) =
             (self.offered.iter().zip(priorities)).reduce(|best, next| if next.1 > best.1 { next } else { best })?;
         let bin = &mut self.open[position];
         let index = bin.index;
+        self.census.entry(bin.free).and_modify(|count| *count -= 1);
         bin.free -= item;
+        *self.census.entry(bin.free).or_default() += 1;
         if bin.free == 0 {
             self.open.remove(position);
         }

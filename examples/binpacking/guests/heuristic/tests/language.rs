@@ -3,7 +3,7 @@
 use heuristic::parse;
 
 fn priorities(text: &str) -> Vec<f64> {
-    parse(text).unwrap().priorities(10, 3, &[3, 7, 10]).to_vec()
+    parse(text).unwrap().priorities(10, 3, &[3, 7, 10], |free| 100 + free as usize).to_vec()
 }
 
 #[test]
@@ -55,4 +55,11 @@ fn a_text_must_be_short_and_set_the_priority() {
     let complaint = |text: &str| parse(text).unwrap_err().to_string();
     assert_eq!(complaint(""), "no line sets `priority`");
     assert_eq!(complaint(&" ".repeat(20_000)), "it has more than 16384 bytes");
+}
+
+#[test]
+fn only_partly_filled_bins_are_counted() {
+    assert_eq!(priorities("priority = bins(free)"), [103.0, 107.0, 0.0]);
+    assert_eq!(priorities("priority = bins(gap)"), [0.0, 104.0, 107.0]);
+    assert_eq!(priorities("priority = bins(free / 2) + bins(-free) + bins(free * 1e30)"), [0.0, 0.0, 105.0]);
 }

@@ -20,7 +20,8 @@ fn pack_plainly(mut program: Program, capacity: u32, items: &[u32]) -> Vec<u32> 
     let place = |&item: &u32| {
         let offer = (0..).zip(free.iter().copied()).filter(|&(_, space)| space >= item);
         let (bins, spaces): (Vec<u32>, Vec<u32>) = offer.unzip();
-        let priorities = program.priorities(capacity, item, &spaces);
+        let priorities =
+            program.priorities(capacity, item, &spaces, |space| free.iter().filter(|&&it| it == space).count());
         let best = priorities.iter().copied().reduce(f64::max).unwrap();
         let bin = bins[priorities.iter().position(|&priority| priority == best).unwrap()];
         free[bin as usize] -= item;
@@ -38,6 +39,8 @@ fn shortcuts_change_no_placement() {
         FUNSEARCH_OR,
         FUNSEARCH_WEIBULL,
         "priority = gap",
+        "priority = bins(free) - bins(gap)",
+        "priority = previous(bins(free)) - 9 * bins(gap) - gap",
         "priority = sqrt(gap - 9)",
         "priority = 0 * (gap - 9)",
         "priority = previous(previous(free)) + previous(free) - gap / 2",
