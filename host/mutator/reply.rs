@@ -216,7 +216,8 @@ mod tests {
             search in "[ \t\u{a0}xé\r\n]{0,5}",
             rest in "(```|a.py|=======|[ \u{a0}xé\n]){0,8}",
         ) {
-            prop_assert!(!edited(&file, &format!("{rest}\n{}", block(&search, &rest))).is_empty());
+            let reply = format!("{rest}\n{}", block(&search, &rest));
+            prop_assert!(!edited(&file, &reply).is_empty());
         }
     }
 }
