@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::{Exit, Session, adopt, environment, trust};
+use super::{Exit, Session, adopt, environment, openevolve, trust};
 use crate::embedded;
 use crate::error::usage;
 use crate::history::Repo;
@@ -63,11 +63,20 @@ pub struct InitArgs {
     /// The language of the evaluator and the candidate
     #[arg(long, value_name = "LANGUAGE", default_value = "python", ignore_case = true, conflicts_with = "command")]
     lang: Template,
+    /// Make the mission of this OpenEvolve task: its initial_program.py, evaluator.py and config.yaml
+    #[arg(long, value_name = "TASK", conflicts_with_all = ["command", "lang"])]
+    from_openevolve: Option<PathBuf>,
+    /// Run that task with your own Python, outside the sandbox. Giving it is consent
+    #[arg(long, requires = "from_openevolve")]
+    native: bool,
     #[command(flatten, next_help_heading = "For a benchmark that you have")]
     benchmark: adopt::Benchmark,
 }
 
 pub fn init(session: &Session, args: InitArgs) -> Result<Exit> {
+    if let Some(task) = &args.from_openevolve {
+        return openevolve::init(session, &args.folder, task, args.native);
+    }
     match args.benchmark.adoption() {
         Some(adoption) => adopt::adopt(session, &args.folder, &adoption),
         None => from_template(session, &args.folder, args.lang),

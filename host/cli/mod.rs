@@ -13,6 +13,7 @@ mod foreign;
 mod init;
 mod mcp;
 mod mutators;
+mod openevolve;
 mod render;
 mod report;
 mod run;

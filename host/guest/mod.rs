@@ -2,6 +2,7 @@
 
 pub mod build;
 pub mod imports;
+pub mod openevolve;
 mod runnable;
 pub mod runtime;
 
@@ -28,7 +29,7 @@ pub struct Guest {
     pub(crate) runner: Option<Runner>,
 }
 
-/// A ready-made evaluator. All of them are part of the Python runtime.
+/// A ready-made evaluator. All of them run on the Python runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Runner {
@@ -40,6 +41,9 @@ pub enum Runner {
     Pytest,
     /// Cases of standard input and output
     Io,
+    /// An evaluator that was written for OpenEvolve
+    #[value(name = "openevolve")]
+    OpenEvolve,
     #[value(skip)]
     #[serde(skip_deserializing)]
     HumanEval,
@@ -125,7 +129,11 @@ impl Guest {
 
     /// The read-only files that it finds in its role.
     pub(crate) fn mounted(&self, role: &str) -> Tree {
-        let files = Tree::default().with_folder(role, self.files.clone());
+        let mut files = Tree::default().with_folder(role, self.files.clone());
+        if self.runner == Some(Runner::OpenEvolve) {
+            let entry = format!("/{role}/{}", self.entry.as_deref().unwrap_or_default());
+            files = files.with_folder(openevolve::FOLDER, openevolve::files(&entry));
+        }
         if self.packages.entries().is_empty() { files } else { files.with_folder("packages", self.packages.clone()) }
     }
 

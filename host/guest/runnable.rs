@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::runtime::{self, Runtime, Runtimes};
-use super::{Guest, Language, extension};
+use super::{Guest, Language, Runner, extension, openevolve};
 use crate::cancel::Cancel;
 use crate::sandbox::{Instance, Launch, Limits, Outcome, Program, Sandbox, Shape, Stop};
 
@@ -58,11 +58,20 @@ impl Runnable {
             Language::JavaScript => Runtime::JavaScript,
         };
         let own = guest.files.files().into_iter().filter(|(path, _)| Language::of(path) == Some(language));
+        let mut sources: Vec<_> = own.map(|(path, _)| format!("/{role}/{path}")).collect();
+        let (mut runner, mut first) = (guest.runner, path.clone());
+        // To the runtime, a runner that is mounted is an ordinary evaluator.
+        if runner.take_if(|runner| *runner == Runner::OpenEvolve).is_some() {
+            let mounted = |name: &str| format!("/{}/{name}", openevolve::FOLDER);
+            let names = openevolve::files(&path).files().into_iter().map(|(name, _)| name);
+            sources.extend(names.filter(|name| name.ends_with(".py")).map(|name| mounted(&name)));
+            first = mounted(openevolve::ENTRY);
+        }
         let load = json!({
             "role": role,
-        "runner": guest.runner,
-            "entry": path,
-            "sources": own.map(|(path, _)| format!("/{role}/{path}")).collect::<Vec<_>>(),
+            "runner": runner,
+            "entry": first,
+            "sources": sources,
             "packages": guest.packages.entries().keys().map(|name| format!("/packages/{name}")).collect::<Vec<_>>(),
         });
         Ok(Some(Self {

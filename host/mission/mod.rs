@@ -23,6 +23,7 @@ mod message;
 pub mod mutators;
 mod noise;
 mod omc;
+pub mod openevolve;
 mod paths;
 mod policy;
 mod prompts;

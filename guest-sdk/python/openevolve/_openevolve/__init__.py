@@ -1,0 +1,1 @@
+"""Runs an evaluator that was written for OpenEvolve, with the candidate in its own sandbox."""

@@ -1,0 +1,88 @@
+"""What an evaluator tried that cannot work in the sandbox. Each is remembered, since evaluators catch everything."""
+
+import errno
+import linecache
+import os
+import sys
+import traceback
+from collections.abc import Iterable
+from types import FrameType, ModuleType
+from typing import NoReturn
+
+from wasmeval import CandidateError, _errors
+
+HOME = "/evaluator/"
+
+NO_PROCESSES = (
+    "The sandbox has no processes, sockets or event loops. Import the program and call it: "
+    "it is isolated and limited already"
+)
+NATIVE = "Or run the task outside the sandbox, recorded as unconfined: wasmeval init --from-openevolve DIR --native"
+
+met: list[str] = []
+
+
+class Unsupported(Exception):
+    """Ends the evaluation as the evaluator's failure."""
+
+
+class Refused(BaseException):
+    """Passes through `except Exception`."""
+
+
+def place(frames: Iterable[tuple[FrameType, int]]) -> str:
+    """The first of the evaluator's own lines among these."""
+    for frame, line in frames:
+        if (path := frame.f_code.co_filename).startswith(HOME):
+            return f"{path.removeprefix(HOME)}:{line}: {linecache.getline(path, line).strip()[:200]}"
+    return "the evaluator"
+
+
+def origin(error: BaseException) -> str:
+    return place(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def refuse(why: str) -> NoReturn:
+    met.append(f"{place(traceback.walk_stack(sys._getframe()))}\n{why}")
+    raise Refused(why)
+
+
+def advice(error: BaseException) -> str | None:
+    """The change to make, if the same code would not have met this error outside the sandbox."""
+    if isinstance(error, CandidateError):
+        return None
+    if isinstance(error, ModuleNotFoundError):
+        return import_advice((error.name or "").partition(".")[0])
+    if isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
+        lacks_much = error.obj.__name__ in ("os", "select", "signal", "socket", "_socket")
+        return NO_PROCESSES if lacks_much else None
+    if isinstance(error, OSError) and error.errno in (errno.ENOTSUP, errno.ENOSYS, errno.EACCES):
+        return NO_PROCESSES
+    if isinstance(error, FileNotFoundError):
+        return "Name the file in `evaluator_files`. Files that the program writes stay in its own sandbox"
+    if isinstance(error, MemoryError):
+        return "Raise `memory` in [limits]"
+    return _errors.hint(error)
+
+
+def import_advice(name: str) -> str | None:
+    if os.path.exists(f"/candidate/{name}.py"):
+        return f"Experiments change {name}.py. Load the path that `evaluate` is given, or import a copy as a reference"
+    if name in ("_multiprocessing", "_posixsubprocess"):
+        return NO_PROCESSES
+    if name == "openevolve":
+        return "Of OpenEvolve's own code, only `EvaluationResult` is here"
+    if name in sys.stdlib_module_names or name == "numpy":
+        return _errors.import_hint(name)
+    return (
+        f"Write this with numpy or the standard library, or name {name} in `packages` if it is pure Python. "
+        "Of packages with native code, only numpy runs in the sandbox"
+    )
+
+
+def describe(error: BaseException) -> str:
+    return f"{origin(error)}\n{type(error).__name__}: {_errors.text(error)}. {advice(error)}"
+
+
+def fail(obstacles: list[str]) -> NoReturn:
+    raise Unsupported("\n".join([*list(dict.fromkeys(obstacles))[:3], NATIVE])) from None
