@@ -70,7 +70,8 @@ pub fn init(session: &Session, folder: &Path, source: &Path, is_native: bool) ->
         out += &format!("Make the change{there}, then run `wasmeval try -m baseline --new-segment`.");
         if !is_native {
             let native = command(["wasmeval", "init", &folder, "--from-openevolve", &source, "--native"]);
-            out += &format!("\nOr run it with your own Python, where each result is recorded as unconfined:\n  {native}");
+            out +=
+                &format!("\nOr run it with your own Python, where each result is recorded as unconfined:\n  {native}");
         }
         out
     });

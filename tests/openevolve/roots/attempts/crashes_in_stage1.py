@@ -1,0 +1,2 @@
+def root(number):
+    return missing(number)  # noqa: F821

@@ -1,0 +1,2 @@
+def place(count):
+    return 1 / 0

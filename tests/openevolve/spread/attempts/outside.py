@@ -1,0 +1,2 @@
+def place(count):
+    return [(index, 0) for index in range(count)]

@@ -1,0 +1,3 @@
+evaluator:
+  timeout: 20
+  cascade_evaluation: false

@@ -1,0 +1,2 @@
+def plan(cities):
+    return None

@@ -1,0 +1,4 @@
+database:
+  feature_dimensions: [second]
+evaluator:
+  timeout: 20
