@@ -37,7 +37,9 @@ fn judged(body: &str) -> Value {
     let end = "        return {'combined_score': score}\n    except:\n        return {'combined_score': 0.0}\n";
     project.write("evaluator.py", format!("{PRELUDE}{body}{end}"));
     project.write("attempt.py", PROGRAM);
-    let flags = ["--runner", "openevolve", "--candidate", "attempt.py", "--fuel", "2e9"];
+    // Compiling asyncio takes more than an endless loop should be given.
+    let fuel = if body.contains("asyncio") { "2e10" } else { "2e9" };
+    let flags = ["--runner", "openevolve", "--candidate", "attempt.py", "--fuel", fuel];
     project.run(&[&["eval", "--json", "evaluator.py"], &flags[..]].concat()).json()
 }
 
@@ -170,7 +172,7 @@ fn init_carries_the_configuration_over_but_no_key_or_endpoint() {
         candidate = "initial_program.py"
         direction = "higher"
         seed = 42
-        limits = { fuel = 240_000_000_000_i64, memory = "2048 MiB", timeout = "120s" }
+        limits = { fuel = 240_000_000_000_i64, memory = "2048 MiB", timeout = "240s" }
         params = { timeout = 30.0, cascade_thresholds = [0.5, 0.7], feature_dimensions = ["complexity", "runs"] }
         [mutator]
         models = [{ name = "small", weight = 0.8 }, { name = "large", weight = 0.2 }]
@@ -193,7 +195,10 @@ fn init_carries_the_configuration_over_but_no_key_or_endpoint() {
         mission.write("initial_program.py", project.read(&format!("task/attempts/{name}.py")));
         mission.attempt(name, decision)
     };
-    assert_eq!(attempt("stops_at_stage1", "discard")["metrics"], json!({"runs": 1, "combined_score": 1.0 / 6.0}));
+    assert_eq!(
+        attempt("stops_at_stage1", "discard")["metrics"],
+        json!({"runs": 1, "loads": 1, "combined_score": 1.0 / 6.0})
+    );
     assert_eq!(attempt("crashes_in_stage3", "discard")["metrics"]["stage3_passed"], 0);
     let exact = attempt("exact", "keep");
     assert!(exact["metrics"]["worst_of_7"] == 1 && exact["feedback"].as_str().unwrap().contains("tried: 7 numbers"));

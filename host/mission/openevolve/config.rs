@@ -89,6 +89,24 @@ impl Config {
         self.take(path, |value| value.as_array()?.iter().map(read).collect())
     }
 
+    /// The plain values of a table, but for what may be a key or an endpoint.
+    pub fn table(&mut self, path: &str) -> Option<toml::Table> {
+        let is_private = |name: &str, value: &Value| {
+            let is_secret =
+                ["key", "token", "secret", "password"].iter().any(|word| name.to_lowercase().contains(word));
+            (is_secret && value.is_str()) || value.to_string().contains("://")
+        };
+        let mut table = toml::Table::new();
+        for key in self.unused() {
+            let name = key.strip_prefix(path).and_then(|rest| rest.strip_prefix('.'));
+            if let Some(name) = name.filter(|name| !name.contains('.')) {
+                let value = self.take(&key, |value| (!is_private(name, value)).then(|| value.clone()));
+                table.extend(value.map(|value| (name.to_owned(), value)));
+            }
+        }
+        (!table.is_empty()).then_some(table)
+    }
+
     /// Only names, never values.
     pub fn unused(&self) -> Vec<String> {
         self.0.keys().cloned().collect()

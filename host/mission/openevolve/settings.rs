@@ -10,7 +10,7 @@ use crate::tree::Tree;
 const FUEL_PER_SECOND: f64 = 8e9;
 
 /// Wall time is only a backstop, and a busy machine burns fuel more slowly than the virtual clock.
-const WALL_TIME_FACTOR: f64 = 4.0;
+const WALL_TIME_FACTOR: f64 = 8.0;
 
 /// The default ceilings of a mission's limits.
 const MAX_SECONDS: f64 = 3600.0;
@@ -31,6 +31,7 @@ pub fn write(task: &Task, config: &mut Config, is_native: bool) -> String {
         ("timeout", (!is_native).then(|| timeout.into())),
         ("cascade_evaluation", config.flag("evaluator.cascade_evaluation").map(Value::from)),
         ("cascade_thresholds", config.list("evaluator.cascade_thresholds", number).map(Value::from)),
+        ("evaluator_args", config.table("evaluator.evaluator_args").map(Value::from)),
         ("feature_dimensions", features.clone().map(Value::from)),
     ];
     let seed = config.take("random_seed", |value| value.as_integer().filter(|seed| *seed >= 0)).unwrap_or(42);
@@ -99,7 +100,7 @@ fn models(config: &mut Config) -> Vec<(String, f64)> {
         models.push((name, config.amount(&format!("llm.models.{}.weight", models.len())).unwrap_or(1.0)));
     }
     if let Some(name) = config.text("llm.primary_model") {
-        models.push((name, config.amount("llm.primary_model_weight").filter(|weight| *weight > 0.0).unwrap_or(1.0)));
+        models.push((name, config.amount("llm.primary_model_weight").unwrap_or(1.0)));
     }
     if let Some(name) = config.text("llm.secondary_model") {
         models.push((name, config.amount("llm.secondary_model_weight").unwrap_or(0.2)));

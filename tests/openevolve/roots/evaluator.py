@@ -29,7 +29,7 @@ def measure(path, numbers):
 
 
 def evaluate_stage1(path):
-    return {"runs": 1.0, "combined_score": 1 / (1 + abs(load(path).root(4) - 2))}
+    return {"runs": 1.0, "loads": True, "combined_score": 1 / (1 + abs(load(path).root(4) - 2))}
 
 
 def evaluate_stage2(path):

@@ -2,3 +2,5 @@ database:
   feature_dimensions: [second]
 evaluator:
   timeout: 20
+  evaluator_args:
+    scale: 2

@@ -10,7 +10,7 @@ from geometry import length
 CITIES = json.loads((Path(__file__).parent / "cities.json").read_text())
 
 
-def evaluate(program_path):
+def evaluate(program_path, scale=1):
     try:
         plan, box = runpy.run_path(program_path)["plan"], {}
         thread = threading.Thread(target=lambda: box.update(order=plan(list(CITIES))), daemon=True)
@@ -19,6 +19,6 @@ def evaluate(program_path):
         order = box["order"]
         assert sorted(order) == list(range(len(CITIES)))
         tour = [CITIES[index] for index in order]
-        return {"closed": -length(tour + tour[:1]), "open": -length(tour), "second": order[1], "valid": True}
+        return {"closed": -length(tour + tour[:1]), "open": -scale * length(tour), "second": order[1], "valid": True}
     except Exception:
         return {"closed": 0.0, "open": 0.0}

@@ -36,10 +36,10 @@ def take() -> list[BaseException]:
 
 
 @functools.cache
-def try_statements(path: str) -> list[ast.Try]:
+def catchers(path: str) -> list[ast.Try | ast.With]:
     """Inner ones first."""
     with open(path, "rb") as file:
-        found = [node for node in ast.walk(ast.parse(file.read())) if isinstance(node, ast.Try)]
+        found = [node for node in ast.walk(ast.parse(file.read())) if isinstance(node, ast.Try | ast.With)]
     return sorted(found, key=lambda node: -node.lineno)
 
 
@@ -53,18 +53,22 @@ def was_expected(error: BaseException) -> bool:
     if not path.startswith(HOME):
         return not top.tb_frame.f_globals.get("__name__", "").startswith("_openevolve")
     lineage = {cls.__name__ for cls in type(error).__mro__}
-    for statement in try_statements(path):
-        if statement.lineno <= top.tb_lineno <= (statement.body[-1].end_lineno or 0):
-            for handler in statement.handlers:
-                if names := lineage & caught_names(handler):
-                    return not names & BROAD or all(map(is_import_or_flag, statement.body))
+    for statement in catchers(path):
+        if not statement.lineno <= top.tb_lineno <= (statement.body[-1].end_lineno or 0):
+            continue
+        if isinstance(statement, ast.With):
+            # Such as `suppress(KeyError)` and `assertRaises(KeyError)`.
+            filters = [item.context_expr for item in statement.items]
+        else:
+            filters = [handler.type or ast.Name("BaseException") for handler in statement.handlers]
+        for expression in filters:
+            if names := lineage & names_in(expression):
+                return not names & BROAD or all(map(is_import_or_flag, statement.body))
     return True
 
 
-def caught_names(handler: ast.ExceptHandler) -> set[str]:
-    if handler.type is None:
-        return BROAD
-    names = {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(handler.type)}
+def names_in(expression: ast.expr) -> set[str]:
+    names = {getattr(node, "id", None) or getattr(node, "attr", "") for node in ast.walk(expression)}
     return {"OSError" if name == "IOError" else name for name in names}
 
 

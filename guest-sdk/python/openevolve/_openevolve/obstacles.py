@@ -81,7 +81,7 @@ def import_advice(name: str) -> str | None:
 
 
 def describe(error: BaseException) -> str:
-    return f"{origin(error)}\n{type(error).__name__}: {_errors.text(error)}. {advice(error)}"
+    return f"{origin(error)}\n{type(error).__name__}: {_errors.text(error).rstrip('.')}. {advice(error)}"
 
 
 def fail(obstacles: list[str]) -> NoReturn:

@@ -33,6 +33,7 @@ def evaluate() -> dict[str, Any]:
         raise obstacles.Unsupported("the evaluator is a folder; name the file that defines `evaluate`")
     home = os.path.dirname(evaluator)
     os.chdir(home)
+    os.environ["HOME"] = "/tmp"
     sys.path[0], sys.argv, _source.runner = home, [evaluator], "openevolve"
     stages.provide_package()
     guards.install()
@@ -86,8 +87,9 @@ class Session:
         return stage
 
     def is_suspect(self, error: BaseException, score: float) -> bool:
-        is_crash_without_score = isinstance(error, CandidateError) and score == 0
-        return is_crash_without_score or (obstacles.advice(error) is None and is_unexpected(error))
+        if isinstance(error, CandidateError) and (score == 0 or isinstance(error, TimeoutError)):
+            return True
+        return obstacles.advice(error) is None and is_unexpected(error)
 
     def sort(self, errors: list[BaseException], has_failed: bool) -> None:
         """Ends the evaluation if the sandbox, and not the program, may be why the score is what it is."""

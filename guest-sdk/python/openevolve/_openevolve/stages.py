@@ -5,6 +5,7 @@ As a script, it does so outside the sandbox: python3 THIS_FILE EVALUATOR PROGRAM
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import json
 import math
@@ -78,7 +79,8 @@ def mean(values: list[float]) -> float:
 
 
 def numeric(metrics: dict[str, Any]) -> dict[str, float]:
-    return {name: float(value) for name, value in metrics.items() if isinstance(value, int | float) and name != "error"}
+    """With flags, which stay flags."""
+    return {name: value for name, value in metrics.items() if isinstance(value, int | float) and name != "error"}
 
 
 def fitness(metrics: dict[str, Any], params: dict[str, Any]) -> float:
@@ -97,13 +99,14 @@ def fitness(metrics: dict[str, Any], params: dict[str, Any]) -> float:
 
 def reaches(metrics: dict[str, Any], threshold: float) -> bool:
     values = numeric(metrics)
-    return bool(values) and values.get("combined_score", mean(list(values.values()))) >= threshold
+    scores = [value for value in values.values() if not isinstance(value, bool)]
+    return values.get("combined_score", mean(scores) if scores else -math.inf) >= threshold
 
 
 def read(returned: object, params: dict[str, Any]) -> Stage:
     result = EvaluationResult(returned) if isinstance(returned, dict) else returned
     if not isinstance(result, EvaluationResult) or not isinstance(result.metrics, dict):
-        return Stage(faults=[f"The evaluator returned a {type(returned).__name__}, not a dict of metrics"])
+        raise TypeError(f"the evaluator returned a {type(returned).__name__}, not a dict of metrics")
     error, score = result.metrics.get("error"), fitness(result.metrics, params)
     # A number of that name may be a measure, such as the error of a fit.
     failed = bool(error) and score <= 0 if isinstance(error, str | bool) else error is not None and score == 0
@@ -118,7 +121,7 @@ def judge(module: ModuleType, params: dict[str, Any], run: Callable[[Any], Stage
     if not isinstance(thresholds, list) or not all(isinstance(threshold, int | float) for threshold in thresholds):
         raise TypeError("the param `cascade_thresholds` must be a list of numbers, such as [0.5, 0.75]")
     if not params.get("cascade_evaluation", True) or not hasattr(module, "evaluate_stage1"):
-        only = run(module.evaluate)
+        only = run(functools.partial(module.evaluate, **params.get("evaluator_args", {})))
         return verdict(only.result or EvaluationResult({"error": 0.0}), [only], params)
 
     stages = [run(module.evaluate_stage1)]
