@@ -91,8 +91,10 @@ fn the_programs_text_may_be_read_but_not_run() {
         true,
         5,
     );
+    assert_scores("own = {}; exec(open(__file__).read(), own); score = own['load'](path).answer()", true, 7);
     for way in [
         "exec(open(path).read(), {})",
+        "import zipfile; z = zipfile.ZipFile('/tmp/z.zip', 'w'); z.write(path, 'm.py'); z.close(); sys.path.append('/tmp/z.zip'); import m",
         "exec(compile('import os\\n' + open(path).read(), __file__, 'exec'), {})",
         "type(load)(compile(open(path).read(), 'x', 'exec'), {})()",
         "open('/tmp/w.py', 'w').write(open(path).read() + '#'); import runpy; runpy.run_path('/tmp/w.py')",

@@ -68,7 +68,8 @@ def check(is_spent: bool = False) -> None:
     now = time.monotonic()
     deadline = deadlines[-1] if deadlines else math.inf
     for key, (due, ring) in sorted(alarms.items(), key=lambda alarm: alarm[1][0]):
-        if due <= deadline and (is_spent or due <= now) and alarms.pop(key, None):
+        if due <= deadline and (is_spent or due <= now) and key in alarms:
+            del alarms[key]
             late.append("A call outlasted the evaluator's alarm")
             ring()
     if deadline < now or (is_spent and deadline < math.inf):

@@ -71,6 +71,9 @@ class Gate:
         if event not in ("compile", "exec", "function.__new__"):
             return
         caller = sys._getframe(1)
+        # Whoever runs it, as a loader of zip files or of bytecode might.
+        if event == "exec" and arguments[0].co_filename.startswith((PROGRAMS, "/tmp/")):
+            obstacles.refuse(NO_EXEC)
         if not caller.f_code.co_filename.startswith(obstacles.HOME):
             if caller.f_globals.get("__name__") not in GO_BETWEENS:
                 return
