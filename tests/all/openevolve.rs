@@ -209,7 +209,7 @@ fn init_carries_the_configuration_over_but_no_key_or_endpoint() {
 #[test]
 fn a_task_becomes_a_mission_in_place_and_keeps_no_crash() {
     let project = task("tour").at("task");
-    project.run(&["init", "--from-openevolve", "."]).exits(0);
+    assert!(project.run(&["init", "--from-openevolve", "."]).exits(0).stdout.contains("run --model NAME"));
     assert!(!project.git(&["ls-files"]).contains("config.yaml"));
     for (name, decision) in [("crashes", "discard"), ("gives_nothing", "discard"), ("by_angle", "keep")] {
         project.write("initial_program.py", project.read(&format!("attempts/{name}.py")));

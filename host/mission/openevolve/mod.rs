@@ -88,7 +88,8 @@ impl Task {
         }
         let mut config = self.config.clone();
         let settings = settings::write(self, &mut config, is_native);
-        let run_flags = settings::run_flags(&mut config);
+        let has_model = !settings::models(&mut self.config.clone()).is_empty();
+        let run_flags = settings::run_flags(&mut config, has_model);
         let goal = format!("# Goal\n\nChange {} so that the evaluator scores it higher.\n", self.program);
         Conversion { settings, goal, files, left_out: config.unused(), run_flags }
     }

@@ -94,7 +94,7 @@ fn limits(config: &mut Config, timeout: f64, is_native: bool) -> Lines {
     ]
 }
 
-fn models(config: &mut Config) -> Vec<(String, f64)> {
+pub fn models(config: &mut Config) -> Vec<(String, f64)> {
     let mut models = Vec::new();
     while let Some(name) = config.text(&format!("llm.models.{}.name", models.len())) {
         models.push((name, config.amount(&format!("llm.models.{}.weight", models.len())).unwrap_or(1.0)));
@@ -118,12 +118,13 @@ fn mutator(config: &mut Config) -> Lines {
         [(name, _)] => ("model", Some(name.as_str().into())),
         several => ("models", Some(Value::Array(several.iter().map(weighted).collect()))),
     };
+    let up_to = |most| move |value: &Value| number(value).filter(|given| (0.0..=most).contains(given)).map(Value::from);
     // One word is the name of a template, and not a message.
     let message = |value: &Value| value.as_str().filter(|text| text.trim().contains(' ')).map(Value::from);
     vec![
         models,
-        ("temperature", config.amount("llm.temperature").map(Value::from)),
-        ("top_p", config.amount("llm.top_p").map(Value::from)),
+        ("temperature", config.take("llm.temperature", up_to(2.0))),
+        ("top_p", config.take("llm.top_p", up_to(1.0))),
         ("max_tokens", config.count("llm.max_tokens").map(Value::from)),
         ("reasoning_effort", config.text("llm.reasoning_effort").map(Value::from)),
         ("edits", config.flag("diff_based_evolution").map(|diffs| if diffs { "blocks" } else { "whole" }.into())),
@@ -153,7 +154,7 @@ fn search(config: &mut Config, features: Option<Vec<String>>, is_native: bool) -
     ]
 }
 
-pub fn run_flags(config: &mut Config) -> Vec<String> {
+pub fn run_flags(config: &mut Config, has_model: bool) -> Vec<String> {
     // A URL can hold a key too, as a password or in its query.
     let is_plain = |url: &&str| url.starts_with("http") && !url.contains(['@', '?', '#']);
     let mut url = |path| config.take(path, |value| value.as_str().filter(is_plain).map(str::to_owned));
@@ -162,6 +163,7 @@ pub fn run_flags(config: &mut Config) -> Vec<String> {
     let url = url.unwrap_or_else(|| if is_withheld { "URL" } else { "https://api.openai.com/v1" }.into());
     let mut count = |path| config.count(path).map(|count| count.to_string());
     let flags = [
+        ("--model", (!has_model).then(|| "NAME".into())),
         ("--base-url", Some(url)),
         ("--iterations", count("max_iterations")),
         ("--patience", count("early_stopping_patience")),
