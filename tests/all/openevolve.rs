@@ -194,7 +194,8 @@ fn init_carries_the_configuration_over_but_no_key_or_endpoint() {
 
     let mission = project.at("mission");
     let attempt = |name: &str, decision: &str| {
-        mission.write("initial_program.py", project.read(&format!("task/attempts/{name}.py")));
+        let block = project.read(&format!("task/attempts/{name}.py"));
+        mission.write("initial_program.py", format!("# EVOLVE-BLOCK-START\n{block}# EVOLVE-BLOCK-END\n"));
         mission.attempt(name, decision)
     };
     assert_eq!(
