@@ -89,8 +89,10 @@ impl Catalog {
     }
 
     fn endpoint(&self, wish: &Wish<'_>, entry: &Entry) -> Result<Endpoint> {
-        // An entry's API and key belong to its own URL.
-        let is_moved = wish.base_url.zip(entry.base_url.as_ref()).is_some_and(|(flag, own)| !flag.has_origin_of(own));
+        // An entry's API and key belong to its own URL. Only the user can pair one that has none with a flag's.
+        let is_for =
+            |flag: &BaseUrl| entry.base_url.as_ref().map_or(wish.is_named_by_user, |own| flag.has_origin_of(own));
+        let is_moved = wish.base_url.is_some_and(|flag| !is_for(flag));
         let unlisted = Entry::default();
         let entry = if is_moved { &unlisted } else { entry };
         let given = wish.base_url.or(entry.base_url.as_ref());
@@ -130,6 +132,7 @@ mod tests {
     const KEYS: [(&str, &str); 3] = [("OPENAI_API_KEY", "o"), ("ANTHROPIC_API_KEY", "a"), ("OWN", "own")];
     const ENTRIES: &str = r#"
         keyed = { base_url = "http://box.test/v1", key_variable = "OWN" }
+        claude-work = { key_variable = "OWN" }
         keyless = { base_url = "https://box.test/x", api = "anthropic" }"#;
 
     /// The URL and the key of a request, which is never sent.
@@ -156,6 +159,9 @@ mod tests {
             ("m", true, "http://localhost.test/v1", "http://localhost.test/v1/chat/completions -"),
             ("keyed", false, "", "http://box.test/v1/chat/completions own"),
             ("keyed", false, "https://p.test/v1", "https://p.test/v1/chat/completions o"),
+            ("claude-work", false, "", "https://api.anthropic.com/v1/messages own"),
+            ("claude-work", false, "https://p.test", "https://p.test/v1/chat/completions o"),
+            ("claude-work", true, "https://p.test", "https://p.test/v1/messages own"),
             ("keyless", false, "", "https://box.test/x/v1/messages -"),
         ] {
             assert_eq!(route(name, is_named_by_user, flag, &KEYS), expected);

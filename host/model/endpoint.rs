@@ -33,17 +33,17 @@ impl Api {
 
     /// The endpoint of the API's own provider.
     pub fn home(self) -> BaseUrl {
-        BaseUrl(Uri::from_static(match self {
+        BaseUrl(Box::new(Uri::from_static(match self {
             Self::OpenAi => "https://api.openai.com/v1",
             Self::Anthropic => "https://api.anthropic.com/v1",
-        }))
+        })))
     }
 }
 
 /// It holds no credentials, so it may be shown and recorded.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct BaseUrl(Uri);
+pub struct BaseUrl(Box<Uri>);
 
 impl BaseUrl {
     pub fn is_loopback(&self) -> bool {
@@ -98,7 +98,13 @@ impl FromStr for BaseUrl {
         let is_web = |url: &Uri| {
             matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
         };
-        text.trim().parse().ok().filter(is_web).map(Self).ok_or("not a URL; write it like http://localhost:8080/v1")
+        text.trim()
+            .parse()
+            .ok()
+            .filter(is_web)
+            .map(Box::new)
+            .map(Self)
+            .ok_or("not a URL; write it like http://localhost:8080/v1")
     }
 }
 
@@ -139,7 +145,9 @@ impl Endpoint {
         match (&self.key_variable, &self.key) {
             (Some(variable), Some(_)) => format!("check the key in {variable}"),
             (Some(variable), None) => format!("set {variable} to its key"),
-            (None, _) => "no key was sent, so name one as this model's `key_variable` in your config.toml".into(),
+            (None, _) => {
+                "no key was sent, so give this model a `base_url` and a `key_variable` in your config.toml".into()
+            }
         }
     }
 }

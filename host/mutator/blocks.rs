@@ -11,6 +11,9 @@ use crate::tree::Tree;
 /// No more matches than these are looked at in a file.
 const MAX_MATCHES: usize = 64;
 
+/// Shifting adds indentation to every line, which must not multiply the size of a reply without end.
+const MAX_SHIFTED_BYTES: usize = 64 << 20;
+
 pub struct Block<'a> {
     pub path: Option<&'a str>,
     pub search: Vec<&'a str>,
@@ -42,6 +45,12 @@ pub fn apply(blocks: &[Block<'_>], parent: &Tree, shown: &[String]) -> Result<Ed
         let Place { path, lines, way } =
             block.place(&files, parent).map_err(|fault| format!("the SEARCH of block {number} {fault}"))?;
         let source = files.entry(path.clone()).or_default();
+        let size: usize = block.replace.iter().map(|line| line.len()).sum();
+        if way == Match::Loosely
+            && size.saturating_mul(indentation(&source.lines[lines.start]).len()) > MAX_SHIFTED_BYTES
+        {
+            return Err(format!("block {number} is too large to be indented anew"));
+        }
         let replacement = block.replacement(&source.lines[lines.clone()], way);
         source.lines.splice(lines, replacement);
         edits.insert(path, Some(source.blob()));

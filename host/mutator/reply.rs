@@ -186,6 +186,7 @@ mod tests {
         assert_eq!(edited("x\n", &(block("x", "y") + &block("y", "z") + &block("b", "c"))), "a.py:z\nb.py:both\nc\n");
         assert!(edited("x\n", &(block("x", "y") + &block("q", "z"))).contains("block 2 matches nothing"));
         assert!(edited("x\n", &(block("x", "y") + "<<<<<<< SEARCH\nx\n")).contains("block 2 has no"));
+        assert!(edited(&(" ".repeat(9000) + "x\n"), &block("x", &"y\n".repeat(9000))).contains("too large"));
         assert!(edited("x = 10\n", &block("x = 1", "x = 2")).contains("matches nothing"));
     }
 

@@ -184,3 +184,14 @@ fn a_models_code_finds_no_key_in_its_environment() {
     let server = ModelServer::start([Answer::edit("10", "11")]);
     assert_eq!(run(&project, &server, "--model m --iterations 1 --allow-native").exits(0).json()["best"], 11);
 }
+
+#[test]
+fn silence_costs_one_iteration_and_endless_failures_end_the_run() {
+    let project = Project::scoring("[mutator]\nmodel = \"m\"\ntimeout = \"0.2s\"");
+    run(&project, &ModelServer::start([Answer::Silence]), "--iterations 1").exits(0);
+    assert_reasons(&project, &["no reply came within the `timeout`"]);
+
+    let server = ModelServer::start((0..20).map(|_| Answer::error(503, "retry-after-ms: 1", "Busy")));
+    run(&Project::scoring(""), &server, "--model m --iterations 1").is_refused(&["HTTP 503: Busy", "8 retries"]);
+    assert_eq!(server.asked().len(), 9);
+}
