@@ -46,6 +46,7 @@ mod mission;
 mod model;
 mod mutator;
 mod native;
+mod reflect;
 mod sandbox;
 mod scope;
 mod seed;

@@ -38,7 +38,7 @@ pub fn demo(session: &Session, folder: &Path) -> Result<Exit> {
         bounds: Bounds { iterations: Some(ITERATIONS), ..Bounds::default() },
         jobs: 1,
         new_segment: false,
-        choice: Choice::default(),
+        choice: Box::default(),
     };
     let mutator = mutators::choose(&mut mission, &Choice::default())?;
     let run = search(session, &host, &mission, &*mutator, start, Lines::Kept)?.run;

@@ -23,7 +23,8 @@ pub fn run(session: &Session, args: &RunArgs) -> Result<Exit> {
     let earlier = serde_json::from_value(resumed.map(|run| run.mutator_flags).unwrap_or_default().into())?;
     let (mutator, choice) = args.mutator.choose(&mut mission, earlier)?;
     let bounds = Bounds { max_runtime, iterations, target, patience, max_tokens, max_cost };
-    let start = if args.resume { Start::Resume } else { Start::New { bounds, jobs, new_segment, choice } };
+    let start =
+        if args.resume { Start::Resume } else { Start::New { bounds, jobs, new_segment, choice: choice.into() } };
     let ended = search(session, &environment::host(jobs)?, &mission, &*mutator, start, Lines::All)?;
     let status = views::current_status(&mission)?;
     let log = render::path(&mission.run_folders()?.decision_log(&ended.run.id));

@@ -17,8 +17,8 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
 use crate::folder::{self, Tally};
-use crate::guest::Guest;
 use crate::guest::build::Author;
+use crate::guest::{Guest, Runner, openevolve};
 use crate::history::Snapshot;
 use crate::sandbox::{self, Limits, Outcome};
 use crate::scope::is_within;
@@ -70,8 +70,11 @@ impl Inputs {
         candidate.packages = evaluator.packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
         let runtimes = evaluator.possible_runtimes().iter().chain(candidate.possible_runtimes());
-        let runtimes: Map<_, _> =
+        let mut runtimes: Map<_, _> =
             runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
+        if evaluator.runner == Some(Runner::OpenEvolve) {
+            runtimes.insert("openevolve".into(), openevolve::files("").digest().to_string().into());
+        }
         let mut template = Evaluation::new(evaluator, candidate);
         template.data =
             Data(paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?.unwrap_or_default());

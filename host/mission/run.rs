@@ -42,7 +42,7 @@ pub struct Bounds {
 
 pub enum Start {
     /// `jobs` is how many proposals are tried at once.
-    New { bounds: Bounds, jobs: usize, new_segment: bool, choice: Choice },
+    New { bounds: Bounds, jobs: usize, new_segment: bool, choice: Box<Choice> },
     /// Go on with the latest run, under the bounds that it began with.
     Resume,
 }

@@ -1,0 +1,4 @@
+//! `reflect`.
+
+pub mod claude;
+pub mod transcript;
