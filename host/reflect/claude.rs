@@ -1,1 +1,250 @@
-//! Claude Code's hooks.
+//! Claude Code's hooks: what one reads, what it prints, and its entry in the settings.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::error::usage;
+
+const EVENT: &str = "UserPromptSubmit";
+const MAX_SETTINGS: u64 = 16 << 20;
+
+/// The most characters that arrive whole. Claude Code replaces more with a short preview.
+pub const MAX_CONTEXT: usize = 10_000;
+
+pub struct HookInput {
+    pub transcript: Option<PathBuf>,
+}
+
+/// `None` if it is not a hook's JSON.
+pub fn read_input(stdin: &[u8]) -> Option<HookInput> {
+    // The prompt is left unparsed, since it may hold half of a surrogate pair.
+    let text = crate::text::decode(stdin)?;
+    let fields: std::collections::HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
+    let field = |name: &str| serde_json::from_str::<String>(fields.get(name)?.get()).ok();
+    let transcript = field("transcript_path");
+    (transcript.is_some() || field("hook_event_name").is_some()).then(|| {
+        let folder = PathBuf::from(field("cwd").unwrap_or_default());
+        HookInput { transcript: transcript.filter(|path| !path.is_empty()).map(|path| folder.join(path)) }
+    })
+}
+
+/// What a `UserPromptSubmit` hook prints to add context.
+pub fn output(context: &str) -> Value {
+    json!({ "hookSpecificOutput": { "hookEventName": EVENT, "additionalContext": context } })
+}
+
+/// Adds or replaces our hook, or with `None` removes it. Returns whether the file changed.
+pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
+    let shown = settings_file.display();
+    ensure!(command.is_none_or(is_ours), "the hook's command must have the words `reflect before-chat`");
+    let failed = |error: io::Error| usage!("cannot change {shown}: {error}; check the path and its permissions");
+    let file = behind_links(settings_file).map_err(failed)?;
+    let (bytes, permissions) = match fs::metadata(&file) {
+        Ok(found) if found.is_file() && found.len() <= MAX_SETTINGS => {
+            (fs::read(&file).map_err(failed)?, Some(found.permissions()))
+        }
+        Ok(_) => return Err(usage!("{shown} is not a regular file of at most 16 MiB; name a settings file")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), None),
+        Err(error) => return Err(failed(error)),
+    };
+    let refused =
+        |cause: anyhow::Error| usage!("cannot use {shown}: {cause}; it is unchanged, so fix it and try again");
+    let before = crate::text::decode(&bytes).ok_or_else(|| refused(anyhow!("it is not UTF-8")))?;
+    let before = if before.trim().is_empty() { "{}\n" } else { &before };
+    let after = edit(before, command).map_err(refused)?;
+    if after == before {
+        return Ok(false);
+    }
+    replace(&file, &encode_like(&bytes, &after), permissions).map_err(failed)?;
+    Ok(true)
+}
+
+fn is_ours(command: &str) -> bool {
+    let words: Vec<_> = command.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c)).collect();
+    words
+        .into_iter()
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .windows(2)
+        .any(|w| w == ["reflect", "before-chat"])
+}
+
+/// Unlike `canonicalize`, also follows a link to a file that does not exist yet.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..40 {
+        let Ok(target) = fs::read_link(&path) else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its links form a loop"))
+}
+
+fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
+    let units = || [0xfeff].into_iter().chain(text.encode_utf16());
+    match original {
+        [0xff, 0xfe, ..] => units().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => units().flat_map(u16::to_be_bytes).collect(),
+        [0xef, 0xbb, 0xbf, ..] => ["\u{feff}", text].concat().into(),
+        _ => text.into(),
+    }
+}
+
+fn replace(file: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
+    let folder = file.parent().unwrap_or(file);
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(contents)?;
+    if let Ok(old) = fs::metadata(file) {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root can give a file away, and only root needs to.
+        fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).ok();
+    }
+    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(file).map(drop)?)
+}
+
+/// Changes only the bytes of our own entry.
+fn edit(text: &str, command: Option<&str>) -> Result<String> {
+    let mut text = text.to_owned();
+    // One change at a time, since each moves all that follows it.
+    while let Some((range, new)) = next_change(&text, command)? {
+        text.replace_range(range, &new);
+    }
+    Ok(text)
+}
+
+type Change = (Range<usize>, String);
+
+fn next_change(text: &str, command: Option<&str>) -> Result<Option<Change>> {
+    let root = Node::parse(text, serde_json::from_str::<&RawValue>(text)?.get(), '{', "the top level")?;
+    let group = || json!({ "hooks": [{ "type": "command", "command": command }] });
+    let Some((hooks_at, hooks)) = root.child("hooks", '{')? else {
+        return Ok(command.map(|_| root.add(Some("hooks"), &json!({ EVENT: [group()] }))));
+    };
+    let Some((groups_at, groups)) = hooks.child(EVENT, '[')? else {
+        return Ok(command.map(|_| hooks.add(Some(EVENT), &json!([group()]))));
+    };
+    let mut wanted = command;
+    for (group_at, group) in groups.items.iter().enumerate() {
+        let group = Node::parse(text, group.value, '{', "each group of hooks")?;
+        let Some((_, list)) = group.child("hooks", '[')? else { continue };
+        for (hook_at, hook) in list.items.iter().enumerate() {
+            let hook = Node::parse(text, hook.value, '{', "each hook")?;
+            let Some((_, item)) = hook.find("command") else { continue };
+            let Some(old) = serde_json::from_str::<String>(item.value).ok().filter(|old| is_ours(old)) else {
+                continue;
+            };
+            match wanted.take() {
+                Some(new) if new == old => {}
+                Some(new) => return Ok(Some((span(text, item.value), json!(new).to_string()))),
+                None => {
+                    // What held only our hook goes with it.
+                    let levels = [(&list, hook_at), (&groups, group_at), (&hooks, groups_at)];
+                    let shared = levels.into_iter().find(|(node, _)| node.items.len() > 1);
+                    let (node, index) = shared.unwrap_or((&root, hooks_at));
+                    return Ok(Some(node.remove(index)));
+                }
+            }
+        }
+    }
+    Ok(wanted.map(|_| groups.add(None, &group())))
+}
+
+/// An object or an array, as it is written in `text`.
+struct Node<'a> {
+    text: &'a str,
+    inside: Range<usize>,
+    items: Vec<Item<'a>>,
+}
+
+struct Item<'a> {
+    key: Option<String>,
+    value: &'a str,
+    /// From the key to the end of the value.
+    range: Range<usize>,
+}
+
+impl<'a> Node<'a> {
+    /// `source` is a part of `text` that is valid JSON.
+    fn parse(text: &'a str, source: &'a str, opening: char, name: &str) -> Result<Self> {
+        if !source.starts_with(opening) {
+            bail!("{name} must be {}", if opening == '{' { "an object" } else { "an array" });
+        }
+        let inside = &source[1..source.len() - 1];
+        let (mut rest, mut items) = (inside, Vec::new());
+        let mut next = || {
+            rest = rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+            let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?.ok()?.get();
+            rest = &rest[value.len()..];
+            Some(value)
+        };
+        while let Some(first) = next() {
+            let (key, value) = match opening {
+                '{' => (serde_json::from_str(first).ok(), next().unwrap_or(first)),
+                _ => (None, first),
+            };
+            items.push(Item { key, value, range: span(text, first).start..span(text, value).end });
+        }
+        Ok(Self { text, inside: span(text, inside), items })
+    }
+
+    /// Of two equal keys the last counts, as in JavaScript.
+    fn find(&self, key: &str) -> Option<(usize, &Item<'a>)> {
+        self.items.iter().enumerate().rfind(|(_, item)| item.key.as_deref() == Some(key))
+    }
+
+    fn child(&self, key: &str, opening: char) -> Result<Option<(usize, Self)>> {
+        let parse = |(index, item): (_, &Item<'a>)| Ok((index, Self::parse(self.text, item.value, opening, key)?));
+        self.find(key).map(parse).transpose()
+    }
+
+    fn add(&self, key: Option<&str>, value: &Value) -> Change {
+        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
+        let step = self.text.lines().map(indentation).find(|step| !step.is_empty()).unwrap_or("  ");
+        let margin_at = |offset: usize| indentation(self.text[..offset].rsplit('\n').next().unwrap_or_default());
+        let key = key.map(|key| format!("\"{key}\": ")).unwrap_or_default();
+        let on_own_line =
+            |margin: &str| format!("\n{key}{}", pretty(value, step)).replace('\n', &[newline, margin].concat());
+        let Some(last) = self.items.last() else {
+            let margin = margin_at(self.inside.start);
+            return (self.inside.clone(), [&on_own_line(&[margin, step].concat()), newline, margin].concat());
+        };
+        let is_inline = !self.text[self.inside.start..last.range.start].contains('\n');
+        let item = if is_inline { format!(" {key}{value}") } else { on_own_line(margin_at(last.range.start)) };
+        (last.range.end..last.range.end, format!(",{item}"))
+    }
+
+    fn remove(&self, index: usize) -> Change {
+        let range = match (index, self.items.get(1)) {
+            (0, None) => self.inside.clone(),
+            (0, Some(second)) => self.items[0].range.start..second.range.start,
+            _ => self.items[index - 1].range.end..self.items[index].range.end,
+        };
+        (range, String::new())
+    }
+}
+
+/// Where `part`, which is a slice of `text`, lies in it.
+fn span(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    start..start + part.len()
+}
+
+fn indentation(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+fn pretty(value: &Value, step: &str) -> String {
+    let (mut bytes, style) = (Vec::new(), serde_json::ser::PrettyFormatter::with_indent(step.as_bytes()));
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, style)).expect("memory takes any value");
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,236 @@
+//! Joins messages into turns, and tells new turns from those that were given before.
+
+use std::collections::{HashSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::Turn;
+use super::message::{Message, Progress, fingerprint};
+
+const MAX_TEXT: usize = 4096;
+/// How many turns are known again by their id, over all files.
+const MAX_IDS: usize = 8192;
+/// How many turns are known again by their text, in each file.
+const MAX_MARKS: usize = 1024;
+
+/// The ids of the latest turns. A resumed or forked session repeats them in another file.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Given(VecDeque<u64>);
+
+pub struct Sink<'a> {
+    pub given: &'a mut Given,
+    pub on_turn: &'a mut dyn FnMut(Turn),
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conversation {
+    open: Option<Open>,
+    /// The marks of the latest turns without an id, as far as the file has been read.
+    marks: VecDeque<u64>,
+    /// How many came before those, and the mark of the very first.
+    forgotten: u64,
+    first: Option<u64>,
+    /// After a rewrite: the turns of the earlier text that may yet come again.
+    expected: VecDeque<u64>,
+    expected_forgotten: u64,
+    /// The length and the mark of the start of the last answer that was given, since it may still grow.
+    last: Option<(usize, u64)>,
+    /// A turn that spans a rewrite. It is real only if the new text does not repeat the old.
+    doubtful: Option<Turn>,
+    /// Whether a new turn came since the rewrite.
+    has_news: bool,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Open {
+    user: String,
+    answer: String,
+    ids: Vec<u64>,
+    progress: Progress,
+    /// It was counted, and is kept only to bring its mark up to date.
+    is_counted: bool,
+    /// It began in an earlier text of the file.
+    is_carried: bool,
+}
+
+impl Conversation {
+    pub fn push(&mut self, message: Message, sink: &mut Sink) {
+        match (message, &mut self.open) {
+            (Message::Aside { text, .. }, Some(open)) if !open.is_counted => append(&mut open.user, &text),
+            (Message::User { text, ids } | Message::Aside { text, ids }, _) => {
+                self.count(sink);
+                // A message that got no answer belongs with the next one, unless that only repeats it.
+                let earlier = self.open.take().filter(|open| open.answer.is_empty() && !open.is_carried);
+                let mut user = earlier.map(|open| open.user).filter(|user| *user != text).unwrap_or_default();
+                append(&mut user, &text);
+                self.open = Some(Open { user, ids, ..Open::default() });
+            }
+            (Message::Answer { text, progress }, Some(open)) => {
+                append(&mut open.answer, &text);
+                open.progress = progress;
+                if progress == Progress::Done {
+                    self.close(sink);
+                }
+            }
+            (Message::Tool, Some(open)) => open.progress = Progress::Working,
+            (Message::Machine, Some(open)) if open.progress != Progress::Working => self.close(sink),
+            (Message::End, _) => self.close(sink),
+            _ => {}
+        }
+    }
+
+    /// One whole conversation on one line. A log of requests repeats the history in each.
+    pub fn push_list(&mut self, messages: Vec<Message>, sink: &mut Sink) {
+        let (mut turns, mut list) = (Vec::new(), Self::default());
+        let ends_with_user =
+            messages.iter().rfind(|message| matches!(message, Message::User { .. } | Message::Answer { .. }));
+        let ends_with_user = matches!(ends_with_user, Some(Message::User { .. }));
+        // A line that goes on from the one before, which ended with a question.
+        let starts_with_answer = matches!(messages.first(), Some(Message::Answer { .. } | Message::Tool));
+        list.open = self.open.take().filter(|open| starts_with_answer && !open.is_counted);
+        let mut inner = Sink { given: sink.given, on_turn: &mut |turn| turns.push(turn), warnings: Vec::new() };
+        messages.into_iter().for_each(|message| list.push(message, &mut inner));
+        list.pause(false, &mut inner);
+        let unfinished = list.open.filter(|open| !open.is_counted);
+
+        // The last turn is the line's own, even if an earlier one was the same.
+        let history = turns.len().saturating_sub(usize::from(!ends_with_user && unfinished.is_none()));
+        let earlier: HashSet<u64> = self.marks.iter().copied().collect();
+        let is_known = |turn: &Turn| earlier.contains(&mark(turn));
+        let repeated = turns[..history].iter().rposition(is_known).map_or(0, |index| index + 1);
+        turns.into_iter().skip(repeated).for_each(|turn| self.count_by_text(turn, sink));
+        self.open = unfinished;
+    }
+
+    /// At the end of the file: counts an answer that seems complete.
+    pub fn pause(&mut self, is_quiet: bool, sink: &mut Sink) {
+        match self.open.as_ref().map(|open| open.progress) {
+            Some(Progress::Resting) => self.count(sink),
+            Some(Progress::Unsure) if is_quiet => self.count(sink),
+            _ => {}
+        }
+        if let Some(turn) = self.doubtful.take() {
+            self.give(turn, sink);
+        }
+        if self.has_news {
+            self.expect_nothing();
+        }
+    }
+
+    /// Whether a turn would be counted if the file stayed as it is.
+    pub fn is_unsure(&self) -> bool {
+        self.open
+            .as_ref()
+            .is_some_and(|open| open.progress == Progress::Unsure && !open.is_counted && !open.answer.is_empty())
+    }
+
+    /// The file is about to be read from its start. In a log, an open turn may go on there.
+    pub fn rewind(&mut self, is_log: bool, sink: &mut Sink) {
+        if self.open.as_ref().is_some_and(|open| open.is_counted) {
+            self.close(sink);
+        }
+        let open = self.open.take().filter(|_| is_log);
+        self.open = open.map(|open| Open { is_carried: true, ..open });
+        self.marks.append(&mut self.expected);
+        self.expected = std::mem::take(&mut self.marks);
+        self.expected_forgotten += std::mem::take(&mut self.forgotten);
+        self.has_news = false;
+    }
+
+    /// What follows is a new file, whatever it has in common with the old.
+    pub fn expect_nothing(&mut self) {
+        self.expected.clear();
+        self.expected_forgotten = 0;
+    }
+
+    fn close(&mut self, sink: &mut Sink) {
+        self.count(sink);
+        self.open.take_if(|open| open.is_counted);
+    }
+
+    fn count(&mut self, sink: &mut Sink) {
+        let Some(open) = self.open.as_mut().filter(|open| !open.answer.is_empty()) else { return };
+        let turn = Turn { user: open.user.clone(), answer: open.answer.clone() };
+        let was_counted = std::mem::replace(&mut open.is_counted, true);
+        if !open.ids.is_empty() {
+            let given = &mut sink.given.0;
+            let unknown: Vec<u64> = open.ids.iter().copied().filter(|id| !given.contains(id)).collect();
+            if !was_counted && unknown.len() == open.ids.len() {
+                (sink.on_turn)(turn);
+            }
+            given.extend(unknown);
+            given.drain(..given.len().saturating_sub(MAX_IDS));
+            self.open = None;
+        } else if open.is_carried {
+            self.doubtful = Some(turn);
+            self.open = None;
+        } else if !was_counted {
+            self.count_by_text(turn, sink);
+        } else if let Some(last) = self.marks.back_mut().filter(|_| self.expected.is_empty()) {
+            *last = mark(&turn);
+        }
+    }
+
+    /// Old turns come again in their old order, though any of them may have been left out.
+    fn count_by_text(&mut self, turn: Turn, sink: &mut Sink) {
+        let mark = mark(&turn);
+        if self.marks.is_empty() && self.first.replace(mark) != Some(mark) {
+            self.expected_forgotten = 0;
+        }
+        let has_grown = || self.last.is_some_and(|(length, start)| start_mark(&turn, length) == (length, start));
+        let found = || {
+            let same = self.expected.iter().position(|old| *old == mark);
+            same.or_else(|| self.expected.len().checked_sub(1).filter(|_| has_grown()))
+        };
+        let doubtful = self.doubtful.take();
+        if self.expected_forgotten > 0 {
+            self.expected_forgotten -= 1;
+        } else if let Some(index) = found() {
+            self.expected.drain(..=index);
+        } else {
+            doubtful.into_iter().for_each(|turn| self.give(turn, sink));
+            return self.give(turn, sink);
+        }
+        self.remember(mark);
+    }
+
+    fn give(&mut self, turn: Turn, sink: &mut Sink) {
+        self.remember(mark(&turn));
+        // Clipping changes the middle of an answer as it grows, but never this much of its start.
+        self.last = Some(start_mark(&turn, MAX_TEXT / 4));
+        self.has_news = true;
+        (sink.on_turn)(turn);
+    }
+
+    fn remember(&mut self, mark: u64) {
+        self.marks.push_back(mark);
+        if self.marks.len() > MAX_MARKS {
+            self.marks.pop_front();
+            self.forgotten += 1;
+        }
+    }
+}
+
+fn mark(turn: &Turn) -> u64 {
+    start_mark(turn, MAX_TEXT).1
+}
+
+fn start_mark(turn: &Turn, length: usize) -> (usize, u64) {
+    let start = &turn.answer.as_bytes()[..length.min(turn.answer.len())];
+    (start.len(), fingerprint([turn.user.as_bytes(), start]))
+}
+
+/// Adds a paragraph, and keeps the start and the end of the whole.
+fn append(text: &mut String, more: &str) {
+    const GAP: &str = "\n[…]\n";
+    if !text.is_empty() && !more.is_empty() {
+        text.push_str("\n\n");
+    }
+    text.push_str(more);
+    if text.len() > MAX_TEXT {
+        let half = (MAX_TEXT - GAP.len()) / 2;
+        let (start, end) = (text.floor_char_boundary(half), text.ceil_char_boundary(text.len() - half));
+        *text = [&text[..start], GAP, &text[end..]].concat();
+    }
+}
