@@ -67,13 +67,9 @@ pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
 }
 
 fn is_ours(command: &str) -> bool {
-    let words: Vec<_> = command.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c)).collect();
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .windows(2)
-        .any(|w| w == ["reflect", "before-chat"])
+    let words = command.split(|c: char| c.is_whitespace() || "\"';&|()".contains(c));
+    let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+    words.windows(2).any(|pair| pair == ["reflect", "before-chat"])
 }
 
 /// Unlike `canonicalize`, also follows a link to a file that does not exist yet.
@@ -247,4 +243,90 @@ fn pretty(value: &Value, step: &str) -> String {
     let (mut bytes, style) = (Vec::new(), serde_json::ser::PrettyFormatter::with_indent(step.as_bytes()));
     value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, style)).expect("memory takes any value");
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
+    use super::*;
+
+    const OURS: &str = "'/my bin/wasmeval' reflect before-chat";
+
+    #[test]
+    fn reads_only_a_hooks_input() {
+        let input = br#"{"hook_event_name":"UserPromptSubmit","transcript_path":"/t.jsonl","prompt":"\ud83d"}"#;
+        assert_eq!(read_input(input).unwrap().transcript, Some("/t.jsonl".into()));
+        assert_eq!(read_input(br#"{"hook_event_name":"Stop","transcript_path":""}"#).unwrap().transcript, None);
+        for other in ["", "hello", "[]", r#"{"role":"user"}"#] {
+            assert!(read_input(other.as_bytes()).is_none(), "{other}");
+        }
+        let printed = r#"{"hookSpecificOutput":{"hookEventName":"UserPromptSubmit","additionalContext":"a"}}"#;
+        assert_eq!(output("a").to_string(), printed);
+    }
+
+    #[test]
+    fn adding_and_removing_restores_every_byte() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("settings.json");
+        for before in [
+            "{}\n",
+            r#"{"z":1.50,"a":[1e3,123456789012345678901234567890],"s":"\u00e9\/"}"#,
+            "\u{feff}{\r\n\t\"z\": 1.0,\r\n\t\"hooks\": {\r\n\t\t\"Stop\": []\r\n\t}\r\n}\r\n",
+            r#"{ "hooks": { "UserPromptSubmit": [ {"hooks": [{"command": "reflect before-chatter"}]} ] } }"#,
+        ] {
+            fs::write(&file, before).unwrap();
+            assert!(!set_hook(&file, None).unwrap());
+            assert!(set_hook(&file, Some("old reflect before-chat")).unwrap());
+            assert!(set_hook(&file, Some(OURS)).unwrap());
+            assert!(!set_hook(&file, Some(OURS)).unwrap());
+            let after = fs::read_to_string(&file).unwrap();
+            let settings: Value = serde_json::from_str(after.trim_start_matches('\u{feff}')).unwrap();
+            let group = settings["hooks"][EVENT].as_array().unwrap().last().unwrap();
+            assert_eq!(*group, json!({ "hooks": [{ "type": "command", "command": OURS }] }));
+            assert!(!after.contains("old"));
+            assert!(set_hook(&file, None).unwrap());
+            assert_eq!(fs::read_to_string(&file).unwrap(), before);
+        }
+    }
+
+    #[test]
+    fn new_lines_look_like_the_old() {
+        let after = edit("{\r\n\t\"a\": 1\r\n}", Some(OURS)).unwrap();
+        assert_eq!(after, pretty(&serde_json::from_str(&after).unwrap(), "\t").replace('\n', "\r\n"));
+    }
+
+    #[test]
+    fn one_of_ours_stays_and_keeps_its_options() {
+        let hooks = |list: Value| json!({ "hooks": { EVENT: [{ "hooks": list }] } }).to_string();
+        let (old, other) = (json!({ "command": "reflect before-chat", "timeout": 5 }), json!({ "command": "date" }));
+        let before = hooks(json!([old, other, old]));
+        assert_eq!(edit(&before, Some(OURS)).unwrap(), hooks(json!([{ "command": OURS, "timeout": 5 }, other])));
+        assert_eq!(edit(&before, None).unwrap(), hooks(json!([other])));
+    }
+
+    #[test]
+    fn links_and_permissions_stay() {
+        let folder = tempfile::tempdir().unwrap();
+        let (link, real) = (folder.path().join("settings.json"), folder.path().join("dotfiles/claude.json"));
+        symlink("dotfiles/claude.json", &link).unwrap();
+        assert!(!set_hook(&link, None).unwrap() && !real.exists());
+        assert!(set_hook(&link, Some(OURS)).unwrap());
+        fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+        assert!(set_hook(&link, None).unwrap());
+        assert!(link.is_symlink());
+        assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+        assert_eq!(fs::read_dir(real.parent().unwrap()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_parsed_is_not_touched() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("settings.json");
+        for bad in [&b"{\"a\":1,}"[..], b"// note\n{}", b"[]", b"7", b"{\"hooks\":[]}", b"{\"a\":\"\xe9\"}"] {
+            fs::write(&file, bad).unwrap();
+            assert!(set_hook(&file, Some(OURS)).unwrap_err().to_string().contains("settings.json"));
+            assert_eq!(fs::read(&file).unwrap(), bad);
+        }
+    }
 }

@@ -40,6 +40,7 @@ pub struct Conversation {
     doubtful: Option<Turn>,
     /// Whether a new turn came since the rewrite.
     has_news: bool,
+    is_log: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,27 +55,36 @@ struct Open {
     is_carried: bool,
 }
 
+impl Open {
+    fn is_under_way(&self) -> bool {
+        !self.is_counted && self.progress == Progress::Working
+    }
+}
+
 impl Conversation {
     pub fn push(&mut self, message: Message, sink: &mut Sink) {
         match (message, &mut self.open) {
-            (Message::Aside { text, .. }, Some(open)) if !open.is_counted => append(&mut open.user, &text),
+            (Message::Aside { text, .. }, Some(open)) if open.is_under_way() => append(&mut open.user, &text),
             (Message::User { text, ids } | Message::Aside { text, ids }, _) => {
                 self.count(sink);
                 // A message that got no answer belongs with the next one, unless that only repeats it.
                 let earlier = self.open.take().filter(|open| open.answer.is_empty() && !open.is_carried);
                 let mut user = earlier.map(|open| open.user).filter(|user| *user != text).unwrap_or_default();
                 append(&mut user, &text);
+                self.doubtful.take_if(|turn| turn.user == user);
                 self.open = Some(Open { user, ids, ..Open::default() });
             }
             (Message::Answer { text, progress }, Some(open)) => {
                 append(&mut open.answer, &text);
                 open.progress = progress;
-                if progress == Progress::Done {
-                    self.close(sink);
-                }
             }
             (Message::Tool, Some(open)) => open.progress = Progress::Working,
+            // What is said next answers the machine.
+            (Message::Machine, Some(open)) if open.answer.is_empty() && open.progress == Progress::Resting => {
+                self.open = None;
+            }
             (Message::Machine, Some(open)) if open.progress != Progress::Working => self.close(sink),
+            (Message::End, Some(open)) if open.answer.is_empty() => open.progress = Progress::Resting,
             (Message::End, _) => self.close(sink),
             _ => {}
         }
@@ -103,14 +113,19 @@ impl Conversation {
         self.open = unfinished;
     }
 
-    /// At the end of the file: counts an answer that seems complete.
-    pub fn pause(&mut self, is_quiet: bool, sink: &mut Sink) {
+    /// Counts an answer that seems complete.
+    pub fn count_complete(&mut self, is_quiet: bool, sink: &mut Sink) {
         match self.open.as_ref().map(|open| open.progress) {
             Some(Progress::Resting) => self.count(sink),
             Some(Progress::Unsure) if is_quiet => self.count(sink),
             _ => {}
         }
-        if let Some(turn) = self.doubtful.take() {
+    }
+
+    /// At the end of a file that is not cut short.
+    pub fn pause(&mut self, is_quiet: bool, sink: &mut Sink) {
+        self.count_complete(is_quiet, sink);
+        if let Some(turn) = self.doubtful.take_if(|_| self.open.is_none()) {
             self.give(turn, sink);
         }
         if self.has_news {
@@ -125,6 +140,11 @@ impl Conversation {
             .is_some_and(|open| open.progress == Progress::Unsure && !open.is_counted && !open.answer.is_empty())
     }
 
+    /// The open turn goes on in another file.
+    pub fn leave_open_turn(&mut self) {
+        self.open = None;
+    }
+
     /// The file is about to be read from its start. In a log, an open turn may go on there.
     pub fn rewind(&mut self, is_log: bool, sink: &mut Sink) {
         if self.open.as_ref().is_some_and(|open| open.is_counted) {
@@ -135,11 +155,19 @@ impl Conversation {
         self.marks.append(&mut self.expected);
         self.expected = std::mem::take(&mut self.marks);
         self.expected_forgotten += std::mem::take(&mut self.forgotten);
-        self.has_news = false;
+        (self.doubtful, self.has_news, self.is_log) = (None, false, is_log);
     }
 
     /// What follows is a new file, whatever it has in common with the old.
-    pub fn expect_nothing(&mut self) {
+    pub fn begin_new_file(&mut self, sink: &mut Sink) {
+        self.rewind(true, sink);
+        self.expect_nothing();
+        if let Some(open) = &mut self.open {
+            open.is_carried = false;
+        }
+    }
+
+    fn expect_nothing(&mut self) {
         self.expected.clear();
         self.expected_forgotten = 0;
     }
@@ -167,7 +195,7 @@ impl Conversation {
             self.open = None;
         } else if !was_counted {
             self.count_by_text(turn, sink);
-        } else if let Some(last) = self.marks.back_mut().filter(|_| self.expected.is_empty()) {
+        } else if let Some(last) = self.marks.back_mut() {
             *last = mark(&turn);
         }
     }
@@ -200,6 +228,10 @@ impl Conversation {
         // Clipping changes the middle of an answer as it grows, but never this much of its start.
         self.last = Some(start_mark(&turn, MAX_TEXT / 4));
         self.has_news = true;
+        // A list may have been edited in the middle, but a log that differs has started afresh.
+        if self.is_log {
+            self.expect_nothing();
+        }
         (sink.on_turn)(turn);
     }
 

@@ -1,5 +1,6 @@
 //! Keeps the place in one file while it grows, is rewritten or is rotated.
 
+use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
@@ -8,6 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+use super::Listing;
 use super::conversation::{Conversation, Sink};
 use super::message::{Message, fingerprint};
 use super::records::{self, Line, List, MAX_RECORD};
@@ -18,7 +20,7 @@ const QUIET_SECONDS: u64 = 30;
 const MAX_STRANGE_LINES: u64 = 1000;
 
 /// Changes whenever the file does. The device is left out, since a restart may renumber it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Stamp {
     inode: u64,
     length: u64,
@@ -123,31 +125,48 @@ impl Transcript {
         renamed.or_else(copied).map(|(other, _)| other.clone())
     }
 
-    /// Reads the rest of the file that was at `path`, and then those that were rotated after it.
-    pub fn finish_rotated(&mut self, path: &Path, old: &Path, is_replaced: bool, sink: &mut Sink) -> io::Result<()> {
+    /// Reads the rest of the file that was at `path`, and then those that were rotated after it. Returns the
+    /// state for `old` if that is listed, and so is read under its own name from now on.
+    pub fn finish_rotated(
+        &mut self,
+        path: &Path,
+        old: &Path,
+        listing: &Listing,
+        sink: &mut Sink,
+    ) -> io::Result<Option<Self>> {
         self.read_changes(old, sink)?;
-        let finished = self.stamp.map(|stamp| stamp.modified);
-        if self.place.is_none() || !is_rotation_of(old, path) {
-            return Ok(());
+        let is_replaced = listing.contains_key(path);
+        let mut moved = listing.contains_key(old).then(|| self.clone());
+        let is_rotation = self.place.is_some() && is_rotation_of(old, path);
+        if let Some(finished) = self.stamp.filter(|_| is_rotation) {
+            // Of two files with one time, the lower number is the newer.
+            let age = |path: &Path, stamp: &Stamp| (stamp.modified, Reverse(path.to_owned()));
+            let is_alike = |other: &Path| other.extension() != path.extension() || old.extension() == path.extension();
+            let mut later = siblings(path);
+            later.retain(|(other, _)| is_rotation_of(other, path) && is_alike(other) && !listing.contains_key(other));
+            later.retain(|(other, stamp)| age(other, stamp) > age(old, &finished));
+            later.sort_by_key(|(other, stamp)| age(other, stamp));
+            for (other, _) in later {
+                self.begin_new_file(sink);
+                self.read_changes(&other, sink)?;
+            }
         }
-        let mut later = siblings(path);
-        later.retain(|(other, stamp)| {
-            Some(stamp.modified) > finished && is_rotation_of(other, path) && other.extension() != path.extension()
-        });
-        later.sort_by_key(|(_, stamp)| stamp.modified);
-        for (other, _) in later {
+        if let Some(moved) = &mut moved {
+            if is_replaced && is_rotation {
+                moved.conversation.leave_open_turn();
+            } else {
+                self.conversation.leave_open_turn();
+            }
+            self.stamp = None;
+        }
+        if (is_replaced && is_rotation) || (moved.is_some() && self.place.is_some()) {
             self.begin_new_file(sink);
-            self.read_changes(&other, sink)?;
         }
-        if is_replaced {
-            self.begin_new_file(sink);
-        }
-        Ok(())
+        Ok(moved)
     }
 
     fn begin_new_file(&mut self, sink: &mut Sink) {
-        self.conversation.rewind(true, sink);
-        self.conversation.expect_nothing();
+        self.conversation.begin_new_file(sink);
         (self.stamp, self.place) = (None, Some(Place::default()));
     }
 
@@ -156,7 +175,8 @@ impl Transcript {
         let stamp = Stamp::of(&file.metadata()?);
         let resumed = self.place.filter(|place| place.offset > 0 && place.is_in(&file));
         let mut found = Findings { has_messages: resumed.is_some(), ..Findings::default() };
-        if resumed.is_none() {
+        // A log that has given nothing since it was last rewound needs no second rewind.
+        if resumed.is_none() && self.place.is_none_or(|place| place.offset > 0) {
             self.conversation.rewind(self.place.is_some(), sink);
             self.place = self.place.map(|_| Place::default());
         }
@@ -184,6 +204,8 @@ impl Transcript {
         self.stamp = Some(stamp);
         if !self.is_cut {
             self.conversation.pause(false, sink);
+        } else if self.place.is_some() {
+            self.conversation.count_complete(false, sink);
         }
         self.report(path, &found, sink);
         Ok(())
@@ -205,7 +227,7 @@ impl Transcript {
         let is_alone = source.fill_buf()?.trim_ascii().is_empty();
         let text = first.text();
         let may_be_list = match records::parse(text) {
-            Some(value) => is_alone && messages_of(&value).is_some(),
+            Some(value) => is_alone && messages_of(&value).is_some_and(|list| list.iter().all(|item| item.is_object())),
             None => first.is_too_long() || matches!(text.first(), Some(b'[' | b'{')),
         };
         if may_be_list {
@@ -215,9 +237,7 @@ impl Transcript {
                 items += 1;
                 match item.as_ref().map(Message::of) {
                     Some(Some(message)) => {
-                        if !std::mem::replace(&mut found.has_messages, true) {
-                            self.place = None;
-                        }
+                        (found.has_messages, self.place) = (true, None);
                         self.conversation.push(message, sink);
                     }
                     Some(None) => {}
@@ -254,7 +274,8 @@ impl Transcript {
                     }
                     None if line.is_ended => found.skip("line", place.lines + 1),
                     None => {
-                        self.is_cut = found.has_messages || matches!(line.text().first(), Some(b'[' | b'{'));
+                        // 0xef may be the start of a BOM.
+                        self.is_cut = found.has_messages || matches!(line.text().first(), Some(b'[' | b'{' | 0xef));
                         found.is_strange |= !self.is_cut;
                         break;
                     }

@@ -37,7 +37,6 @@ pub enum Progress {
     Unsure,
     /// Nothing says that more will come.
     Resting,
-    Done,
 }
 
 /// Text that starts with one of these tags was written by a program, all of it.
@@ -91,7 +90,7 @@ pub fn fingerprint<const N: usize>(parts: [&[u8]; N]) -> u64 {
 impl Message {
     /// `None` if the entry is in no known format.
     pub fn of(entry: &Value) -> Option<Self> {
-        if entry["role"].is_string() {
+        if entry["role"].is_string() && !entry["message"].is_object() {
             return Some(Self::of_role(entry));
         }
         let kind = entry["type"].as_str()?;
@@ -121,8 +120,7 @@ impl Message {
         match kind {
             _ if entry["isSidechain"] == true || has("parent_tool_use_id") => Self::Other,
             "user" if has("toolUseResult") || has("sourceToolUseID") || has("sourceToolAssistantUUID") => Self::Tool,
-            "user" if entry["isMeta"] == true || entry["isCompactSummary"] == true => Self::Other,
-            "user" if !is_human(entry) => Self::Machine,
+            "user" if entry["isCompactSummary"] == true || !is_human(entry) => Self::Machine,
             "user" => Self::prompt(&message["content"], Some(entry)),
             "assistant" if entry["isApiErrorMessage"] == true || message["model"] == "<synthetic>" => Self::Other,
             "assistant" => Self::answer(message),
@@ -189,7 +187,7 @@ impl Message {
             _ if text.is_empty() => Progress::Unsure,
             Some(Some("tool_use" | "pause_turn")) => Progress::Working,
             Some(None | Some("max_tokens")) => Progress::Unsure,
-            Some(Some(_)) => Progress::Done,
+            Some(Some(_)) => Progress::Resting,
             None if message["status"] == "in_progress" => Progress::Unsure,
             None => Progress::Resting,
         };

@@ -4,9 +4,12 @@ mod conversation;
 mod file;
 mod message;
 mod records;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -61,10 +64,9 @@ impl Reader {
         let mut moved = Vec::new();
         for (path, transcript) in &mut self.files {
             let Some(old) = transcript.rotated_to(path, listing.get(path)) else { continue };
-            if listing.contains_key(&old) {
-                moved.push((old, std::mem::take(transcript)));
-            } else if let Err(error) = transcript.finish_rotated(path, &old, listing.contains_key(path), &mut sink) {
-                faults.insert(unreadable(&old, &error));
+            match transcript.finish_rotated(path, &old, &listing, &mut sink) {
+                Ok(state) => moved.extend(state.map(|state| (old, state))),
+                Err(error) => drop(faults.insert(unreadable(&old, &error))),
             }
         }
         self.files.extend(moved);
@@ -90,21 +92,20 @@ impl Reader {
 
     /// The files to read, each under one name.
     fn list(&self, faults: &mut BTreeSet<String>) -> Listing {
-        let mut listing = Listing::new();
+        let mut paths = Vec::new();
         for path in &self.followed {
-            visit(path, 0, &mut listing, faults);
+            visit(path, 0, &mut paths, faults);
         }
         // Of several links to one file, the name that has been read keeps it.
-        let mut paths: Vec<_> = listing.into_iter().collect();
         paths.sort_by_key(|(path, _)| !self.files.contains_key(path));
         let mut distinct = BTreeSet::new();
-        paths.retain(|(_, stamp)| distinct.insert(*stamp));
+        paths.retain(|(_, file)| distinct.insert((file.dev(), file.ino())));
         if paths.len() > MAX_FILES {
-            paths.sort_by_key(|(_, stamp)| std::cmp::Reverse(stamp.modified));
+            paths.sort_by_key(|(_, file)| std::cmp::Reverse(file.mtime()));
             paths.truncate(MAX_FILES);
             faults.insert(format!("only the newest {MAX_FILES} transcripts are read; move older ones away"));
         }
-        paths.into_iter().collect()
+        paths.into_iter().map(|(path, file)| (path, Stamp::of(&file))).collect()
     }
 }
 
@@ -115,7 +116,7 @@ fn oldest_first(listing: &Listing) -> Vec<(&PathBuf, &Stamp)> {
 }
 
 /// Lists a file, or a folder and the folders right inside it.
-fn visit(path: &Path, depth: usize, listing: &mut Listing, faults: &mut BTreeSet<String>) {
+fn visit(path: &Path, depth: usize, listing: &mut Vec<(PathBuf, Metadata)>, faults: &mut BTreeSet<String>) {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     // Claude Code keeps these beside its transcripts. None holds a user's words.
     let is_other = name.starts_with('.') || ["subagents", "tool-results", "sessions-index.json"].contains(&&*name);
@@ -132,7 +133,7 @@ fn visit(path: &Path, depth: usize, listing: &mut Listing, faults: &mut BTreeSet
         _ if !is_wanted => return,
         Ok(_) if path.to_str().is_none() => format!("the name of {shown} is not UTF-8; rename it"),
         Ok(found) if found.is_file() => {
-            listing.insert(path.to_owned(), Stamp::of(&found));
+            listing.push((path.to_owned(), found));
             return;
         }
         Ok(_) => format!("{shown} is not a regular file; have the chat write its transcript to a file"),
