@@ -67,7 +67,7 @@ impl Agent {
         }
     }
 
-    fn settings_folder(self, reach: &Reach) -> PathBuf {
+    pub fn settings_folder(self, reach: &Reach) -> PathBuf {
         let (in_project, in_home, moved) = match self {
             Self::Claude => (".claude", ".claude", variable("CLAUDE_CONFIG_DIR")),
             Self::Opencode => {

@@ -172,6 +172,8 @@ Examples:
   wasmeval mcp
   wasmeval mcp --dialect pi --allow-native")]
     Mcp(super::mcp::McpArgs),
+    /// Have a chat agent learn rules from its conversations
+    Reflect(super::reflect::ReflectArgs),
     /// Teach an agent to run the loop
     #[command(subcommand)]
     #[command(after_help = "\

@@ -58,6 +58,15 @@ pub fn cache_folder() -> Result<PathBuf> {
     folder.ok_or_else(|| usage!("there is no home folder for the cache; set WASMEVAL_CACHE_DIR"))
 }
 
+/// Absolute, since a daemon and a hook start elsewhere.
+pub fn data_folder() -> Result<PathBuf> {
+    let folder = variable("WASMEVAL_DATA_DIR")
+        .or_else(|| Some(variable("XDG_DATA_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
+        .or_else(|| Some(std::env::home_dir()?.join(".local/share/wasmeval")));
+    let folder = folder.filter(|folder| folder.is_absolute());
+    folder.ok_or_else(|| usage!("there is no folder for your data; set WASMEVAL_DATA_DIR to an absolute path"))
+}
+
 pub fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

@@ -11,6 +11,9 @@ pub struct McpArgs {
     /// Whose tools and files to stand in for
     #[arg(long, value_enum, default_value = "opencode", ignore_case = true)]
     dialect: Dialect,
+    /// The memory of the reflect tools
+    #[arg(long, value_name = "NAME", env = "WASMEVAL_MEMORY", default_value = "default")]
+    memory: String,
 }
 
 pub fn serve(session: &Session, args: McpArgs) -> Result<Exit> {
@@ -20,6 +23,7 @@ pub fn serve(session: &Session, args: McpArgs) -> Result<Exit> {
         folder: std::env::current_dir().context("cannot find the current folder")?,
         mission: session.mission.clone(),
         host: Box::new(|| environment::host(0)),
+        memory: Box::new(move || super::reflect::memory(&args.memory)),
         equip: Box::new(move |mission| {
             Session { terminal: Terminal::new(false), mission: None, allow_native }.equip(mission)
         }),

@@ -14,6 +14,7 @@ mod init;
 mod mcp;
 mod mutators;
 mod openevolve;
+mod reflect;
 mod render;
 mod report;
 mod run;
@@ -121,6 +122,7 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Export { file } => verify::export(session, &file),
         Command::Import { file } => verify::import(session, &file),
         Command::Mcp(args) => mcp::serve(session, args),
+        Command::Reflect(args) => reflect::reflect(session, args),
         Command::Skill(command) => skill::skill(session, command),
         Command::Runtime(command) => runtimes::runtime(session, command),
         Command::Doctor => runtimes::doctor(session),

@@ -117,7 +117,7 @@ fn author(installed: &[u8], sealed: &str) -> Author {
 }
 
 /// A cloned repository could bring a link, to have files written elsewhere.
-fn refuse_a_way_out(root: &Path, file: &Path) -> Result<()> {
+pub fn refuse_a_way_out(root: &Path, file: &Path) -> Result<()> {
     let real = file.ancestors().find_map(|path| path.canonicalize().ok());
     if real.is_some_and(|real| real.starts_with(root)) {
         return Ok(());

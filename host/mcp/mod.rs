@@ -10,6 +10,7 @@ mod log;
 mod notes;
 mod opencode;
 mod pi;
+mod reflect;
 mod server;
 mod session;
 mod state;
@@ -29,6 +30,7 @@ pub use server::serve;
 use crate::cancel::Cancel;
 use crate::evaluation::{Host, to_json};
 use crate::mission::Mission;
+use crate::reflect::Memory;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Dialect {
@@ -52,6 +54,7 @@ pub struct Setting {
     /// The mission for a session that names no command.
     pub mission: Option<String>,
     pub host: Box<dyn Fn() -> Result<Host> + Send + Sync>,
+    pub memory: Box<dyn Fn() -> Result<Memory> + Send + Sync>,
     /// Gives a mission the user's settings and consent.
     pub equip: Box<dyn Fn(Mission) -> Result<Mission> + Send + Sync>,
 }

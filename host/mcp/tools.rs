@@ -8,7 +8,7 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Answer, Call, Dialect, opencode, pi, status};
+use super::{Answer, Call, Dialect, opencode, pi, reflect, status};
 use crate::error::usage;
 use crate::text;
 
@@ -71,9 +71,23 @@ pub fn of(dialect: Dialect) -> Vec<Tool> {
             Tool::new("try_experiment", TRY, pi::try_once),
         ],
     };
-    let mut status = Tool::new("autoresearch_status", STATUS, status::status);
-    status.listing.annotations = Some(ToolAnnotations::new().read_only(true));
-    tools.push(status);
+    tools.extend([
+        Tool::new("autoresearch_status", STATUS, status::status).reading(),
+        Tool::new("reflect_once", "Review the latest turns of the chat now, and learn rules from them.", reflect::once),
+        Tool::new("reflect_rules", "List the rules that were learnt (查看迭代规则).", reflect::rules).reading(),
+        Tool::new(
+            "reflect_scores",
+            "List the latest reviews with their self-assessed scores (查看迭代评分).",
+            reflect::scores,
+        )
+        .reading(),
+        Tool::new(
+            "reflect_start",
+            "Keep reviewing the chat in the background (持续迭代). Only if the user asks.",
+            reflect::start,
+        ),
+        Tool::new("reflect_stop", "Stop reviewing in the background (停止迭代).", reflect::stop),
+    ]);
     tools
 }
 
@@ -99,6 +113,11 @@ impl Tool {
             Ok(answer)
         };
         Self { listing, run: Arc::new(run) }
+    }
+
+    fn reading(mut self) -> Self {
+        self.listing.annotations = Some(ToolAnnotations::new().read_only(true));
+        self
     }
 
     pub fn only_reads(&self) -> bool {

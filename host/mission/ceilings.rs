@@ -20,7 +20,7 @@ const DEFAULTS: Limits = Limits {
 
 /// Refuses a limit above its ceiling. It is not lowered, since the scores would then be others.
 pub fn admit(mission: &Mission) -> Result<()> {
-    let (UserSettings { ceilings: set, .. }, file) = UserSettings::read(mission)?;
+    let (UserSettings { ceilings: set, .. }, file) = UserSettings::read(mission.user_settings.as_deref())?;
     let (asked, most) = (&mission.settings.limits, set.over(DEFAULTS));
     let time = |time: Duration| humantime::format_duration(time).to_string();
     let checks = mission.settings.checks.as_ref().and_then(|checks| checks.timeout);

@@ -30,10 +30,10 @@ mod prompts;
 mod protect;
 pub mod run;
 mod search;
-mod settings;
+pub mod settings;
 mod stages;
 pub mod trial;
-mod user;
+pub mod user;
 pub mod verify;
 
 use std::path::{Path, PathBuf};
@@ -42,6 +42,7 @@ use anyhow::Result;
 
 pub use experiment::Recorded;
 pub use inputs::Inputs;
+pub use policy::why_not_a_pass;
 pub use settings::SomeLimits;
 
 use crate::error::usage;

@@ -98,7 +98,7 @@ fn with_keys(
     mission: &mut Mission,
     make: impl FnOnce(&Mission, &Catalog) -> Result<Box<dyn Mutator>>,
 ) -> Result<Box<dyn Mutator>> {
-    let (user, file) = UserSettings::read(mission)?;
+    let (user, file) = UserSettings::read(mission.user_settings.as_deref())?;
     let environment = mission.machine.as_ref().map_or(&[][..], |machine| &machine.environment);
     let catalog = Catalog::new(user.models, file, environment);
     let mutator = make(mission, &catalog)?;

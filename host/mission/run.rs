@@ -284,7 +284,7 @@ fn condition_met(lab: &Lab<'_>) -> Result<Option<End>> {
 }
 
 /// Runs `work`, and cancels it when the deadline passes or the file `request` appears.
-fn watching<T>(request: &Path, deadline: Option<Time>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
+pub fn watching<T>(request: &Path, deadline: Option<Time>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         let (_while_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {

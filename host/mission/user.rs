@@ -1,9 +1,10 @@
 //! The user's own `config.toml`, which no repository can write.
 
+use std::path::Path;
+
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::Mission;
 use super::settings::{self, SomeLimits};
 use crate::error::usage;
 use crate::model::Entries;
@@ -21,8 +22,8 @@ pub struct UserSettings {
 
 impl UserSettings {
     /// The settings, and their file's name in errors.
-    pub fn read(mission: &Mission) -> Result<(Self, String)> {
-        let path = mission.user_settings.as_ref().map(|folder| folder.join(FILE));
+    pub fn read(folder: Option<&Path>) -> Result<(Self, String)> {
+        let path = folder.map(|folder| folder.join(FILE));
         let file =
             path.as_ref().map_or_else(|| format!("$WASMEVAL_CONFIG_DIR/{FILE}"), |path| path.display().to_string());
         match path.filter(|path| path.exists()).map(std::fs::read) {

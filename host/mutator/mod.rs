@@ -7,7 +7,7 @@ mod guest;
 mod model;
 mod prompt;
 pub mod regions;
-mod reply;
+pub mod reply;
 mod source;
 mod template;
 pub mod tune;

@@ -1,4 +1,115 @@
-//! `reflect`.
+//! An agent that learns rules from its conversations, and improves the code that does so.
+//!
+//! Rules and code are each a mission in a repository of their own, so every change is an experiment:
+//! sandboxed, judged, logged and reversible. The hook only reads a file that the last good change left.
 
 pub mod claude;
+pub mod cycle;
+pub mod daemon;
+pub mod hook;
+mod logic;
+mod review;
+pub mod rulebook;
+pub mod rules;
+mod settings;
+pub mod shelf;
+mod state;
 pub mod transcript;
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use logic::Logic;
+pub use state::Choices;
+
+use crate::cancel::Cancel;
+use crate::error::usage;
+use crate::evaluation::Host;
+use crate::folder;
+
+/// Of each file that a memory stores.
+const VERSION: u64 = 1;
+
+/// All that one agent has learnt, in a folder that only its user can read.
+pub struct Memory {
+    pub name: String,
+    pub folder: PathBuf,
+    /// The folder of the user's `config.toml`.
+    pub user_settings: Option<PathBuf>,
+    /// For the model's key.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+/// What work on a memory needs.
+#[derive(Clone, Copy)]
+pub struct Means<'a> {
+    pub memory: &'a Memory,
+    pub host: &'a Host,
+    pub cancel: &'a Cancel,
+    /// Hears of progress and of warnings.
+    pub tell: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Memory {
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let unwritable = |error| usage!("cannot create {}: {error}; set WASMEVAL_DATA_DIR", self.folder.display());
+        folder::create_private(&self.folder).map_err(unwritable)
+    }
+}
+
+impl Means<'_> {
+    /// Whoever changes a memory holds this.
+    fn lock(&self) -> Result<File> {
+        self.memory.create()?;
+        folder::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || (self.tell)("waiting for a cycle to end"))
+    }
+}
+
+/// After a crash or a power cut, the file is either as it was or whole.
+fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        let (draft, home) = (path.with_added_extension("new"), path.with_file_name(""));
+        fs::create_dir_all(&home)?;
+        let mut file = File::create(&draft)?;
+        file.write_all(contents).and_then(|()| file.sync_data())?;
+        fs::rename(draft, path).and_then(|()| File::open(home)?.sync_all())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn to_versioned(value: &impl Serialize) -> Result<String> {
+    let mut json = serde_json::json!({"version": VERSION});
+    if let (Value::Object(fields), Value::Object(more)) = (&mut json, serde_json::to_value(value)?) {
+        fields.extend(more);
+    }
+    Ok(format!("{json:#}\n"))
+}
+
+fn from_versioned<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
+    let damaged = |error: serde_json::Error| usage!("{} is damaged: {error}; mend it, or move it away", file.display());
+    let json: Value = serde_json::from_str(&crate::text::decode(bytes).unwrap_or_default()).map_err(damaged)?;
+    if json["version"] != VERSION {
+        return Err(usage!("{} is not of version {VERSION}, which this wasmeval reads; upgrade it", file.display()));
+    }
+    serde_json::from_value(json).map_err(damaged)
+}
+
+fn read_if_there(file: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(file) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        read => {
+            read.map(Some).map_err(|error| usage!("cannot read {}: {error}; check its permissions", file.display()))
+        }
+    }
+}

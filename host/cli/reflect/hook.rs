@@ -1,0 +1,79 @@
+//! `reflect before-chat`, and `reflect install`, which has Claude Code call it.
+
+use std::io::Read;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use crate::cli::agents::{Agent, Reach};
+use crate::cli::{Exit, Session, environment};
+use crate::reflect::{Memory, claude, hook};
+
+/// A hook's input holds the whole prompt.
+const MAX_INPUT: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub struct BeforeChat {
+    /// The system prompt that the rules are added to
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    system: Option<String>,
+    /// Act as Claude Code's UserPromptSubmit hook, and have that conversation reviewed
+    #[arg(long, conflicts_with = "system")]
+    claude: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Install {
+    /// Only for you in this project, not in every project
+    #[arg(long)]
+    project: bool,
+    /// Take the hook out again
+    #[arg(long)]
+    remove: bool,
+}
+
+/// Whatever goes wrong, the chat goes on.
+pub fn before_chat(session: &Session, memory: Result<Memory>, flags: &BeforeChat) -> Exit {
+    let memory = memory.inspect_err(|error| session.terminal.note(&format!("warning: {error:#}"))).ok();
+    let rules = memory.as_ref().map(hook::rules).unwrap_or_default();
+    if flags.claude {
+        let mut input = Vec::new();
+        let _ = std::io::stdin().take(MAX_INPUT).read_to_end(&mut input);
+        let transcript = claude::read_input(&input).and_then(|input| input.transcript);
+        memory.zip(transcript).inspect(|(memory, transcript)| hook::announce(memory, transcript));
+        if !rules.is_empty() {
+            let output = claude::output(&rules);
+            session.terminal.result(&output, || output.to_string());
+        }
+    } else {
+        let parts = flags.system.iter().chain([&rules]).map(|part| part.trim_end()).filter(|part| !part.is_empty());
+        let system = parts.collect::<Vec<_>>().join("\n\n");
+        session.terminal.result(&json!({"system": system}), || system.clone());
+    }
+    Exit::Success
+}
+
+pub fn install(session: &Session, memory: &Memory, flags: &Install) -> Result<()> {
+    let reach = if flags.project { Reach::project()? } else { Reach::personal()? };
+    // The command has this machine's paths, so it is not for a project's shared settings.
+    let file =
+        Agent::Claude.settings_folder(&reach).join(if flags.project { "settings.local.json" } else { "settings.json" });
+    if let Reach::Project(root) = &reach {
+        crate::cli::skill::refuse_a_way_out(root, &file)?;
+    }
+    let quoted = |path: &std::path::Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
+    let program = quoted(&std::env::current_exe().context("cannot find this program")?)?;
+    let (data, name) = (quoted(&environment::data_folder()?)?, &memory.name);
+    // Exit code 2 would block the user's message, and any other would show an error.
+    let command = format!("WASMEVAL_DATA_DIR={data} {program} reflect before-chat --claude --memory={name} || true");
+    let changed = claude::set_hook(&file, (!flags.remove).then_some(&command))?;
+    session.terminal.result(&json!({"path": file.to_string_lossy(), "changed": changed}), || match flags.remove {
+        true => format!("{} has no hook of wasmeval's now.", file.display()),
+        false => format!(
+            "The hook is in {}. New conversations get the rules, and are noted for review.\n\
+             `wasmeval reflect start --model NAME` starts learning, and sends those conversations to that model.",
+            file.display()
+        ),
+    });
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! The daemon, which counts turns and runs each cycle that falls due.
+
+use std::fs::{self, File, OpenOptions};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::settings::Settings;
+use super::state::{Choices, State};
+use super::{Means, Memory, cycle, hook};
+use crate::embedding::this_program;
+use crate::error::{ErrorKind, usage};
+use crate::mission::run::watching;
+
+/// The hidden subcommand of `reflect` that leads to [`serve`].
+pub const SUBCOMMAND: &str = "daemon";
+
+const LOCK: &str = "daemon.lock";
+const STOP: &str = "daemon.stop";
+const LOG: &str = "daemon.log";
+const MAX_LOG: u64 = 1 << 20;
+const POLL: Duration = Duration::from_millis(20);
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_BACK_OFF: Duration = Duration::from_secs(300);
+
+#[derive(Serialize)]
+pub struct Status {
+    pub memory: PathBuf,
+    pub running: bool,
+    pub model: Option<String>,
+    pub transcripts: Vec<PathBuf>,
+    pub turns: u64,
+    pub cycles: u64,
+    pub next_cycle_at: u64,
+    pub log: PathBuf,
+}
+
+pub fn status(memory: &Memory) -> Result<Status> {
+    let (settings, state) = (Settings::read(memory)?, State::load(memory)?);
+    let mut transcripts: Vec<_> = state.conversation.reader.followed().into_iter().map(PathBuf::from).collect();
+    let announced: Vec<_> = hook::announced(memory).into_iter().map(|(_, transcript)| transcript).collect();
+    transcripts.retain(|transcript| !announced.contains(transcript));
+    transcripts.extend(announced);
+    Ok(Status {
+        memory: memory.folder.clone(),
+        running: is_running(memory),
+        next_cycle_at: state.next_due(&settings),
+        transcripts,
+        turns: state.conversation.count,
+        cycles: state.cycles,
+        model: state.model,
+        log: memory.path(LOG),
+    })
+}
+
+fn is_running(memory: &Memory) -> bool {
+    File::open(memory.path(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}
+
+/// Remembers what was chosen, and refuses what a daemon could only put in its log.
+pub fn prepare(means: Means<'_>, choices: &Choices) -> Result<()> {
+    if is_running(means.memory) {
+        return Err(busy(means.memory));
+    }
+    let _lock = means.lock()?;
+    Settings::read(means.memory)?;
+    let mut state = State::load(means.memory)?;
+    state.choose_model(choices);
+    cycle::client(means.memory, &state)?;
+    choices.transcripts.iter().for_each(|transcript| state.conversation.reader.follow(transcript));
+    state.save(means.memory)
+}
+
+fn busy(memory: &Memory) -> anyhow::Error {
+    ErrorKind::Busy
+        .error(format!("a daemon is running for {}; `wasmeval reflect stop` ends it", memory.folder.display()))
+}
+
+/// Starts a daemon that outlives this process.
+pub fn start(memory: &Memory) -> Result<()> {
+    let path = memory.path(LOG);
+    let log = OpenOptions::new().append(true).create(true).open(&path);
+    let log = log.with_context(|| format!("cannot write {}", path.display()))?;
+    let mut command = Command::new(this_program()?);
+    command.arg0("wasmeval").args(["reflect", SUBCOMMAND, "--memory", &memory.name]).current_dir("/");
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
+    let started = Instant::now();
+    while !is_running(memory) {
+        if child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
+            return Err(usage!("the daemon did not start; {} says why", path.display()));
+        }
+        std::thread::sleep(POLL);
+    }
+    // A server that lives on would otherwise collect dead children.
+    std::thread::spawn(move || child.wait());
+    Ok(())
+}
+
+/// Returns whether one was running.
+pub fn stop(memory: &Memory) -> Result<bool> {
+    let (was_running, started) = (is_running(memory), Instant::now());
+    while is_running(memory) {
+        fs::write(memory.path(STOP), "").with_context(|| format!("cannot write to {}", memory.folder.display()))?;
+        if started.elapsed() > PATIENCE {
+            return Err(ErrorKind::Busy.error("the daemon was asked to stop, and has not yet; try again"));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(was_running)
+}
+
+/// Works until it is cancelled or stopped. The lock dies with the process.
+pub fn serve(means: Means<'_>) -> Result<()> {
+    let Means { memory, cancel, tell, .. } = means;
+    let _ = fs::remove_file(memory.path(STOP));
+    let (lock, started) = (File::create(memory.path(LOCK))?, Instant::now());
+    // Whoever asks whether one is running holds the lock for a moment.
+    while lock.try_lock().is_err() {
+        if started.elapsed() > 25 * POLL {
+            return Err(busy(memory));
+        }
+        std::thread::sleep(POLL);
+    }
+    tell("started");
+    let (mut told, mut failures) = (Vec::new(), 0);
+    watching(&memory.path(STOP), None, cancel, || {
+        while !cancel.is_cancelled() {
+            let mut remarks = Vec::new();
+            failures = match tick(means, &mut remarks) {
+                Err(error) if !cancel.is_cancelled() => {
+                    remarks.push(format!("{error:#}. The daemon keeps trying"));
+                    (failures + 1).min(16)
+                }
+                _ => 0,
+            };
+            remarks.iter().filter(|remark| !told.contains(*remark)).for_each(|remark| tell(remark));
+            told = remarks;
+            trim_log(memory);
+            let interval = Settings::read(memory).unwrap_or_default().interval();
+            let (pause, since) =
+                (interval.saturating_mul(1 << failures).min(MAX_BACK_OFF.max(interval)), Instant::now());
+            while since.elapsed() < pause && !cancel.is_cancelled() {
+                std::thread::sleep((5 * POLL).min(pause));
+            }
+        }
+    });
+    tell("stopped");
+    Ok(())
+}
+
+fn tick(means: Means<'_>, warnings: &mut Vec<String>) -> Result<()> {
+    let _lock = Means { tell: &|_| (), ..means }.lock()?;
+    let (settings, mut state) = (Settings::read(means.memory)?, State::load(means.memory)?);
+    cycle::finish(means, &settings, &mut state)?.inspect(|cycle| (means.tell)(&cycle.summary()));
+    *warnings = state.catch_up(means, &settings)?;
+    loop {
+        let (due, every) = (state.next_due(&settings), settings.every as u64);
+        if due > state.conversation.count {
+            return Ok(());
+        }
+        let turns = state.conversation.up_to(due, &settings);
+        // A change of settings can put a cycle at turns that are forgotten.
+        if turns.is_empty() {
+            state.reviewed = due;
+            continue;
+        } else if due > state.reviewed + every.max(settings.turns as u64) + every - 1 {
+            warnings.push(format!("cycles before turn {due} are passed over, since `backlog` is {}", settings.backlog));
+        }
+        (means.tell)(&cycle::run(means, &settings, &mut state, turns, Some(due))?.summary());
+    }
+}
+
+/// The daemon appends to it, so it goes on at the start.
+fn trim_log(memory: &Memory) {
+    let path = memory.path(LOG);
+    if path.metadata().is_ok_and(|log| log.len() > MAX_LOG) {
+        let _ = fs::copy(&path, path.with_added_extension("old")).and_then(|_| fs::write(&path, ""));
+    }
+}

@@ -1,0 +1,39 @@
+//! What runs before each message of a chat. It starts no engine, takes no lock, and cannot fail.
+
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::{Memory, write_whole};
+use crate::digest::Digest;
+use crate::{folder, text};
+
+const PROMPT: &str = "prompt.txt";
+const INBOX: &str = "transcripts";
+
+/// The last rules that were rendered without a fault.
+pub fn rules(memory: &Memory) -> String {
+    fs::read_to_string(memory.path(PROMPT)).unwrap_or_default()
+}
+
+pub(super) fn serve(memory: &Memory, rendered: &str) -> Result<()> {
+    write_whole(&memory.path(PROMPT), text::inert(rendered.trim()).as_bytes())
+}
+
+/// Leaves a note that this transcript is to be read.
+pub fn announce(memory: &Memory, transcript: &Path) {
+    let (inbox, path) = (memory.path(INBOX), transcript.as_os_str().as_bytes());
+    let note = inbox.join(Digest::of(path).to_string());
+    let _ = folder::create_private(&inbox).and_then(|()| folder::replace_file(&note, path));
+}
+
+/// Each note and its transcript, the oldest first.
+pub(super) fn announced(memory: &Memory) -> Vec<(PathBuf, PathBuf)> {
+    let mut notes: Vec<_> = fs::read_dir(memory.path(INBOX)).into_iter().flatten().flatten().collect();
+    notes.sort_by_cached_key(|note| note.metadata().and_then(|file| file.modified()).ok());
+    let whole = notes.iter().map(|note| note.path()).filter(|note| note.extension().is_none());
+    let read = |note: PathBuf| fs::read(&note).ok().map(|path| (note, std::ffi::OsString::from_vec(path).into()));
+    whole.filter_map(read).collect()
+}

@@ -1,0 +1,163 @@
+//! The versions of the rules, what the user can do to them, and how they reach the hook.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::rules::{Draft, Rule, Rules};
+use super::settings::Settings;
+use super::shelf::{Shelf, Version};
+use super::{Logic, Means, Memory, from_versioned, hook, to_versioned};
+use crate::error::usage;
+
+const NAME: &str = "rules";
+const FILE: &str = "rules.json";
+const WELL_FORMED: &[u8] = include_bytes!("../../templates/reflect/well_formed.py");
+
+pub struct Rulebook(Shelf);
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    Pin(u64),
+    Unpin(u64),
+    Drop(u64),
+    /// To this version, or else to the one before.
+    RollBack(Option<usize>),
+}
+
+/// One version of the rules.
+#[derive(Default, Serialize)]
+pub struct Listing {
+    pub version: usize,
+    pub rules: Vec<Rule>,
+}
+
+impl Rulebook {
+    pub(super) fn open(means: Means<'_>, settings: &Settings) -> Result<Self> {
+        let mut mission = format!("name = \"{NAME}\"\nscope = [\"{FILE}\"]\n");
+        let mut own = None;
+        if let Some(path) = &settings.rules_evaluator {
+            let unreadable = |error| usage!("cannot read {}: {error}; check `rules_evaluator`", path.display());
+            let kind =
+                path.extension().and_then(|kind| kind.to_str()).filter(|kind| kind.chars().all(char::is_alphanumeric));
+            let name = format!("evaluator.{}", kind.unwrap_or_default());
+            mission += &format!("evaluator = \"{name}\"\nchecks.guest = \"well_formed.py\"\n");
+            own = Some((name, std::fs::read(path).map_err(unreadable)?));
+        } else {
+            mission += "evaluator = \"well_formed.py\"\nkeep.policy = \"pass_only\"\n";
+        }
+        let mut judge = vec![("wasmeval.toml", mission.as_bytes()), ("well_formed.py", WELL_FORMED)];
+        judge.extend(own.as_ref().map(|(name, contents)| (name.as_str(), contents.as_slice())));
+        let book = Self(Shelf::open(means, NAME, (FILE, &to_versioned(&Rules::default())?), &judge)?);
+        book.take_in_edit(means, settings).map(|()| book)
+    }
+
+    fn take_in_edit(&self, means: Means<'_>, settings: &Settings) -> Result<()> {
+        let (Some(edit), description) = (self.0.edit()?, "An edit that was found in the file") else { return Ok(()) };
+        let fault = match from_versioned::<Rules>(&edit, &self.0.path) {
+            Ok(rules) if rules.characters() <= settings.max_characters => {
+                self.0.propose(means, &edit, description)?.err()
+            }
+            unfit => {
+                self.0.reject(means, description)?;
+                Some(unfit.map_or_else(|error| error.to_string(), |_| "it passes `max_characters`".into()))
+            }
+        };
+        fault.inspect(|fault| (means.tell)(&format!("an edit of {FILE} was stored and undone: {fault}")));
+        Ok(())
+    }
+
+    pub(super) fn live(&self) -> Result<Rules> {
+        from_versioned(&self.0.live()?, &self.0.path)
+    }
+
+    /// Merges a cycle's rules, unless that is done. Returns the version that has them, or why none does.
+    pub(super) fn learn(
+        &self,
+        means: Means<'_>,
+        drafts: &[Draft],
+        cycle: u64,
+        settings: &Settings,
+    ) -> Result<Result<usize, String>> {
+        let mut rules = self.live()?;
+        if rules.cycle != cycle {
+            rules.merge(drafts, cycle, settings.max_characters);
+            if let Err(reason) = self.0.propose(means, to_versioned(&rules)?.as_bytes(), &format!("Cycle {cycle}"))? {
+                return Ok(Err(reason));
+            }
+        }
+        Ok(Ok(self.0.versions()?.len() - 1))
+    }
+}
+
+pub fn versions(memory: &Memory) -> Result<Vec<Version>> {
+    Shelf::find(memory, NAME, FILE)?.map_or(Ok(Vec::new()), |shelf| shelf.versions())
+}
+
+/// With no `version`, the live one.
+pub fn list(memory: &Memory, version: Option<usize>) -> Result<Listing> {
+    let (shelf, count) = (Shelf::find(memory, NAME, FILE)?, versions(memory)?.len());
+    match (shelf.filter(|_| count > 0), version) {
+        (None, None | Some(0)) => Ok(Listing::default()),
+        (None, Some(_)) => Err(usage!("there are no versions yet; `wasmeval reflect once` makes the first")),
+        (Some(shelf), _) => {
+            let version = version.unwrap_or(count - 1);
+            Ok(Listing { version, rules: from_versioned::<Rules>(&shelf.version(version)?, &shelf.path)?.rules })
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct Difference {
+    pub from: usize,
+    pub to: usize,
+    pub removed: Vec<Rule>,
+    pub added: Vec<Rule>,
+}
+
+/// By default, what the live version changed.
+pub fn difference(memory: &Memory, from: Option<usize>, to: Option<usize>) -> Result<Difference> {
+    let to = list(memory, to)?;
+    let from = list(memory, Some(from.unwrap_or(to.version.saturating_sub(1))))?;
+    let only_in = |one: &Listing, other: &Listing| {
+        let is_shared = |rule: &Rule| other.rules.iter().any(|it| (&it.text, it.pinned) == (&rule.text, rule.pinned));
+        one.rules.iter().filter(|rule| !is_shared(rule)).cloned().collect()
+    };
+    Ok(Difference { from: from.version, to: to.version, removed: only_in(&from, &to), added: only_in(&to, &from) })
+}
+
+pub fn change(means: Means<'_>, change: Change) -> Result<Listing> {
+    let _lock = means.lock()?;
+    let book = Rulebook::open(means, &Settings::read(means.memory)?)?;
+    let mut rules = book.live()?;
+    let index = |id| {
+        let found = rules.rules.iter().position(|rule| rule.id == id);
+        found.ok_or_else(|| usage!("there is no rule {id}; `wasmeval reflect rules` lists them"))
+    };
+    let description = match change {
+        Change::Pin(id) | Change::Unpin(id) => {
+            let (index, pinned) = (index(id)?, matches!(change, Change::Pin(_)));
+            rules.rules[index].pinned = pinned;
+            format!("{} rule {id}", if pinned { "Pin" } else { "Unpin" })
+        }
+        Change::Drop(id) => {
+            rules.drop_at(index(id)?);
+            format!("Drop rule {id}")
+        }
+        Change::RollBack(to) => {
+            let to = to.unwrap_or(book.0.versions()?.len().saturating_sub(2));
+            let earlier: Rules = from_versioned(&book.0.version(to)?, &book.0.path)?;
+            (rules.rules, rules.dropped) = (earlier.rules, earlier.dropped);
+            format!("Roll back to version {to}")
+        }
+    };
+    book.0.impose(means, &to_versioned(&rules)?, &description)?;
+    publish(means, &mut Logic::open(means)?)?;
+    list(means.memory, None)
+}
+
+/// Renders the live rules for the hook.
+pub(super) fn publish(means: Means<'_>, logic: &mut Logic) -> Result<()> {
+    let texts: Vec<_> = list(means.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
+    hook::serve(means.memory, &logic.call::<String>(means, "render_rules", json!([texts]))?)
+}

@@ -1,0 +1,155 @@
+//! One file whose every change is an experiment, in a mission and a repository of its own.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{Means, Memory, read_if_there, write_whole};
+use crate::error::{ErrorKind, usage};
+use crate::history::{Decision, Experiment, Id, Record, Repo};
+use crate::mission::Mission;
+use crate::mission::trial::{self, Trial, Wish};
+use crate::time::Time;
+
+pub struct Shelf {
+    pub mission: Mission,
+    pub path: PathBuf,
+    file: &'static str,
+}
+
+/// Contents that were live. The first is number 0.
+#[derive(Clone, Serialize)]
+pub struct Version {
+    pub number: usize,
+    pub time: Time,
+    pub description: String,
+    #[serde(skip)]
+    tree: Id,
+}
+
+impl Shelf {
+    /// None if it has not been set up.
+    pub fn find(memory: &Memory, name: &str, file: &'static str) -> Result<Option<Self>> {
+        let folder = memory.path(name);
+        if !folder.exists() {
+            return Ok(None);
+        }
+        let mut mission = Mission::find(&folder, None)?;
+        mission.user_settings = memory.user_settings.clone();
+        Ok(Some(Self { mission, path: folder.join(file), file }))
+    }
+
+    /// Sets it up with `first` as the file, unless it is there, and makes the judge's files as given.
+    pub fn open(
+        means: Means<'_>,
+        name: &str,
+        (file, first): (&'static str, &str),
+        judge: &[(&str, &[u8])],
+    ) -> Result<Self> {
+        let folder = means.memory.path(name);
+        if !folder.exists() {
+            let draft = tempfile::tempdir_in(&means.memory.folder)?;
+            Repo::create(draft.path())?.commit_first_files(&[(file, first.as_bytes())], "Start\n")?;
+            // A daemon cannot answer a prompt for a passphrase.
+            let config = draft.path().join(".git/config");
+            fs::write(&config, fs::read_to_string(&config)? + "[commit]\ngpgsign = false\n[core]\nautocrlf = false\n")?;
+            write_whole(&draft.path().join(judge[0].0), judge[0].1)?;
+            fs::rename(draft.keep(), &folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        for (path, contents) in judge {
+            if read_if_there(&folder.join(path))?.as_deref() != Some(contents) {
+                write_whole(&folder.join(path), contents)?;
+            }
+        }
+        let shelf = Self::find(means.memory, name, file)?.context("its folder has gone")?;
+        if shelf.live_tree()?.is_none() {
+            shelf.impose(means, first, "The original")?;
+        }
+        Ok(shelf)
+    }
+
+    /// What the file holds, if that is not what is live: an edit by hand, or one that a crash left unjudged.
+    pub fn edit(&self) -> Result<Option<Vec<u8>>> {
+        let (found, live) = (read_if_there(&self.path)?, self.live()?);
+        if found.is_none() {
+            write_whole(&self.path, &live)?;
+        }
+        Ok(found.filter(|found| *found != live))
+    }
+
+    fn live_tree(&self) -> Result<Option<Id>> {
+        Ok(self.mission.history()?.state.latest_line().and_then(|line| line.base).map(|base| base.tree))
+    }
+
+    pub fn live(&self) -> Result<Vec<u8>> {
+        self.contents(self.live_tree()?.context("nothing is recorded yet")?)
+    }
+
+    pub fn versions(&self) -> Result<Vec<Version>> {
+        let mut versions: Vec<Version> = Vec::new();
+        self.mission.history()?.replay(|record| {
+            let Record::Experiment(experiment) = record else { return Ok(()) };
+            let Experiment { time, description, tree, decision, .. } = *experiment;
+            if decision != Decision::Discard && versions.last().is_none_or(|last| last.tree != tree) {
+                versions.push(Version { number: versions.len(), time, description, tree });
+            }
+            Ok(())
+        })?;
+        Ok(versions)
+    }
+
+    pub fn version(&self, number: usize) -> Result<Vec<u8>> {
+        let versions = self.versions()?;
+        let missing = || usage!("there is no version {number}; they run from 0 to {}", versions.len().max(1) - 1);
+        self.read(versions.get(number).ok_or_else(missing)?)
+    }
+
+    pub fn read(&self, version: &Version) -> Result<Vec<u8>> {
+        self.contents(version.tree)
+    }
+
+    fn contents(&self, tree: Id) -> Result<Vec<u8>> {
+        let repo = self.mission.repo()?;
+        Ok(repo.blob(repo.snapshot(tree)?.get(self.file).context("a version lacks its file")?.id)?.bytes().to_vec())
+    }
+
+    /// Makes `contents` live if they pass, and score no worse. Otherwise the error says why not.
+    pub fn propose(&self, means: Means<'_>, contents: &[u8], description: &str) -> Result<Result<(), String>> {
+        write_whole(&self.path, contents)?;
+        if contents == self.live()? {
+            return Ok(Ok(()));
+        }
+        let (host, mission, trial) = (means.host, &self.mission, self.trial(means, description));
+        let is_refusal = |error: &anyhow::Error| ErrorKind::of(error) == ErrorKind::Usage;
+        let measured = match trial::measure(host, mission, trial.clone()) {
+            // The judge is ours or the user's, so a change to it is no cheat.
+            Err(error) if is_refusal(&error) => {
+                trial::measure(host, mission, Trial { new_segment: true, start: self.live_tree()?, ..trial.clone() })?
+            }
+            measured => measured?,
+        };
+        match trial::settle(host, mission, trial.clone(), Some(&measured), Wish::KeepEqual("it is no worse".into())) {
+            Err(error) if is_refusal(&error) => {
+                trial::settle(host, mission, trial, Some(&measured), Wish::Discard).map(|_| Err(measured.reason))
+            }
+            kept => kept.map(|_| Ok(())),
+        }
+    }
+
+    /// Stores what is in the file as a discarded attempt, and puts back what is live.
+    pub fn reject(&self, means: Means<'_>, description: &str) -> Result<()> {
+        trial::settle(means.host, &self.mission, self.trial(means, description), None, Wish::Discard).map(drop)
+    }
+
+    /// Makes `contents` live whatever the judge says, since the user has asked for them.
+    pub fn impose(&self, means: Means<'_>, contents: &str, description: &str) -> Result<()> {
+        write_whole(&self.path, contents.as_bytes())?;
+        trial::run(means.host, &self.mission, Trial { new_segment: true, ..self.trial(means, description) }).map(drop)
+    }
+
+    fn trial(&self, means: Means<'_>, description: &str) -> Trial {
+        Trial { description: description.to_owned(), cancel: means.cancel.clone(), ..Trial::default() }
+    }
+}
