@@ -95,7 +95,7 @@ pub fn against(score: f64, baseline: Option<f64>) -> String {
     number(score) + &change.unwrap_or_default()
 }
 
-fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> String {
+fn describe_run(RunState { run, iteration, end, error, .. }: &RunState, busy: bool) -> String {
     let iteration = iteration.unwrap_or(0);
     let state = match end {
         None if busy => {
@@ -104,6 +104,7 @@ fn describe_run(RunState { run, iteration, end, .. }: &RunState, busy: bool) -> 
         }
         None => "its process died; `wasmeval run --resume` goes on",
         Some(End::Cancelled) => "it was cancelled; `wasmeval run --resume` goes on",
+        Some(End::Error) => &format!("{}. Then `wasmeval run --resume` goes on", error.as_deref().unwrap_or_default()),
         Some(end) => end.explanation(),
     };
     format!("{} stopped at iteration {iteration}: {state}", run.id)

@@ -125,6 +125,9 @@ pub struct RunEnd {
     pub run: String,
     pub time: Time,
     pub reason: End,
+    /// What the error was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -137,6 +140,7 @@ pub enum End {
     Patience,
     Budget,
     MutatorFailing,
+    Error,
     /// Its process died, and another run began instead of resuming it.
     Interrupted,
 }
@@ -151,6 +155,7 @@ impl End {
             Self::Patience => "its patience ran out without a gain",
             Self::Budget => "it spent its budget",
             Self::MutatorFailing => "its mutator kept failing",
+            Self::Error => "it met an error",
             Self::Interrupted => "its process died",
         }
     }

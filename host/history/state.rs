@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::{self, Ledger};
-use super::{Decision, End, Experiment, Id, Record, Run, Segment};
+use super::{Decision, End, Experiment, Id, Record, Run, RunEnd, Segment};
 use crate::time::Time;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -88,6 +88,8 @@ pub struct RunState {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
     pub end: Option<End>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 impl State {
@@ -114,10 +116,11 @@ impl State {
                     tokens: None,
                     cost: None,
                     end: None,
+                    error: None,
                 });
             }
             Record::Resume { run, time } => self.update_run(run, *time, None)?,
-            Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end.reason))?,
+            Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end))?,
             Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
             Record::Apply(_) | Record::Loan(_) => {}
             Record::Done { commit } => {
@@ -148,9 +151,9 @@ impl State {
         self.lines.insert(segment.branch.clone(), line);
     }
 
-    fn update_run(&mut self, id: &str, time: Time, end: Option<End>) -> Result<(), &'static str> {
+    fn update_run(&mut self, id: &str, time: Time, end: Option<&RunEnd>) -> Result<(), &'static str> {
         let run = self.latest_run.as_mut().filter(|state| state.run.id == id).ok_or("it names an unknown run")?;
-        (run.updated_at, run.end) = (time, end);
+        (run.updated_at, run.end, run.error) = (time, end.map(|it| it.reason), end.and_then(|it| it.message.clone()));
         Ok(())
     }
 

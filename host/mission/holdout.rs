@@ -13,6 +13,9 @@ use super::policy::{Policy, why_not_a_pass};
 use super::stages::Variation;
 use super::{Mission, noise, settings};
 use crate::digest::Digest;
+use crate::error::usage;
+use crate::evaluation::Evaluation;
+use crate::guest::{Guest, Runner};
 use crate::history::{Consultation, HoldoutAnswer, Id, Snapshot};
 use crate::seed::Seed;
 
@@ -23,6 +26,7 @@ const MAX_SEEDS: usize = 1000;
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HoldoutTable {
+    pub evaluator: Option<String>,
     pub data: Option<String>,
     #[serde(deserialize_with = "settings::params")]
     params: Map<String, Value>,
@@ -50,6 +54,7 @@ fn seeds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Seeds>, D:
 }
 
 pub struct Holdout {
+    evaluator: Option<Guest>,
     variation: Variation,
     seeds: Seeds,
     /// What is known of one segment, which is read when it is first needed.
@@ -59,13 +64,43 @@ pub struct Holdout {
 impl Holdout {
     pub fn read(mission: &Mission) -> Result<Option<Self>> {
         let Some(table) = &mission.settings.holdout else { return Ok(None) };
-        let variation = Variation::read(mission, mission.paths.holdout_data.as_deref(), &table.params)?;
-        Ok(Some(Self { variation, seeds: table.seeds.clone().unwrap_or(Seeds::Generated(1)), consulted: None }))
+        let Mission { settings, paths, .. } = mission;
+        let runs_tests = settings.runner.is_some_and(|runner| runner != Runner::OpenEvolve);
+        if table.evaluator.is_some() && (paths.evaluator.is_none() || settings.build.evaluator.is_some()) {
+            let file = mission.label();
+            return Err(usage!(
+                "{file}: [holdout] cannot replace an evaluator that is a command or is built; give it `data`"
+            ));
+        } else if runs_tests && table.evaluator.is_none() && table.data.is_some() && settings.data.is_none() {
+            let file = mission.label();
+            return Err(usage!(
+                "{file}: a runner takes its tests from `evaluator`, so name the holdout's there, not in `data`"
+            ));
+        }
+        let evaluator = paths.holdout_evaluator.as_deref().map(|path| mission.read_guest(path)).transpose()?;
+        let variation = Variation::read(mission, paths.holdout_data.as_deref(), &table.params)?;
+        Ok(Some(Self {
+            evaluator: evaluator.map(|guest| Guest { runner: settings.runner, ..guest }),
+            variation,
+            seeds: table.seeds.clone().unwrap_or(Seeds::Generated(1)),
+            consulted: None,
+        }))
     }
 
     /// A digest, since the ledger is shared.
     pub fn pinned(&self) -> Value {
-        Digest::of(json!([self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+        let evaluator = self.evaluator.as_ref().map(|guest| guest.files.digest().to_string());
+        Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+    }
+
+    pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
+        let varied = self.variation.of(evaluation);
+        Evaluation {
+            evaluator: self.evaluator.clone().unwrap_or(varied.evaluator),
+            seed: seed.0,
+            split: "holdout",
+            ..varied
+        }
     }
 
     fn draw_seeds(&self) -> Result<Vec<Seed>> {
@@ -123,7 +158,7 @@ impl Lab<'_> {
                 known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
             let (mut scores, mut failure) = (Vec::new(), None);
             for seed in &seeds {
-                let report = self.evaluate_apart(snapshot, branch, &holdout.variation, *seed)?;
+                let report = self.evaluate_apart(snapshot, branch, holdout, *seed)?;
                 scores.push(report.score);
                 if !report.pass {
                     failure = Some(why_not_a_pass(&report));

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::build::Builds;
 use super::commands::{CHECKS_TIMEOUT, Shell};
+use super::paths::Paths;
 use super::protect::{self, Protected};
 use super::settings::WALL_TIME;
 use super::stages::Stage;
@@ -287,10 +288,13 @@ impl Mission {
         let is_data = |path: &str| {
             self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
         };
-        let is_holdout = |path: &str| self.paths.holdout_data.as_deref().is_some_and(|data| is_within(data, path));
-        let is_judge =
-            |path: &str| [&self.paths.evaluator, &self.paths.checks].iter().any(|judge| judge.as_deref() == Some(path));
-        let (judges, is_evaluator) = (is_judge(path), self.paths.evaluator.as_deref() == Some(path));
+        let Paths { evaluator, checks, holdout_evaluator, holdout_data, .. } = &self.paths;
+        let is_holdout = |other: &str| {
+            other != path && holdout_data.iter().chain(holdout_evaluator).any(|held| is_within(held, other))
+        };
+        let is_judge = |path: &str| [evaluator, checks, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path));
+        let (judges, is_evaluator) =
+            (is_judge(path), [evaluator, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path)));
         let is_withheld =
             |path: &str| is_candidate(path) || is_holdout(path) || (!judges && (is_data(path) || is_judge(path)));
         let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {

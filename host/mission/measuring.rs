@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::experiment::Lab;
+use super::holdout::Holdout;
 use super::inputs::Round;
 use super::noise::{self, Answer, BASELINE_SAMPLES, Noise};
-use super::stages::Variation;
 use crate::evaluation::{Evaluation, Party, Report};
 use crate::history::{Mark, Samples, Snapshot};
 use crate::sandbox::{Outcome, RandomKey};
@@ -61,12 +61,11 @@ impl Lab<'_> {
         &mut self,
         snapshot: &Snapshot,
         branch: &str,
-        holdout: &Variation,
+        holdout: &Holdout,
         seed: Seed,
     ) -> Result<Report> {
         self.tell("the holdout");
-        let mut evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?));
-        (evaluation.seed, evaluation.split) = (seed.0, "holdout");
+        let evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?), seed);
         let baseline = self.baseline_to_build(self.line(branch))?.unwrap_or_default();
         self.judge(snapshot, evaluation, Round { skips_checks: true, ..Round::of_experiment(&baseline) })
     }

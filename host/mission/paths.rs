@@ -37,6 +37,7 @@ pub struct Paths {
     pub data: Option<String>,
     pub stage_data: Vec<Option<String>>,
     pub holdout_data: Option<String>,
+    pub holdout_evaluator: Option<String>,
     pub mutator: Option<String>,
     /// Files and folders that each guest has besides its entry, and the packages that all can import.
     pub evaluator_files: Vec<String>,
@@ -74,16 +75,22 @@ impl Paths {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
         }
         let stage_data = settings.stages.iter().map(|stage| resolve(&stage.data)).collect::<Result<Vec<_>, _>>()?;
-        let holdout_data = resolve(&settings.holdout.as_ref().and_then(|holdout| holdout.data.clone()))?;
-        let other_data = || stage_data.iter().flatten().chain(&holdout_data);
-        if let Some(path) = other_data().next().filter(|_| evaluator.is_none()) {
+        let (holdout_data, holdout_evaluator) = match &settings.holdout {
+            Some(holdout) => (resolve(&holdout.data)?, resolve(&holdout.evaluator)?),
+            None => (None, None),
+        };
+        let held_out = || holdout_data.iter().chain(&holdout_evaluator);
+        let other_data = || stage_data.iter().flatten().chain(held_out());
+        if let Some(path) = stage_data.iter().flatten().next().filter(|_| evaluator.is_none()) {
             return Err(format!("a command has no /data, so `{path}` cannot be given to it; name it in `params`"));
         }
-        if let Some(holdout) = holdout_data.as_ref().map(|path| real_path(root, path)) {
-            let overlaps = |path: &String| is_within(path, &holdout) || is_within(&holdout, path);
-            let searched = data.iter().chain(stage_data.iter().flatten()).chain(&evaluator_files);
-            if let Some(path) = searched.map(|path| real_path(root, path)).find(overlaps) {
-                return Err(format!("the holdout's data overlaps `{path}`, which the search sees; keep those apart"));
+        let searched = evaluator.iter().chain(&checks).chain(&data).chain(stage_data.iter().flatten());
+        let searched: Vec<_> = searched.chain(&evaluator_files).map(|path| real_path(root, path)).collect();
+        for held in held_out().map(|path| real_path(root, path)) {
+            if let Some(path) = searched.iter().find(|path| is_within(path, &held) || is_within(&held, path)) {
+                return Err(format!(
+                    "the holdout's `{held}` overlaps `{path}`, which the search sees; keep those apart"
+                ));
             }
         }
         let secrets = evaluator
@@ -126,6 +133,8 @@ impl Paths {
         let is_named = |path: &String| patterns.iter().any(|(literal, glob)| literal == path && glob.is_empty());
         let scripts = protect::scripts(surroundings, &scope).into_iter().filter(|path| !is_named(path));
         pinned.extend(scripts.map(|path| (path, String::new())));
+        // A command reads it from the checkout, so a run's worktree needs it too.
+        pinned.extend(holdout_data.iter().filter(|_| evaluator.is_none()).map(|path| (path.clone(), String::new())));
         let protect = Scope::new(&pinned, Vec::new()).map_err(|error| format!("in `protect`, {error}"))?.lenient();
         let scope = if left_out.is_some() { scope.lenient() } else { scope }.without(&protect);
         let literals = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
@@ -156,6 +165,7 @@ impl Paths {
             data,
             stage_data,
             holdout_data,
+            holdout_evaluator,
             mutator,
             evaluator_files,
             candidate_files,

@@ -85,12 +85,24 @@ pub fn run(
     let ended = watching(&request, deadline_at, cancel, || work(&mut lab, opening, mutator, cancel, observe));
     let _ = std::fs::remove_file(&request);
     let reason = match ended {
-        Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => return Err(error),
+        Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => {
+            // After a fault, the ledger is left for recovery.
+            if ErrorKind::of(&error) == ErrorKind::Usage && lab.journal.state().unfinished.is_none() {
+                let message = Some(crate::text::one_line(&format!("{error:#}"), 1000));
+                lab.journal.write(&Record::RunEnd(RunEnd {
+                    run: id,
+                    time: Time::now(),
+                    reason: End::Error,
+                    message,
+                }))?;
+            }
+            return Err(error);
+        }
         Ok(Some(reason)) => reason,
         _ if deadline_at.is_some_and(|deadline| Time::now() >= deadline) => End::Deadline,
         _ => End::Cancelled,
     };
-    lab.journal.write(&Record::RunEnd(RunEnd { run: id, time: Time::now(), reason }))?;
+    lab.journal.write(&Record::RunEnd(RunEnd { run: id, time: Time::now(), reason, message: None }))?;
     current(&lab).cloned()
 }
 
@@ -170,7 +182,7 @@ fn current<'a>(lab: &'a Lab<'_>) -> Result<&'a RunState> {
 fn begin(lab: &mut Lab<'_>, bounds: &Bounds, jobs: usize, mutator: &dyn Mutator, choice: &Choice) -> Result<()> {
     let started_at = Time::now();
     if let Some(dead) = lab.journal.state().latest_run.as_ref().filter(|run| run.end.is_none()) {
-        let end = RunEnd { run: dead.run.id.clone(), time: started_at, reason: End::Interrupted };
+        let end = RunEnd { run: dead.run.id.clone(), time: started_at, reason: End::Interrupted, message: None };
         lab.journal.write(&Record::RunEnd(end))?;
     }
     let Mission { folder, settings, .. } = lab.mission;
@@ -198,9 +210,11 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
         return Err(usage!("there is no run to resume; start one with --max-runtime or --iterations"));
     };
     let (run, start_anew) = (latest.run.id.clone(), "start a new one with --max-runtime or --iterations");
-    if let Some(end) = latest.end.filter(|end| *end != End::Cancelled) {
+    let last = lab.line(&latest.run.branch).and_then(|line| line.latest);
+    let last = last.map(|offset| lab.journal.history().experiment_at(offset)).transpose()?;
+    if let Some(end) = latest.end.filter(|end| !matches!(end, End::Cancelled | End::Error)) {
         return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
-    } else if new_segment.is_some() && latest.iteration.is_some() {
+    } else if (new_segment.is_some() || last.is_none_or(|last| last.run != run)) && latest.iteration.is_some() {
         return Err(usage!("the mission or its branch has changed since the run {run} stopped; {start_anew}"));
     }
     lab.journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
@@ -231,7 +245,8 @@ fn work(
                 search.ask(lab)?;
             }
             // Proposals that are under way are paid for, so they are judged even when a condition is met.
-            let Some((iteration, attempt)) = search.take(lab)? else { return Ok(end) };
+            let iteration = current(lab)?.iteration.unwrap_or(0) + 1;
+            let Some(attempt) = search.take(lab, iteration)? else { return Ok(end) };
             let site = site(lab, &run, iteration)?;
             let experiment = lab.conclude(attempt, &site)?.experiment;
             observe(&experiment, lab.journal.state());

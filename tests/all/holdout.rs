@@ -136,3 +136,41 @@ fn settings_that_would_show_it_are_refused() {
         project.run(&["try", "-m", "x"]).is_refused(&[phrase]);
     }
 }
+
+#[test]
+fn a_runner_takes_hidden_tests() {
+    let project = Project::empty();
+    project.git(&["init", "-q", "-b", "main"]);
+    let settings = "evaluator = 'seen'\nrunner = 'io'\ncandidate = 's.py'\n[holdout]\nevaluator = 'unseen'";
+    for (path, text) in
+        [("seen/a.in", "1"), ("seen/a.out", "1"), ("unseen/b.in", "2"), ("unseen/b.out", "2"), ("s.py", "")]
+    {
+        project.write(path, text);
+    }
+    for (wrong, phrase) in [("data = 'unseen'", "takes its tests from"), ("evaluator = 'seen/more'", "the search sees")]
+    {
+        project.write("wasmeval.toml", settings.replace("evaluator = 'unseen'", wrong));
+        project.run(&["try", "-m", "x"]).is_refused(&[phrase]);
+    }
+    project.write("wasmeval.toml", settings);
+    for (source, decision) in [("", "baseline"), ("print(1)", "discard"), ("print(input())", "keep")] {
+        project.write("s.py", source);
+        project.attempt("An edit", decision);
+    }
+}
+
+#[test]
+fn a_commands_holdout_data_is_out_of_scope_and_pinned() {
+    let script =
+        "[ $WASMEVAL_SPLIT = search ] || cat parts/held >/dev/null || exit 1; echo METRIC score=$(cat score.txt)";
+    let mutator = "[mutator]\nguest = 'mutator.wasm'\nparams.script = [{write = ['parts/held', '']}, {add = 1}]";
+    let project = Project::benchmarking(script, &format!("[holdout]\ndata = 'parts/held'\n{mutator}"));
+    project.write(".gitignore", "held");
+    project.write("parts/held", "secret");
+    assert_eq!(project.result(&["run", "--iterations", "2"], 0)["best"], 11);
+    assert!(project.logged("reason")[1].as_str().unwrap().contains("not in scope"));
+    project.write("parts/held", "other");
+    project.native(&["run", "--iterations", "1"]).is_refused(&["holdout", "--new-segment"]);
+    std::fs::remove_dir_all(project.git(&["worktree", "list"]).lines().nth(1).unwrap().split(' ').next().unwrap())
+        .unwrap();
+}

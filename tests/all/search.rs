@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::support::model_server::{Answer, ModelServer};
 use crate::support::{Project, source, wait_until};
 
 const POPULATION: &str = "[search]\nstrategy = 'population'\nislands = 3\nsize = 4\nmigration_interval = 20\n";
@@ -135,4 +136,22 @@ fn regions_bind_try_and_mutators_alike() {
     project.try_score("11", "keep");
     project.json(&["run", "--iterations", "1"]);
     assert_eq!(project.logged("reason")[4], refused["reason"].as_str().unwrap().replace('4', "5"));
+}
+
+#[test]
+fn an_error_ends_a_run_on_record_and_loses_no_reply_that_was_paid_for() {
+    let script = [Answer::edit("10", "11"), Answer::edit("10", "12"), Answer::error(402, "", "no credit")];
+    let (project, server) = (Project::scoring(""), ModelServer::start(script));
+    let ran = project.run(&["run", "--model", "m", "--base-url", &server.url, "--iterations", "9", "--jobs", "3"]);
+    let run = project.json(&["status"])["run"].clone();
+    assert_eq!(
+        (ran.code, &run["end"], &run["iteration"], &run["tokens"]),
+        (2, &json!("error"), &json!(2), &json!(220))
+    );
+    assert!(ran.stderr.contains(run["error"].as_str().unwrap()));
+
+    project.git(&["switch", "-q", "wasmeval/mission"]);
+    project.json(&["try", "--new-segment", "-m", "By hand"]);
+    project.git(&["switch", "-q", "main"]);
+    project.run(&["run", "--resume"]).is_refused(&["has changed since"]);
 }

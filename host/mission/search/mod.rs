@@ -8,6 +8,7 @@ mod population;
 mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
@@ -19,7 +20,7 @@ use super::experiment::{Attempt, Lab};
 use super::measuring::Measurement;
 use super::settings::Settings;
 use crate::cancel::Cancel;
-use crate::error::usage;
+use crate::error::{ErrorKind, usage};
 use crate::history::{Experiment, Mark, Provenance, Run};
 use crate::mutator::{Brief, Mutator};
 use crate::sandbox::{RandomKey, lock};
@@ -40,8 +41,10 @@ pub struct Search<'a> {
     asked: u64,
     taken: u64,
     tasks: Sender<Task>,
-    results: Receiver<Result<Tried>>,
-    arrived: BTreeMap<u64, Tried>,
+    results: Receiver<(u64, Result<Tried>)>,
+    arrived: BTreeMap<u64, Result<Tried>>,
+    /// What ends the run, once the proposals that were paid for are recorded.
+    failure: Option<anyhow::Error>,
 }
 
 /// Refuses an archive over a metric that a passing experiment lacks, which is likely a slip.
@@ -71,18 +74,20 @@ pub fn with_search<T>(
         goal: lab.mission.goal()?.into(),
         memory: Memory::new(&lab.mission.settings),
         unseen: VecDeque::new(),
-        earlier: line.experiments - done - 1,
+        earlier: line.experiments.saturating_sub(done + 1),
         asked: done,
         taken: done,
         tasks,
         results,
         arrived: BTreeMap::new(),
+        failure: None,
     };
     lab.journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
-            scope.spawn(move || workshop.serve(queue, &finished));
+            let repo = workshop.open_repo()?;
+            scope.spawn(move || workshop.serve(&repo, queue, &finished));
         }
         work(lab, &mut search).inspect_err(|_| cancel.cancel())
     })
@@ -113,7 +118,10 @@ impl Search<'_> {
 
     /// Asks for as many proposals as may be under way.
     pub fn ask(&mut self, lab: &Lab<'_>) -> Result<()> {
-        while self.asked - self.taken < self.window() && self.run.max_iterations.is_none_or(|most| self.asked < most) {
+        while self.asked - self.taken < self.window()
+            && !self.workshop.has_failed.load(Ordering::Relaxed)
+            && self.run.max_iterations.is_none_or(|most| self.asked < most)
+        {
             self.catch_up();
             self.asked += 1;
             let (settings, index) = (&lab.mission.settings, self.earlier + self.asked);
@@ -136,21 +144,35 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The next iteration and its attempt, measured. None if none was asked for.
-    pub fn take(&mut self, lab: &mut Lab<'_>) -> Result<Option<(u64, Attempt)>> {
-        if self.taken == self.asked {
-            return Ok(None);
-        }
-        self.taken += 1;
-        let Tried { proposal, parent, island, snapshot, tree, report, .. } = loop {
-            if let Some(tried) = self.arrived.remove(&self.taken) {
-                break tried;
+    fn next_tried(&mut self) -> Result<Option<Tried>> {
+        while self.taken < self.asked {
+            let Some(tried) = self.arrived.remove(&(self.taken + 1)) else {
+                self.arrived.extend([self.results.recv().context("the search has no workers")?]);
+                continue;
+            };
+            self.taken += 1;
+            match tried {
+                Ok(tried) => return Ok(Some(tried)),
+                Err(error) if self.workshop.cancel.is_cancelled() => return Err(error),
+                // A proposal that was not begun only follows from another's error.
+                Err(error)
+                    if self.failure.as_ref().is_none_or(|known| ErrorKind::of(known) == ErrorKind::Cancelled) =>
+                {
+                    self.failure = Some(error)
+                }
+                Err(_) => {}
             }
-            let tried = self.results.recv().context("the search has no workers")??;
-            self.arrived.insert(tried.iteration, tried);
+        }
+        self.failure.take().map_or(Ok(None), Err)
+    }
+
+    /// The attempt that is to be recorded as `iteration`, measured. None if no more were asked for.
+    pub fn take(&mut self, lab: &mut Lab<'_>, iteration: u64) -> Result<Option<Attempt>> {
+        let Some(Tried { proposal, parent, island, snapshot, tree, report }) = self.next_tried()? else {
+            return Ok(None);
         };
         if let Some(exchange) = &proposal.exchange {
-            lab.journal.history().store_exchange(&self.run.id, self.taken, exchange)?;
+            lab.journal.history().store_exchange(&self.run.id, iteration, exchange)?;
         }
         let mut provenance = Provenance { island, spent: proposal.spent, repeats: None };
         let known = lock(&self.workshop.known).get(&tree).cloned();
@@ -165,6 +187,6 @@ impl Search<'_> {
             _ => Ok(lab.measure(&snapshot, Some(&self.run.branch))?),
         };
         let attempt = Attempt::new(proposal.description, snapshot, Some(parent), result);
-        Ok(Some((self.taken, Attempt { provenance, ..attempt })))
+        Ok(Some(Attempt { provenance, ..attempt }))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
@@ -27,7 +28,6 @@ pub struct Task {
 }
 
 pub struct Tried {
-    pub iteration: u64,
     /// Its edits are an error if they were not accepted.
     pub proposal: Proposal,
     pub parent: Mark,
@@ -52,6 +52,8 @@ pub struct Workshop<'a> {
     pub mutator: &'a dyn Mutator,
     pub cancel: &'a Cancel,
     pub known: Mutex<HashMap<Id, Known>>,
+    /// After an error, no further proposal is begun.
+    pub has_failed: AtomicBool,
     host: &'a Host,
     inputs: Arc<Inputs>,
     checkout: PathBuf,
@@ -68,6 +70,7 @@ impl<'a> Workshop<'a> {
             mutator,
             cancel,
             known: Mutex::default(),
+            has_failed: AtomicBool::default(),
             host: lab.host,
             inputs: lab.inputs.clone(),
             checkout: lab.mission.root().path.clone(),
@@ -77,25 +80,28 @@ impl<'a> Workshop<'a> {
         })
     }
 
-    /// Works until there are no more tasks, or nobody wants the results.
-    pub fn serve(&self, tasks: &Mutex<Receiver<Task>>, results: &Sender<Result<Tried>>) {
-        // One handle of a repository cannot serve two threads.
-        let repo = match Repo::discover(&self.checkout).and_then(|repo| repo.context("the repository is gone")) {
-            Ok(repo) => repo,
-            Err(error) => return drop(results.send(Err(error))),
-        };
+    /// One handle of a repository cannot serve two threads.
+    pub fn open_repo(&self) -> Result<Repo> {
+        Repo::discover(&self.checkout)?.context("the repository is gone")
+    }
+
+    /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
+    pub fn serve(&self, repo: &Repo, tasks: &Mutex<Receiver<Task>>, results: &Sender<(u64, Result<Tried>)>) {
         loop {
             let Ok(task) = lock(tasks).recv() else { return };
+            let iteration = task.brief.iteration;
             // Without a result, the run would wait for ever.
-            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(&repo, task)));
-            if results.send(tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")))).is_err() {
+            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
+            let tried = tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
+            self.has_failed.fetch_or(tried.is_err(), Ordering::Relaxed);
+            if results.send((iteration, tried)).is_err() {
                 return;
             }
         }
     }
 
     fn carry_out(&self, repo: &Repo, Task { brief, parent, island }: Task) -> Result<Tried> {
-        if self.cancel.is_cancelled() {
+        if self.cancel.is_cancelled() || self.has_failed.load(Ordering::Relaxed) {
             return Err(crate::error::ErrorKind::Cancelled.error("cancelled"));
         }
         let mut proposal = self.mutator.propose(self.host, &brief)?;
@@ -109,7 +115,7 @@ impl<'a> Workshop<'a> {
                 Err(reason) => proposal.edits = Err(reason),
             }
         }
-        Ok(Tried { iteration: brief.iteration, proposal, parent, island, snapshot, tree, report })
+        Ok(Tried { proposal, parent, island, snapshot, tree, report })
     }
 
     /// The parent's files after `edits`, or why those cannot be accepted.
