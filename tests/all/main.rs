@@ -23,6 +23,7 @@ mod noise;
 mod openevolve;
 mod profile;
 mod python;
+mod reflect;
 mod report;
 mod repositories;
 mod runners;

@@ -15,7 +15,8 @@ def test_each_dialect_lists_its_tools(connect, dialect, mode):
     tools = {tool.name: tool.input_schema for tool in agent.portal.call(agent.client.list_tools).tools}
     own = {"keep_experiment", "discard_experiment"} if dialect == "opencode" else set()
     shared = {"init_experiment", "run_experiment", "log_experiment", "try_experiment", "autoresearch_status"}
-    assert set(tools) == shared | own
+    reflect = {f"reflect_{name}" for name in ("once", "rules", "scores", "start", "stop")}
+    assert set(tools) == shared | own | reflect
     required = {"commit", "metric", "status", "description"} | ({"run_id"} if own else set())
     assert set(tools["log_experiment"]["required"]) == required
     assert "$ref" not in json.dumps(tools)
