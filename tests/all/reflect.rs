@@ -263,7 +263,7 @@ fn an_edit_that_fails_only_later_is_rolled_back_and_stays_out() {
 #[test]
 fn the_user_can_list_diff_pin_drop_and_roll_back() {
     let chat = Chat::new(15, "self_edit = false\nmax_characters = 400");
-    let long = |topic: &str| topic.repeat(25);
+    let long = |topic: &str| topic.repeat(26);
     chat.once([review("apples", 3, 15), score(9.0)]);
     chat.reflect(&["rules", "pin", "1"]);
     chat.reflect(&["rules", "drop", "2"]);

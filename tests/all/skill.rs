@@ -97,7 +97,7 @@ fn the_zip_holds_the_skill_in_its_folder() {
 
     let front = &yaml_rust2::YamlLoader::load_from_str(skill.split("---\n").nth(1).unwrap()).unwrap()[0];
     assert_eq!(front["name"].as_str(), Some("autoresearch"));
-    assert!(front["description"].as_str().unwrap().len() <= 200, "an upload allows no more");
+    assert!(front["description"].as_str().unwrap().chars().count() <= 200, "an upload allows no more");
 
     project.write("notes", "mine");
     project.run(&["skill", "zip", "notes"]).is_refused(&["notes", "--force"]);

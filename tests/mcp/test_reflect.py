@@ -24,7 +24,9 @@ def test_an_agent_reflects_with_what_its_user_chose(opencode, project):
     with pytest.raises(Refused, match="needs a model"):
         opencode.call("reflect_start")
     chat = project.home / "chat.json"
-    chat.write_text(json.dumps([{"role": role, "content": f"{n}"} for n in range(15) for role in ("user", "assistant")]))
+    chat.write_text(
+        json.dumps([{"role": role, "content": f"{n}"} for n in range(15) for role in ("user", "assistant")])
+    )
     with HTTPServer(("127.0.0.1", 0), Model) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/v1"
