@@ -52,6 +52,8 @@ pub struct Request<'a> {
     pub sampling: &'a Sampling,
     /// For servers that can repeat a reply.
     pub seed: u32,
+    /// A JSON Schema for the reply, which only some servers are held to.
+    pub schema: Option<&'a serde_json::Value>,
     /// For each try.
     pub timeout: Duration,
 }
@@ -119,7 +121,7 @@ impl Client {
                     return Ok(Reply { stop, usage, ..Reply::default() });
                 }
                 Err(Failure::BadRequest(said)) => {
-                    let Some((adapted, change)) = dialect.adapted(request.sampling, &said) else {
+                    let Some((adapted, change)) = dialect.adapted(request, &said) else {
                         return Err(self.error(&said, "check the model's name and its settings"));
                     };
                     *lock(&self.dialect) = adapted;

@@ -9,6 +9,8 @@ use super::{BYTES_PER_TOKEN, Message, Reply, Request, Sampling, Stop, Usage};
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
 const DEFAULT_LOCAL_MAX_TOKENS: u64 = 4096;
 
+const SCHEMA: &str = "response_format";
+
 /// What a model takes of the optional fields. No list of models stays true, so it is learnt from refusals.
 #[derive(Clone)]
 pub struct Dialect {
@@ -20,11 +22,14 @@ pub struct Dialect {
 impl Dialect {
     pub fn of(endpoint: &Endpoint) -> Self {
         let api = endpoint.api;
-        Self { api, says_max_completion_tokens: api == Api::OpenAi && endpoint.is_home(), refused: Vec::new() }
+        // Small local models need a schema to keep to a form. Providers each allow other keywords in one.
+        let refused = if api == Api::OpenAi && endpoint.url.is_loopback() { Vec::new() } else { vec![SCHEMA] };
+        Self { api, says_max_completion_tokens: api == Api::OpenAi && endpoint.is_home(), refused }
     }
 
     /// A dialect without what the server complained of, and the difference in words.
-    pub fn adapted(mut self, sampling: &Sampling, complaint: &str) -> Option<(Self, String)> {
+    pub fn adapted(mut self, request: &Request<'_>, complaint: &str) -> Option<(Self, String)> {
+        let sampling = request.sampling;
         if self.api == Api::OpenAi && !self.says_max_completion_tokens && complaint.contains("max_completion_tokens") {
             self.says_max_completion_tokens = true;
             return Some((self, "with `max_completion_tokens`".into()));
@@ -35,7 +40,10 @@ impl Dialect {
             ("seed", self.api == Api::OpenAi),
         ];
         let is_blamed = |name| !self.refused.contains(&name) && complaint.contains(name);
-        let (name, _) = sent.into_iter().find(|(name, is_sent)| *is_sent && is_blamed(name))?;
+        let blamed = sent.into_iter().find(|(name, is_sent)| *is_sent && is_blamed(name)).map(|(name, _)| name);
+        // Servers have many words for a schema that they cannot follow.
+        let has_schema = request.schema.is_some() && !self.refused.contains(&SCHEMA);
+        let name = blamed.or(has_schema.then_some(SCHEMA))?;
         self.refused.push(name);
         Some((self, format!("without `{name}`")))
     }
@@ -66,6 +74,8 @@ pub fn request(endpoint: &Endpoint, model: &str, request: &Request<'_>, dialect:
     body["model"] = model.into();
     body["temperature"] = json!(temperature);
     body["top_p"] = json!(top_p);
+    let format = |schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}});
+    body[SCHEMA] = json!(request.schema.map(format));
     if let Value::Object(fields) = &mut body {
         fields.retain(|name, value| !value.is_null() && !dialect.refused.contains(&name.as_str()));
     }
@@ -162,7 +172,7 @@ mod tests {
     fn openai_itself_gets_max_completion_tokens() {
         let endpoint = Endpoint { api: Api::OpenAi, url: Api::OpenAi.home(), key_variable: None, key: None };
         let (sampling, timeout) = (&Sampling::default(), Default::default());
-        let asked = Request { system: "", messages: &[], sampling, seed: 2, timeout };
+        let asked = Request { system: "", messages: &[], sampling, seed: 2, timeout, schema: None };
         let expected = json!({"model": "m", "messages": [], "seed": 1, "max_completion_tokens": 16_000});
         assert_eq!(request(&endpoint, "m", &asked, &Dialect::of(&endpoint)), expected);
     }

@@ -187,7 +187,8 @@ impl Conversation<'_> {
         let mut messages = std::mem::take(&mut self.messages);
         messages.push(Message::User(text));
         let (ModelMutator { system, sampling, timeout, .. }, model, brief) = (self.mutator, self.model, self.brief);
-        let request = Request { system, messages: &messages, sampling, seed: brief.seed as u32, timeout: *timeout };
+        let request =
+            Request { system, messages: &messages, sampling, seed: brief.seed as u32, timeout: *timeout, schema: None };
         let reply = model.client.ask(&request, &brief.cancel, &mut |retry| self.note_retry(retry))?;
         self.messages = messages;
         self.record("reasoning", &reply.reasoning);

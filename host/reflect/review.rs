@@ -1,5 +1,6 @@
 //! What the model is asked in a cycle, and the checks on what it answers.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -81,7 +82,20 @@ impl Reviewer<'_> {
             turns.last().map_or(1, |turn| turn.number)
         );
         let allowed = *min_rules..=*max_rules;
-        self.ask_for(prompt, |reply| read_review(&object_in(reply)?, turns, &allowed))
+        let list = |items: Value, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});
+        let numbers: Vec<_> = turns.iter().map(|turn| turn.number).collect();
+        let rule = object([
+            ("text", string(rules::CHARACTERS)),
+            ("turns", list(json!({"enum": numbers}), 1, 5)),
+            ("replaces", list(json!({"type": "integer"}), 0, 5)),
+        ]);
+        let remarks = list(string(1..=300), 0, 5);
+        let schema = object([
+            ("strengths", remarks.clone()),
+            ("problems", remarks),
+            ("rules", list(rule, *min_rules, *max_rules)),
+        ]);
+        self.ask_for(prompt, Some(&schema), |reply| read_review(&object_in(reply)?, turns, &allowed))
     }
 
     /// None if the model wants no change. It sees the review's findings, and not the conversation.
@@ -99,7 +113,7 @@ impl Reviewer<'_> {
              <<<<<<< SEARCH\nlines copied exactly from the file\n=======\nthe lines to put in their place\n>>>>>>> REPLACE",
             json!(review.problems)
         );
-        Ok(self.ask_for(prompt, |reply| read_edit(reply, code, most))?.unwrap_or_else(|unusable| {
+        Ok(self.ask_for(prompt, None, |reply| read_edit(reply, code, most))?.unwrap_or_else(|unusable| {
             Some(Edit { description: "no usable edit".into(), source: Err(unusable.to_string()), diff: String::new() })
         }))
     }
@@ -117,17 +131,26 @@ impl Reviewer<'_> {
             json!(review.problems),
             bullets(review)
         );
-        self.ask_for(prompt, |reply| read_scores(&object_in(reply)?, diff.is_some()))
+        let score = |name| (name, json!({"type": "integer", "minimum": 1, "maximum": 10}));
+        let scores = [score("rules")].into_iter().chain(diff.map(|_| score("code")));
+        let schema = object(scores.chain([("critique", string(1..=300))]));
+        self.ask_for(prompt, Some(&schema), |reply| read_scores(&object_in(reply)?, diff.is_some()))
     }
 
     /// A reply that `read` refuses gets one chance to be mended.
-    fn ask_for<T>(&mut self, prompt: String, read: impl Fn(&str) -> Result<T, String>) -> Result<Result<T, Unusable>> {
+    fn ask_for<T>(
+        &mut self,
+        prompt: String,
+        schema: Option<&Value>,
+        read: impl Fn(&str) -> Result<T, String>,
+    ) -> Result<Result<T, Unusable>> {
         let sampling = Sampling { max_tokens: self.settings.max_tokens.map(u64::from), ..Sampling::default() };
         self.exchange += &format!("--- prompt\n{prompt}\n");
         let mut messages = vec![Message::User(prompt)];
         loop {
             let seed = getrandom::u32().unwrap_or(0) >> 1;
-            let request = Request { system: SYSTEM, messages: &messages, sampling: &sampling, seed, timeout: TIMEOUT };
+            let request =
+                Request { system: SYSTEM, messages: &messages, sampling: &sampling, seed, schema, timeout: TIMEOUT };
             let reply = self.client.ask(&request, self.means.cancel, &mut |retry| (self.means.tell)(&retry))?;
             self.tokens =
                 self.tokens.saturating_add(reply.usage.input_tokens).saturating_add(reply.usage.output_tokens);
@@ -181,6 +204,17 @@ fn bullets(review: &Review) -> String {
     review.rules.iter().map(|draft| format!("- {} (the user said: {})\n", draft.text, said(draft))).collect()
 }
 
+/// The JSON Schema of an object with just these fields.
+fn object(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let properties: serde_json::Map<_, _> = fields.into_iter().map(|(name, schema)| (name.into(), schema)).collect();
+    let required: Vec<_> = properties.keys().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+fn string(characters: RangeInclusive<usize>) -> Value {
+    json!({"type": "string", "minLength": characters.start(), "maxLength": characters.end()})
+}
+
 /// Models put prose and fences around it.
 fn object_in(reply: &str) -> Result<Value, String> {
     let at = |(start, _): (usize, &str)| {
@@ -203,7 +237,7 @@ fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
 }
 
-fn read_review(object: &Value, turns: &[Turn], allowed: &std::ops::RangeInclusive<usize>) -> Result<Review, String> {
+fn read_review(object: &Value, turns: &[Turn], allowed: &RangeInclusive<usize>) -> Result<Review, String> {
     let mut drafts: Vec<Draft> = Vec::new();
     for (index, rule) in (1..).zip(items(&object["rules"]).iter().take(100)) {
         let text = text::one_line(rule["text"].as_str().unwrap_or_default(), 1000);

@@ -330,3 +330,11 @@ fn the_installed_hook_serves_the_rules_and_never_blocks_a_chat() {
     chat.reflect(&["install", "--remove"]);
     assert_eq!(serde_json::from_str::<Value>(&chat.project.read(file)).unwrap(), json!({"model": "opus"}));
 }
+
+#[test]
+fn a_server_that_cannot_follow_a_schema_is_asked_without() {
+    let server = ModelServer::start([Answer::error(400, "", "no grammars here"), review("apples", 3, 15), score(9.0)]);
+    Ran::of(&mut Chat::new(15, "self_edit = false").with_model(&["once"], &server)).exits(0);
+    let has_schema: Vec<_> = server.asked().iter().map(|asked| asked.body.get("response_format").is_some()).collect();
+    assert_eq!(has_schema, [true, false, false]);
+}
