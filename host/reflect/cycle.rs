@@ -179,6 +179,7 @@ fn deliberate(
         Err(unusable) => return Ok(Err(format!("the scores were refused: {unusable}"))),
     };
     pending.cycle.self_assessed.push(first.clone());
+    let (mut of_rules, mut of_code) = (first.rules, first.code);
 
     let (weak_rules, weak_code) =
         (first.rules < settings.threshold, first.code.is_some_and(|it| it < settings.threshold));
@@ -194,16 +195,26 @@ fn deliberate(
             _ => edit.clone(),
         };
         if let Ok(second) = reviewer.score(latest, new_edit.as_ref())? {
-            review = new_review.filter(|_| second.rules >= first.rules).unwrap_or(review);
+            if let Some(better) = new_review.filter(|_| second.rules >= first.rules) {
+                (review, of_rules) = (better, second.rules);
+            }
             // Withdrawing a weak change counts as an improvement.
             if weak_code && second.code.is_none_or(|score| Some(score) >= first.code) {
-                edit = new_edit;
+                (edit, of_code) = (new_edit, second.code);
             }
             pending.cycle.self_assessed.push(second);
         }
     }
     (pending.cycle.strengths, pending.cycle.problems) = (review.strengths.clone(), review.problems.clone());
-    (pending.review, pending.edit) = (Some(review), edit);
+    let too_weak = |score: f64| format!("the model itself gave a score of {score}, which is under `min_score`");
+    if let Some((edit, score)) = edit.as_mut().zip(of_code.filter(|score| *score < settings.min_score)) {
+        edit.source = Err(too_weak(score));
+    }
+    pending.edit = edit;
+    if of_rules < settings.min_score && settings.rules_evaluator.is_none() {
+        return Ok(Err(format!("the rules were refused: {}", too_weak(of_rules))));
+    }
+    pending.review = Some(review);
     Ok(Ok(()))
 }
 

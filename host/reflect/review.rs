@@ -75,11 +75,11 @@ impl Reviewer<'_> {
             format!("These rules were written before, and judged weak: {critique}\n{}\nDo better.\n\n", bullets(review))
         });
         let prompt = format!(
-            "{prompt}\n\n{again}Answer with one JSON object and nothing else:\n\
-             {{\"strengths\": [\"...\"], \"problems\": [\"...\"], \"rules\": [{{\"text\": \"...\", \"turns\": [{}], \"replaces\": []}}]}}\n\
-             Give {min_rules} to {max_rules} rules, of at most {most} characters each, in the user's language. `turns` has the \
-             numbers of the turns that prompted a rule, and `replaces` the ids of present rules that it outdates.",
-            turns.last().map_or(1, |turn| turn.number)
+            "{prompt}\n\n{again}Answer with one JSON object and nothing else. Its `strengths` and `problems` are lists \
+             of sentences about the assistant. Its `rules` is a list of {min_rules} to {max_rules} objects, each with:\n\
+             - `text`: an instruction to the assistant, of at most {most} characters, in the user's language\n\
+             - `turns`: a list of the numbers of the turns that prompted it\n\
+             - `replaces`: a list of the ids of present rules that it outdates, which is usually empty"
         );
         let allowed = *min_rules..=*max_rules;
         let list = |items: Value, least: usize, most: usize| json!({"type": "array", "items": items, "minItems": least, "maxItems": most});

@@ -27,7 +27,9 @@ pub struct Settings {
     pub min_rules: usize,
     pub max_rules: usize,
     pub max_characters: usize,
+    /// A score under the one brings a second pass, and work that stays under the other is not applied.
     pub threshold: f64,
+    pub min_score: f64,
     pub self_edit: bool,
     pub max_changed_lines: usize,
     pub max_tokens: Option<std::num::NonZeroU64>,
@@ -46,6 +48,7 @@ impl Default for Settings {
             max_rules: 6,
             max_characters: 4000,
             threshold: 6.0,
+            min_score: 4.0,
             self_edit: true,
             max_changed_lines: 40,
             max_tokens: None,
@@ -72,8 +75,8 @@ impl Settings {
                 return Err(usage!("{file}: `{name}` is {value}; write {} to {}", range.start(), range.end()));
             }
         }
-        if !(0.0..=10.0).contains(&settings.threshold) {
-            return Err(usage!("{file}: `threshold` is out of range; write 0 to 10"));
+        if ![settings.threshold, settings.min_score].iter().all(|score| (0.0..=10.0).contains(score)) {
+            return Err(usage!("{file}: `threshold` or `min_score` is out of range; write 0 to 10"));
         }
         settings.rules_evaluator = settings.rules_evaluator.map(|path| memory.folder.join(path));
         Ok(settings)

@@ -187,6 +187,8 @@ fn a_score_of_5_brings_one_second_pass_and_6_none() {
     assert!(chat.hook().contains("plums") && !chat.hook().contains("pears"));
     chat.once([review("figs", 3, 15), score(5.0), review("dates", 3, 15), score(2.0)]);
     assert!(chat.hook().contains("figs") && !chat.hook().contains("dates"));
+    chat.once([review("junk", 3, 15), score(1.0), review("more junk", 3, 15), score(3.0)]);
+    assert!(!chat.hook().contains("junk"));
     assert!(chat.project.run(&["reflect", "scores"]).stdout.contains("Self-assessed"));
 }
 
@@ -301,6 +303,8 @@ fn the_users_evaluator_decides_over_the_models_scores() {
         assert!(cycle["refused"].as_str().unwrap_or_default().contains(refusal.unwrap_or_default()), "{cycle}");
         assert_eq!(chat.hook().contains(topic), refusal.is_none());
     }
+    chat.once([review("humble", 3, 15), score(1.0), review("humble", 3, 15), score(1.0)]);
+    assert!(chat.hook().contains("humble"));
 }
 
 #[test]
