@@ -204,6 +204,7 @@ impl Session<'_> {
         Trial {
             description: description.to_owned(),
             note: None,
+            ignores_markers: false,
             new_segment: self.state.new_segment,
             cancel: self.call.cancel.clone(),
             progress: Some(self.call.progress.clone()),

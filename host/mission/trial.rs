@@ -35,6 +35,8 @@ pub struct Trial {
     /// For the mission's commands, in place of its own.
     pub timeout: Option<Duration>,
     pub checks_timeout: Option<Duration>,
+    /// For files in which `EVOLVE-BLOCK` is only text.
+    pub ignores_markers: bool,
 }
 
 /// The host's measurement of one tree, on which nothing has been done yet unless it is a baseline.
@@ -83,7 +85,7 @@ pub fn last_kept(mission: &Mission) -> Result<Option<Kept>> {
 /// Measures, and keeps or discards.
 pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
     let mut sitting = Sitting::open(host, mission, &trial, true)?;
-    let result = match sitting.trespass()? {
+    let result = match sitting.trespass(&trial)? {
         Some(reason) => Err(reason),
         None if sitting.is_unchanged()? => Err(UNCHANGED.to_owned()),
         None => Ok(sitting.measure()?),
@@ -94,7 +96,7 @@ pub fn run(host: &Host, mission: &Mission, trial: Trial) -> Result<Recorded> {
 /// Measures, and changes no file. Only a baseline is recorded.
 pub fn measure(host: &Host, mission: &Mission, trial: Trial) -> Result<Measured> {
     let mut sitting = Sitting::open(host, mission, &trial, true)?;
-    if let Some(reason) = sitting.trespass()? {
+    if let Some(reason) = sitting.trespass(&trial)? {
         return Err(usage!("the edit was not measured: {reason}. Undo that part, or discard it"));
     }
     let (measurement, parent) = (sitting.measure()?, sitting.parent());
@@ -282,8 +284,10 @@ impl<'a> Sitting<'a> {
     }
 
     /// Why the edit may not be judged, if it leaves the editable regions.
-    fn trespass(&self) -> Result<Option<String>> {
-        let (repo, Some(parent)) = (self.lab.mission.repo()?, self.parent()) else { return Ok(None) };
+    fn trespass(&self, trial: &Trial) -> Result<Option<String>> {
+        let (repo, Some(parent)) = (self.lab.mission.repo()?, self.parent().filter(|_| !trial.ignores_markers)) else {
+            return Ok(None);
+        };
         let before = repo.snapshot(parent.tree)?;
         for (path, after) in before.edits_to(&self.snapshot) {
             let Some(old) = before.get(path) else { continue };

@@ -119,13 +119,15 @@ pub(super) fn run(
 ) -> Result<Cycle> {
     let (client, catalog) = client(means.memory, state)?;
     let (mut logic, book, secrets) = (Logic::open(means)?, Rulebook::open(means, settings)?, catalog.secrets());
+    book.require_verdict(means, settings)?;
     for turn in &mut turns {
         (turn.user, turn.answer) = (secrets.hide(&turn.user), secrets.hide(&turn.answer));
     }
     let chosen: Vec<u64> = logic.call(means, "choose_turns", json!([turns, settings.turns.min(turns.len())]))?;
     turns.retain(|turn| chosen.contains(&turn.number));
     let cycle = Cycle {
-        number: state.cycles + 1,
+        // The rules may have outlived a state that was damaged.
+        number: state.cycles.max(book.live()?.cycle).saturating_add(1),
         time: Time::now(),
         due,
         turns: chosen,
@@ -141,13 +143,14 @@ pub(super) fn run(
         rollbacks: Vec::new(),
     };
     let mut pending = Pending { cycle, review: None, edit: None };
-    let mut reviewer = Reviewer { means, client, settings, tokens: 0, exchange: String::new() };
+    let mut reviewer = Reviewer::new(means, client, settings);
     let refused = deliberate(&mut reviewer, &mut logic, &review::present(&book.live()?), &turns, &mut pending)?.err();
     (pending.cycle.refused, pending.cycle.tokens, pending.cycle.rollbacks) =
         (refused, reviewer.tokens, logic.rollbacks);
     write_whole(&means.memory.path(&format!("cycles/{}.txt", pending.cycle.number)), reviewer.exchange.as_bytes())?;
     state.pending = Some(pending);
     state.save(means.memory)?;
+    reviewer.replies.forget();
     finish(means, settings, state)?.ok_or_else(|| anyhow::anyhow!("the cycle was lost"))
 }
 

@@ -37,6 +37,8 @@ pub struct Status {
     pub cycles: u64,
     pub next_cycle_at: u64,
     pub log: PathBuf,
+    /// Its last line, which tells of an outage.
+    pub last_logged: Option<String>,
 }
 
 pub fn status(memory: &Memory) -> Result<Status> {
@@ -54,6 +56,7 @@ pub fn status(memory: &Memory) -> Result<Status> {
         cycles: state.cycles,
         model: state.model,
         log: memory.path(LOG),
+        last_logged: fs::read_to_string(memory.path(LOG)).ok().and_then(|log| Some(log.lines().last()?.to_owned())),
     })
 }
 

@@ -8,6 +8,7 @@ pub mod cycle;
 pub mod daemon;
 pub mod hook;
 mod logic;
+mod replies;
 mod review;
 pub mod rulebook;
 pub mod rules;

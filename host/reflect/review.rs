@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
+use super::replies::{Replies, Reply};
 use super::rules::{self, Draft, Evidence, Rules};
 use super::settings::Settings;
 use super::state::Turn;
 use super::{Means, logic};
+use crate::digest::Digest;
 use crate::error::usage;
 use crate::model::{Client, Message, Request, Sampling, Stop};
 use crate::mutator::reply::{Fault, Parsed};
@@ -60,9 +62,14 @@ pub struct Reviewer<'a> {
     pub tokens: u64,
     /// Every prompt and reply.
     pub exchange: String,
+    pub replies: Replies,
 }
 
-impl Reviewer<'_> {
+impl<'a> Reviewer<'a> {
+    pub fn new(means: Means<'a>, client: Client, settings: &'a Settings) -> Self {
+        Self { means, client, settings, tokens: 0, exchange: String::new(), replies: Replies::load(means.memory) }
+    }
+
     /// `prompt` is from the skill's own code. `again` is an earlier review, and what was wrong with it.
     pub fn review(
         &mut self,
@@ -144,28 +151,15 @@ impl Reviewer<'_> {
         schema: Option<&Value>,
         read: impl Fn(&str) -> Result<T, String>,
     ) -> Result<Result<T, Unusable>> {
-        let sampling = Sampling { max_tokens: self.settings.max_tokens.map(u64::from), ..Sampling::default() };
         self.exchange += &format!("--- prompt\n{prompt}\n");
         let mut messages = vec![Message::User(prompt)];
         loop {
-            let seed = getrandom::u32().unwrap_or(0) >> 1;
-            let request =
-                Request { system: SYSTEM, messages: &messages, sampling: &sampling, seed, schema, timeout: TIMEOUT };
-            let reply = self.client.ask(&request, self.means.cancel, &mut |retry| (self.means.tell)(&retry))?;
-            self.tokens =
-                self.tokens.saturating_add(reply.usage.input_tokens).saturating_add(reply.usage.output_tokens);
+            let Some(reply) = self.ask(&messages, schema)? else { return Ok(Err(Unusable::PromptTooLong)) };
+            self.tokens = self.tokens.saturating_add(reply.tokens);
             self.exchange += &format!("--- reply\n{}\n", reply.text);
-            let fault = match reply.stop {
-                Stop::Finished => match read(&reply.text) {
-                    Ok(answer) => return Ok(Ok(answer)),
-                    Err(fault) => fault,
-                },
-                Stop::CutShort => "the reply was cut short".into(),
-                Stop::Refused => "the model refused".into(),
-                Stop::PromptTooLong(_) => return Ok(Err(Unusable::PromptTooLong)),
-                Stop::TimedOut => {
-                    return Err(usage!("the model {} did not answer in time; try again", self.client.name));
-                }
+            let fault = match reply.fault.map_or_else(|| read(&reply.text), Err) {
+                Ok(answer) => return Ok(Ok(answer)),
+                Err(fault) => fault,
             };
             if messages.len() > 1 {
                 return Ok(Err(Unusable::Reply(fault)));
@@ -175,6 +169,29 @@ impl Reviewer<'_> {
             let said = if reply.text.trim().is_empty() { "(nothing)".into() } else { reply.text };
             messages.extend([Message::Assistant(said), Message::User(mend)]);
         }
+    }
+
+    /// None if the prompt is too long.
+    fn ask(&mut self, messages: &[Message], schema: Option<&Value>) -> Result<Option<Reply>> {
+        let texts = messages.iter().map(|(Message::User(text) | Message::Assistant(text))| text);
+        let request = Digest::of_parts(texts.chain([&self.client.name]).map(String::as_bytes)).to_string();
+        if let Some(reply) = self.replies.recall(&request) {
+            return Ok(Some(reply));
+        }
+        let sampling = &Sampling { max_tokens: self.settings.max_tokens.map(u64::from), ..Sampling::default() };
+        let seed = getrandom::u32().unwrap_or(0);
+        let asked = Request { system: SYSTEM, messages, sampling, seed, schema, timeout: TIMEOUT };
+        let answer = self.client.ask(&asked, self.means.cancel, &mut |retry| (self.means.tell)(&retry))?;
+        let fault = match answer.stop {
+            Stop::Finished => None,
+            Stop::CutShort => Some("the reply was cut short".into()),
+            Stop::Refused => Some("the model refused".into()),
+            Stop::PromptTooLong(_) => return Ok(None),
+            Stop::TimedOut => return Err(usage!("the model {} did not answer in time; try again", self.client.name)),
+        };
+        let tokens = answer.usage.input_tokens.saturating_add(answer.usage.output_tokens);
+        let reply = Reply { request, text: answer.text, tokens, fault };
+        self.replies.add(reply.clone()).map(|()| Some(reply))
     }
 }
 

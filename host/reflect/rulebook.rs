@@ -9,6 +9,8 @@ use super::settings::Settings;
 use super::shelf::{Shelf, Version};
 use super::{Logic, Means, Memory, from_versioned, hook, to_versioned};
 use crate::error::usage;
+use crate::mission::why_not_a_pass;
+use crate::sandbox::Outcome;
 
 const NAME: &str = "rules";
 const FILE: &str = "rules.json";
@@ -55,8 +57,9 @@ impl Rulebook {
     fn take_in_edit(&self, means: Means<'_>, settings: &Settings) -> Result<()> {
         let (Some(edit), description) = (self.0.edit()?, "An edit that was found in the file") else { return Ok(()) };
         let fault = match from_versioned::<Rules>(&edit, &self.0.path) {
-            Ok(rules) if rules.characters() <= settings.max_characters => {
-                self.0.propose(means, &edit, description)?.err()
+            Ok(mut rules) if rules.characters() <= settings.max_characters => {
+                rules.number();
+                self.0.propose(means, to_versioned(&rules)?.as_bytes(), description)?.err()
             }
             unfit => {
                 self.0.reject(means, description)?;
@@ -64,7 +67,17 @@ impl Rulebook {
             }
         };
         fault.inspect(|fault| (means.tell)(&format!("an edit of {FILE} was stored and undone: {fault}")));
-        Ok(())
+        publish(means, &mut Logic::open(means)?)
+    }
+
+    /// Refuses an evaluator that gives no verdict, before a model is paid for rules that it would discard.
+    pub(super) fn require_verdict(&self, means: Means<'_>, settings: &Settings) -> Result<()> {
+        let Some(path) = &settings.rules_evaluator else { return Ok(()) };
+        let report = self.0.mission.evaluate(means.host, means.cancel, |evaluation| Ok((evaluation, true)))?;
+        if report.outcome == Outcome::Ok {
+            return Ok(());
+        }
+        Err(usage!("{} gives no verdict on the present rules: {}; mend it", path.display(), why_not_a_pass(&report)))
     }
 
     pub(super) fn live(&self) -> Result<Rules> {
@@ -82,6 +95,9 @@ impl Rulebook {
         let mut rules = self.live()?;
         if rules.cycle != cycle {
             rules.merge(drafts, cycle, settings.max_characters);
+            if rules.rules.iter().all(|rule| rule.cycle != cycle) {
+                return Ok(Err("each is pinned or dropped already, or the pinned rules leave no room".into()));
+            }
             if let Err(reason) = self.0.propose(means, to_versioned(&rules)?.as_bytes(), &format!("Cycle {cycle}"))? {
                 return Ok(Err(reason));
             }

@@ -54,7 +54,6 @@ pub struct Draft {
 impl Rules {
     /// Past `max_characters`, the oldest rules that are not pinned go.
     pub fn merge(&mut self, drafts: &[Draft], cycle: u64, max_characters: usize) {
-        self.last_id = self.rules.iter().map(|rule| rule.id).fold(self.last_id, u64::max);
         for Draft { text, turns, replaces } in drafts {
             let pinned = self.rules.iter().filter(|rule| rule.pinned).map(|rule| &rule.text);
             if pinned.chain(&self.dropped).any(|known| are_alike(known, text)) {
@@ -63,7 +62,7 @@ impl Rules {
             let id = self.rules.iter().find(|rule| are_alike(&rule.text, text)).map(|rule| rule.id);
             let is_replaced = |rule: &Rule| rule.cycle != cycle && replaces.contains(&rule.id);
             self.rules.retain(|rule| rule.pinned || !(is_replaced(rule) || are_alike(&rule.text, text)));
-            self.last_id += u64::from(id.is_none());
+            self.last_id = self.last_id.saturating_add(id.is_none().into());
             let (id, text, turns) = (id.unwrap_or(self.last_id), text.clone(), turns.clone());
             self.rules.push(Rule { id, text, pinned: false, cycle, turns });
         }
@@ -73,6 +72,16 @@ impl Rules {
             self.rules.remove(oldest);
         }
         self.cycle = cycle;
+    }
+
+    /// Gives an id to each rule that was written by hand without one of its own.
+    pub fn number(&mut self) {
+        self.last_id = self.rules.iter().map(|rule| rule.id).fold(self.last_id, u64::max);
+        let mut taken = std::collections::HashSet::from([0]);
+        for rule in self.rules.iter_mut().filter(|rule| !taken.insert(rule.id)) {
+            self.last_id = self.last_id.saturating_add(1);
+            rule.id = self.last_id;
+        }
     }
 
     pub fn characters(&self) -> usize {
@@ -85,10 +94,12 @@ impl Rules {
     }
 }
 
+/// One digit or sign, as in C++ and C#, makes another rule.
 pub fn are_alike(one: &str, other: &str) -> bool {
-    let plain = |text: &str| text.to_lowercase().replace(|character: char| !character.is_alphanumeric(), "");
-    let digits = |text: &str| text.replace(|character: char| !character.is_numeric(), "");
-    digits(one) == digits(other) && strsim::normalized_levenshtein(&plain(one), &plain(other)) >= ALIKE
+    let is_filler = |character: char| character.is_whitespace() || ".,;:!'\"`。，！".contains(character);
+    let [one, other] = [one, other].map(|text| text.to_lowercase().replace(is_filler, ""));
+    let signs = |text: &str| text.replace(char::is_alphabetic, "");
+    signs(&one) == signs(&other) && strsim::normalized_levenshtein(&one, &other) >= ALIKE
 }
 
 #[cfg(test)]
@@ -107,6 +118,7 @@ mod tests {
         merged(&mut rules, &["Be brief.", "Wrap at 80"], &[], 400);
         let found = merged(&mut rules, &["be  brief", "Wrap at 90"], &[], 400);
         assert_eq!(found, [(2, "Wrap at 80".into()), (1, "be  brief".into()), (3, "Wrap at 90".into())]);
+        assert!(!are_alike("Always write C++ code", "Always write C# code") && !are_alike("Use x > y", "Use x < y"));
     }
 
     #[test]

@@ -150,6 +150,11 @@ impl Shelf {
     }
 
     fn trial(&self, means: Means<'_>, description: &str) -> Trial {
-        Trial { description: description.to_owned(), cancel: means.cancel.clone(), ..Trial::default() }
+        Trial {
+            description: description.to_owned(),
+            cancel: means.cancel.clone(),
+            ignores_markers: true,
+            ..Trial::default()
+        }
     }
 }

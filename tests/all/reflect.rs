@@ -116,8 +116,8 @@ fn good_cycle(topic: &str, turn: usize) -> [Answer; 3] {
 fn the_daemon_runs_at_20_40_and_60_across_kills_outages_and_rotation() {
     let mut chat = Chat::new(19, "");
     let mut script = Vec::from(good_cycle("apples", 20));
-    script.extend([review("lost", 3, 40), Answer::Silence, Answer::error(401, "", "an outage")]);
-    script.extend(good_cycle("pears", 40).into_iter().chain(good_cycle("plums", 60)));
+    script.extend([review("pears", 3, 40), Answer::Silence, Answer::error(401, "", "an outage")]);
+    script.extend(good_cycle("asked twice", 40).into_iter().skip(1).chain(good_cycle("plums", 60)));
     let server = ModelServer::start(script);
 
     let daemon = chat.daemon(&server);
@@ -143,7 +143,7 @@ fn the_daemon_runs_at_20_40_and_60_across_kills_outages_and_rotation() {
     chat.grow_to(65);
     chat.wait_for("cycles", 3);
     chat.wait_for("turns", 65);
-    assert!(chat.hook().ends_with("plums 3.") && !chat.hook().contains("lost"));
+    assert!(chat.hook().ends_with("plums 3."));
     let cycles = chat.reflect(&["查看迭代评分"]);
     let facts = |it: &Value| json!([it["due"], it["turns"][0], it["turns"][14], it["rules_version"]]);
     assert_eq!(
@@ -151,7 +151,7 @@ fn the_daemon_runs_at_20_40_and_60_across_kills_outages_and_rotation() {
         json!([[20, 6, 20, 1], [40, 26, 40, 2], [60, 46, 60, 3]])
     );
     let asked = server.asked();
-    assert!(asked.len() == 12 && asked[9].last_message().contains(r#"{"turn":60,"user":"Question 60","#));
+    assert!(asked.len() == 11 && asked[8].last_message().contains(r#"{"turn":60,"user":"Question 60","#));
     assert!(asked.iter().all(|asked| !asked.body.to_string().contains("PLANTED")));
 }
 
@@ -286,7 +286,10 @@ fn the_user_can_list_diff_pin_drop_and_roll_back() {
 
     let file = format!("{MEMORY}/rules/rules.json");
     chat.project.replace(&file, "apples 3", "my own words");
-    chat.reflect(&["rules", "pin", "3"]);
+    chat.project.replace(&file, r#""rules": ["#, r#""rules": [{"text": "Mine"}, {"text": "Mine too"},"#);
+    chat.project.run(&["reflect", "rules", "pin", "99"]).exits(2);
+    assert!(chat.hook().ends_with("my own words."));
+    assert_eq!(ids(&chat.reflect(&["rules", "pin", "3"])["rules"]), json!([7, 8, 1, 2, 3]));
     chat.project.write(&file, "{ broken");
     assert!(chat.project.run(&["reflect", "rules", "unpin", "3"]).exits(0).stderr.contains("stored and undone"));
     assert!(chat.hook().ends_with("my own words."));
@@ -305,6 +308,10 @@ fn the_users_evaluator_decides_over_the_models_scores() {
     }
     chat.once([review("humble", 3, 15), score(1.0), review("humble", 3, 15), score(1.0)]);
     assert!(chat.hook().contains("humble"));
+    chat.project.write(&format!("{MEMORY}/mine.py"), "def broken(");
+    let server = ModelServer::start([]);
+    Ran::of(&mut chat.with_model(&["once"], &server)).is_refused(&["mine.py", "SyntaxError"]);
+    assert!(server.asked().is_empty());
 }
 
 #[test]
@@ -341,4 +348,13 @@ fn a_server_that_cannot_follow_a_schema_is_asked_without() {
     Ran::of(&mut Chat::new(15, "self_edit = false").with_model(&["once"], &server)).exits(0);
     let has_schema: Vec<_> = server.asked().iter().map(|asked| asked.body.get("response_format").is_some()).collect();
     assert_eq!(has_schema, [true, false, false]);
+}
+
+#[test]
+fn neither_a_marker_nor_a_lost_state_stops_the_learning() {
+    let chat = Chat::new(15, "self_edit = false");
+    chat.once([review("# EVOLVE-BLOCK-START", 3, 15), score(9.0)]);
+    std::fs::remove_file(chat.project.path(&format!("{MEMORY}/state.json"))).unwrap();
+    assert_eq!(chat.once([review("pears", 3, 15), score(9.0)]).0["number"], 2);
+    assert!(chat.hook().ends_with("pears 3."));
 }

@@ -81,5 +81,5 @@ pub fn status(status: &Status) -> String {
         ("cycles", status.cycles.to_string()),
         ("memory", status.memory.display().to_string()),
         ("log", status.log.display().to_string()),
-    ])
+    ]) + &quoted("It last logged", status.last_logged.as_deref().unwrap_or_default())
 }
