@@ -1,0 +1,1 @@
+"""Measures wasmeval beside its peers. scripts/bench runs this package."""
