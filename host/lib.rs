@@ -50,6 +50,8 @@ mod reflect;
 mod sandbox;
 mod scope;
 mod seed;
+mod stored;
+mod sync;
 mod text;
 mod time;
 mod tree;

@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::evaluation::Data;
 use crate::folder::{self, Folder};
 use crate::guest::Guest;
-use crate::sandbox::lock;
+use crate::sync::lock;
 use crate::tree::Tree;
 
 /// What is remembered is forgotten past this many bytes or entries.

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Exit, Session, environment, experiments, init, render, trust};
 use crate::history::Direction;
-use crate::mission::adopt::{self, Adoption, Judge};
+use crate::mission::setup::adopt::{self, Adoption, Judge};
 use crate::mission::trial::{self, Trial};
 use crate::{text, view};
 

@@ -9,7 +9,7 @@ use crate::digest::Digest;
 use crate::error::usage;
 use crate::folder;
 use crate::mission::Mission;
-use crate::mission::mutators::{self, Choice};
+use crate::mission::search::mutators::{self, Choice};
 use crate::mutator::Mutator;
 
 #[derive(clap::Args)]

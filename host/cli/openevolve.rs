@@ -10,7 +10,7 @@ use super::{Exit, Session, environment, experiments, render, trust};
 use crate::error::usage;
 use crate::history::Repo;
 use crate::mission::Mission;
-use crate::mission::openevolve::{Conversion, Task};
+use crate::mission::setup::openevolve::{Conversion, Task};
 use crate::mission::trial::{self, Trial};
 use crate::{text, view};
 

@@ -11,7 +11,7 @@ use super::{Exit, Session, environment, render, terminal, views};
 use crate::evaluation::Host;
 use crate::history::{Decision, Experiment, RunState, State};
 use crate::mission::Mission;
-use crate::mission::run::{self, Bounds, Start};
+use crate::mission::search::run::{self, Bounds, Start};
 use crate::mutator::Mutator;
 use crate::text;
 

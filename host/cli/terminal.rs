@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::guest::runtime::Progress;
-use crate::sandbox::lock;
+use crate::sync::lock;
 use crate::text;
 
 pub struct Terminal {

@@ -11,7 +11,8 @@ use super::verdict::Verdict;
 use super::{Checks, Party, Printed, Report};
 use crate::cancel::Cancel;
 use crate::native::{Ending, Job, Listener, Runner};
-use crate::sandbox::{Outcome, Output, lock};
+use crate::sandbox::{Outcome, Output};
+use crate::sync::lock;
 
 /// How much of the end of its output explains a command's failure.
 const TAIL: usize = 4096;

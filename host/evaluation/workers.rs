@@ -5,7 +5,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use anyhow::Result;
 
-use crate::sandbox::lock;
+use crate::sync::lock;
 
 /// How far each worker may run ahead of a slow item. This bounds the results held in memory.
 const LEAD_PER_JOB: usize = 64;

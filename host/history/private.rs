@@ -1,7 +1,7 @@
 //! What lies beside the ledger and is never exported: the holdout's results, and exchanges with models.
 
 use std::fs::{self, OpenOptions};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::{Experiment, History, Id};
 use crate::error::usage;
 use crate::seed::Seed;
+use crate::stored::read_if_there;
 
 const HOLDOUT: &str = "holdout.jsonl";
 const VERSION: u64 = 1;
@@ -34,7 +35,7 @@ pub struct Consultation {
 impl History {
     pub fn consultations(&self) -> Result<Vec<Consultation>> {
         let path = self.folder.join(HOLDOUT);
-        let text = read_if_there(&path)?.unwrap_or_default();
+        let text = read_text(&path)?.unwrap_or_default();
         // A line that a crash tore was never acted on.
         let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
         let unreadable = || usage!("{} is damaged, or of a later wasmeval; upgrade, or move it away", path.display());
@@ -60,14 +61,10 @@ impl History {
     }
 
     pub fn exchange(&self, Experiment { run, iteration, .. }: &Experiment) -> Result<Option<String>> {
-        read_if_there(&self.folder.join(format!("exchanges/{run}/{iteration}.txt")))
+        read_text(&self.folder.join(format!("exchanges/{run}/{iteration}.txt")))
     }
 }
 
-fn read_if_there(path: &Path) -> Result<Option<String>> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into_owned())),
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
-    }
+fn read_text(path: &Path) -> Result<Option<String>> {
+    Ok(read_if_there(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
 }

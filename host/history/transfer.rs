@@ -4,7 +4,7 @@
 //! best, move a ref or touch a file, whatever it says. The same holds for another tool's log.
 
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::{Damage, History, Id, Record, Repo, Writer, ledger};
 use crate::archive;
 use crate::error::usage;
+use crate::stored::{read_if_there, write_whole};
 
 const FORMAT: &str = "wasmeval-history-1";
 const PACK: &str = "attempts.pack";
@@ -40,11 +41,7 @@ impl History {
     /// Where [`Writer::import_log`] has stored a log, and what it stored.
     pub fn imported_log(&self) -> Result<Option<(PathBuf, Vec<u8>)>> {
         let path = self.folder.join(IMPORTED_LOG);
-        match fs::read(&path) {
-            Ok(bytes) => Ok(Some((path, bytes))),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
-        }
+        Ok(read_if_there(&path)?.map(|bytes| (path, bytes)))
     }
 
     /// Whether an exported history was imported more recently than any other tool's log.
@@ -76,11 +73,7 @@ impl History {
 impl Writer {
     /// Stores another tool's log, in place of the one before.
     pub fn import_log(&self, log: &[u8]) -> Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(&self.history.folder)?;
-        draft.write_all(log)?;
-        draft.as_file().sync_all()?;
-        draft.persist(self.history.folder.join(IMPORTED_LOG))?;
-        Ok(())
+        write_whole(&self.history.folder.join(IMPORTED_LOG), log)
     }
 
     /// Replaces the history that was imported before. Returns how many experiments it has.

@@ -19,6 +19,7 @@ use crate::folder;
 use crate::history::{Direction, Id, Repo};
 use crate::mission::trial::Measured;
 use crate::sandbox::Outcome;
+use crate::stored::read_if_there;
 
 const VERSION: u64 = 1;
 /// How many of the latest runs can still be logged.
@@ -187,10 +188,7 @@ impl State {
     }
 
     pub fn load(path: &Path) -> Result<Option<Self>> {
-        let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-            read => read.with_context(|| format!("cannot read {}", path.display()))?,
-        };
+        let Some(bytes) = read_if_there(path)? else { return Ok(None) };
         let state = serde_json::from_slice::<Self>(&bytes).ok().filter(|state| state.version == VERSION);
         let unreadable = || usage!("{} is damaged or from another version; call init_experiment", path.display());
         state.map(Some).ok_or_else(unreadable)

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::state::Config;
 use crate::mission::Mission;
-use crate::mission::adopt::{self, Adoption, Judge};
+use crate::mission::setup::adopt::{self, Adoption, Judge};
 
 const GUESTS: [&str; 5] = ["py", "js", "mjs", "wasm", "wat"];
 const SETTINGS: &str = "wasmeval.toml";

@@ -4,12 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::bench::Bench;
-use super::holdout::{self, Holdout};
 use super::journal::Journal;
-use super::measuring::Measurement;
-use super::policy::{Best, significant, why_not_a_pass};
-use super::{Inputs, Mission, left_out, message, noise, protect};
+use super::judging::bench::Bench;
+use super::judging::holdout::{self, Holdout};
+use super::judging::measuring::Measurement;
+use super::judging::noise;
+use super::judging::policy::{Best, significant, why_not_a_pass};
+use super::setup::{left_out, protect};
+use super::{Inputs, Mission, message};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;

@@ -1,7 +1,7 @@
 //! What must hold of a mission's settings, whatever their bytes.
 
-use super::paths::{Paths, Surroundings};
-use super::settings::Settings;
+use super::setup::paths::{Paths, Surroundings};
+use super::setup::settings::Settings;
 use crate::folder::Folder;
 
 /// No path that is accepted leads up or into git, and the judge is never in scope.

@@ -4,7 +4,8 @@
 
 use anyhow::{Context, Result};
 
-use super::{Mission, settings};
+use super::Mission;
+use super::setup::settings;
 use crate::error::{ErrorKind, usage};
 use crate::folder;
 use crate::history::{History, Record, State, Writer};

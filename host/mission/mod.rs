@@ -3,37 +3,17 @@
 //! Every experiment takes one path, in [`experiment`]: snapshot, evaluation, policy, ledger, git,
 //! views.
 
-pub mod adopt;
 pub mod apply;
-mod bench;
-mod build;
-mod ceilings;
 pub mod check;
-mod commands;
 mod experiment;
-mod find;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
-mod holdout;
-mod inputs;
 mod journal;
-mod left_out;
-mod measuring;
+mod judging;
 mod message;
-pub mod mutators;
-mod noise;
-mod omc;
-pub mod openevolve;
-mod paths;
-mod policy;
-mod prompts;
-mod protect;
-pub mod run;
-mod search;
-pub mod settings;
-mod stages;
+pub mod search;
+pub mod setup;
 pub mod trial;
-pub mod user;
 pub mod verify;
 
 use std::path::{Path, PathBuf};
@@ -41,9 +21,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use experiment::Recorded;
-pub use inputs::Inputs;
-pub use policy::why_not_a_pass;
-pub use settings::SomeLimits;
+use judging::commands::Commands;
+pub use judging::inputs::Inputs;
+pub use judging::policy::why_not_a_pass;
+use setup::paths::{Paths, Surroundings};
+use setup::settings::Settings;
+pub use setup::settings::SomeLimits;
+use setup::{find, left_out, omc, paths, settings};
 
 use crate::error::usage;
 use crate::folder::{self, Folder};
@@ -51,9 +35,6 @@ use crate::guest::build::Machine;
 use crate::history::{History, Repo};
 use crate::scope::Scope;
 use crate::view::RunFolders;
-use commands::Commands;
-use paths::{Paths, Surroundings};
-use settings::Settings;
 
 /// A folder with settings for a judge.
 pub struct Mission {

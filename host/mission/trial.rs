@@ -5,12 +5,12 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use super::bench::Bench;
-use super::commands::Shell;
 use super::experiment::{Attempt, Lab, Origin, Site};
 pub use super::experiment::{Progress, Wish};
-use super::inputs::Round;
-use super::measuring::Measurement;
+use super::judging::bench::Bench;
+use super::judging::commands::Shell;
+use super::judging::inputs::Round;
+use super::judging::measuring::Measurement;
 use super::{Mission, Recorded};
 use crate::cancel::Cancel;
 use crate::error::usage;

@@ -8,10 +8,11 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::inputs::Round;
-use super::measuring::averaged;
-use super::policy::Best;
-use super::{Inputs, Mission, holdout};
+use super::judging::holdout;
+use super::judging::inputs::Round;
+use super::judging::measuring::averaged;
+use super::judging::policy::Best;
+use super::{Inputs, Mission};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, Report, in_order};

@@ -19,7 +19,7 @@ pub use secrets::Secrets;
 
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
-use crate::sandbox::lock;
+use crate::sync::lock;
 use endpoint::Endpoint;
 use failure::Failure;
 use transport::Transport;

@@ -18,7 +18,8 @@ use super::confinement::{Access, Confinement};
 use super::supervisor::{self, News, Order};
 use crate::cancel::Cancel;
 use crate::error::ErrorKind;
-use crate::sandbox::{Output, lock};
+use crate::sandbox::Output;
+use crate::sync::lock;
 
 /// How long the supervisor has to end everything, and a pipe has to close after that.
 const GRACE: Duration = Duration::from_secs(5);

@@ -13,7 +13,7 @@ use super::settings::Settings;
 use super::state::{Choices, Conversation, State, Turn};
 use super::{Logic, Means, Memory, from_versioned, read_if_there, to_versioned, write_whole};
 use crate::error::usage;
-use crate::mission::user::UserSettings;
+use crate::mission::setup::user::UserSettings;
 use crate::model::{BYTES_PER_TOKEN, Catalog, Client, Wish};
 use crate::time::Time;
 

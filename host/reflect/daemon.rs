@@ -14,7 +14,7 @@ use super::state::{Choices, State};
 use super::{Means, Memory, cycle, hook};
 use crate::embedding::this_program;
 use crate::error::{ErrorKind, usage};
-use crate::mission::run::watching;
+use crate::mission::search::run::watching;
 
 /// The hidden subcommand of `reflect` that leads to [`serve`].
 pub const SUBCOMMAND: &str = "daemon";

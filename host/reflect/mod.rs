@@ -3,6 +3,7 @@
 //! Rules and code are each a mission in a repository of their own, so every change is an experiment:
 //! sandboxed, judged, logged and reversible. The hook only reads a file that the last good change left.
 
+mod answers;
 pub mod claude;
 pub mod cycle;
 pub mod daemon;
@@ -18,11 +19,10 @@ mod state;
 pub mod transcript;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -34,6 +34,7 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
 use crate::folder;
+use crate::stored::{read_if_there, write_whole};
 
 /// Of each file that a memory stores.
 const VERSION: u64 = 1;
@@ -77,18 +78,6 @@ impl Means<'_> {
     }
 }
 
-/// After a crash or a power cut, the file is either as it was or whole.
-fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || {
-        let (draft, home) = (path.with_added_extension("new"), path.with_file_name(""));
-        fs::create_dir_all(&home)?;
-        let mut file = File::create(&draft)?;
-        file.write_all(contents).and_then(|()| file.sync_data())?;
-        fs::rename(draft, path).and_then(|()| File::open(home)?.sync_all())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
-}
-
 fn to_versioned(value: &impl Serialize) -> Result<String> {
     let mut json = serde_json::json!({"version": VERSION});
     if let (Value::Object(fields), Value::Object(more)) = (&mut json, serde_json::to_value(value)?) {
@@ -104,13 +93,4 @@ fn from_versioned<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
         return Err(usage!("{} is not of version {VERSION}, which this wasmeval reads; upgrade it", file.display()));
     }
     serde_json::from_value(json).map_err(damaged)
-}
-
-fn read_if_there(file: &Path) -> Result<Option<Vec<u8>>> {
-    match fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        read => {
-            read.map(Some).map_err(|error| usage!("cannot read {}: {error}; check its permissions", file.display()))
-        }
-    }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Memory, read_if_there};
 use crate::error::usage;
-use crate::mission::settings;
+use crate::mission::setup::settings;
 
 pub const FILE: &str = "settings.toml";
 

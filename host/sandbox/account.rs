@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{Limits, Outcome, Stop, lock};
+use super::{Limits, Outcome, Stop};
 use crate::cancel::Cancel;
+use crate::sync::lock;
 
 /// The bytes that a guest may keep in `/tmp`.
 const SCRATCH_QUOTA: u64 = 64 << 20;

@@ -24,7 +24,7 @@ mod wasi;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context;
 
@@ -40,6 +40,7 @@ pub use system::{Output, RandomKey};
 
 use crate::cancel::Cancel;
 use crate::digest::Digest;
+use crate::sync::lock;
 use crate::tree::Blob;
 
 /// How many linked programs stay in memory. Each holds a mapping and an open file.
@@ -104,9 +105,4 @@ impl Sandbox {
         let program = Program::load(&self.engines, artifact)?;
         Ok(cell.insert(Arc::new(program)).clone())
     }
-}
-
-/// No update under these locks can be left half done, so a poisoned one is still sound.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,8 +8,7 @@ mod workshop;
 mod zig;
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,7 +17,9 @@ use anyhow::{Context, Result};
 use crate::cancel::Cancel;
 use crate::digest::Digest;
 use crate::error::ErrorKind;
-use crate::sandbox::{Instance, Program, Sandbox, Stop, lock};
+use crate::sandbox::{Instance, Program, Sandbox, Stop};
+use crate::stored::write_whole;
+use crate::sync::lock;
 use workshop::Workshop;
 
 /// A runtime is ours, so its limit is only there to end a compiler that hangs.
@@ -169,16 +170,6 @@ impl Runtimes {
             progress(step);
         }
     }
-}
-
-/// A file in the cache is either whole or absent.
-fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
-        file.write_all(bytes).and_then(|()| file.as_file().sync_data())?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Sends one of the commands of `guest-sdk/runtime/runtime.wit`.

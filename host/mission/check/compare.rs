@@ -3,8 +3,8 @@
 use super::Tolerance;
 use crate::evaluation::Report;
 use crate::history::Direction;
-use crate::mission::policy::why_not_a_pass;
-use crate::mission::settings::Settings;
+use crate::mission::judging::policy::why_not_a_pass;
+use crate::mission::setup::settings::Settings;
 use crate::view::check::{Checked, Figure, Finding};
 
 pub fn record(report: Report, checked: &mut Checked) {

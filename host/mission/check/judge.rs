@@ -11,11 +11,11 @@ use crate::evaluation::Report;
 use crate::folder::{self, Folder};
 use crate::guest::build::Author;
 use crate::history::Listing;
-use crate::mission::commands::Shell;
-use crate::mission::inputs::Round;
-use crate::mission::settings::{FILE, Settings};
+use crate::mission::judging::commands::Shell;
+use crate::mission::judging::inputs::Round;
+use crate::mission::setup::settings::{FILE, Settings};
 use crate::mission::{Inputs, Kind, Mission, Place, resolve};
-use crate::sandbox::lock;
+use crate::sync::lock;
 use crate::tree::Tree;
 
 pub struct Judge<'a> {

@@ -16,15 +16,16 @@ use anyhow::Result;
 
 pub use tolerance::{Tolerance, Tolerances};
 
-use super::settings::{FILE, Settings};
-use super::{Mission, find};
+use super::Mission;
+use super::setup::find;
+use super::setup::settings::{FILE, Settings};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, in_order};
 use crate::folder;
 use crate::history::{Id, Item, Listing, Revisions};
-use crate::sandbox::lock;
 use crate::scope::is_within;
+use crate::sync::lock;
 use crate::tree::Blob;
 use crate::view::check::{Base, Check, Checked, Finding};
 use judge::{Judge, NoConsent};

@@ -10,8 +10,8 @@ use crate::folder;
 use crate::guest::imports;
 use crate::history::{Item, Listing};
 use crate::mission::Mission;
-use crate::mission::protect::CHECKS_SCRIPTS;
-use crate::mission::settings::FILE;
+use crate::mission::setup::protect::CHECKS_SCRIPTS;
+use crate::mission::setup::settings::FILE;
 
 /// As many as Linux follows in one path.
 const MAX_LINKS: usize = 40;

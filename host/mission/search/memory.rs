@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::population::{Dice, Population, Strategy};
 use crate::history::{Decision, Direction, Experiment, HoldoutAnswer, Mark};
 use crate::mission::experiment::Lab;
-use crate::mission::settings::Settings;
+use crate::mission::setup::settings::Settings;
 use crate::mutator::{Past, Told};
 
 const RECENT: usize = 20;

@@ -4,7 +4,10 @@
 //! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
 
 mod memory;
+pub mod mutators;
 mod population;
+mod prompts;
+pub mod run;
 mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -17,13 +20,14 @@ use anyhow::{Context, Result};
 pub use population::SearchTable;
 
 use super::experiment::{Attempt, Lab};
-use super::measuring::Measurement;
-use super::settings::Settings;
+use super::judging::measuring::Measurement;
+use super::setup::settings::Settings;
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::history::{Experiment, Mark, Provenance, Run};
 use crate::mutator::{Brief, Mutator};
-use crate::sandbox::{RandomKey, lock};
+use crate::sandbox::RandomKey;
+use crate::sync::lock;
 use crate::text;
 use memory::Memory;
 use worker::{Known, Task, Tried, Workshop};

@@ -7,7 +7,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use serde::{Deserialize, Deserializer};
 
 use crate::history::{Direction, Experiment, Mark};
-use crate::mission::settings;
+use crate::mission::setup::settings;
 
 /// A member makes room after this many children, unless it is its island's best. Otherwise an island
 /// would fill with the neighbours of one local optimum, and stay there.

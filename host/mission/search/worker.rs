@@ -14,10 +14,10 @@ use crate::evaluation::{Host, Report};
 use crate::history::{Entry, Id, Line, Mark, Repo, Snapshot};
 use crate::mission::Inputs;
 use crate::mission::experiment::Lab;
-use crate::mission::inputs::Round;
+use crate::mission::judging::inputs::Round;
 use crate::mutator::{self, Brief, Edits, Mutator, Proposal};
-use crate::sandbox::lock;
 use crate::scope::Scope;
+use crate::sync::lock;
 use crate::tree::Tree;
 use crate::{folder, text};
 

@@ -18,7 +18,8 @@ use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 use wasmtime::{Result, Store, StoreContextMut, UpdateDeadline, WasmBacktrace};
 
-use super::{State, fuel, lock};
+use super::{State, fuel};
+use crate::sync::lock;
 pub use tally::Burner;
 use tally::Tally;
 

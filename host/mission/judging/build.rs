@@ -9,16 +9,18 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Mission, Place, settings};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Host, Party, Report};
 use crate::folder;
 use crate::guest::Guest;
 use crate::guest::build::{Author, Builder, Built, Recipe};
+use crate::mission::setup::settings;
+use crate::mission::{Mission, Place};
 use crate::native::Step;
-use crate::sandbox::{Outcome, lock};
+use crate::sandbox::Outcome;
 use crate::scope::is_within;
+use crate::sync::lock;
 use crate::tree::{Node, Tree};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -100,7 +102,7 @@ impl Mission {
     }
 
     /// Whether the user has consented to all of those.
-    pub(super) fn may_run_native_steps(&self) -> bool {
+    pub(in crate::mission) fn may_run_native_steps(&self) -> bool {
         let steps = self.native_steps();
         steps.is_empty()
             || self.machine.as_ref().is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())

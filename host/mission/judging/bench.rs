@@ -6,14 +6,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 use super::commands::Shell;
-use super::journal::Journal;
-use super::protect::Protected;
-use super::{Mission, left_out};
 use crate::cancel::Cancel;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::folder;
 use crate::history::{Effect, Loan, Record, Repo, Snapshot, Transition};
+use crate::mission::Mission;
+use crate::mission::journal::Journal;
+use crate::mission::setup::left_out;
+use crate::mission::setup::protect::Protected;
 use crate::text;
 use crate::time::Time;
 

@@ -6,16 +6,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::bench::Bench;
-use super::commands::Shell;
-use super::experiment::{Attempt, Lab, Origin, Site};
 use super::mutators::Choice;
-use super::search::{self, with_search};
-use super::{Mission, Recorded};
+use super::{require_features, with_search};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
 use crate::history::{End, Experiment, Head, History, Id, Mark, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::mission::experiment::{Attempt, Lab, Origin, Site};
+use crate::mission::judging::bench::Bench;
+use crate::mission::judging::commands::Shell;
+use crate::mission::{Mission, Recorded};
 use crate::mutator::Mutator;
 use crate::time::Time;
 
@@ -110,7 +110,7 @@ pub fn run(
 ///
 /// It needs no settings, since a mistake in those must not make a run unstoppable.
 pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
-    let Some((repo, name)) = super::find::by_ledger(start, mission)? else { return Ok(None) };
+    let Some((repo, name)) = crate::mission::setup::find::by_ledger(start, mission)? else { return Ok(None) };
     let history = History::read(&repo, &name)?;
     let Some(going) = history.state.latest_run.as_ref().filter(|run| run.end.is_none() && history.is_busy()) else {
         return Ok(None);
@@ -234,7 +234,7 @@ fn work(
     }
     let run = current(lab)?.run.clone();
     if let Some(base) = lab.line(&run.branch).and_then(|line| line.best()) {
-        search::require_features(&lab.mission.settings, &lab.journal.history().experiment_at(base.offset)?)?;
+        require_features(&lab.mission.settings, &lab.journal.history().experiment_at(base.offset)?)?;
     }
     with_search(lab, mutator, cancel, |lab, search| {
         loop {

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
-use super::Mission;
 use super::paths::Surroundings;
 use crate::digest::Digest;
 use crate::folder::{self, Folder};
+use crate::mission::Mission;
 use crate::scope::Scope;
 
 /// Where pi and OpenCode keep the benchmark and its checks.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::find;
 pub use super::settings::Judge;
 use super::settings::Settings;
-use super::{Kind, Mission, Place, find};
 use crate::error::usage;
 use crate::folder;
 use crate::history::{Direction, Repo};
+use crate::mission::{Kind, Mission, Place};
 
 const SESSION_VERSION: u32 = 1;
 
@@ -59,7 +60,7 @@ impl Adoption {
 
 /// A mission that an agent began. It is kept in git's directory, and each checkout has at most one.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Session {
+pub(in crate::mission) struct Session {
     version: u32,
     pub folder: String,
     settings: String,

@@ -5,9 +5,9 @@ use std::time::Duration;
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::Mission;
 use super::user::UserSettings;
 use crate::error::usage;
+use crate::mission::Mission;
 use crate::sandbox::Limits;
 use crate::text::grouped;
 

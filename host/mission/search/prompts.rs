@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Mission, settings};
 use crate::error::usage;
 use crate::folder;
 use crate::guest::Language;
+use crate::mission::Mission;
+use crate::mission::setup::settings;
 use crate::mutator::{Prompter, Template};
 use crate::text;
 

@@ -6,9 +6,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::user::UserSettings;
-use super::{Mission, prompts, settings};
+use super::prompts;
 use crate::error::usage;
+use crate::mission::Mission;
+use crate::mission::setup::settings;
+use crate::mission::setup::user::UserSettings;
 use crate::model::{BaseUrl, Catalog, Sampling, Wish};
 use crate::mutator::{CommandMutator, DEFAULT_SYSTEM, EditFormat, GuestMutator, ModelMutator, Mutator};
 use crate::mutator::{WeightedModel, tune};

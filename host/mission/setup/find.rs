@@ -7,15 +7,16 @@ use anyhow::Result;
 
 use super::adopt::Session;
 use super::settings::{FILE, Settings};
-use super::{Kind, Place, omc, paths};
+use super::{omc, paths};
 use crate::error::usage;
 use crate::folder::{self, Folder};
 use crate::history::{History, Repo};
+use crate::mission::{Kind, Place};
 
 const MAX_NAME: usize = 48;
 
 /// The place of a mission, its folder there, and the session that it is, if it is one.
-pub(super) fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String, Option<Session>)> {
+pub(in crate::mission) fn locate(start: &Path, name: Option<&str>) -> Result<(Place, String, Option<Session>)> {
     let start = canonical(start)?;
     let holds_mission = |folder: &Path| is_mission(|name| folder.join(name).exists());
     let as_folder = name.map(|name| start.join(name)).filter(|folder| holds_mission(folder));
@@ -126,7 +127,7 @@ fn no_mission(start: &Path) -> anyhow::Error {
     )
 }
 
-pub(super) fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, Kind)> {
+pub(in crate::mission) fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, Kind)> {
     let [own, foreign] = [FILE, omc::FILE].map(|name| folder::join(folder, name));
     if root.dir.symlink_metadata(&own).is_err() && root.is_file(&foreign) {
         return Ok((omc::settings(root.read(&foreign)?.bytes(), &root.show(&foreign))?, Kind::Omc));

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::experiment::Lab;
 use super::holdout::Holdout;
 use super::inputs::Round;
 use super::noise::{self, Answer, BASELINE_SAMPLES, Noise};
 use crate::evaluation::{Evaluation, Party, Report};
 use crate::history::{Mark, Samples, Snapshot};
+use crate::mission::experiment::Lab;
 use crate::sandbox::{Outcome, RandomKey};
 use crate::seed::Seed;
 use crate::tree::Tree;

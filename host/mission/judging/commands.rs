@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::protect::CHECKS_SCRIPTS;
-use super::settings::Settings;
-use super::{Kind, Mission};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Report, shell};
 use crate::folder::{self, Folder};
+use crate::mission::setup::protect::CHECKS_SCRIPTS;
+use crate::mission::setup::settings::Settings;
+use crate::mission::{Kind, Mission};
 use crate::native::{Job, Runner, Step};
 
 pub const CHECKS_TIMEOUT: Duration = Duration::from_secs(300);

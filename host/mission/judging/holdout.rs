@@ -8,15 +8,17 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Deserializer, de};
 use serde_json::{Map, Value, json};
 
-use super::experiment::Lab;
+use super::noise;
 use super::policy::{Policy, why_not_a_pass};
 use super::stages::Variation;
-use super::{Mission, noise, settings};
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::evaluation::Evaluation;
 use crate::guest::{Guest, Runner};
 use crate::history::{Consultation, HoldoutAnswer, Id, Snapshot};
+use crate::mission::Mission;
+use crate::mission::experiment::Lab;
+use crate::mission::setup::settings;
 use crate::seed::Seed;
 
 /// The holdout's name among a segment's inputs.

@@ -4,9 +4,10 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Mission, settings};
 use crate::evaluation::{Data, Evaluation, Report};
 use crate::history::Direction;
+use crate::mission::Mission;
+use crate::mission::setup::settings;
 use crate::text::number;
 
 #[derive(Debug, Default, Deserialize)]

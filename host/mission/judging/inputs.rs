@@ -9,11 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::build::Builds;
 use super::commands::{CHECKS_TIMEOUT, Shell};
-use super::paths::Paths;
-use super::protect::{self, Protected};
-use super::settings::WALL_TIME;
 use super::stages::Stage;
-use super::{Mission, Place};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
@@ -21,6 +17,10 @@ use crate::folder::{self, Tally};
 use crate::guest::build::Author;
 use crate::guest::{Guest, Runner, openevolve};
 use crate::history::Snapshot;
+use crate::mission::setup::paths::Paths;
+use crate::mission::setup::protect::{self, Protected};
+use crate::mission::setup::settings::WALL_TIME;
+use crate::mission::{Mission, Place};
 use crate::sandbox::{self, Limits, Outcome};
 use crate::scope::is_within;
 use crate::tree::{Node, Tree};
@@ -28,19 +28,19 @@ use crate::tree::{Node, Tree};
 pub struct Inputs {
     /// Its candidate has only the files that no experiment can change.
     template: Evaluation,
-    pub(super) builds: Option<Builds>,
+    pub(in crate::mission) builds: Option<Builds>,
     /// Checks that run in the sandbox.
     checks: Option<(Guest, Limits)>,
     stages: Vec<Stage>,
     is_timed: bool,
-    pub(super) protected: Protected,
+    pub(in crate::mission) protected: Protected,
     /// What a segment records, and compares to notice a change.
-    pub(super) pinned: Map<String, Value>,
+    pub(in crate::mission) pinned: Map<String, Value>,
 }
 
 impl Inputs {
     pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
-        super::ceilings::admit(mission)?;
+        crate::mission::setup::ceilings::admit(mission)?;
         let Mission { settings, paths, .. } = mission;
         let mut candidate = Guest::default();
         if let Some(path) = &paths.candidate {
@@ -182,7 +182,7 @@ impl Inputs {
     }
 
     /// The names of the inputs that are not as `pinned` has them.
-    pub(super) fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
+    pub(in crate::mission) fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
         let names = self.pinned.keys().chain(pinned.keys().filter(|name| !self.pinned.contains_key(*name)));
         names.filter(|name| pinned.get(*name) != self.pinned.get(*name)).map(String::as_str).collect()
     }
@@ -230,12 +230,12 @@ impl Mission {
     }
 
     /// Whether anything reads the files in scope from the sandbox.
-    pub(super) fn has_guests(&self) -> bool {
+    pub(in crate::mission) fn has_guests(&self) -> bool {
         self.paths.evaluator.is_some() || self.paths.checks.is_some()
     }
 
     /// The files in scope as they are on disk, by their paths under `/candidate`.
-    pub(super) fn working_files(&self) -> Result<Tree> {
+    pub(in crate::mission) fn working_files(&self) -> Result<Tree> {
         let files = match &self.place {
             Place::Repo(repo) => {
                 repo.read_working_files(self.scope(), &[&repo.committed(repo.head_commit()?, self.scope())?])?
@@ -261,7 +261,7 @@ impl Mission {
     }
 
     /// Refuses a baseline of no files, which is likely a slip in `scope`.
-    pub(super) fn require_start(&self, files: &Snapshot) -> Result<()> {
+    pub(in crate::mission) fn require_start(&self, files: &Snapshot) -> Result<()> {
         self.require_files(|path| files.get(path).is_some())?;
         if files.0.is_empty() {
             return Err(usage!(
@@ -283,7 +283,7 @@ impl Mission {
     }
 
     /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
-    pub(super) fn read_guest(&self, path: &str) -> Result<Guest> {
+    pub(in crate::mission) fn read_guest(&self, path: &str) -> Result<Guest> {
         let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
         let is_data = |path: &str| {
             self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
