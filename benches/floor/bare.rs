@@ -22,6 +22,7 @@ struct State {
 
 #[derive(ComponentType, Lift)]
 #[component(record)]
+#[expect(dead_code, reason = "the interface has these fields")]
 struct Limits {
     fuel: Option<u64>,
     memory: Option<u64>,
@@ -36,6 +37,7 @@ struct Failure {
 
 #[derive(ComponentType, Lift)]
 #[component(record)]
+#[expect(dead_code, reason = "the interface has these fields")]
 struct Verdict {
     pass: bool,
     score: Option<f64>,
@@ -93,10 +95,14 @@ fn link(
 
 fn define_imports(linker: &mut Linker<State>, candidate: InstancePre<State>) -> wasmtime::Result<()> {
     type Context<'a> = StoreContextMut<'a, State>;
+    linker.root().resource("request", ResourceType::host::<Request>(), |_, _| Ok(()))?;
     let mut judging = linker.instance("wasmeval:guest/judging@0.1.0")?;
     judging.resource("request", ResourceType::host::<Request>(), |_, _| Ok(()))?;
     judging
         .func_wrap("[method]request.seed", |it: Context<'_>, _: (Resource<Request>,)| Ok(((0u64, it.data().seed),)))?;
+    for (getter, text) in [("[method]request.params", "{}"), ("[method]request.split", "search")] {
+        judging.func_wrap(getter, move |_: Context<'_>, _: (Resource<Request>,)| Ok((text,)))?;
+    }
 
     let mut candidates = linker.instance("wasmeval:guest/candidates@0.1.0")?;
     candidates.resource("instance", ResourceType::host::<Candidate>(), |_, _| Ok(()))?;

@@ -16,7 +16,7 @@ fn feedback(result: &Value) -> &str {
 
 #[test]
 fn nothing_starts_without_consent() {
-    let project = Project::scoring(&format!("[build]\ncommand = '{COPY}'\noutput = 'out.txt'"));
+    let project = Project::searching("[{add = 1}]", &format!("[build]\ncommand = '{COPY}'\noutput = 'out.txt'"));
     let cache = project.beside("cache");
     let refused = |arguments: &[&str], variables: &[(&str, &str)]| {
         let mut command = project.native_command(arguments);
@@ -169,7 +169,8 @@ fn a_run_builds_each_proposal_with_several_jobs() {
         script,
         &format!("[build]\ncommand = 'grep -v oops score.txt && {COPY}'\noutput = 'out.txt'"),
     );
-    assert_eq!(project.result(&["run", "--allow-native", "--iterations", "6", "--jobs", "3"], 0)["best"], 16);
+    // Five are under way at once, so only the sixth starts from the first one's gain.
+    assert_eq!(project.result(&["run", "--allow-native", "--iterations", "6", "--jobs", "3"], 0)["best"], 14);
     let round = ["ok", "build_failed", "ok"];
     assert_eq!(project.logged("outcome"), json!([&["ok"][..], &round, &round].concat()));
 }
