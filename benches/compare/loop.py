@@ -60,5 +60,5 @@ def at_scale(bench: Bench) -> Iterator[Row]:
 
     within = Target("cost", 1.5)
     yield from compare("`status`", 3, lambda mission: sum(mission.status() for _ in range(20)) / 20, within)
-    yield from compare("One experiment", 5, lambda mission: marginal(mission.search, iterations), within)
+    yield from compare("One experiment", 5, lambda mission: mission.pace(iterations), within)
     yield from compare("Start-up: a run of one experiment", 3, lambda mission: mission.search(1), None)

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import shutil
+from datetime import datetime
 from typing import Any
 
 from .bench import Bench
@@ -41,7 +42,7 @@ class Mission:
         self.search(1)
         if experiments > self.experiments:
             self.grow(experiments)
-        # Once unmeasured, which reads the grown ledger and writes its views.
+        # Once unmeasured, which reads the grown ledger.
         self.search(1)
         # Or else the measured syncs would wait for the files that were just made.
         os.sync()
@@ -49,7 +50,9 @@ class Mission:
     def git(self, *arguments: str, stdin: str = "") -> str:
         identity = ("-c", "user.name=bench", "-c", "user.email=bench@example.com")
         upkeep = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
-        return run("git", *identity, *upkeep, *arguments, cwd=self.folder, stdin=stdin).stdout
+        # Without the padding, fast-import spends most of its time giving memory back and asking for it again.
+        padded = ("env", "MALLOC_TOP_PAD_=16000000")
+        return run(*padded, "git", *identity, *upkeep, *arguments, cwd=self.folder, stdin=stdin).stdout
 
     def commit(self, files: int) -> None:
         """Commits the mission at the root of that many other files, a hundred to a folder."""
@@ -98,7 +101,15 @@ class Mission:
                 append({"type": "done"})
             for record in records[end:]:
                 append(record)
+        self.copy_views(kept, numbers)
         self.experiments = experiments
+
+    def copy_views(self, original: dict[str, Any], numbers: range) -> None:
+        """Stand-ins of the right size, since wasmeval would take minutes to write the missing ones."""
+        evaluations = self.folder / ".wasmeval/bench/runs" / original["run"] / "evaluations"
+        view = (evaluations / f"iteration-{original['iteration']:04}.json").read_bytes()
+        for number in numbers:
+            (evaluations / f"iteration-{number:04}.json").write_bytes(view)
 
     def command(self, *arguments: str) -> float:
         """Times a command that prints the status, which must be the expected one."""
@@ -114,10 +125,21 @@ class Mission:
         self.experiments += 1 + iterations
         self.best += math.ceil(iterations / len(STEPS))
         seconds = self.command("run", "--iterations", str(iterations), "--jobs", str(jobs))
+        reused = any("repeats" in record.get("provenance", {}) for record in self.recorded(offset))
+        check(not reused, "an experiment reused an earlier result")
+        return seconds
+
+    def pace(self, iterations: int) -> float:
+        """Seconds from one experiment to the next, by the ledger's times, which a long start-up does not blur."""
+        offset = self.ledger.stat().st_size
+        self.search(iterations)
+        baseline, *_, last = (datetime.fromisoformat(record["time"]) for record in self.recorded(offset))
+        return (last - baseline).total_seconds() / iterations
+
+    def recorded(self, offset: int) -> list[Any]:
         with self.ledger.open("rb") as ledger:
             ledger.seek(offset)
-            check(b'"repeats"' not in ledger.read(), "an experiment reused an earlier result")
-        return seconds
+            return [record for record in map(json.loads, ledger) if record["type"] == "experiment"]
 
     def status(self) -> float:
         return self.command("status")
