@@ -84,7 +84,9 @@ class Bench:
         if self.floor_file:
             return Path(self.floor["guests"]["evaluator"]).parent.absolute()
         run(ROOT / "scripts/install-wasm-target")
-        target = ("--target", "wasm32-wasip2", "--target-dir", self.home / "guests")
+        # Where the tests and the floor build them too.
+        folder = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "tmp/guests"
+        target = ("--target", "wasm32-wasip2", "--target-dir", folder)
         return cargo_build(ROOT / "tests/guests", *target)["adds.wasm"].parent
 
     @cached_property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 def check(file: str, count: str) -> None:
     """Prints how many of the first problems pass with their own solutions, and their seconds."""
-    from human_eval.execution import check_correctness
+    from human_eval.execution import check_correctness  # type: ignore[import-not-found]
 
     problems = json.loads(Path(file).read_text())[: int(count)]
     started = time.perf_counter()
@@ -18,7 +18,7 @@ def check(file: str, count: str) -> None:
 
 def score(problems: str, samples: str) -> None:
     # Only here, because it brings numpy, which makes each fork slower.
-    from human_eval.evaluation import evaluate_functional_correctness
+    from human_eval.evaluation import evaluate_functional_correctness  # type: ignore[import-not-found]
 
     evaluate_functional_correctness(samples, k=[1], n_workers=1, problem_file=problems)
 

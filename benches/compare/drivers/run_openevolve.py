@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from openevolve.api import run_evolution
-from openevolve.config import Config, LLMModelConfig
+from openevolve.api import run_evolution  # type: ignore[import-not-found]
+from openevolve.config import Config, LLMModelConfig  # type: ignore[import-not-found]
 
 EVALUATOR = """
 from pathlib import Path

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-import eryx
+import eryx  # type: ignore[import-not-found]
 
 # What HumanEval's solutions and tests import.
 IMPORTS = ["collections", "copy", "hashlib", "math", "random", "re", "string", "typing"]
