@@ -40,7 +40,7 @@ fn a_population_leaves_a_local_optimum() {
 #[test]
 #[ignore = "it takes minutes"]
 fn a_population_beats_hill_climbing_among_local_optima() {
-    let pairs: Vec<_> = (1..=10).map(|seed| energies(seed)).collect();
+    let pairs: Vec<_> = (1..=10).map(energies).collect();
     println!("the lowest energy of a population, and of hill climbing: {pairs:?}");
     let (wins, losses) = (pairs.iter().filter(|(a, b)| a < b).count(), pairs.iter().filter(|(a, b)| a > b).count());
     assert!(wins >= 6 && losses <= 2, "{pairs:?}");
