@@ -103,7 +103,7 @@ Examples:
         #[arg(long)]
         new_segment: bool,
     },
-    /// Let the mission's mutator search, keeping each gain on the branch wasmeval/<mission>
+    /// Let the mission's mutator search, keeping each gain on the branch wasmeval/MISSION
     #[command(after_help = "\
 Examples:
   wasmeval run --max-runtime 8h --patience 2000
