@@ -7,8 +7,8 @@ use anyhow::Result;
 
 use super::{Exit, Session, environment};
 use crate::error::{ErrorKind, usage};
+use crate::mission::check::findings::{Check, github, junit, log};
 use crate::mission::check::{Checker, Options, Tolerance};
-use crate::view::check::{Check, github, junit, log};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {

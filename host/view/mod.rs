@@ -1,6 +1,5 @@
 //! Everything that is derived from the ledger. A view can be deleted at any time.
 
-pub mod check;
 mod decision_log;
 pub mod foreign;
 pub mod report;

@@ -1,11 +1,11 @@
 //! Turns the reports of a change and of its base into findings.
 
 use super::Tolerance;
+use super::findings::{Checked, Figure, Finding};
 use crate::evaluation::Report;
 use crate::history::Direction;
 use crate::mission::judging::policy::why_not_a_pass;
 use crate::mission::setup::settings::Settings;
-use crate::view::check::{Checked, Figure, Finding};
 
 pub fn record(report: Report, checked: &mut Checked) {
     if !report.pass {

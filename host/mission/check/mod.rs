@@ -3,6 +3,7 @@
 //! Everything is read from git's objects into temporary copies, never from the checkout itself.
 
 mod compare;
+pub mod findings;
 mod judge;
 mod needs;
 mod tolerance;
@@ -27,7 +28,7 @@ use crate::history::{Id, Item, Listing, Revisions};
 use crate::scope::is_within;
 use crate::sync::lock;
 use crate::tree::Blob;
-use crate::view::check::{Base, Check, Checked, Finding};
+use findings::{Base, Check, Checked, Finding};
 use judge::{Judge, NoConsent};
 
 const ACCEPT: &str = "a maintainer can accept that with --accept-judge-changes";

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::report_json;
 use crate::evaluation::{Report, to_json};
 use crate::history::Id;
+use crate::view::report_json;
 use crate::{folder, text};
 
 const MAX_MESSAGE: usize = 4000;
