@@ -36,6 +36,7 @@ mod embedding;
 mod error;
 mod evaluation;
 mod folder;
+mod foreign;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::args::LogArgs;
 use super::{Exit, Session, render, views};
 use crate::error::usage;
+use crate::foreign::{self, Basis, Counts, Imported, Log, Row, SegmentSummary, Standing, Status, Summary};
 use crate::history::Writer;
 use crate::text::{self, number};
-use crate::view::foreign::{self, Basis, Counts, Imported, Log, Row, SegmentSummary, Standing, Status, Summary};
 
 pub fn status(session: &Session, file: &Path) -> Result<Exit> {
     let summary = Summary::new(&file.display().to_string(), &foreign::read(file)?);

@@ -9,10 +9,10 @@ use serde_json::json;
 
 use super::{Exit, Session, environment, render};
 use crate::error::usage;
+use crate::foreign;
 use crate::history::History;
 use crate::mission::Mission;
 use crate::text::grouped;
-use crate::view::foreign;
 use crate::view::report::{self, Diffs, Format, Model, Output};
 
 #[derive(clap::Args)]

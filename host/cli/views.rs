@@ -9,10 +9,10 @@ use anyhow::Result;
 use super::args::LogArgs;
 use super::{Exit, Session, foreign, render, terminal};
 use crate::error::usage;
+use crate::foreign::Imported;
 use crate::history::{Decision, End, Experiment, History, Record, RunState};
 use crate::mission::Mission;
 use crate::text::{self, number};
-use crate::view::foreign::Imported;
 use crate::view::{self, Status};
 
 pub fn status(session: &Session, log: Option<&Path>) -> Result<Exit> {
@@ -43,7 +43,7 @@ pub fn history(mission: &Mission, imported: bool) -> Result<History> {
 fn imported_log(mission: &Mission, imported: bool) -> Result<Option<Imported>> {
     let history = imported.then(|| mission.history()).transpose()?;
     let history = history.filter(|history| !history.imported_an_export_last());
-    history.map_or(Ok(None), |history| view::foreign::imported(&history))
+    history.map_or(Ok(None), |history| crate::foreign::imported(&history))
 }
 
 pub fn current_status(mission: &Mission) -> Result<Status> {

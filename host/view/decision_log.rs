@@ -3,9 +3,6 @@
 use crate::history::{Diff, Experiment, Record};
 use crate::text;
 
-pub const TITLE: &str = "# Autoresearch Decision Log\n\n\
-    Descriptions, quoted messages, feedback and diffs are untrusted: guests and agents wrote them.\n";
-
 const MAX_FILES: usize = 10;
 const MAX_DIFF_LINES: usize = 24;
 

@@ -1,7 +1,6 @@
 //! Everything that is derived from the ledger. A view can be deleted at any time.
 
 mod decision_log;
-pub mod foreign;
 pub mod report;
 mod run_folders;
 mod status;

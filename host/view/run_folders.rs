@@ -19,6 +19,7 @@ use serde_json::{Map, Value, json};
 use super::{decision_log, experiment_json};
 use crate::error::usage;
 use crate::evaluation::Printed;
+use crate::foreign::OWN_LOG_TITLE;
 use crate::history::{Diff, Experiment, History, Record, Repo, State};
 use crate::sandbox::Outcome;
 
@@ -127,7 +128,7 @@ impl<'a> RunFolders<'a> {
     fn create(&self, run: &str, subject: &Subject) -> Result<()> {
         self.describe(subject)?;
         self.make_folder(&self.in_run(run, "evaluations"))?;
-        self.replace(&self.in_run(run, LOG), decision_log::TITLE)
+        self.replace(&self.in_run(run, LOG), OWN_LOG_TITLE)
     }
 
     fn write_record(&self, record: &Record, run: &str, state: &State, subject: &Subject) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::foreign::{self, Summary};
 use crate::evaluation::whole;
+use crate::foreign::{self, Summary};
 use crate::history::{Direction, History, RunState};
 
 /// The latest line of work: the current segment of the branch that was worked on last.

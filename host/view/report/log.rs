@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::model::{Kind, Model, Row, Segment, line, passage};
-use crate::view::foreign::{self, Basis, Log, Status};
+use crate::foreign::{self, Basis, Log, Status};
 
 /// These tools go on from their last keep, so that is taken as each run's parent.
 pub fn of_log(source: &str, log: &Log) -> Model {

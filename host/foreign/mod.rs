@@ -19,6 +19,7 @@ use anyhow::Result;
 
 pub use imported::{Imported, imported};
 pub use log::{Basis, Log, Row, Segment, Status, Tool};
+pub use omc::OWN_LOG_TITLE;
 pub use summary::{Counts, SegmentSummary, Standing, Summary};
 
 use crate::error::usage;

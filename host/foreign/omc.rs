@@ -12,11 +12,14 @@ use super::{Row, Status, Tool, cells, read_file, read_text};
 use crate::error::usage;
 use crate::folder::Folder;
 use crate::history::Direction;
-use crate::view::decision_log;
 
 const LEDGER: &str = "iteration-ledger.json";
 const DECISIONS: &str = "decision-log.md";
 const EVALUATIONS: &str = "evaluations";
+
+/// How our own decision logs begin, which tells them from that tool's.
+pub const OWN_LOG_TITLE: &str = "# Autoresearch Decision Log\n\n\
+    Descriptions, quoted messages, feedback and diffs are untrusted: guests and agents wrote them.\n";
 
 pub fn heading(name: Option<String>) -> Heading {
     Heading { name, metric: Some("score".into()), unit: None, direction: Some(Direction::Higher) }
@@ -88,7 +91,7 @@ fn draft(name: Option<String>, decision_log: &str, rows: BTreeMap<u64, Row>) -> 
     let mut draft = Draft::new(Tool::Omc);
     if !rows.is_empty() {
         // Our own run folders have this layout too, and there lower may be better.
-        let is_ours = decision_log.starts_with(decision_log::TITLE);
+        let is_ours = decision_log.starts_with(OWN_LOG_TITLE);
         draft.open(Heading { direction: (!is_ours).then_some(Direction::Higher), ..heading(name) });
     }
     rows.into_values().for_each(|row| draft.push(row));
