@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
 
 use crate::error::usage;
@@ -197,33 +197,4 @@ pub fn normalize(folder: &str, path: &str) -> Result<String, String> {
         }
     }
     Ok(names.join("/"))
-}
-
-/// Replaces a file in a folder of our own, so that no reader sees half of it. It is not synced.
-pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let fresh = path.with_extension("new");
-    std::fs::write(&fresh, contents).and_then(|()| std::fs::rename(&fresh, path))
-}
-
-/// Creates a folder, and those above it, for this user alone.
-pub fn create_private(path: &Path) -> io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(path)
-}
-
-/// Locks a file until the result is dropped. `on_wait` is called once if another process has it.
-pub fn wait_for_lock(path: &Path, cancel: &crate::cancel::Cancel, on_wait: impl FnOnce()) -> Result<std::fs::File> {
-    let file = std::fs::File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
-    let mut on_wait = Some(on_wait);
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(std::fs::TryLockError::Error(error)) => {
-                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
-            }
-            Err(_) if cancel.is_cancelled() => return Err(crate::error::ErrorKind::Cancelled.error("cancelled")),
-            Err(_) => {
-                on_wait.take().map_or_else(|| std::thread::sleep(std::time::Duration::from_millis(50)), |tell| tell())
-            }
-        }
-    }
 }

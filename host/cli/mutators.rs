@@ -7,10 +7,10 @@ use anyhow::{Context, Result};
 use super::environment;
 use crate::digest::Digest;
 use crate::error::usage;
-use crate::folder;
 use crate::mission::Mission;
 use crate::mission::search::mutators::{self, Choice};
 use crate::mutator::Mutator;
+use crate::stored;
 
 #[derive(clap::Args)]
 pub struct MutatorArgs {
@@ -33,7 +33,7 @@ impl MutatorArgs {
         if let Some(url) = &choice.base_url {
             let (folder, receipt) = receipt(mission, &choice)?;
             if self.base_url.is_some() {
-                let written = folder::create_private(&folder).and_then(|()| std::fs::write(&receipt, ""));
+                let written = stored::create_private(&folder).and_then(|()| std::fs::write(&receipt, ""));
                 written.with_context(|| format!("cannot write {}", receipt.display()))?;
             } else if !receipt.exists() {
                 return Err(usage!(

@@ -231,6 +231,6 @@ pub fn load(folder: &Path) -> Result<(Ledger, State)> {
 pub fn save(folder: &Path, ledger: &Ledger, state: &State) {
     let Some(stamp) = stamp(&ledger.path) else { return };
     if let Ok(bytes) = serde_json::to_vec(&Checkpoint { stamp, end: ledger.end.clone(), state }) {
-        let _ = crate::folder::replace_file(&folder.join("checkpoint.json"), &bytes);
+        let _ = crate::stored::replace_file(&folder.join("checkpoint.json"), &bytes);
     }
 }

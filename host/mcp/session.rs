@@ -14,7 +14,7 @@ use super::{Answer, Call, Dialect, notes, target};
 use crate::error::usage;
 use crate::history::Repo;
 use crate::mission::{Mission, trial};
-use crate::{folder, text};
+use crate::{stored, text};
 
 pub struct Session<'a> {
     pub call: &'a Call,
@@ -58,7 +58,7 @@ impl Place {
         let storage = self.state_file.parent().unwrap_or(&self.state_file);
         std::fs::create_dir_all(storage).with_context(|| format!("cannot create {}", storage.display()))?;
         let on_wait = || (call.progress)("waiting for another server's call");
-        folder::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
+        stored::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
     }
 
     pub fn mission_of(&self, call: &Call, state: &State) -> Result<Mission> {

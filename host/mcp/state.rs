@@ -15,11 +15,10 @@ use super::Dialect;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::evaluation::Report;
-use crate::folder;
 use crate::history::{Direction, Id, Repo};
 use crate::mission::trial::Measured;
 use crate::sandbox::Outcome;
-use crate::stored::read_if_there;
+use crate::stored::{self, read_if_there};
 
 const VERSION: u64 = 1;
 /// How many of the latest runs can still be logged.
@@ -195,7 +194,7 @@ impl State {
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        folder::replace_file(path, &serde_json::to_vec(self)?)
+        stored::replace_file(path, &serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", path.display()))
     }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Memory, write_whole};
 use crate::digest::Digest;
-use crate::{folder, text};
+use crate::{stored, text};
 
 const PROMPT: &str = "prompt.txt";
 const INBOX: &str = "transcripts";
@@ -26,7 +26,7 @@ pub(super) fn serve(memory: &Memory, rendered: &str) -> Result<()> {
 pub fn announce(memory: &Memory, transcript: &Path) {
     let (inbox, path) = (memory.path(INBOX), transcript.as_os_str().as_bytes());
     let note = inbox.join(Digest::of(path).to_string());
-    let _ = folder::create_private(&inbox).and_then(|()| folder::replace_file(&note, path));
+    let _ = stored::create_private(&inbox).and_then(|()| stored::replace_file(&note, path));
 }
 
 /// Each note and its transcript, the oldest first.

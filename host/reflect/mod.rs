@@ -33,8 +33,7 @@ pub use state::Choices;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
-use crate::folder;
-use crate::stored::{read_if_there, write_whole};
+use crate::stored::{self, read_if_there, write_whole};
 
 /// Of each file that a memory stores.
 const VERSION: u64 = 1;
@@ -66,7 +65,7 @@ impl Memory {
 
     pub fn create(&self) -> Result<()> {
         let unwritable = |error| usage!("cannot create {}: {error}; set WASMEVAL_DATA_DIR", self.folder.display());
-        folder::create_private(&self.folder).map_err(unwritable)
+        stored::create_private(&self.folder).map_err(unwritable)
     }
 }
 
@@ -74,7 +73,7 @@ impl Means<'_> {
     /// Whoever changes a memory holds this.
     fn lock(&self) -> Result<File> {
         self.memory.create()?;
-        folder::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || (self.tell)("waiting for a cycle to end"))
+        stored::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || (self.tell)("waiting for a cycle to end"))
     }
 }
 

@@ -81,7 +81,7 @@ impl Cache {
     }
 
     fn make_private_folder(&self) -> anyhow::Result<()> {
-        crate::folder::create_private(&self.folder)?;
+        crate::stored::create_private(&self.folder)?;
         let folder = fs::metadata(&self.folder).context("cannot read it")?;
         ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
         ensure!(folder.mode() & 0o022 == 0, "other users can write to it");

@@ -10,10 +10,10 @@
 //! ```
 
 use std::collections::BTreeSet;
-use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -25,6 +25,7 @@ use crate::cancel::Cancel;
 use crate::digest::Digest;
 use crate::error::ErrorKind;
 use crate::folder::{self, Folder};
+use crate::stored;
 use crate::tree::{Blob, Tree};
 
 /// A folder that has not been used for this long is removed.
@@ -54,7 +55,7 @@ pub struct State {
 impl Scratch {
     /// Waits for one of a step's `count` folders to be free, and locks it.
     pub fn take(builds: &Path, mission: &Path, step: &str, count: usize, cancel: &Cancel) -> Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(builds)?;
+        stored::create_private(builds)?;
         let builds = builds.canonicalize()?;
         let owner = builds.metadata()?;
         ensure!(owner.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
@@ -158,7 +159,7 @@ impl Scratch {
             fs::write(self.folder.join("output"), output.bytes())?;
             self.state.built = Some(sources.digest().to_string());
         }
-        Ok(folder::replace_file(&self.folder.join("state.json"), &serde_json::to_vec(&self.state)?)?)
+        Ok(stored::replace_file(&self.folder.join("state.json"), &serde_json::to_vec(&self.state)?)?)
     }
 
     /// What the last lasting build made, if that was of `sources`.

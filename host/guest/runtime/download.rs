@@ -40,7 +40,7 @@ impl Workshop<'_> {
         let bytes =
             fetched.map_err(|error| anyhow::anyhow!("cannot download {}: {error:#}; {offline}", package.url))?;
         ensure!(is_pinned(&bytes), "{} does not have the SHA-256 {}; check your proxy", package.url, package.sha256);
-        crate::folder::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        crate::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         super::write_whole(&folder.join(name), &bytes)?;
         Ok(bytes)
     }

@@ -150,8 +150,8 @@ impl Runtimes {
     /// Keeps other processes from setting up the same runtime at the same time.
     fn lock(&self, runtime: Runtime, cancel: &Cancel, say: &dyn Fn(&str)) -> Result<File> {
         let folder = self.folder(runtime);
-        crate::folder::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        crate::folder::wait_for_lock(&folder.join("lock"), cancel, || say("waiting for another process to do it"))
+        crate::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        crate::stored::wait_for_lock(&folder.join("lock"), cancel, || say("waiting for another process to do it"))
     }
 
     fn store(&self, runtime: Runtime, wasm: &[u8]) -> Result<Installed> {

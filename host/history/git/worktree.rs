@@ -17,7 +17,7 @@ impl Repo {
             // libgit2 can only add a worktree that has a branch, so git's own files are written here.
             let private = self.git.commondir().join("worktrees").join(name);
             fs::create_dir_all(&private)?;
-            crate::folder::create_private(folder)?;
+            crate::stored::create_private(folder)?;
             let (private, link) = (private.canonicalize()?, folder.canonicalize()?.join(".git"));
             fs::write(private.join("commondir"), "../..\n")?;
             fs::write(private.join("gitdir"), [link.as_os_str().as_bytes(), b"\n"].concat())?;

@@ -10,9 +10,9 @@ use super::find;
 pub use super::settings::Judge;
 use super::settings::Settings;
 use crate::error::usage;
-use crate::folder;
 use crate::history::{Direction, Repo};
 use crate::mission::{Kind, Mission, Place};
+use crate::stored;
 
 const SESSION_VERSION: u32 = 1;
 
@@ -99,7 +99,7 @@ pub fn amend_session(folder: &Path, adoption: &Adoption) -> Result<Mission> {
     let (path, storage) = (Session::path(&repo), repo.storage());
     let mission = Mission::new(Place::Repo(repo), folder, session.settings()?, Kind::Session)?;
     let written =
-        fs::create_dir_all(storage).and_then(|()| folder::replace_file(&path, &serde_json::to_vec(&session)?));
+        fs::create_dir_all(storage).and_then(|()| stored::replace_file(&path, &serde_json::to_vec(&session)?));
     written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(mission)
 }

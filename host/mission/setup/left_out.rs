@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::folder;
 use crate::history::Repo;
+use crate::stored;
 
 const VERSION: u32 = 1;
 
@@ -34,7 +34,7 @@ pub fn add(repo: &Repo, mission: &str, paths: &[String]) -> Result<()> {
 
 pub fn write(repo: &Repo, mission: &str, paths: BTreeSet<String>) -> Result<()> {
     let (path, bytes) = (path(repo, mission), serde_json::to_vec(&Stored { version: VERSION, paths })?);
-    let written = fs::create_dir_all(repo.storage().join(mission)).and_then(|()| folder::replace_file(&path, &bytes));
+    let written = fs::create_dir_all(repo.storage().join(mission)).and_then(|()| stored::replace_file(&path, &bytes));
     written.with_context(|| format!("cannot write {}", path.display()))
 }
 
