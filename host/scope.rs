@@ -6,7 +6,7 @@ use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::usage;
-use crate::folder::{self, Folder, MAX_DEPTH};
+use crate::folder::{self, Folder, MAX_DEPTH, is_within};
 
 /// The name under which a file is written before it is renamed into place.
 pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
@@ -74,11 +74,7 @@ impl Scope {
 
     pub fn is_protected(&self, path: &str) -> bool {
         path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
-            || path
-                .match_indices('/')
-                .map(|(end, _)| &path[..end])
-                .chain(["", path])
-                .any(|at| self.protected.contains(at))
+            || folder::ancestors(path).chain(["", path]).any(|at| self.protected.contains(at))
             || self.withheld.is_match(path)
     }
 
@@ -95,8 +91,9 @@ impl Scope {
     pub fn find(&self, root: &Folder, is_ignored: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for start in &self.starts {
-            let ancestors = start.path.match_indices('/').map(|(end, _)| &start.path[..end]);
-            for folder in ancestors.chain([start.path.as_str()]).filter(|folder| !folder.is_empty()) {
+            for folder in
+                folder::ancestors(&start.path).chain([start.path.as_str()]).filter(|folder| !folder.is_empty())
+            {
                 refuse_link(root, folder)?;
                 if root.dir.exists(folder::join(folder, ".git")) {
                     return Err(usage!("{} is a repository of its own; put the mission inside it", root.show(folder)));
@@ -149,11 +146,6 @@ impl Scope {
         }
         Ok(())
     }
-}
-
-/// Whether `path` is `place` or lies below it.
-pub fn is_within(place: &str, path: &str) -> bool {
-    place == path || folder::below(place, path).is_some()
 }
 
 /// What is scored must be what is kept, and git would keep only the link.

@@ -24,7 +24,7 @@ pub use prompt::Prompter;
 pub use template::Template;
 
 use crate::evaluation::Host;
-use crate::folder::{MAX_BYTES, MAX_DEPTH, MAX_FILES};
+use crate::folder::{self, MAX_BYTES, MAX_DEPTH, MAX_FILES};
 use crate::history::Spent;
 use crate::text;
 use crate::tree::{Blob, Tree};
@@ -82,7 +82,7 @@ pub fn apply(parent: &Tree, edits: &Edits) -> Result<Tree, String> {
     let mut files: BTreeMap<String, Blob> =
         parent.files().into_iter().filter(|(path, _)| !edits.contains_key(path)).collect();
     files.extend(edits.iter().filter_map(|(path, blob)| Some((path.clone(), blob.clone()?))));
-    let mut folders = files.keys().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end]));
+    let mut folders = files.keys().flat_map(|path| folder::ancestors(path));
     if let Some(path) = folders.find(|folder| files.contains_key(*folder)) {
         return Err(format!("the proposal makes `{}` both a file and a folder", shown(path)));
     } else if files.len() > MAX_FILES || files.values().map(|blob| blob.bytes().len() as u64).sum::<u64>() > MAX_BYTES {

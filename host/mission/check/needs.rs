@@ -90,8 +90,8 @@ impl<'a> Needs<'a> {
     fn follow(&mut self, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MAX_LINKS {
-            let mut ends = path.match_indices('/').map(|(end, _)| end).chain([path.len()]);
-            let (link, id) = match ends.find_map(|end| self.all.0.get_key_value(&path[..end])) {
+            let found = folder::ancestors(&path).chain([path.as_str()]).find_map(|at| self.all.0.get_key_value(at));
+            let (link, id) = match found {
                 Some((link, Item::Link(id))) => (link, *id),
                 Some((submodule, Item::Submodule(commit))) => {
                     return Err(usage!(

@@ -12,14 +12,13 @@ use serde_json::{Value, json};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Host, Party, Report};
-use crate::folder;
+use crate::folder::{self, is_within};
 use crate::guest::Guest;
 use crate::guest::build::{Author, Builder, Built, Recipe};
 use crate::mission::setup::settings;
 use crate::mission::{Mission, Place};
 use crate::native::Step;
 use crate::sandbox::Outcome;
-use crate::scope::is_within;
 use crate::sync::lock;
 use crate::tree::{Node, Tree};
 

@@ -13,7 +13,7 @@ use super::stages::Stage;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
-use crate::folder::{self, Tally};
+use crate::folder::{self, Tally, is_within};
 use crate::guest::build::Author;
 use crate::guest::{Guest, Runner, openevolve};
 use crate::history::Snapshot;
@@ -22,7 +22,6 @@ use crate::mission::setup::protect::{self, Protected};
 use crate::mission::setup::settings::WALL_TIME;
 use crate::mission::{Mission, Place};
 use crate::sandbox::{self, Limits, Outcome};
-use crate::scope::is_within;
 use crate::tree::{Node, Tree};
 
 pub struct Inputs {

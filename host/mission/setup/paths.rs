@@ -2,8 +2,8 @@
 
 use super::protect;
 use super::settings::Settings;
-use crate::folder::{self, Folder, normalize};
-use crate::scope::{Scope, is_within};
+use crate::folder::{self, Folder, is_within, normalize};
+use crate::scope::Scope;
 
 pub const GOAL: &str = "mission.md";
 
@@ -199,14 +199,6 @@ pub fn split_glob(folder: &str, glob: &str) -> Result<(String, String), String> 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn paths_stay_inside_the_root() {
-        assert_eq!(normalize("a/b", "./..\\c//d.py").unwrap(), "a/c/d.py");
-        for path in ["../../../x", "/etc/passwd", "C:\\x", "~/x", "../../.git/config", ""] {
-            assert!(normalize("a/b", path).is_err(), "{path}");
-        }
-    }
 
     #[test]
     fn a_glob_splits_before_its_first_wildcard() {

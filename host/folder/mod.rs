@@ -1,11 +1,15 @@
 //! Reads files from a folder on disk without ever leaving it.
 
+mod path;
+
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt};
+
+pub use path::{ancestors, below, is_within, join, normalize, split};
 
 use crate::error::usage;
 use crate::tree::{Blob, Node, Tree};
@@ -87,7 +91,7 @@ impl Folder {
     /// A folder with all that is below it, or a tree that holds the one file at `path`.
     pub fn read_tree(&self, path: &str) -> Result<Tree> {
         if self.is_file(path) {
-            return Ok(Tree::default().with_file(path.rsplit('/').next().unwrap_or(path), self.read(path)?));
+            return Ok(Tree::default().with_file(split(path).1, self.read(path)?));
         }
         self.read_folder(path, 0, &mut Tally::default())
     }
@@ -159,42 +163,4 @@ impl Folder {
         }
         usage!("cannot read {path}: {error}; check the path")
     }
-}
-
-/// Joins two `/`-separated paths, of which the first may be empty.
-pub fn join(folder: &str, path: &str) -> String {
-    if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") }
-}
-
-/// The rest of `path` below `folder`, which may be empty.
-pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
-    if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
-}
-
-/// The folder that holds `path`, and its name there.
-pub fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
-}
-
-/// `path`, which is relative to `folder`, as a path from the root. Either slash separates names.
-pub fn normalize(folder: &str, path: &str) -> Result<String, String> {
-    if path.trim().is_empty() || path.contains('\0') {
-        return Err(format!("{path:?} is not a path; name a file"));
-    } else if path.starts_with(['/', '\\', '~']) || path.get(1..3).is_some_and(|drive| matches!(drive, ":\\" | ":/")) {
-        return Err(format!("`{path}` is absolute; give a path from the mission's folder, inside its repository"));
-    }
-    let mut names: Vec<&str> = folder.split('/').filter(|name| !name.is_empty()).collect();
-    for name in path.split(['/', '\\']) {
-        match name {
-            "" | "." => {}
-            ".." => drop(
-                names.pop().ok_or_else(|| format!("`{path}` leads out of the repository; move the file into it"))?,
-            ),
-            _ if name.eq_ignore_ascii_case(".git") => {
-                return Err(format!("`{path}` leads into .git, which is private"));
-            }
-            _ => names.push(name),
-        }
-    }
-    Ok(names.join("/"))
 }
