@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::prompt::OTHERS;
 use super::{Brief, Edits, Mutator, Prompter, Proposal, describe};
 use crate::error::usage;
 use crate::evaluation::Host;
@@ -46,7 +45,7 @@ impl Mutator for CommandMutator {
     }
 
     fn others_wanted(&self) -> usize {
-        if self.prompter.template.has("others") { OTHERS } else { 0 }
+        self.prompter.others_wanted()
     }
 
     fn propose(&self, _: &Host, brief: &Brief) -> Result<Proposal> {

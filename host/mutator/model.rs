@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::prompt::{OTHERS, Prompt};
+use super::prompt::Prompt;
 use super::reply::{Fault, Parsed};
 use super::{Brief, Edits, Mutator, Prompter, Proposal, describe};
 use crate::error::{ErrorKind, usage};
@@ -81,7 +81,7 @@ impl Mutator for ModelMutator {
     }
 
     fn others_wanted(&self) -> usize {
-        if self.prompter.template.has("others") { OTHERS } else { 0 }
+        self.prompter.others_wanted()
     }
 
     fn propose(&self, _: &Host, brief: &Brief) -> Result<Proposal> {

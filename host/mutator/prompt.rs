@@ -12,7 +12,7 @@ use crate::text;
 use crate::tree::{Blob, Tree};
 
 /// How many other attempts a prompt shows.
-pub const OTHERS: usize = 3;
+const OTHERS: usize = 3;
 
 const LISTED_ATTEMPTS: usize = 8;
 const MAX_FEEDBACK: usize = 4000;
@@ -55,6 +55,10 @@ impl Sections {
 }
 
 impl Prompter {
+    pub fn others_wanted(&self) -> usize {
+        if self.template.has("others") { OTHERS } else { 0 }
+    }
+
     /// At most `budget` bytes. What matters most is placed first, and no file is ever cut.
     pub fn write(&self, brief: &Brief, format: &str, budget: usize) -> Prompt {
         let mut sections = Sections { texts: BTreeMap::new(), room: budget.saturating_sub(self.template.size()) };
