@@ -69,6 +69,22 @@ pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     }
 }
 
+/// Like [`decode`], with U+FFFD for what cannot be decoded.
+pub fn decode_lossy(bytes: &[u8]) -> Cow<'_, str> {
+    decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes))
+}
+
+/// The reverse of [`decode`]: `text`, saved in the way that `old` was.
+pub fn encode_like(old: &[u8], text: &str) -> Vec<u8> {
+    let utf16 = || std::iter::once(0xfeff).chain(text.encode_utf16());
+    match old {
+        [0xff, 0xfe, ..] => utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xfe, 0xff, ..] => utf16().flat_map(u16::to_be_bytes).collect(),
+        [0xef, 0xbb, 0xbf, ..] => format!("\u{feff}{text}").into(),
+        _ => text.into(),
+    }
+}
+
 /// The one of `known` that `word` is most likely a misspelling of.
 pub fn near_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
@@ -107,9 +123,10 @@ mod tests {
     }
 
     #[test]
-    fn decodes_what_editors_save() {
+    fn decodes_and_encodes_what_editors_save() {
         for saved in [&b"hi"[..], b"\xef\xbb\xbfhi", b"\xff\xfeh\0i\0", b"\xfe\xff\0h\0i"] {
             assert_eq!(decode(saved).as_deref(), Some("hi"));
+            assert_eq!(encode_like(saved, "hi"), saved);
         }
         assert_eq!(decode(b"caf\xe9"), None);
     }

@@ -59,11 +59,10 @@ pub fn check_file(path: &str, old: &[u8], new: Option<&[u8]>) -> Result<(), Stri
     if new == Some(old) {
         return Ok(());
     }
-    let decode = |bytes| text::decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes));
-    let (path, old) = (text::one_line(path, 100), decode(old));
+    let (path, old) = (text::one_line(path, 100), text::decode_lossy(old));
     let broken = |fault| format!("in {path}, {fault}; mend the markers, and measure that with --new-segment");
     let Some(regions) = editable(&old).map_err(broken)? else { return Ok(()) };
-    let new = decode(new.ok_or_else(|| format!("it deletes {path}, which has EVOLVE-BLOCK markers"))?);
+    let new = text::decode_lossy(new.ok_or_else(|| format!("it deletes {path}, which has EVOLVE-BLOCK markers"))?);
     let new_regions = editable(&new).ok().flatten().filter(|found| found.len() == regions.len());
     let new_regions = new_regions.ok_or_else(|| format!("it adds or removes EVOLVE-BLOCK markers in {path}"))?;
     let (old, new) = (fixed_lines(&old, &regions), fixed_lines(&new, &new_regions));

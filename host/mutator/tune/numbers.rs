@@ -111,7 +111,8 @@ impl Numbers {
                 }
             }
             if at > 0 {
-                edits.insert(file.path.clone(), Some(encode_like(&file.blob, &(source + &file.source[at..]))));
+                source += &file.source[at..];
+                edits.insert(file.path.clone(), Some(Blob::new(text::encode_like(file.blob.bytes(), &source))));
             }
         }
         edits
@@ -154,16 +155,4 @@ fn scan_files(tree: &Tree) -> Result<Vec<(File, Vec<Found>)>, String> {
         scanned.push((file, found));
     }
     Ok(scanned)
-}
-
-/// The reverse of [`text::decode`].
-fn encode_like(old: &Blob, source: &str) -> Blob {
-    let utf16 = || std::iter::once(0xfeff).chain(source.encode_utf16());
-    let bytes: Vec<u8> = match old.bytes() {
-        [0xff, 0xfe, ..] => utf16().flat_map(u16::to_le_bytes).collect(),
-        [0xfe, 0xff, ..] => utf16().flat_map(u16::to_be_bytes).collect(),
-        [0xef, 0xbb, 0xbf, ..] => format!("\u{feff}{source}").into(),
-        _ => source.into(),
-    };
-    Blob::new(bytes)
 }

@@ -68,7 +68,8 @@ impl Task {
         };
         let program_files = Guest::read_with_imports(&root, &program, &|path| path == EVALUATOR)?.files;
         let mut evaluator = Guest::read_with_imports(&root, EVALUATOR, &|path| path == program)?;
-        let sources: String = evaluator.files.files().iter().map(|(_, blob)| lossy(blob.bytes())).collect();
+        let sources: String =
+            evaluator.files.files().iter().map(|(_, blob)| text::decode_lossy(blob.bytes())).collect();
         for name in names.iter().filter(|name| is_named(name, &sources) && program_files.file(name).is_none()) {
             // A configuration may hold a key, and an earlier run's output is no input.
             let is_foreign = name.starts_with('.') || name == "openevolve_output" || name == NATIVE_RUNNER;
@@ -99,7 +100,7 @@ impl Task {
         let files: Tree = self.evaluator_files.files().into_iter().chain(self.program_files.files()).collect();
         let mut found = Vec::new();
         for (path, blob) in files.files().iter().filter(|(path, _)| path.ends_with(".py")) {
-            for (index, line) in lossy(blob.bytes()).lines().enumerate() {
+            for (index, line) in text::decode_lossy(blob.bytes()).lines().enumerate() {
                 for module in imports::python_modules(line) {
                     let change = OBSTACLES.iter().find(|(modules, _)| modules.contains(&module));
                     found.extend(change.map(|(_, change)| format!("{path}:{}: {module} {change}", index + 1)));
@@ -108,10 +109,6 @@ impl Task {
         }
         found
     }
-}
-
-fn lossy(bytes: &[u8]) -> String {
-    text::decode(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes)).into_owned()
 }
 
 /// Whether a string in `sources` is this name, or a path that begins with it.
@@ -124,5 +121,5 @@ fn is_named(name: &str, sources: &str) -> bool {
 }
 
 fn mentions_key(root: &Folder, name: &str) -> bool {
-    root.read(name).is_ok_and(|blob| lossy(blob.bytes()).contains("api_key"))
+    root.read(name).is_ok_and(|blob| text::decode_lossy(blob.bytes()).contains("api_key"))
 }
