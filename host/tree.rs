@@ -63,6 +63,11 @@ impl Tree {
         self
     }
 
+    /// This tree with the files of `top`, which replace whatever is in their way.
+    pub fn overlaid(self, top: &Self) -> Self {
+        top.files().into_iter().fold(self, |tree, (path, blob)| tree.with_file(&path, blob))
+    }
+
     pub fn file(&self, path: &str) -> Option<&Blob> {
         match path.split_once('/') {
             None => match self.0.get(path)? {

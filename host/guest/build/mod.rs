@@ -18,7 +18,7 @@ use crate::digest::Digest;
 use crate::error::{ErrorKind, usage};
 use crate::native::{Access, Confinement, Ending, Finished, Job, Native, Runner, Step, Toolchains};
 use crate::text;
-use crate::tree::{Blob, Node, Tree};
+use crate::tree::{Blob, Tree};
 use scratch::Scratch;
 
 /// Each further folder costs a first build and its disk space.
@@ -210,11 +210,7 @@ impl Builder {
 
 impl Recipe {
     fn sources(&self, files: &Tree) -> Tree {
-        let mut sources = files.clone();
-        for (path, blob) in self.fixed.files() {
-            sources.insert(&path, Node::File(blob));
-        }
-        sources
+        files.clone().overlaid(&self.fixed)
     }
 }
 

@@ -130,10 +130,7 @@ impl Inputs {
     /// The evaluation of these files in scope, whose paths are those under `/candidate`.
     pub fn evaluation(&self, files: Tree) -> Evaluation {
         let mut evaluation = self.template.clone();
-        let fixed = std::mem::replace(&mut evaluation.candidate.files, files);
-        for (path, blob) in fixed.files() {
-            evaluation.candidate.files.insert(&path, Node::File(blob));
-        }
+        evaluation.candidate.files = files.overlaid(&self.template.candidate.files);
         evaluation
     }
 

@@ -11,7 +11,7 @@ use crate::error::usage;
 use crate::folder::Folder;
 use crate::guest::{Guest, imports, openevolve};
 use crate::text;
-use crate::tree::Tree;
+use crate::tree::{Blob, Tree};
 use config::Config;
 
 const EVALUATOR: &str = "evaluator.py";
@@ -82,10 +82,14 @@ impl Task {
         Ok(Self { program, evaluator_files: evaluator.files, program_files, config })
     }
 
+    fn files(&self) -> Tree {
+        self.evaluator_files.clone().overlaid(&self.program_files)
+    }
+
     pub fn convert(&self, is_native: bool) -> Conversion {
-        let mut files: Tree = self.evaluator_files.files().into_iter().chain(self.program_files.files()).collect();
+        let mut files = self.files();
         if is_native {
-            files = files.with_file(NATIVE_RUNNER, crate::tree::Blob::new(openevolve::STAGES));
+            files = files.with_file(NATIVE_RUNNER, Blob::new(openevolve::STAGES));
         }
         let mut config = self.config.clone();
         let settings = settings::write(self, &mut config, is_native);
@@ -97,9 +101,8 @@ impl Task {
 
     /// Every import that is known not to work in the sandbox, even where the baseline does not reach it.
     pub fn obstacles(&self) -> Vec<String> {
-        let files: Tree = self.evaluator_files.files().into_iter().chain(self.program_files.files()).collect();
         let mut found = Vec::new();
-        for (path, blob) in files.files().iter().filter(|(path, _)| path.ends_with(".py")) {
+        for (path, blob) in self.files().files().iter().filter(|(path, _)| path.ends_with(".py")) {
             for (index, line) in text::decode_lossy(blob.bytes()).lines().enumerate() {
                 for module in imports::python_modules(line) {
                     let change = OBSTACLES.iter().find(|(modules, _)| modules.contains(&module));
