@@ -10,8 +10,11 @@ pub struct Time(SystemTime);
 
 impl Time {
     pub fn now() -> Self {
-        let since_epoch = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self(UNIX_EPOCH + Duration::from_millis(since_epoch.as_millis() as u64))
+        Self::since_epoch(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
+    }
+
+    pub fn since_epoch(duration: Duration) -> Self {
+        Self(UNIX_EPOCH + Duration::from_millis(duration.as_millis() as u64))
     }
 
     pub fn after(self, duration: Duration) -> Self {

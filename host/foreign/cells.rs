@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 use std::time::{Duration, UNIX_EPOCH};
 
 use regex::Regex;
-use serde::Deserialize;
-use serde_json::Value;
 
 use crate::history::Direction;
 use crate::text;
@@ -53,8 +51,7 @@ pub fn time(cell: &str) -> Option<Time> {
     } else {
         humantime::parse_rfc3339_weak(cell).ok()?
     };
-    moment.duration_since(UNIX_EPOCH).ok().filter(|since| since.as_secs() < 100_000_000_000)?;
-    Time::deserialize(Value::from(humantime::format_rfc3339_millis(moment).to_string())).ok()
+    moment.duration_since(UNIX_EPOCH).ok().filter(|since| since.as_secs() < 100_000_000_000).map(Time::since_epoch)
 }
 
 /// How the numbers of one column are written. `1,234` alone could be either of two numbers, so its
