@@ -1,8 +1,11 @@
-//! Fuel, sizes and times as people write them, in flags and in settings alike.
+//! Fuel, sizes, times and margins as people write them, in flags and in settings alike.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, de};
+
+use crate::text;
 
 /// `200_000_000`, `200,000,000` or `2e8`.
 pub fn fuel(text: &str) -> Result<u64, String> {
@@ -33,6 +36,36 @@ pub fn time(text: &str) -> Result<Duration, String> {
     let time = seconds.or_else(|| humantime::parse_duration(&text.trim().to_lowercase()).ok());
     time.filter(|time| !time.is_zero() && *time <= CENTURY)
         .ok_or_else(|| format!("`{text}` is not a length of time; write it like 30s, 2m or 1h30m"))
+}
+
+/// A difference between two figures: `0.5`, or `0.1%` of one of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Margin {
+    amount: f64,
+    is_percent: bool,
+}
+
+impl Margin {
+    pub const fn percent(amount: f64) -> Self {
+        Self { amount, is_percent: true }
+    }
+
+    /// None unless it is finite, and 0 or more.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (digits, is_percent) = text.trim().strip_suffix('%').map_or((text, false), |digits| (digits, true));
+        let amount = digits.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)?;
+        Some(Self { amount, is_percent })
+    }
+
+    pub fn of(self, base: f64) -> f64 {
+        if self.is_percent { base.abs() * (self.amount / 100.0) } else { self.amount }
+    }
+}
+
+impl fmt::Display for Margin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", text::number(self.amount), if self.is_percent { "%" } else { "" })
+    }
 }
 
 /// The text of a value that may be written as a number or as a string.

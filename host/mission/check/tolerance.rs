@@ -5,28 +5,25 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, de};
 
-use crate::{text, units};
+use crate::units::{self, Margin};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
-    Amount(f64),
-    /// Of the base's figure.
-    Percent(f64),
+    /// A percentage is of the base's figure.
+    UpTo(Margin),
     Unlimited,
 }
 
 impl Tolerance {
     /// A comment can shift the fuel of source code by a few units.
-    pub const USUAL: Self = Self::Percent(0.1);
+    pub const USUAL: Self = Self::UpTo(Margin::percent(0.1));
 
     pub fn allows(self, loss: f64, base: f64) -> bool {
-        let allowed = match self {
-            Self::Amount(amount) => amount,
-            Self::Percent(percent) => base.abs() * (percent / 100.0),
-            Self::Unlimited => f64::INFINITY,
-        };
-        // In floats 0.4 - 0.3 is a little over 0.1, but nobody means it to be.
-        loss <= allowed * (1.0 + 1e-9)
+        match self {
+            // In floats 0.4 - 0.3 is a little over 0.1, but nobody means it to be.
+            Self::UpTo(margin) => loss <= margin.of(base) * (1.0 + 1e-9),
+            Self::Unlimited => true,
+        }
     }
 }
 
@@ -34,12 +31,8 @@ impl FromStr for Tolerance {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = |digits: &str| digits.trim().parse().ok().filter(|size: &f64| size.is_finite() && *size >= 0.0);
-        let tolerance = match text.trim().strip_suffix('%') {
-            Some(digits) => number(digits).map(Self::Percent),
-            None if text.trim().eq_ignore_ascii_case("unlimited") => Some(Self::Unlimited),
-            None => number(text).map(Self::Amount),
-        };
+        let is_unlimited = text.trim().eq_ignore_ascii_case("unlimited");
+        let tolerance = if is_unlimited { Some(Self::Unlimited) } else { Margin::parse(text).map(Self::UpTo) };
         tolerance.ok_or_else(|| format!("`{text}` is not a tolerance; write it like \"0.5%\", 20 or \"unlimited\""))
     }
 }
@@ -47,8 +40,7 @@ impl FromStr for Tolerance {
 impl fmt::Display for Tolerance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Amount(amount) => f.write_str(&text::number(*amount)),
-            Self::Percent(percent) => write!(f, "{}%", text::number(*percent)),
+            Self::UpTo(margin) => margin.fmt(f),
             Self::Unlimited => f.write_str("unlimited"),
         }
     }

@@ -1,12 +1,10 @@
 //! Decides whether an experiment is kept. It is a pure function of the best so far and the report.
 
-use std::fmt;
-use std::str::FromStr;
-
 use super::noise::{self, Answer, Noise};
 use crate::evaluation::Report;
 use crate::history::{Decision, Direction, Line, Samples};
 use crate::text::{self, number};
+use crate::units::Margin;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Policy {
@@ -24,36 +22,12 @@ impl Policy {
     }
 }
 
-/// The least gain that counts. No gain at all never does.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct MinGain {
-    amount: f64,
-    /// Whether `amount` is a percentage of the best score.
-    is_percent: bool,
-}
-
-impl FromStr for MinGain {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (digits, is_percent) = text.trim().strip_suffix('%').map_or((text, false), |digits| (digits, true));
-        let amount = digits.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0);
-        let amount = amount.ok_or_else(|| format!("`{text}` is not a gain; write 0 or more, like 0.5 or \"0.1%\""))?;
-        Ok(Self { amount, is_percent })
-    }
-}
-
-impl fmt::Display for MinGain {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", number(self.amount), if self.is_percent { "%" } else { "" })
-    }
-}
-
 #[derive(Clone, Copy, Debug)]
 pub struct Keep {
     pub direction: Direction,
     pub policy: Policy,
-    pub min_gain: MinGain,
+    /// The least gain on the best that counts. No gain at all never does.
+    pub min_gain: Margin,
     /// None where one measurement is all there is to know.
     pub noise: Option<Noise>,
 }
@@ -133,8 +107,7 @@ impl Keep {
 
     fn compare(&self, best: f64, score: f64) -> (Decision, String) {
         let gain = self.direction.gain(score, best);
-        let needed =
-            if self.min_gain.is_percent { best.abs() * self.min_gain.amount / 100.0 } else { self.min_gain.amount };
+        let needed = self.min_gain.of(best);
         let (score, best, amount) = (number(score), number(best), significant(gain.abs(), 10));
         if gain == 0.0 {
             (Decision::Discard, format!("{score} only equals the best"))
@@ -178,8 +151,12 @@ mod tests {
     use Decision::{Discard, Keep as Kept};
 
     fn decide(direction: Direction, min_gain: &str, best: Best, pass: bool, score: Option<f64>) -> Decision {
-        let keep =
-            Keep { direction, policy: Policy::ScoreImprovement, min_gain: min_gain.parse().unwrap(), noise: None };
+        let keep = Keep {
+            direction,
+            policy: Policy::ScoreImprovement,
+            min_gain: Margin::parse(min_gain).unwrap(),
+            noise: None,
+        };
         keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
     }
 
@@ -218,7 +195,7 @@ mod tests {
     #[test]
     fn pass_only_ignores_the_score() {
         let keep =
-            Keep { direction: Direction::Higher, policy: Policy::PassOnly, min_gain: MinGain::default(), noise: None };
+            Keep { direction: Direction::Higher, policy: Policy::PassOnly, min_gain: Margin::default(), noise: None };
         let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
         assert_eq!(keep.decide(Best::Score(9.0), &report(true), None).0, Kept);
         assert_eq!(keep.decide(Best::Score(-9.0), &report(false), None).0, Discard);

@@ -13,12 +13,13 @@ use crate::mission::check::Tolerances;
 use crate::mission::judging::build::BuildSettings;
 use crate::mission::judging::holdout::HoldoutTable;
 use crate::mission::judging::noise::Noise;
-use crate::mission::judging::policy::{Keep, MinGain, Policy};
+use crate::mission::judging::policy::{Keep, Policy};
 use crate::mission::judging::stages::StageTable;
 use crate::mission::search::SearchTable;
 use crate::mission::search::mutators::MutatorTable;
 use crate::sandbox::Limits;
 use crate::seed::Seed;
+use crate::units::Margin;
 use crate::view::Layout;
 use crate::{text, units};
 
@@ -218,7 +219,7 @@ struct KeepTable {
     #[serde(deserialize_with = "policy")]
     policy: Policy,
     #[serde(deserialize_with = "min_gain")]
-    min_gain: MinGain,
+    min_gain: Margin,
     #[serde(deserialize_with = "max_pairs")]
     max_pairs: Option<usize>,
     #[serde(deserialize_with = "rate")]
@@ -312,8 +313,10 @@ pub fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
     parsed(deserializer, units::time).map(Some)
 }
 
-fn min_gain<'de, D: Deserializer<'de>>(deserializer: D) -> Result<MinGain, D::Error> {
-    parsed(deserializer, str::parse)
+fn min_gain<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Margin, D::Error> {
+    parsed(deserializer, |text| {
+        Margin::parse(text).ok_or_else(|| format!("`{text}` is not a gain; write 0 or more, like 0.5 or \"0.1%\""))
+    })
 }
 
 fn max_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>, D::Error> {
@@ -325,9 +328,7 @@ fn max_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<usize>
 
 fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     parsed(deserializer, |text| {
-        let (digits, unit) = text.trim().strip_suffix('%').map_or((text, 1.0), |digits| (digits, 100.0));
-        let rate =
-            digits.trim().parse().ok().map(|number: f64| number / unit).filter(|rate| (1e-9..0.5).contains(rate));
+        let rate = Margin::parse(text).map(|rate| rate.of(1.0)).filter(|rate| (1e-9..0.5).contains(rate));
         rate.map(Some).ok_or_else(|| format!("`{text}` is not a rate above 0 and under a half; write it like \"0.2%\""))
     })
 }
