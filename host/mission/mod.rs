@@ -24,10 +24,10 @@ pub use experiment::Recorded;
 use judging::commands::Commands;
 pub use judging::inputs::Inputs;
 pub use judging::policy::why_not_a_pass;
+pub use setup::limits::SomeLimits;
 use setup::paths::{Paths, Surroundings};
 use setup::settings::Settings;
-pub use setup::settings::SomeLimits;
-use setup::{find, left_out, omc, paths, settings};
+use setup::{find, left_out, omc, paths, settings, syntax};
 
 use crate::error::usage;
 use crate::folder::{self, Folder};
@@ -187,7 +187,7 @@ impl Mission {
         if self.root().dir.symlink_metadata(&path).is_err() {
             return Ok(String::new());
         }
-        settings::read_text(self.root().read(&path)?.bytes(), &self.root().show(&path))
+        syntax::read_text(self.root().read(&path)?.bytes(), &self.root().show(&path))
     }
 }
 

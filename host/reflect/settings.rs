@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Memory, read_if_there};
 use crate::error::usage;
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 
 pub const FILE: &str = "settings.toml";
 
@@ -20,7 +20,7 @@ pub struct Settings {
     /// How many turns a review reads, and how many lie between two of the daemon's.
     pub turns: usize,
     pub every: usize,
-    #[serde(deserialize_with = "settings::time")]
+    #[serde(deserialize_with = "syntax::time")]
     interval: Option<Duration>,
     /// How many overdue cycles the daemon catches up on.
     pub backlog: usize,
@@ -61,7 +61,7 @@ impl Settings {
     pub fn read(memory: &Memory) -> Result<Self> {
         let path = memory.path(FILE);
         let (Some(bytes), file) = (read_if_there(&path)?, path.display()) else { return Ok(Self::default()) };
-        let mut settings: Self = settings::parse_versioned(&bytes, &file.to_string())?;
+        let mut settings: Self = syntax::parse_versioned(&bytes, &file.to_string())?;
         for (name, value, range) in [
             ("turns", settings.turns, 1..=200),
             ("every", settings.every, 1..=1000),

@@ -15,7 +15,7 @@ use crate::evaluation::{Evaluation, Host, Party, Report};
 use crate::folder::{self, is_within};
 use crate::guest::Guest;
 use crate::guest::build::{Author, Builder, Built, Recipe};
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 use crate::mission::{Mission, Place};
 use crate::native::Step;
 use crate::sandbox::Outcome;
@@ -30,7 +30,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 struct Table {
     command: Option<String>,
     output: Option<String>,
-    #[serde(deserialize_with = "settings::time")]
+    #[serde(deserialize_with = "syntax::time")]
     timeout: Option<Duration>,
     evaluator: Option<Box<Table>>,
 }

@@ -18,7 +18,7 @@ use crate::guest::{Guest, Runner};
 use crate::history::{Consultation, HoldoutAnswer, Id, Snapshot};
 use crate::mission::Mission;
 use crate::mission::experiment::Lab;
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 use crate::seed::Seed;
 
 /// The holdout's name among a segment's inputs.
@@ -30,7 +30,7 @@ const MAX_SEEDS: usize = 1000;
 pub struct HoldoutTable {
     pub evaluator: Option<String>,
     pub data: Option<String>,
-    #[serde(deserialize_with = "settings::params")]
+    #[serde(deserialize_with = "syntax::params")]
     params: Map<String, Value>,
     #[serde(deserialize_with = "seeds")]
     seeds: Option<Seeds>,

@@ -7,16 +7,16 @@ use serde_json::{Map, Value, json};
 use crate::evaluation::{Data, Evaluation, Report};
 use crate::history::Direction;
 use crate::mission::Mission;
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 use crate::text::number;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct StageTable {
     pub data: Option<String>,
-    #[serde(deserialize_with = "settings::params")]
+    #[serde(deserialize_with = "syntax::params")]
     params: Map<String, Value>,
-    #[serde(deserialize_with = "settings::fuel")]
+    #[serde(deserialize_with = "syntax::fuel")]
     fuel: Option<u64>,
     threshold: Option<f64>,
 }

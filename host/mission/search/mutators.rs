@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::prompts;
 use crate::error::usage;
 use crate::mission::Mission;
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 use crate::mission::setup::user::UserSettings;
 use crate::model::{BaseUrl, Catalog, Sampling, Wish};
 use crate::mutator::{CommandMutator, DEFAULT_SYSTEM, EditFormat, GuestMutator, ModelMutator, Mutator};
@@ -26,7 +26,7 @@ const MAX_MODELS: usize = 64;
 pub struct MutatorTable {
     pub guest: Option<String>,
     pub tune: bool,
-    #[serde(deserialize_with = "settings::params")]
+    #[serde(deserialize_with = "syntax::params")]
     pub params: Map<String, Value>,
     model: Option<String>,
     models: Vec<ModelShare>,
@@ -40,7 +40,7 @@ pub struct MutatorTable {
     pub template: Option<String>,
     edits: EditFormat,
     command: Option<String>,
-    #[serde(deserialize_with = "settings::time")]
+    #[serde(deserialize_with = "syntax::time")]
     pub timeout: Option<Duration>,
 }
 
@@ -182,13 +182,13 @@ fn up_to(most: f64, text: &str) -> Result<Option<f64>, String> {
 }
 
 fn temperature<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    settings::parsed(deserializer, |text| up_to(2.0, text))
+    syntax::parsed(deserializer, |text| up_to(2.0, text))
 }
 
 fn top_p<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    settings::parsed(deserializer, |text| up_to(1.0, text))
+    syntax::parsed(deserializer, |text| up_to(1.0, text))
 }
 
 fn weight<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
-    settings::parsed(deserializer, |text| up_to(1e6, text))
+    syntax::parsed(deserializer, |text| up_to(1e6, text))
 }

@@ -7,7 +7,7 @@ use rand_chacha::rand_core::{Rng, SeedableRng};
 use serde::{Deserialize, Deserializer};
 
 use crate::history::{Direction, Experiment, Mark};
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 
 /// A member makes room after this many children, unless it is its island's best. Otherwise an island
 /// would fill with the neighbours of one local optimum, and stay there.
@@ -27,7 +27,7 @@ pub struct SearchTable {
     size: usize,
     #[serde(deserialize_with = "count")]
     migration_interval: usize,
-    #[serde(deserialize_with = "settings::one_or_more")]
+    #[serde(deserialize_with = "syntax::one_or_more")]
     pub archive: Option<Vec<String>>,
 }
 
@@ -44,7 +44,7 @@ pub enum Strategy {
 }
 
 fn strategy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Strategy, D::Error> {
-    settings::parsed(deserializer, |text| match text.trim().to_lowercase().replace(['-', ' '], "_").as_str() {
+    syntax::parsed(deserializer, |text| match text.trim().to_lowercase().replace(['-', ' '], "_").as_str() {
         "hill_climbing" => Ok(Strategy::HillClimbing),
         "population" => Ok(Strategy::Population),
         _ => Err(format!("`{text}` is not a strategy; write \"hill_climbing\" or \"population\"")),
@@ -52,7 +52,7 @@ fn strategy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Strategy, D::E
 }
 
 fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> {
-    settings::parsed(deserializer, |text| match text.trim().parse() {
+    syntax::parsed(deserializer, |text| match text.trim().parse() {
         Ok(count @ 1..=10_000) => Ok(count),
         _ => Err(format!("`{text}` is out of range; write a whole number from 1 to 10,000")),
     })

@@ -8,7 +8,7 @@ use crate::error::usage;
 use crate::folder;
 use crate::guest::Language;
 use crate::mission::Mission;
-use crate::mission::setup::settings;
+use crate::mission::setup::syntax;
 use crate::mutator::{Prompter, Template};
 use crate::text;
 
@@ -24,7 +24,7 @@ fn template(mission: &Mission) -> Result<Template> {
     }
     let path = folder::normalize(&mission.folder, name).map_err(|fault| usage!("{}: {fault}", mission.label()))?;
     let file = mission.root().show(&path);
-    let source = settings::read_text(mission.root().read(&path)?.bytes(), &file)?;
+    let source = syntax::read_text(mission.root().read(&path)?.bytes(), &file)?;
     Template::parse(&source).map_err(|fault| usage!("{file}: {fault}"))
 }
 

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::settings::{self, Settings};
+use super::settings::Settings;
+use super::syntax;
 use crate::error::usage;
 
 pub const FILE: &str = "sandbox.md";
@@ -11,7 +12,7 @@ pub const FILE: &str = "sandbox.md";
 ///
 /// That tool reads lines, not YAML, so a command may hold `: ` or `#` without quotes.
 pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
-    let text = settings::read_text(bytes, file)?;
+    let text = syntax::read_text(bytes, file)?;
     let mut lines = text.trim_start().lines();
     let is_rule = |line: &str| line.trim_end() == "---";
     if !lines.next().is_some_and(is_rule) {
@@ -32,7 +33,7 @@ pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
     }
     let policy = field("keep_policy").unwrap_or("score_improvement");
     let table = toml::toml! { run_folders = "omc" [evaluator] command = command [keep] policy = policy };
-    settings::parse_toml(&table.to_string(), &format!("{file}, read as settings"))
+    syntax::parse_toml(&table.to_string(), &format!("{file}, read as settings"))
 }
 
 fn unquoted(value: &str) -> &str {

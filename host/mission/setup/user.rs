@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::settings::{self, SomeLimits};
+use super::limits::SomeLimits;
+use super::syntax;
 use crate::error::usage;
 use crate::model::Entries;
 
@@ -29,7 +30,7 @@ impl UserSettings {
         match path.filter(|path| path.exists()).map(std::fs::read) {
             None => Ok((Self::default(), file)),
             Some(Err(error)) => Err(usage!("cannot read {file}: {error}; mend it or remove it")),
-            Some(Ok(bytes)) => Ok((settings::parse_versioned(&bytes, &file)?, file)),
+            Some(Ok(bytes)) => Ok((syntax::parse_versioned(&bytes, &file)?, file)),
         }
     }
 }

@@ -8,7 +8,7 @@ use yaml_rust2::parser::Parser;
 use yaml_rust2::{Event, Yaml, YamlLoader};
 
 use crate::error::usage;
-use crate::mission::setup::settings::read_text;
+use crate::mission::setup::syntax::read_text;
 
 const MAX_DEPTH: usize = 16;
 
