@@ -118,9 +118,7 @@ impl Mission {
         }
         let workplace = if kind == Kind::Omc { "" } else { &folder };
         let commands = Commands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
-        let is_whole = settings.scope.is_none()
-            && settings.candidate.is_none()
-            && (kind == Kind::Session || settings.evaluator.command().is_some());
+        let is_whole = settings.has_no_scope() && (kind == Kind::Session || settings.evaluator.command().is_some());
         let left_out = match &place {
             Place::Repo(repo) if is_whole => Some(left_out::read(repo, &name)?),
             _ => None,

@@ -183,7 +183,7 @@ impl<'a> Verifier<'a> {
                     format!("it was scored with another {}; use that version of wasmeval", of_host.join(", ")),
                 );
             }
-            Some(_) if self.mission.settings.is_timed() || self.mission.commands.evaluator.is_some() => {
+            Some(_) if self.mission.settings.is_noisy() => {
                 checked
                     .note(Finding::NotComparable, "a shell command or a clock scored it, which need not repeat".into());
             }

@@ -23,7 +23,7 @@ pub fn with_base(base: &Report, now: &Report, settings: &Settings, usual: Option
         return checked.note(Finding::NotCompared, format!("the base is no yardstick: {}", why_not_a_pass(base)));
     }
     let usual = usual.unwrap_or(Tolerance::USUAL);
-    let is_noisy = settings.is_timed() || settings.evaluator.command().is_some();
+    let is_noisy = settings.is_noisy();
     match (base.score, now.score) {
         (Some(base), Some(now)) => {
             let tolerance = settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { usual });

@@ -138,7 +138,7 @@ impl Export {
         let settings = Settings::parse(root.read(&file)?.bytes(), &root.show(&file))?;
         let mut mission = (checker.equip)(Mission::new(Place::Folder(root), folder.to_owned(), settings, Kind::File)?)?;
         let Mission { settings, place, commands, .. } = &mission;
-        if settings.scope.is_none() && settings.candidate.is_none() && commands.evaluator.is_some() {
+        if settings.has_no_scope() && commands.evaluator.is_some() {
             // Its scope is the whole repository, of which a copy has nothing untracked to leave out.
             let paths = resolve(place, folder, commands, Some(&[]), settings);
             mission.paths = paths.map_err(|fault| usage!("{}: {fault}", mission.label()))?;

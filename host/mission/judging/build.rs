@@ -50,6 +50,10 @@ pub struct OneBuild {
 }
 
 impl BuildSettings {
+    pub fn is_empty(&self) -> bool {
+        self.candidate.is_none() && self.evaluator.is_none()
+    }
+
     pub fn timeouts(&self) -> impl Iterator<Item = Duration> {
         self.candidate.iter().chain(&self.evaluator).map(|build| build.timeout)
     }
@@ -143,7 +147,7 @@ impl Builds {
         cancel: &Cancel,
     ) -> Result<Option<Self>> {
         let (steps, Mission { settings, paths, .. }) = (mission.native_steps(), mission);
-        if settings.build.timeouts().next().is_none() {
+        if settings.build.is_empty() {
             return Ok(None);
         }
         let recipe = |build: &Option<OneBuild>, guest: &mut Guest, fixed: &dyn Fn(&Guest) -> Result<Tree>| {

@@ -15,7 +15,6 @@ use crate::mission::setup::settings::Settings;
 use crate::mission::{Kind, Mission};
 use crate::native::{Job, Runner, Step};
 
-pub const CHECKS_TIMEOUT: Duration = Duration::from_secs(300);
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
 
 #[derive(Clone)]
@@ -40,7 +39,7 @@ impl Commands {
             }
         };
         let evaluator = settings.evaluator.command().map(str::to_owned);
-        if evaluator.is_some() && (settings.runner.is_some() || settings.build.timeouts().next().is_some()) {
+        if evaluator.is_some() && (settings.runner.is_some() || !settings.build.is_empty()) {
             return Err("a command as `evaluator` takes no `runner` or [build]; let the command do that work".into());
         }
         let commands = Self { workplace: workplace.to_owned(), evaluator, checks, setup: settings.setup.clone() };
@@ -88,13 +87,12 @@ impl Shell {
             return Err(usage!("{}: there is no command to measure with; {next}", mission.label()));
         }
         let machine = mission.machine.as_ref().context("this command cannot run the mission's commands")?;
-        let Settings { limits, checks, .. } = &mission.settings;
         Ok(Self {
             runner: machine.native.runner(&mission.location(), &commands.steps())?,
             commands,
             environment: machine.environment.clone(),
-            timeout: limits.command_timeout(),
-            checks_timeout: checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT),
+            timeout: mission.settings.limits.command_timeout(),
+            checks_timeout: mission.settings.checks_timeout(),
             needs_verdict: !mission.settings.is_timed(),
         })
     }

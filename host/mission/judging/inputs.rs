@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::build::Builds;
-use super::commands::{CHECKS_TIMEOUT, Shell};
+use super::commands::Shell;
 use super::stages::Stage;
 use crate::cancel::Cancel;
 use crate::error::usage;
@@ -63,9 +63,9 @@ impl Inputs {
                 evaluator.add(mission.root(), path, folder::below(home, path).unwrap_or_default())?;
             }
         }
-        let timeout = settings.checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT);
         let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
-        let checks = checks.map(|guest| (guest, Limits { timeout, ..settings.limits.evaluator() }));
+        let checks =
+            checks.map(|guest| (guest, Limits { timeout: settings.checks_timeout(), ..settings.limits.evaluator() }));
         evaluator.runner = settings.runner;
         candidate.packages = evaluator.packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;

@@ -11,7 +11,7 @@ use crate::mission::Mission;
 use crate::sandbox::Limits;
 use crate::text::grouped;
 
-const DEFAULTS: Limits = Limits {
+pub const DEFAULTS: Limits = Limits {
     fuel: 50_000_000_000_000,
     memory: 4 << 30,
     timeout: Duration::from_secs(3600),

@@ -27,6 +27,8 @@ pub const FILE: &str = "wasmeval.toml";
 /// The metric that the host measures, unless the evaluator has one of that name.
 pub const WALL_TIME: &str = "wall_time";
 
+const CHECKS_TIMEOUT: Duration = Duration::from_secs(300);
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -166,9 +168,23 @@ impl Settings {
             false_keep_rate: false_keep_rate.unwrap_or(Noise::USUAL.false_keep_rate),
             many_seeds,
         };
-        let may_vary = many_seeds || self.is_timed() || self.evaluator.command().is_some();
+        let may_vary = many_seeds || self.is_noisy();
         let noise = (may_vary && noise.max_pairs > 0 && policy == Policy::ScoreImprovement).then_some(noise);
         Keep { direction: self.direction, policy, min_gain, noise }
+    }
+
+    pub fn checks_timeout(&self) -> Duration {
+        self.checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT)
+    }
+
+    /// Whether it names no files to change, which for a command means the whole repository.
+    pub fn has_no_scope(&self) -> bool {
+        self.scope.is_none() && self.candidate.is_none()
+    }
+
+    /// Whether the evaluator may give the same inputs another score, as a command or a clock does.
+    pub fn is_noisy(&self) -> bool {
+        self.is_timed() || self.evaluator.command().is_some()
     }
 
     /// Whether the score is the evaluation's wall time.

@@ -4,6 +4,7 @@ use toml::{Table, Value};
 
 use super::config::{Config, number};
 use super::{EVALUATOR, NATIVE_RUNNER, Task};
+use crate::mission::setup::ceilings;
 use crate::tree::Tree;
 
 /// The rate of the virtual clock.
@@ -12,9 +13,8 @@ const FUEL_PER_SECOND: f64 = 8e9;
 /// Wall time is only a backstop, and a busy machine burns fuel more slowly than the virtual clock.
 const WALL_TIME_FACTOR: f64 = 8.0;
 
-/// The default ceilings of a mission's limits.
-const MAX_SECONDS: f64 = 3600.0;
-const MAX_MEBIBYTES: i64 = 4096;
+const MAX_SECONDS: f64 = ceilings::DEFAULTS.timeout.as_secs_f64();
+const MAX_MEBIBYTES: i64 = (ceilings::DEFAULTS.memory >> 20) as i64;
 
 const STAGES: f64 = 3.0;
 
