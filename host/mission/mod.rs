@@ -6,6 +6,7 @@
 pub mod apply;
 pub mod check;
 mod experiment;
+mod files;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
 mod journal;

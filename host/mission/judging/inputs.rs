@@ -13,16 +13,14 @@ use super::stages::Stage;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
-use crate::folder::{self, Tally, is_within};
 use crate::guest::build::Author;
 use crate::guest::{Guest, Runner, openevolve};
-use crate::history::Snapshot;
-use crate::mission::setup::paths::Paths;
+use crate::mission::Mission;
+use crate::mission::setup::ceilings;
 use crate::mission::setup::protect::{self, Protected};
 use crate::mission::setup::settings::WALL_TIME;
-use crate::mission::{Mission, Place};
 use crate::sandbox::{self, Limits, Outcome};
-use crate::tree::{Node, Tree};
+use crate::tree::Tree;
 
 pub struct Inputs {
     /// Its candidate has only the files that no experiment can change.
@@ -39,58 +37,47 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
-        crate::mission::setup::ceilings::admit(mission)?;
+        ceilings::admit(mission)?;
         let Mission { settings, paths, .. } = mission;
-        let mut candidate = Guest::default();
-        if let Some(path) = &paths.candidate {
-            let entry = folder::below(&paths.mount, path).unwrap_or_default();
-            candidate.entry = Some(entry.to_owned());
-            if !paths.scope.contains(path) {
-                candidate.files.insert(entry, Node::File(mission.root().read(path)?));
-            }
-        }
-        for path in &paths.candidate_files {
-            candidate.add(mission.root(), path, folder::below(&paths.mount, path).unwrap_or_default())?;
-        }
-        // Where a fixed folder holds files in scope, the experiment's own count.
-        let fixed = candidate.files.files().into_iter();
-        candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
-        let mut evaluator = Guest::default();
-        if let Some(entry) = &paths.evaluator {
-            let home = folder::split(entry).0;
-            evaluator = mission.read_guest(entry)?;
-            for path in paths.evaluator_files.iter().filter(|path| is_within(home, path)) {
-                evaluator.add(mission.root(), path, folder::below(home, path).unwrap_or_default())?;
-            }
-        }
+        let (mut candidate, mut evaluator) = (mission.read_fixed_candidate()?, mission.read_evaluator()?);
         let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
-        let checks =
-            checks.map(|guest| (guest, Limits { timeout: settings.checks_timeout(), ..settings.limits.evaluator() }));
-        evaluator.runner = settings.runner;
         candidate.packages = evaluator.packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
-        let runtimes = evaluator.possible_runtimes().iter().chain(candidate.possible_runtimes());
-        let mut runtimes: Map<_, _> =
-            runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
-        if evaluator.runner == Some(Runner::OpenEvolve) {
-            runtimes.insert("openevolve".into(), openevolve::files("").digest().to_string().into());
-        }
-        let mut template = Evaluation::new(evaluator, candidate);
-        template.data =
-            Data(paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?.unwrap_or_default());
-        template.params = settings.params.clone();
-        template.seed = settings.seed.0;
-        template.metric = settings.metric.clone().filter(|_| !settings.is_timed());
-        template.limits = settings.limits.evaluator();
-        template.candidate_limits = settings.limits.candidate();
-        template.cancel = cancel.clone();
+        let data = paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?;
+        let template = Evaluation {
+            data: Data(data.unwrap_or_default()),
+            params: settings.params.clone(),
+            seed: settings.seed.0,
+            metric: settings.metric.clone().filter(|_| !settings.is_timed()),
+            limits: settings.limits.evaluator(),
+            candidate_limits: settings.limits.candidate(),
+            cancel: cancel.clone(),
+            ..Evaluation::new(evaluator, candidate)
+        };
+        let mut inputs = Self {
+            checks: checks.map(|guest| (guest, Limits { timeout: settings.checks_timeout(), ..template.limits })),
+            template,
+            builds,
+            protected: Protected::read(mission)?,
+            stages: Stage::read_all(mission)?,
+            is_timed: settings.is_timed(),
+            pinned: Map::new(),
+        };
+        inputs.pinned = inputs.pin(mission);
+        Ok(inputs)
+    }
 
-        let guest = |guest: &Guest| json!({"entry": guest.entry, "runner": guest.runner, "sha256": guest.files.digest().to_string()});
-        let limits = |limits: Limits| json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()});
+    /// Ledgers hold this, so a change to any name or spelling in it ends every segment.
+    fn pin(&self, Mission { settings, paths, commands, .. }: &Mission) -> Map<String, Value> {
+        let Self { template, builds, checks, stages, protected, .. } = self;
         let keep = settings.keep();
-        let pinned = [
-            ("evaluator", guest(&template.evaluator)),
-            ("candidate", guest(&template.candidate)),
+        let limits = json!({
+            "evaluator": pin_limits(template.limits),
+            "candidate": pin_limits(template.candidate_limits),
+        });
+        let always = [
+            ("evaluator", pin_guest(&template.evaluator)),
+            ("candidate", pin_guest(&template.candidate)),
             ("data", template.data.0.digest().to_string().into()),
             ("scope", json!({"mount": paths.mount, "globs": settings.scope})),
             ("params", template.params.clone().into()),
@@ -98,14 +85,14 @@ impl Inputs {
             ("metric", json!(settings.metric)),
             ("direction", keep.direction.name().into()),
             ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
-            ("limits", json!({"evaluator": limits(template.limits), "candidate": limits(template.candidate_limits)})),
+            ("limits", limits),
             ("packages", template.evaluator.packages.digest().to_string().into()),
-            ("runtimes", runtimes.into()),
+            ("runtimes", self.runtimes().into()),
             ("build", builds.as_ref().map(Builds::pinned).into()),
             ("engine", sandbox::identity().into()),
         ];
-        let mut pinned: Map<_, _> = pinned.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-        if let Some(command) = &mission.commands.evaluator {
+        let mut pinned: Map<_, _> = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        if let Some(command) = &commands.evaluator {
             pinned["evaluator"] = json!({"command": command});
             // None of these can change what a command measures.
             pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
@@ -113,18 +100,25 @@ impl Inputs {
         if let Some(noise) = keep.noise {
             pinned["keep"]["noise"] = json!(noise);
         }
-        let protected = Protected::read(mission)?;
-        let stages = Stage::read_all(mission)?;
-        let further = [
+        let where_set = [
             ("stages", (!stages.is_empty()).then(|| stages.iter().map(Stage::pinned).collect())),
-            (
-                "checks",
-                checks.as_ref().map(|(checks, _)| guest(checks)).or(mission.commands.checks.clone().map(Value::from)),
-            ),
+            ("checks", checks.as_ref().map(|(guest, _)| pin_guest(guest)).or(commands.checks.clone().map(Value::from))),
             (protect::INPUT, protected.pinned()),
         ];
-        pinned.extend(further.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-        Ok(Self { template, builds, checks, stages, is_timed: settings.is_timed(), protected, pinned })
+        pinned.extend(where_set.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        pinned
+    }
+
+    /// The version of each runtime that an evaluation may use.
+    fn runtimes(&self) -> Map<String, Value> {
+        let Evaluation { evaluator, candidate, .. } = &self.template;
+        let runtimes = [evaluator, candidate].into_iter().flat_map(Guest::possible_runtimes);
+        let mut versions: Map<_, _> =
+            runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
+        if evaluator.runner == Some(Runner::OpenEvolve) {
+            versions.insert("openevolve".into(), openevolve::files("").digest().to_string().into());
+        }
+        versions
     }
 
     /// The evaluation of these files in scope, whose paths are those under `/candidate`.
@@ -184,6 +178,14 @@ impl Inputs {
     }
 }
 
+fn pin_guest(guest: &Guest) -> Value {
+    json!({"entry": guest.entry, "runner": guest.runner, "sha256": guest.files.digest().to_string()})
+}
+
+fn pin_limits(limits: Limits) -> Value {
+    json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()})
+}
+
 /// How one evaluation is done.
 #[derive(Clone, Copy, Default)]
 pub struct Round<'a> {
@@ -223,82 +225,5 @@ impl Mission {
             evaluation,
             Round { author: is_own.then_some(Author::Unrecorded), shell, skips_checks: false },
         )
-    }
-
-    /// Whether anything reads the files in scope from the sandbox.
-    pub(in crate::mission) fn has_guests(&self) -> bool {
-        self.paths.evaluator.is_some() || self.paths.checks.is_some()
-    }
-
-    /// The files in scope as they are on disk, by their paths under `/candidate`.
-    pub(in crate::mission) fn working_files(&self) -> Result<Tree> {
-        let files = match &self.place {
-            Place::Repo(repo) => {
-                repo.read_working_files(self.scope(), &[&repo.committed(repo.head_commit()?, self.scope())?])?
-            }
-            Place::Folder(root) => {
-                let mut tally = Tally::default();
-                let paths = self.scope().find(root, &|_| false)?.into_iter();
-                paths
-                    .map(|path| root.read_counted(&path, &mut tally).map(|blob| (path, blob)))
-                    .collect::<Result<_>>()?
-            }
-        };
-        self.require_files(|wanted| files.iter().any(|(path, _)| path == wanted))?;
-        Ok(files
-            .into_iter()
-            .filter_map(|(path, blob)| Some((folder::below(&self.paths.mount, &path)?.to_owned(), blob)))
-            .collect())
-    }
-
-    /// Refuses a scope that could have no baseline.
-    pub fn require_scope(&self) -> Result<()> {
-        self.require_start(&self.repo()?.snapshot_working_files(self.scope(), &[])?)
-    }
-
-    /// Refuses a baseline of no files, which is likely a slip in `scope`.
-    pub(in crate::mission) fn require_start(&self, files: &Snapshot) -> Result<()> {
-        self.require_files(|path| files.get(path).is_some())?;
-        if files.0.is_empty() {
-            return Err(usage!(
-                "the `scope` of {} matches no file; mend it, or create a file to start from",
-                self.name
-            ));
-        }
-        Ok(())
-    }
-
-    /// Refuses to start from files that lack the candidate, which is likely a slip in the settings.
-    fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
-        match &self.paths.candidate {
-            Some(path) if self.scope().contains(path) && !exists(path) => {
-                Err(usage!("the candidate {} is not a file; create it, or mend `candidate`", self.root().show(path)))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
-    pub(in crate::mission) fn read_guest(&self, path: &str) -> Result<Guest> {
-        let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
-        let is_data = |path: &str| {
-            self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
-        };
-        let Paths { evaluator, checks, holdout_evaluator, holdout_data, .. } = &self.paths;
-        let is_holdout = |other: &str| {
-            other != path && holdout_data.iter().chain(holdout_evaluator).any(|held| is_within(held, other))
-        };
-        let is_judge = |path: &str| [evaluator, checks, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path));
-        let (judges, is_evaluator) =
-            (is_judge(path), [evaluator, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path)));
-        let is_withheld =
-            |path: &str| is_candidate(path) || is_holdout(path) || (!judges && (is_data(path) || is_judge(path)));
-        let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
-            Guest { files: self.root().read_tree(path)?, ..Guest::default() }
-        } else {
-            Guest::read_with_imports(self.root(), path, &is_withheld)?
-        };
-        self.paths.packages.iter().try_for_each(|package| guest.add_package(self.root(), package))?;
-        Ok(guest)
     }
 }

@@ -1,0 +1,119 @@
+//! Reads a mission's guests and its files in scope, and keeps each from what is not its own.
+
+use anyhow::Result;
+
+use super::setup::paths::Paths;
+use super::{Mission, Place};
+use crate::error::usage;
+use crate::folder::{self, Tally, is_within};
+use crate::guest::Guest;
+use crate::history::Snapshot;
+use crate::tree::{Node, Tree};
+
+impl Mission {
+    /// Whether anything reads the files in scope from the sandbox.
+    pub(super) fn has_guests(&self) -> bool {
+        self.paths.evaluator.is_some() || self.paths.checks.is_some()
+    }
+
+    /// The files in scope as they are on disk, by their paths under `/candidate`.
+    pub(super) fn working_files(&self) -> Result<Tree> {
+        let files = match &self.place {
+            Place::Repo(repo) => {
+                repo.read_working_files(self.scope(), &[&repo.committed(repo.head_commit()?, self.scope())?])?
+            }
+            Place::Folder(root) => {
+                let mut tally = Tally::default();
+                let paths = self.scope().find(root, &|_| false)?.into_iter();
+                paths
+                    .map(|path| root.read_counted(&path, &mut tally).map(|blob| (path, blob)))
+                    .collect::<Result<_>>()?
+            }
+        };
+        self.require_files(|wanted| files.iter().any(|(path, _)| path == wanted))?;
+        Ok(files
+            .into_iter()
+            .filter_map(|(path, blob)| Some((folder::below(&self.paths.mount, &path)?.to_owned(), blob)))
+            .collect())
+    }
+
+    /// Refuses a scope that could have no baseline.
+    pub fn require_scope(&self) -> Result<()> {
+        self.require_start(&self.repo()?.snapshot_working_files(self.scope(), &[])?)
+    }
+
+    /// Refuses a baseline of no files, which is likely a slip in `scope`.
+    pub(super) fn require_start(&self, files: &Snapshot) -> Result<()> {
+        self.require_files(|path| files.get(path).is_some())?;
+        if files.0.is_empty() {
+            return Err(usage!(
+                "the `scope` of {} matches no file; mend it, or create a file to start from",
+                self.name
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses to start from files that lack the candidate, which is likely a slip in the settings.
+    fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
+        match &self.paths.candidate {
+            Some(path) if self.scope().contains(path) && !exists(path) => {
+                Err(usage!("the candidate {} is not a file; create it, or mend `candidate`", self.root().show(path)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The candidate, with only the files that no experiment can change.
+    pub(super) fn read_fixed_candidate(&self) -> Result<Guest> {
+        let (paths, mut candidate) = (&self.paths, Guest::default());
+        if let Some(path) = &paths.candidate {
+            let entry = folder::below(&paths.mount, path).unwrap_or_default();
+            candidate.entry = Some(entry.to_owned());
+            if !paths.scope.contains(path) {
+                candidate.files.insert(entry, Node::File(self.root().read(path)?));
+            }
+        }
+        for path in &paths.candidate_files {
+            candidate.add(self.root(), path, folder::below(&paths.mount, path).unwrap_or_default())?;
+        }
+        // Where a fixed folder holds files in scope, the experiment's own count.
+        let fixed = candidate.files.files().into_iter();
+        candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
+        Ok(candidate)
+    }
+
+    /// It has no files if it is a command.
+    pub(super) fn read_evaluator(&self) -> Result<Guest> {
+        let Some(entry) = &self.paths.evaluator else { return Ok(Guest::default()) };
+        let (home, mut evaluator) = (folder::split(entry).0, self.read_guest(entry)?);
+        for path in self.paths.evaluator_files.iter().filter(|path| is_within(home, path)) {
+            evaluator.add(self.root(), path, folder::below(home, path).unwrap_or_default())?;
+        }
+        Ok(Guest { runner: self.settings.runner, ..evaluator })
+    }
+
+    /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
+    pub(super) fn read_guest(&self, path: &str) -> Result<Guest> {
+        let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
+        let is_data = |path: &str| {
+            self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
+        };
+        let Paths { evaluator, checks, holdout_evaluator, holdout_data, .. } = &self.paths;
+        let is_holdout = |other: &str| {
+            other != path && holdout_data.iter().chain(holdout_evaluator).any(|held| is_within(held, other))
+        };
+        let is_judge = |path: &str| [evaluator, checks, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path));
+        let (judges, is_evaluator) =
+            (is_judge(path), [evaluator, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path)));
+        let is_withheld =
+            |path: &str| is_candidate(path) || is_holdout(path) || (!judges && (is_data(path) || is_judge(path)));
+        let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
+            Guest { files: self.root().read_tree(path)?, ..Guest::default() }
+        } else {
+            Guest::read_with_imports(self.root(), path, &is_withheld)?
+        };
+        self.paths.packages.iter().try_for_each(|package| guest.add_package(self.root(), package))?;
+        Ok(guest)
+    }
+}
