@@ -15,7 +15,7 @@ pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
 const RESERVED: [&str; 5] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__", TEMPORARY_NAME];
 
 /// Paths here are relative to the repository's root, with `/` between the names.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Scope {
     globs: GlobSet,
     starts: Vec<Start>,

@@ -9,6 +9,7 @@ pub(super) mod omc;
 pub mod openevolve;
 pub(super) mod paths;
 pub(super) mod protect;
+pub(super) mod scripts;
 pub mod settings;
 pub mod syntax;
 pub mod user;

@@ -1,7 +1,7 @@
 //! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
 
-use super::protect;
 use super::settings::Settings;
+use super::{omc, scripts};
 use crate::folder::{self, Folder, is_within, normalize};
 use crate::scope::Scope;
 
@@ -29,6 +29,7 @@ pub struct Surroundings<'a> {
     pub is_ignored: &'a dyn Fn(&str) -> bool,
 }
 
+#[derive(Default)]
 pub struct Paths {
     /// None for a command.
     pub evaluator: Option<String>,
@@ -53,126 +54,129 @@ pub struct Paths {
 
 impl Paths {
     pub fn resolve(surroundings: &Surroundings<'_>, settings: &Settings) -> Result<Self, String> {
-        let Surroundings { root, folder, left_out, .. } = *surroundings;
-        let resolve = |path: &Option<String>| path.as_deref().map(|path| normalize(folder, path)).transpose();
-        let evaluator = resolve(&settings.evaluator.guest().map(str::to_owned))?;
-        let checks = resolve(&settings.checks.as_ref().and_then(|checks| checks.guest.clone()))?;
-        let (candidate, data) = (resolve(&settings.candidate)?, resolve(&settings.data)?);
-        let mutator = resolve(&settings.mutator.guest)?;
+        let resolve = |path: &str| normalize(surroundings.folder, path);
+        let one = |path: Option<&str>| path.map(resolve).transpose();
+        let all = |paths: &Option<Vec<String>>| {
+            paths.iter().flatten().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()
+        };
+        let holdout = settings.holdout.as_ref();
+        let mut paths = Self {
+            evaluator: one(settings.evaluator.guest())?,
+            checks: one(settings.checks.as_ref().and_then(|checks| checks.guest.as_deref()))?,
+            candidate: one(settings.candidate.as_deref())?,
+            data: one(settings.data.as_deref())?,
+            mutator: one(settings.mutator.guest.as_deref())?,
+            evaluator_files: all(&settings.evaluator_files)?,
+            candidate_files: all(&settings.candidate_files)?,
+            packages: all(&settings.packages)?,
+            stage_data: settings.stages.iter().map(|stage| one(stage.data.as_deref())).collect::<Result<_, _>>()?,
+            holdout_data: one(holdout.and_then(|holdout| holdout.data.as_deref()))?,
+            holdout_evaluator: one(holdout.and_then(|holdout| holdout.evaluator.as_deref()))?,
+            ..Self::default()
+        };
+        paths.require_in_reach(settings)?;
+        paths.require_apart(surroundings.root)?;
+        paths.set_scope(surroundings, settings)?;
+        Ok(paths)
+    }
 
-        let resolve_all = |paths: &Option<Vec<String>>| {
-            paths.iter().flatten().map(|path| normalize(folder, path)).collect::<Result<Vec<_>, _>>()
-        };
-        let (evaluator_files, candidate_files) =
-            (resolve_all(&settings.evaluator_files)?, resolve_all(&settings.candidate_files)?);
-        let packages = resolve_all(&settings.packages)?;
+    /// The files that judge a search.
+    fn of_judge(&self) -> impl Iterator<Item = &String> {
+        let single = [&self.evaluator, &self.checks, &self.data].into_iter().chain(&self.stage_data);
+        single.flatten().chain(&self.evaluator_files)
+    }
+
+    fn of_holdout(&self) -> impl Iterator<Item = &String> {
+        self.holdout_data.iter().chain(&self.holdout_evaluator)
+    }
+
+    /// Refuses files that could not be given to the evaluator.
+    fn require_in_reach(&self, settings: &Settings) -> Result<(), String> {
         // A build has its sources where the repository has them.
-        let home = evaluator
-            .as_deref()
-            .filter(|_| settings.build.evaluator.is_none())
-            .map_or("", |path| folder::split(path).0);
-        if let Some(path) = evaluator_files.iter().find(|path| !is_within(home, path)) {
+        let entry = self.evaluator.as_deref().filter(|_| settings.build.evaluator.is_none());
+        let home = entry.map_or("", |path| folder::split(path).0);
+        if let Some(path) = self.evaluator_files.iter().find(|path| !is_within(home, path)) {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
-        }
-        let stage_data = settings.stages.iter().map(|stage| resolve(&stage.data)).collect::<Result<Vec<_>, _>>()?;
-        let (holdout_data, holdout_evaluator) = match &settings.holdout {
-            Some(holdout) => (resolve(&holdout.data)?, resolve(&holdout.evaluator)?),
-            None => (None, None),
-        };
-        let held_out = || holdout_data.iter().chain(&holdout_evaluator);
-        let other_data = || stage_data.iter().flatten().chain(held_out());
-        if let Some(path) = stage_data.iter().flatten().next().filter(|_| evaluator.is_none()) {
+        } else if let Some(path) = self.stage_data.iter().flatten().next().filter(|_| self.evaluator.is_none()) {
             return Err(format!("a command has no /data, so `{path}` cannot be given to it; name it in `params`"));
         }
-        let searched = evaluator.iter().chain(&checks).chain(&data).chain(stage_data.iter().flatten());
-        let searched: Vec<_> = searched.chain(&evaluator_files).map(|path| real_path(root, path)).collect();
-        for held in held_out().map(|path| real_path(root, path)) {
-            if let Some(path) = searched.iter().find(|path| is_within(path, &held) || is_within(&held, path)) {
+        Ok(())
+    }
+
+    /// Refuses to show the holdout to the search, or either to the candidate.
+    fn require_apart(&self, root: &Folder) -> Result<(), String> {
+        let overlap = |one: &str, other: &str| is_within(one, other) || is_within(other, one);
+        let searched: Vec<_> = self.of_judge().map(|path| real_path(root, path)).collect();
+        let held_out: Vec<_> = self.of_holdout().map(|path| real_path(root, path)).collect();
+        for held in &held_out {
+            if let Some(path) = searched.iter().find(|path| overlap(path, held)) {
                 return Err(format!(
                     "the holdout's `{held}` overlaps `{path}`, which the search sees; keep those apart"
                 ));
             }
         }
-        let secrets = evaluator
-            .iter()
-            .chain(&checks)
-            .chain(&data)
-            .chain(other_data())
-            .chain(&evaluator_files)
-            .map(|path| real_path(root, path))
-            .collect::<Vec<_>>();
-        let shows_secret = |path: &&String| {
-            let path = real_path(root, path);
-            secrets.iter().any(|secret| is_within(&path, secret) || is_within(secret, &path))
-        };
-        if let Some(path) = candidate_files.iter().chain(&packages).find(shows_secret) {
-            return Err(format!("`{path}` would show the evaluator or its data to the candidate; keep those apart"));
+        for path in self.candidate_files.iter().chain(&self.packages) {
+            let real = real_path(root, path);
+            if searched.iter().chain(&held_out).any(|secret| overlap(&real, secret)) {
+                return Err(format!(
+                    "`{path}` would show the evaluator or its data to the candidate; keep those apart"
+                ));
+            }
         }
+        Ok(())
+    }
 
+    /// What no glob can bring into the scope.
+    fn out_of_scope(&self, surroundings: &Surroundings<'_>) -> Vec<String> {
+        let Surroundings { root, folder, left_out, .. } = *surroundings;
+        let named = self.of_judge().chain(self.of_holdout()).chain(&self.mutator).chain(&self.packages);
         // A link must not be a way to change the judge under another name.
-        let named = [evaluator.as_ref(), checks.as_ref(), data.as_ref(), mutator.as_ref()]
-            .into_iter()
-            .flatten()
-            .chain(other_data())
-            .chain(&evaluator_files)
-            .chain(&packages);
-        let mut protected: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
-        protected.extend([GOAL, super::omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
-        protected.push(".omc".into());
-        protected.extend(left_out.into_iter().flatten().cloned());
+        let mut paths: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
+        paths.extend([GOAL, omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
+        paths.push(".omc".into());
+        paths.extend(left_out.into_iter().flatten().cloned());
+        paths
+    }
 
+    /// Sets `scope`, `protect` and `mount`, which follow from the other paths.
+    fn set_scope(&mut self, surroundings: &Surroundings<'_>, settings: &Settings) -> Result<(), String> {
+        let Surroundings { root, folder, left_out, .. } = *surroundings;
         let split_all =
             |globs: &[String]| globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>();
+        let literal = |path: &String| (path.clone(), String::new());
         let patterns = match (&settings.scope, left_out) {
             (Some(globs), _) => split_all(globs)?,
             (None, Some(_)) => vec![(String::new(), "**".into())],
-            (None, None) => candidate.iter().map(|path| (path.clone(), String::new())).collect(),
+            (None, None) => self.candidate.iter().map(literal).collect(),
         };
-        let scope = Scope::new(&patterns, protected).map_err(|error| format!("in `scope`, {error}"))?;
+        let scope = Scope::new(&patterns, self.out_of_scope(surroundings));
+        let scope = scope.map_err(|error| format!("in `scope`, {error}"))?;
+
         let mut pinned = split_all(settings.protect.as_deref().unwrap_or_default())?;
-        let is_named = |path: &String| patterns.iter().any(|(literal, glob)| literal == path && glob.is_empty());
-        let scripts = protect::scripts(surroundings, &scope).into_iter().filter(|path| !is_named(path));
-        pinned.extend(scripts.map(|path| (path, String::new())));
+        let scripts = scripts::of_judge(surroundings, &scope);
+        pinned.extend(scripts.iter().map(literal).filter(|script| !patterns.contains(script)));
         // A command reads it from the checkout, so a run's worktree needs it too.
-        pinned.extend(holdout_data.iter().filter(|_| evaluator.is_none()).map(|path| (path.clone(), String::new())));
-        let protect = Scope::new(&pinned, Vec::new()).map_err(|error| format!("in `protect`, {error}"))?.lenient();
-        let scope = if left_out.is_some() { scope.lenient() } else { scope }.without(&protect);
-        let literals = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
-        if let Some(path) = literals
-            .chain(&candidate)
-            .find(|path| scope.is_protected(path) || scope.is_protected(&real_path(root, path)))
-        {
-            return Err(format!(
-                "`{path}` belongs to the judge or to git, so it cannot be the candidate or in `scope`"
-            ));
+        pinned.extend(self.holdout_data.iter().filter(|_| self.evaluator.is_none()).map(literal));
+        self.protect = Scope::new(&pinned, Vec::new()).map_err(|error| format!("in `protect`, {error}"))?.lenient();
+        self.scope = if left_out.is_some() { scope.lenient() } else { scope }.without(&self.protect);
+
+        let named = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
+        for path in named.chain(&self.candidate) {
+            if self.scope.is_protected(path) || self.scope.is_protected(&real_path(root, path)) {
+                return Err(format!(
+                    "`{path}` belongs to the judge or to git, so it cannot be the candidate or in `scope`"
+                ));
+            }
         }
 
         let mut mount = folder;
-        while !patterns
-            .iter()
-            .map(|(path, _)| path)
-            .chain(&candidate)
-            .chain(&candidate_files)
-            .all(|path| is_within(mount, path))
-        {
-            mount = folder::split(mount).0;
+        for path in patterns.iter().map(|(path, _)| path).chain(&self.candidate).chain(&self.candidate_files) {
+            while !is_within(mount, path) {
+                mount = folder::split(mount).0;
+            }
         }
-        Ok(Self {
-            evaluator,
-            checks,
-            protect,
-            candidate,
-            data,
-            stage_data,
-            holdout_data,
-            holdout_evaluator,
-            mutator,
-            evaluator_files,
-            candidate_files,
-            packages,
-            scope,
-            mount: mount.to_owned(),
-        })
+        self.mount = mount.to_owned();
+        Ok(())
     }
 }
 
