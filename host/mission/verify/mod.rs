@@ -3,24 +3,22 @@
 //! Nothing in a record is trusted. Evaluations use the mission's own inputs and limits, and only
 //! where those are what the record says that they were.
 
+mod again;
+
 use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::judging::holdout;
-use super::judging::inputs::Round;
-use super::judging::measuring::averaged;
 use super::judging::policy::Best;
 use super::{Inputs, Mission};
 use crate::cancel::Cancel;
-use crate::error::{ErrorKind, usage};
+use crate::error::usage;
 use crate::evaluation::{Host, Report, in_order};
-use crate::history::{Decision, Experiment, History, HoldoutAnswer, Keeps, Record, Samples, Segment};
-use crate::sandbox::Outcome;
-use crate::seed::Seed;
+use crate::history::{Decision, Experiment, History, HoldoutAnswer, Keeps, Record, Segment};
 use crate::text;
-use crate::tree::Tree;
+use again::{Again, depends_on_wall_time};
 
 /// These change no evaluation, only what is decided about it.
 const POLICY_INPUTS: [&str; 2] = ["direction", "keep"];
@@ -34,6 +32,16 @@ pub struct Selection {
     /// If there are any, just these.
     pub numbers: Vec<u64>,
     pub jobs: usize,
+}
+
+impl Selection {
+    fn includes(&self, experiment: &Experiment) -> bool {
+        if self.numbers.is_empty() {
+            self.all || experiment.decision != Decision::Discard
+        } else {
+            self.numbers.contains(&experiment.number)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -63,15 +71,6 @@ impl Checked {
 struct Pending {
     checked: Checked,
     again: Option<Again>,
-}
-
-/// What to evaluate again.
-struct Again {
-    recorded: Report,
-    samples: Option<Samples>,
-    files: Tree,
-    /// The files of the segment's baseline.
-    baseline: Tree,
 }
 
 /// What is known of a segment, as its experiments go by.
@@ -115,12 +114,7 @@ impl<'a> Verifier<'a> {
                 Record::Experiment(experiment) => {
                     let Some(walk) = walks.get_mut(&experiment.segment) else { return Ok(()) };
                     walk.baseline.get_or_insert_with(|| (*experiment).clone());
-                    let is_wanted = selection.all || experiment.decision != Decision::Discard;
-                    if if selection.numbers.is_empty() {
-                        is_wanted
-                    } else {
-                        selection.numbers.contains(&experiment.number)
-                    } {
+                    if selection.includes(&experiment) {
                         pending.push(self.compare_record(&experiment, walk, Some(experiment.segment) == latest)?);
                     }
                     walk.take_in(&experiment);
@@ -159,65 +153,58 @@ impl<'a> Verifier<'a> {
         if !changed.iter().any(|input| POLICY_INPUTS.contains(input)) {
             self.compare_decision(experiment, walk, &mut checked);
         }
-        let (of_host, of_mission): (Vec<&str>, Vec<&str>) = changed
-            .into_iter()
-            .filter(|input| !POLICY_INPUTS.contains(input))
-            .partition(|input| HOST_INPUTS.contains(input));
-        let mut again = None;
-        match &experiment.result {
-            None => {}
-            Some(_) if !of_mission.is_empty() => {
-                let then = experiment
-                    .effect
-                    .head
-                    .map_or(String::new(), |head| format!("; try a checkout of {}", head.short()));
-                let finding = if is_latest { Finding::Differs } else { Finding::NotComparable };
-                checked.note(
-                    finding,
-                    format!("it was scored with another {} than the mission has now{then}", of_mission.join(", ")),
-                );
-            }
-            Some(_) if !of_host.is_empty() => {
-                checked.note(
-                    Finding::NotComparable,
-                    format!("it was scored with another {}; use that version of wasmeval", of_host.join(", ")),
-                );
-            }
-            Some(_) if self.mission.settings.is_noisy() => {
-                checked
-                    .note(Finding::NotComparable, "a shell command or a clock scored it, which need not repeat".into());
-            }
-            Some(report) if experiment.samples.is_none() && self.mission.settings.keep().noise.is_some() => {
-                checked.note(
-                    Finding::NotComparable,
-                    format!("it ended with {} on a seed of its own", report.outcome.name()),
-                );
-            }
-            Some(report) if depends_on_wall_time(report) => {
-                checked.note(
-                    Finding::NotComparable,
-                    "it ended by a wall-clock timeout, which depends on the machine".into(),
-                );
-            }
-            Some(report) => {
-                let files = |experiment: &Experiment| {
-                    repo.contents(&repo.snapshot(experiment.tree)?, &self.mission.paths.mount)
-                };
-                let baseline = walk.baseline.as_ref().filter(|_| inputs.builds.is_some()).map(files).transpose();
-                match files(experiment).and_then(|files| Ok((files, baseline?.unwrap_or_default()))) {
-                    Ok((files, baseline)) => {
-                        again = Some(Again {
-                            recorded: report.clone(),
-                            samples: experiment.samples.clone(),
-                            files,
-                            baseline,
-                        })
-                    }
-                    Err(error) => checked.note(Finding::Differs, format!("its files cannot be read: {error}")),
-                }
-            }
-        }
+        let Some(report) = &experiment.result else { return Ok(Pending { checked, again: None }) };
+        changed.retain(|input| !POLICY_INPUTS.contains(input));
+        let again = match self.obstacle(experiment, report, changed, is_latest) {
+            Some(obstacle) => Err(obstacle),
+            None => self
+                .read_again(experiment, report, walk, inputs)
+                .map_err(|error| (Finding::Differs, format!("its files cannot be read: {error}"))),
+        };
+        let again = again.map_err(|(finding, note)| checked.note(finding, note)).ok();
         Ok(Pending { checked, again })
+    }
+
+    /// Why another evaluation would say nothing about `report`, given the inputs that have `changed`.
+    fn obstacle(
+        &self,
+        experiment: &Experiment,
+        report: &Report,
+        changed: Vec<&str>,
+        is_latest: bool,
+    ) -> Option<(Finding, String)> {
+        let (of_host, of_mission): (Vec<&str>, Vec<&str>) =
+            changed.into_iter().partition(|input| HOST_INPUTS.contains(input));
+        if !of_mission.is_empty() {
+            let (inputs, head) = (of_mission.join(", "), experiment.effect.head);
+            let advice = head.map_or(String::new(), |head| format!("; try a checkout of {}", head.short()));
+            let finding = if is_latest { Finding::Differs } else { Finding::NotComparable };
+            return Some((finding, format!("it was scored with another {inputs} than the mission has now{advice}")));
+        }
+        let why = if !of_host.is_empty() {
+            format!("it was scored with another {}; use that version of wasmeval", of_host.join(", "))
+        } else if self.mission.settings.is_noisy() {
+            "a shell command or a clock scored it, which need not repeat".into()
+        } else if experiment.samples.is_none() && self.mission.settings.keep().noise.is_some() {
+            format!("it ended with {} on a seed of its own", report.outcome.name())
+        } else if depends_on_wall_time(report) {
+            "it ended by a wall-clock timeout, which depends on the machine".into()
+        } else {
+            return None;
+        };
+        Some((Finding::NotComparable, why))
+    }
+
+    fn read_again(&self, experiment: &Experiment, report: &Report, walk: &Walk, inputs: &Inputs) -> Result<Again> {
+        let repo = self.mission.repo()?;
+        let files = |of: &Experiment| repo.contents(&repo.snapshot(of.tree)?, &self.mission.paths.mount);
+        let baseline = walk.baseline.as_ref().filter(|_| inputs.builds.is_some());
+        Ok(Again {
+            recorded: report.clone(),
+            samples: experiment.samples.clone(),
+            files: files(experiment)?,
+            baseline: baseline.map(files).transpose()?.unwrap_or_default(),
+        })
     }
 
     fn compare_decision(&self, experiment: &Experiment, walk: &Walk, checked: &mut Checked) {
@@ -285,39 +272,11 @@ impl<'a> Verifier<'a> {
         let (host, inputs) = (self.host, self.inputs.as_ref());
         let finish = |Pending { mut checked, again }| {
             if let (Some(again), Some(inputs)) = (again, inputs) {
-                match again.evaluate(host, inputs) {
-                    Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
-                        checked.note(Finding::NotComparable, error.to_string())
-                    }
-                    now => compare_reports(&again.recorded, &now?, &mut checked),
-                }
+                again.compare(host, inputs, &mut checked)?;
             }
             anyhow::Ok(checked)
         };
         in_order(jobs, pending.into_iter(), finish, |checked| checked.map(&mut *observe))
-    }
-}
-
-impl Again {
-    fn evaluate(&self, host: &Host, inputs: &Inputs) -> Result<Report> {
-        let on_seed = |seed: Option<&Seed>| {
-            let mut evaluation = inputs.evaluation(self.files.clone());
-            evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
-            inputs.judge(host, evaluation, Round::of_experiment(&self.baseline))
-        };
-        let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
-            Some(samples) => {
-                let reports = samples.seeds.iter().map(|seed| on_seed(Some(seed))).collect::<Result<Vec<_>>>()?;
-                let scores = reports.iter().filter_map(|report| report.score).collect();
-                averaged(reports, Samples { scores, ..Samples::default() }).report
-            }
-            None => on_seed(None)?,
-        };
-        // Checks outside the sandbox are taken as they were recorded.
-        if self.recorded.native.contains_key("checks") {
-            now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
-        }
-        Ok(now)
     }
 }
 
@@ -326,44 +285,6 @@ impl Walk {
         let is_first_pass = experiment.decision == Decision::Baseline && matches!(self.best, Best::NothingPassed);
         if experiment.passed() && (is_first_pass || experiment.decision == Decision::Keep) {
             self.best = experiment.score().map_or(Best::Unscored, Best::Score);
-        }
-    }
-}
-
-fn depends_on_wall_time(report: &Report) -> bool {
-    let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
-    report.outcome == Outcome::Timeout || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
-}
-
-fn compare_reports(recorded: &Report, now: &Report, checked: &mut Checked) {
-    if depends_on_wall_time(now) {
-        return checked.note(Finding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
-    }
-    let verdict = |report: &Report| {
-        let score = report.score.map_or("none".into(), text::number);
-        [
-            ("outcome", report.outcome.name().to_owned()),
-            ("pass", report.pass.to_string()),
-            ("score", score),
-            ("metrics", format!("{:?}", report.metrics)),
-        ]
-    };
-    let fuel = |report: &Report| {
-        [
-            ("the evaluator's fuel", text::grouped(report.cost.evaluator.fuel)),
-            ("the candidate's fuel", text::grouped(report.cost.candidate.fuel)),
-        ]
-    };
-    let facts = |report| verdict(report).into_iter().chain(fuel(report));
-    let differences = facts(recorded).zip(facts(now)).filter(|(then, now)| then != now);
-    for ((name, then), (_, found)) in differences {
-        let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
-        // Another compiler gives other code, which may still be right.
-        if now.native.is_empty() || matches!(name, "outcome" | "pass") {
-            checked.note(Finding::Differs, note);
-        } else {
-            checked
-                .note(Finding::NotComparable, format!("{note}, but a native step built it, perhaps with other tools"));
         }
     }
 }

@@ -1,0 +1,95 @@
+//! Evaluates a recorded experiment again, and compares the two reports.
+
+use anyhow::Result;
+
+use super::{Checked, Finding};
+use crate::error::ErrorKind;
+use crate::evaluation::{Host, Report};
+use crate::history::Samples;
+use crate::mission::Inputs;
+use crate::mission::judging::inputs::Round;
+use crate::mission::judging::measuring::averaged;
+use crate::sandbox::Outcome;
+use crate::seed::Seed;
+use crate::text;
+use crate::tree::Tree;
+
+/// What to evaluate again.
+pub struct Again {
+    pub recorded: Report,
+    pub samples: Option<Samples>,
+    pub files: Tree,
+    /// The files of the segment's baseline.
+    pub baseline: Tree,
+}
+
+impl Again {
+    pub fn compare(&self, host: &Host, inputs: &Inputs, checked: &mut Checked) -> Result<()> {
+        match self.evaluate(host, inputs) {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
+                checked.note(Finding::NotComparable, error.to_string())
+            }
+            now => compare_reports(&self.recorded, &now?, checked),
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, host: &Host, inputs: &Inputs) -> Result<Report> {
+        let on_seed = |seed: Option<&Seed>| {
+            let mut evaluation = inputs.evaluation(self.files.clone());
+            evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
+            inputs.judge(host, evaluation, Round::of_experiment(&self.baseline))
+        };
+        let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
+            Some(samples) => {
+                let reports = samples.seeds.iter().map(|seed| on_seed(Some(seed))).collect::<Result<Vec<_>>>()?;
+                let scores = reports.iter().filter_map(|report| report.score).collect();
+                averaged(reports, Samples { scores, ..Samples::default() }).report
+            }
+            None => on_seed(None)?,
+        };
+        // Checks outside the sandbox are taken as they were recorded.
+        if self.recorded.native.contains_key("checks") {
+            now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
+        }
+        Ok(now)
+    }
+}
+
+pub fn depends_on_wall_time(report: &Report) -> bool {
+    let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
+    report.outcome == Outcome::Timeout || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
+}
+
+fn compare_reports(recorded: &Report, now: &Report, checked: &mut Checked) {
+    if depends_on_wall_time(now) {
+        return checked.note(Finding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
+    }
+    let verdict = |report: &Report| {
+        let score = report.score.map_or("none".into(), text::number);
+        [
+            ("outcome", report.outcome.name().to_owned()),
+            ("pass", report.pass.to_string()),
+            ("score", score),
+            ("metrics", format!("{:?}", report.metrics)),
+        ]
+    };
+    let fuel = |report: &Report| {
+        [
+            ("the evaluator's fuel", text::grouped(report.cost.evaluator.fuel)),
+            ("the candidate's fuel", text::grouped(report.cost.candidate.fuel)),
+        ]
+    };
+    let facts = |report| verdict(report).into_iter().chain(fuel(report));
+    let differences = facts(recorded).zip(facts(now)).filter(|(then, now)| then != now);
+    for ((name, then), (_, found)) in differences {
+        let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
+        // Another compiler gives other code, which may still be right.
+        if now.native.is_empty() || matches!(name, "outcome" | "pass") {
+            checked.note(Finding::Differs, note);
+        } else {
+            checked
+                .note(Finding::NotComparable, format!("{note}, but a native step built it, perhaps with other tools"));
+        }
+    }
+}
