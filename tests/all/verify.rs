@@ -186,3 +186,22 @@ fn an_import_is_only_ever_read() {
         honest.run(&["import", file]).is_refused(&[file, "wasmeval export"]);
     }
 }
+
+#[test]
+fn of_many_seeds_only_the_first_meets_the_stages() {
+    let baseline = |passing_seed: &str| {
+        let stage = format!("[[stages]]\nparams.only = '{passing_seed}'");
+        let project = Project::scoring(&format!("params.only = ''\n[keep]\nmany_seeds = true\n{stage}"));
+        project.replace("wasmeval.toml", "judge.wasm", "evaluate.py");
+        project.write(
+            "evaluate.py",
+            "import wasmeval\ndef evaluate():\n    \
+             return {'pass': wasmeval.params['only'] in ('', str(wasmeval.seed)), 'score': wasmeval.seed % 1000}\n",
+        );
+        let seed = project.attempt("baseline", "baseline")["samples"]["seeds"][0].as_str().unwrap().to_owned();
+        (project, seed)
+    };
+    let (_, first_seed) = baseline("");
+    let (project, _) = baseline(&first_seed);
+    assert_eq!(project.json(&["verify"])["same"], 1);
+}

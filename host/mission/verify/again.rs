@@ -35,18 +35,20 @@ impl Again {
     }
 
     fn evaluate(&self, host: &Host, inputs: &Inputs) -> Result<Report> {
-        let on_seed = |seed: Option<&Seed>| {
+        let on_seed = |seed: Option<&Seed>, skips_checks: bool| {
             let mut evaluation = inputs.evaluation(self.files.clone());
             evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
-            inputs.judge(host, evaluation, Round::of_experiment(&self.baseline))
+            inputs.judge(host, evaluation, Round { skips_checks, ..Round::of_experiment(&self.baseline) })
         };
         let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
             Some(samples) => {
-                let reports = samples.seeds.iter().map(|seed| on_seed(Some(seed))).collect::<Result<Vec<_>>>()?;
+                // As in the measurement, only the first seed meets the stages and the checks.
+                let reports = samples.seeds.iter().enumerate().map(|(round, seed)| on_seed(Some(seed), round > 0));
+                let reports = reports.collect::<Result<Vec<_>>>()?;
                 let scores = reports.iter().filter_map(|report| report.score).collect();
                 averaged(reports, Samples { scores, ..Samples::default() }).report
             }
-            None => on_seed(None)?,
+            None => on_seed(None, false)?,
         };
         // Checks outside the sandbox are taken as they were recorded.
         if self.recorded.native.contains_key("checks") {
