@@ -205,3 +205,11 @@ fn of_many_seeds_only_the_first_meets_the_stages() {
     let (project, _) = baseline(&first_seed);
     assert_eq!(project.json(&["verify"])["same"], 1);
 }
+
+#[test]
+fn checks_that_timed_out_cannot_be_compared() {
+    let project = Project::scoring("[checks]\nguest = 'checks.py'\ntimeout = '200ms'");
+    project.write("checks.py", "def evaluate():\n    while True: pass\n");
+    assert_eq!(project.attempt("baseline", "baseline")["checks"]["timed_out"], true);
+    assert_eq!(project.run(&["verify", "--json"]).json()["not_comparable"], 1);
+}

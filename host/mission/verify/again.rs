@@ -60,7 +60,11 @@ impl Again {
 
 pub fn depends_on_wall_time(report: &Report) -> bool {
     let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
-    report.outcome == Outcome::Timeout || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
+    // Checks outside the sandbox are not run again, so their time does not matter.
+    let checks = report.checks.as_ref().filter(|_| !report.native.contains_key("checks"));
+    report.outcome == Outcome::Timeout
+        || checks.is_some_and(|checks| checks.timed_out)
+        || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
 }
 
 fn compare_reports(recorded: &Report, now: &Report, checked: &mut Checked) {
