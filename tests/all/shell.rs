@@ -108,6 +108,23 @@ fn checks_have_their_own_timeout_and_wait_for_a_pass() {
 }
 
 #[test]
+fn a_guests_checks_of_a_command_have_the_packages_and_pin_what_they_use() {
+    let settings = "candidate = 'parts/solution.py'\npackages = 'vendor'\n[checks]\nguest = 'checks.py'";
+    let project = Project::benchmarking(PRINTS_SCORE, settings);
+    project.write("vendor/helper.py", "def f(): return 1\n");
+    project.write("parts/solution.py", "import helper\ndef f(): return helper.f()\n");
+    project.write("checks.py", "def evaluate(candidate): return {'pass': candidate.f() == 1}\n");
+    assert_eq!(project.try_native("10", "baseline")["checks"]["pass"], true);
+    project.write("vendor/helper.py", "def f(): return 2\n");
+    project.native(&["try", "-m", "x"]).is_refused(&["packages changed", "--new-segment"]);
+
+    let project = Project::benchmarking(PRINTS_SCORE, "[checks]\nguest = 'checks.py'");
+    project.write("checks.py", "def evaluate(): return {'pass': True}\n");
+    project.try_native("10", "baseline");
+    assert!(project.read(".git/wasmeval/mission/ledger.jsonl").contains(r#""runtimes":{"python":"#));
+}
+
+#[test]
 fn an_experiment_cannot_change_the_benchmark() {
     let project = Project::benchmarking(&format!("bash parts/hook\n{PRINTS_SCORE}"), "protect = \"parts/cases/*\"");
     project.write("parts/hook", "");

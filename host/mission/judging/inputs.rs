@@ -41,7 +41,8 @@ impl Inputs {
         let Mission { settings, paths, .. } = mission;
         let (mut candidate, mut evaluator) = (mission.read_fixed_candidate()?, mission.read_evaluator()?);
         let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
-        candidate.packages = evaluator.packages.clone();
+        // Each guest that is read has the packages, but the evaluator may be a command.
+        candidate.packages = checks.as_ref().unwrap_or(&evaluator).packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
         let data = paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?;
         let template = Evaluation {
@@ -86,7 +87,7 @@ impl Inputs {
             ("direction", keep.direction.name().into()),
             ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
             ("limits", limits),
-            ("packages", template.evaluator.packages.digest().to_string().into()),
+            ("packages", template.candidate.packages.digest().to_string().into()),
             ("runtimes", self.runtimes().into()),
             ("build", builds.as_ref().map(Builds::pinned).into()),
             ("engine", sandbox::identity().into()),
@@ -112,7 +113,8 @@ impl Inputs {
     /// The version of each runtime that an evaluation may use.
     fn runtimes(&self) -> Map<String, Value> {
         let Evaluation { evaluator, candidate, .. } = &self.template;
-        let runtimes = [evaluator, candidate].into_iter().flat_map(Guest::possible_runtimes);
+        let checks = self.checks.as_ref().map(|(guest, _)| guest);
+        let runtimes = [evaluator, candidate].into_iter().chain(checks).flat_map(Guest::possible_runtimes);
         let mut versions: Map<_, _> =
             runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
         if evaluator.runner == Some(Runner::OpenEvolve) {
