@@ -40,7 +40,7 @@ pub struct Scratch {
 /// What the folder holds. Without it on disk, as after a crash, the folder is emptied.
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
-    /// Names the command and the compilers.
+    /// Names the command, the compilers and wasmeval's version, which is thus this format's too.
     setup: String,
     /// The digest of the only sources whose builds have left anything, if there is one such.
     pub origin: Option<String>,

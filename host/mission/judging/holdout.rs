@@ -36,6 +36,7 @@ pub struct HoldoutTable {
     seeds: Option<Seeds>,
 }
 
+/// Its variants' names go into the digest that segments pin.
 #[derive(Clone, Debug, serde::Serialize)]
 enum Seeds {
     Generated(usize),

@@ -1,7 +1,6 @@
 //! Measures a snapshot: once, or where scores vary, in turn with the best until the answer is clear.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::holdout::Holdout;
 use super::inputs::Round;
@@ -16,7 +15,7 @@ use crate::tree::Tree;
 /// A best that fails this often before its first score is broken, and not just flaky.
 const MAX_FALSE_STARTS: usize = 3;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Measurement {
     pub report: Report,
     pub samples: Option<Samples>,

@@ -13,6 +13,7 @@ pub const BASELINE_SAMPLES: usize = 5;
 /// How many standard errors of good luck a candidate is allowed before it is given up.
 const OPTIMISM: f64 = 1.28;
 
+/// Segments pin it, under these names.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct Noise {
     pub max_pairs: usize,

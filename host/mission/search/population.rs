@@ -58,6 +58,7 @@ fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<usize, D::Error> 
     })
 }
 
+/// Not the tuner's dice, which are seeded and drawn otherwise: a seed must go on giving the same run.
 pub struct Dice(ChaCha8Rng);
 
 impl Dice {

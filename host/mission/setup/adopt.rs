@@ -17,7 +17,7 @@ use crate::stored;
 const SESSION_VERSION: u32 = 1;
 
 /// The settings that `init --command` and an agent's session can give.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Adoption {
     pub name: Option<String>,
     pub evaluator: Judge,

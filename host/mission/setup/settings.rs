@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use super::limits::AllLimits;
@@ -79,8 +79,8 @@ pub struct Settings {
 }
 
 /// What judges: a guest's file, or a shell command.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(try_from = "Value", into = "Value")]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "Value")]
 pub enum Judge {
     Guest(String),
     Command(String),
@@ -119,15 +119,6 @@ impl TryFrom<Value> for Judge {
             (Some(path), _) => Ok(Self::Guest(path.to_owned())),
             (_, Some(command)) => Ok(Self::Command(command.to_owned())),
             _ => Err("expected a file, such as \"evaluate.py\", or { command = \"./bench.sh\" } and no other key"),
-        }
-    }
-}
-
-impl From<Judge> for Value {
-    fn from(judge: Judge) -> Self {
-        match judge {
-            Judge::Guest(path) => path.into(),
-            Judge::Command(command) => serde_json::json!({"command": command}),
         }
     }
 }
