@@ -54,6 +54,11 @@ def test_a_failing_candidate_is_a_result_without_a_score() -> None:
     assert "score" not in result
 
 
+def test_the_limit_on_compiling_reaches_the_host() -> None:
+    with pytest.raises(RequestError, match="not a length of time"):
+        evaluate(EVALUATOR, {"source": ""}, compile_timeout="soon")
+
+
 @pytest.mark.parametrize("bad", [{"evaluator": "missing.py"}, {"fule": 1}, {"params": {"x": object()}}])
 def test_a_bad_request_is_an_error_in_its_turn(bad: Any) -> None:
     requests = [scoring(0), scoring(1) | bad, scoring(2)]

@@ -24,6 +24,7 @@ def evaluate(
     fuel: int | str | None = None,
     memory: int | str | None = None,
     timeout: float | str | None = None,
+    compile_timeout: float | str | None = None,
 ) -> Result:
     """Judges one candidate. A string is a path; source code is `{"source": text}`.
 
@@ -41,6 +42,7 @@ def evaluate(
         fuel=fuel,
         memory=memory,
         timeout=timeout,
+        compile_timeout=compile_timeout,
     )
     [result] = evaluate_many([request], jobs=1)
     return result

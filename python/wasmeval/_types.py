@@ -8,7 +8,7 @@ Location: TypeAlias = str | os.PathLike[str]
 Guest: TypeAlias = Location | Mapping[str, Any]
 Evaluator: TypeAlias = Guest | Sequence[str] | Sequence[Mapping[str, str]]
 Candidate: TypeAlias = Guest | Sequence[Location]
-Runner: TypeAlias = Literal["asserts", "unittest", "pytest", "io"]
+Runner: TypeAlias = Literal["asserts", "unittest", "pytest", "io", "openevolve"]
 
 
 class Request(TypedDict, total=False):
@@ -26,6 +26,7 @@ class Request(TypedDict, total=False):
     fuel: int | str | None
     memory: int | str | None
     timeout: float | str | None
+    compile_timeout: float | str | None
 
 
 # `pass` is a keyword, so it cannot be declared in a class.
@@ -44,6 +45,5 @@ class Result(_Verdict, total=False):
     message: str
     cost: dict[str, dict[str, int]]
     printed: dict[str, dict[str, str]]
-    native: dict[str, str]
     untrusted: list[str]
     seconds: float
