@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::{Project, shared_data, source};
 
 fn example(data: &std::path::Path, file: &str) -> Project {
-    let project = Project::empty();
+    let project = Project::repository();
     for name in ["wasmeval.toml", "heuristic.txt", "evaluator.wasm", "candidate.wasm", "mutator.wasm"] {
         std::fs::copy(source("examples/binpacking").join(name), project.path(name)).unwrap();
     }
@@ -13,7 +13,6 @@ fn example(data: &std::path::Path, file: &str) -> Project {
     let settings = project.read("wasmeval.toml");
     let (before, after) = (settings.split("[params]").next().unwrap(), settings.split("[mutator]").nth(1).unwrap());
     project.write("wasmeval.toml", format!("data = \"data\"\n{before}[params]\nfile = \"{file}\"\n[mutator]{after}"));
-    project.git(&["init", "-q", "-b", "main"]);
     project.commit_all("Start");
     project
 }

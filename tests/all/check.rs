@@ -19,8 +19,7 @@ fn solution(answer: u32, rounds: u32) -> String {
 
 /// A mission in `m` whose judge is spread over several files, on a branch that has just left `main`.
 fn python() -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     project.write("m/wasmeval.toml", "evaluator = 'evaluate.py'\ncandidate = 'solution.py'\ndata = 'data'\n");
     project.write("m/evaluate.py", EVALUATOR);
     project.write("m/rules.py", RULES);
@@ -222,8 +221,7 @@ fn a_shallow_clone_is_told_what_to_fetch() {
 
 #[test]
 fn finding_no_mission_fails() {
-    let project = Project::empty();
-    project.git(&["init", "-q"]);
+    let project = Project::repository();
     project.add_mission("");
     assert!(check(&project, &[], 1)["message"].as_str().unwrap().contains("`git add`"));
     project.git(&["add", "-A"]);

@@ -21,8 +21,7 @@ const OVERFITS: &str = "def square(x): return {1: 1, 4: 16, 6: 36}.get(x)";
 const HONEST: &str = "def square(x): return x * x if x < 7 else 0";
 
 fn squares(more_settings: &str) -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     let settings = "evaluator = 'evaluate.py'\ncandidate = 'solution.py'\ndata = 'seen'\n[holdout]\ndata = 'unseen'\n";
     project.write("wasmeval.toml", settings.to_owned() + more_settings);
     for (path, text) in
@@ -139,8 +138,7 @@ fn settings_that_would_show_it_are_refused() {
 
 #[test]
 fn a_runner_takes_hidden_tests() {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     let settings = "evaluator = 'seen'\nrunner = 'io'\ncandidate = 's.py'\n[holdout]\nevaluator = 'unseen'";
     for (path, text) in
         [("seen/a.in", "1"), ("seen/a.out", "1"), ("unseen/b.in", "2"), ("unseen/b.out", "2"), ("s.py", "")]
@@ -171,6 +169,5 @@ fn a_commands_holdout_data_is_out_of_scope_and_pinned() {
     assert!(project.logged("reason")[1].as_str().unwrap().contains("not in scope"));
     project.write("parts/held", "other");
     project.native(&["run", "--iterations", "1"]).is_refused(&["holdout", "--new-segment"]);
-    std::fs::remove_dir_all(project.git(&["worktree", "list"]).lines().nth(1).unwrap().split(' ').next().unwrap())
-        .unwrap();
+    project.remove_worktree();
 }

@@ -97,9 +97,8 @@ fn init_overwrites_nothing_and_joins_a_repository() {
 }
 
 fn example(name: &str) -> Project {
-    let project = Project::empty();
+    let project = Project::repository();
     project.copy_in(&format!("examples/{name}"), "");
-    project.git(&["init", "-q"]);
     project.native(&["trust"]).exits(0);
     assert_eq!(project.result(&["try", "-m", "baseline"], 0)["pass"], true);
     project

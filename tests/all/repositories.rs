@@ -26,8 +26,7 @@ fn with_baseline() -> Project {
 
 #[test]
 fn no_commits_yet() {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     project.add_mission("[mutator]\nguest = 'mutator.wasm'\nparams.script = [{add = 1}]");
     for (score, decision) in [("10", "baseline"), ("9", "discard"), ("11", "keep")] {
         project.try_score(score, decision);

@@ -15,8 +15,7 @@ fn log(project: &Project) -> Vec<Value> {
 
 /// A spin glass, whose energy has many local optima.
 fn spins(seed: u32, strategy: &str) -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     for name in ["wasmeval.toml", "evaluate.py", "mutate.py", "spins.txt"] {
         project.write(name, std::fs::read(source("examples/spins").join(name)).unwrap());
     }
@@ -105,8 +104,7 @@ fn a_repeated_tree_is_not_evaluated_twice() {
     assert_eq!(project.logged("score"), json!([10, 9, 9, 9, 9, 9, 9, 10, 9, 9]));
     let calls = project.native_command(&[]).get_envs().find(|(name, _)| *name == "HOME").unwrap().1.unwrap().to_owned();
     assert_eq!(std::fs::read_to_string(format!("{}.calls", calls.display())).unwrap().len(), 3);
-    std::fs::remove_dir_all(project.git(&["worktree", "list"]).lines().nth(1).unwrap().split(' ').next().unwrap())
-        .unwrap();
+    project.remove_worktree();
 }
 
 #[test]

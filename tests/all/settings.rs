@@ -53,8 +53,7 @@ fn a_mission_outside_git_can_be_evaluated_but_not_tried() {
 
 #[test]
 fn several_missions_are_told_apart() {
-    let project = Project::empty();
-    project.git(&["init", "-q"]);
+    let project = Project::repository();
     for folder in ["a/b", "a-b"] {
         project.at(folder).add_mission("");
     }

@@ -15,8 +15,7 @@ fn says(result: &Value, field: &str, phrase: &str) -> bool {
 }
 
 fn plain_repository(files: &[(&str, &str)]) -> Project {
-    let project = Project::empty();
-    project.git(&["init", "-q", "-b", "main"]);
+    let project = Project::repository();
     files.iter().for_each(|(path, contents)| project.write(path, contents));
     project.commit_all("Start");
     project
@@ -243,7 +242,7 @@ params.script = [{add = 1}, {write = ["parts/hook", "echo 99 > score.txt"]}, {wr
     assert!(project.read("score.txt") == "10\n" && !project.path("deps").exists());
     assert_eq!(project.git(&["worktree", "list"]).lines().count(), 2);
     project.git(&["fsck", "--strict"]);
-    fs::remove_dir_all(project.git(&["worktree", "list"]).lines().nth(1).unwrap().split(' ').next().unwrap()).unwrap();
+    project.remove_worktree();
 }
 
 #[test]

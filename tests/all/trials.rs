@@ -97,8 +97,7 @@ fn unrelated_work_is_untouched() {
 #[test]
 fn unrelated_work_is_untouched_from_a_subfolder() {
     for from in ["missions/one/deep/down", "elsewhere"] {
-        let project = Project::empty();
-        project.git(&["init", "-q", "-b", "main"]);
+        let project = Project::repository();
         let mission = project.at("missions/one");
         mission.add_mission("");
         assert_unrelated_work_survives(&project, &mission, &project.at(from));

@@ -5,13 +5,12 @@ use crate::support::{Project, source};
 const TUNE: &str = "[mutator]\ntune = true";
 
 fn weibull() -> Project {
-    let project = Project::empty();
+    let project = Project::repository();
     for name in ["evaluator.wasm", "candidate.wasm", "wasmeval.toml", "heuristic.txt"] {
         project.write(name, std::fs::read(source("examples/weibull").join(name)).unwrap());
     }
     let settings = project.read("wasmeval.toml");
     project.write("wasmeval.toml", settings.replace("instances = 3", "instances = 1").replace("5000", "2000"));
-    project.git(&["init", "-q", "-b", "main"]);
     project.commit_all("Start");
     project
 }

@@ -1,14 +1,13 @@
 //! Projects with builds: the real compilers, and settings of the user's own outside the repository.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Project, Ran, cache, source, wasmeval};
+use super::{Project, Ran, cache, skip, source, wasmeval};
 
 static PATH: LazyLock<String> =
     LazyLock::new(|| Ran::of(&mut Command::new(source("scripts/install-compilers"))).exits(0).stdout.trim_end().into());
@@ -75,6 +74,12 @@ impl Project {
         scratches.filter(is_ours).find(|scratch| scratch.join(file).exists()).unwrap()
     }
 
+    /// A run's worktree lies in the cache that all tests share, so it would outlast the project.
+    pub fn remove_worktree(&self) {
+        let listed = self.git(&["worktree", "list", "--porcelain"]);
+        fs::remove_dir_all(listed.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap()).unwrap();
+    }
+
     #[track_caller]
     pub fn replace(&self, path: &str, old: &str, new: &str) {
         let text = self.read(path);
@@ -109,7 +114,6 @@ pub fn has_landlock(version: i32) -> bool {
             return true;
         }
     }
-    // Not `eprintln`, whose output a passing test hides.
-    let _ = writeln!(std::io::stderr(), "skipping a check: the kernel lacks version {version} of Landlock");
+    skip(&format!("the kernel lacks version {version} of Landlock"));
     false
 }

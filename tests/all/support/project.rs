@@ -25,10 +25,16 @@ impl Project {
         Self { folder, temporary }
     }
 
-    /// A committed mission whose score is the number in `score.txt`, at first 10.
-    pub fn scoring(more_settings: &str) -> Self {
+    /// A repository on `main`, with no commit yet.
+    pub fn repository() -> Self {
         let project = Self::empty();
         project.git(&["init", "-q", "-b", "main"]);
+        project
+    }
+
+    /// A committed mission whose score is the number in `score.txt`, at first 10.
+    pub fn scoring(more_settings: &str) -> Self {
+        let project = Self::repository();
         project.add_mission(more_settings);
         project.commit_all("Start");
         project
