@@ -15,6 +15,7 @@ mod holdout;
 mod humaneval;
 mod init;
 mod javascript;
+mod layout;
 mod logs;
 mod manual;
 mod mcp;
