@@ -1,27 +1,93 @@
-//! Files that wasmeval keeps for itself.
+//! Writes files so that no reader and no crash sees a part of one.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::path::Path;
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tempfile::NamedTempFile;
 
-/// After a crash or a power cut, the file is either as it was or whole. Only its user can read it.
+use crate::error::usage;
+
+/// Who may read a new file.
+#[derive(Clone, Copy)]
+pub enum Readers {
+    Owner,
+    /// As far as the umask allows.
+    Anyone,
+}
+
+/// For a file of wasmeval's own, which only its user can read. It survives a power cut.
 pub fn write_whole(path: &Path, contents: &[u8]) -> Result<()> {
-    let write = || -> io::Result<()> {
-        let home = path.with_file_name("");
-        fs::create_dir_all(&home)?;
-        let mut draft = tempfile::NamedTempFile::new_in(&home)?;
-        draft.write_all(contents).and_then(|()| draft.as_file().sync_data())?;
-        draft.persist(path)?;
-        File::open(home)?.sync_all()
+    let write = || {
+        persist(draft_beside(path, Readers::Owner)?, path, contents)?;
+        File::open(folder_of(path)?)?.sync_all()
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// For a file of the user's, which keeps its owner and permissions. A link there is replaced, not followed.
+pub fn replace_users_file(path: &Path, contents: &[u8], if_new: Readers) -> Result<()> {
+    let write = || {
+        let draft = draft_beside(path, if_new)?;
+        if let Ok(old) = path.metadata() {
+            // Only root can give a file away, and only root needs to.
+            let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+            draft.as_file().set_permissions(old.permissions())?;
+        }
+        persist(draft, path, contents)
+    };
+    write().map_err(|error| unwritable(path, &error))
+}
+
+/// For a path that the user chose.
+pub fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
+    usage!("cannot write {}: {error}; check the path and its permissions", path.display())
 }
 
 pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+fn folder_of(path: &Path) -> io::Result<PathBuf> {
+    Ok(std::path::absolute(path)?.with_file_name(""))
+}
+
+fn draft_beside(path: &Path, readers: Readers) -> io::Result<NamedTempFile> {
+    let mode = match readers {
+        Readers::Owner => 0o600,
+        Readers::Anyone => 0o666,
+    };
+    let folder = folder_of(path)?;
+    fs::create_dir_all(&folder)?;
+    tempfile::Builder::new().permissions(Permissions::from_mode(mode)).tempfile_in(folder)
+}
+
+fn persist(mut draft: NamedTempFile, path: &Path, contents: &[u8]) -> io::Result<()> {
+    draft.write_all(contents)?;
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(path).map(drop)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_users_file_keeps_its_permissions() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("new/file");
+        let found = || (fs::read_to_string(&file).unwrap(), file.metadata().unwrap().mode() & 0o777);
+        replace_users_file(&file, b"first", Readers::Owner).unwrap();
+        assert_eq!(found(), ("first".into(), 0o600));
+        fs::set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
+        replace_users_file(&file, b"second", Readers::Anyone).unwrap();
+        assert_eq!(found(), ("second".into(), 0o640));
+        write_whole(&file, b"third").unwrap();
+        assert_eq!(found(), ("third".into(), 0o600));
     }
 }

@@ -12,6 +12,7 @@ use super::agents::{Agent, Reach};
 use super::{Exit, Session, render};
 use crate::digest::Digest;
 use crate::error::usage;
+use crate::stored::{Readers, replace_users_file, unwritable};
 use crate::text;
 
 const TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/skill/SKILL.md"));
@@ -72,7 +73,7 @@ fn install(session: &Session, agent: Agent, reach: Reach, force: bool) -> Result
         }
     };
     if action != "unchanged" {
-        replace(&file, sealed.as_bytes())?;
+        replace_users_file(&file, sealed.as_bytes(), Readers::Anyone)?;
     }
     let mcp = agent.mcp_settings(&reach, session.allow_native);
     session.terminal.result(
@@ -142,22 +143,6 @@ fn back_up(file: &Path) -> Result<String> {
     Ok(backup.display().to_string())
 }
 
-fn replace(file: &Path, contents: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = std::path::absolute(file)?.with_file_name("");
-        fs::create_dir_all(&folder)?;
-        let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-        let mut draft = tempfile::Builder::new().permissions(readable).tempfile_in(folder)?;
-        draft.write_all(contents)?;
-        draft.persist(file).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|error| unwritable(file, &error))
-}
-
-fn unwritable(file: &Path, error: &io::Error) -> anyhow::Error {
-    usage!("cannot write {}: {error}; check the path and its permissions", file.display())
-}
-
 fn zip(session: &Session, file: &Path, force: bool) -> Result<Exit> {
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     archive.start_file(FILE, SimpleFileOptions::default().unix_permissions(0o644))?;
@@ -166,7 +151,7 @@ fn zip(session: &Session, file: &Path, force: bool) -> Result<Exit> {
     if !force && existing(file)?.is_some_and(|earlier| earlier != archive) {
         return Err(usage!("{} exists; name another file, or add --force to replace it", file.display()));
     }
-    replace(file, &archive)?;
+    replace_users_file(file, &archive, Readers::Anyone)?;
     session.terminal.result(&json!({"path": file.to_string_lossy()}), || {
         format!("Wrote {}. The agent that gets it needs `wasmeval` on its PATH.", file.display())
     });

@@ -1,9 +1,8 @@
 //! Remembers which commands the user has trusted, for which mission folder.
 
-use std::fs::{self, DirBuilder};
-use std::io::{ErrorKind, Write};
+use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
 use crate::error::usage;
+use crate::{folder, stored};
 
 /// A command, and the table of the settings that it stands in. Consent is for the two together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,13 +54,9 @@ impl Trust {
     /// Trusts `steps`, in place of whatever was trusted for `mission` before.
     pub fn grant(&self, mission: &Path, steps: &[Step]) -> Result<()> {
         let record = Record { mission: mission.display().to_string(), steps: steps.to_vec() };
-        let write = || -> Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
-            let mut fresh = tempfile::NamedTempFile::new_in(&self.folder)?;
-            writeln!(fresh, "{}", serde_json::to_string_pretty(&record)?)?;
-            Ok(fresh.persist(self.file(mission)).map(drop)?)
-        };
-        write().map_err(|error| self.unwritable(&error))
+        let json = serde_json::to_string_pretty(&record)? + "\n";
+        folder::create_private(&self.folder).map_err(|error| self.unwritable(&error))?;
+        stored::write_whole(&self.file(mission), json.as_bytes()).map_err(|error| self.unwritable(error.root_cause()))
     }
 
     /// Returns whether anything was trusted.
@@ -82,7 +78,7 @@ impl Trust {
         self.folder.join(format!("{}.json", Digest::of(mission.as_os_str().as_bytes())))
     }
 
-    fn unwritable(&self, error: &dyn std::fmt::Display) -> anyhow::Error {
+    fn unwritable(&self, error: &dyn std::error::Error) -> anyhow::Error {
         usage!("cannot write in {}: {error}; set WASMEVAL_CONFIG_DIR to a folder of your own", self.folder.display())
     }
 }

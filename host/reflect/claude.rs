@@ -1,7 +1,7 @@
 //! Claude Code's hooks: what one reads, what it prints, and its entry in the settings.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -11,6 +11,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::error::usage;
+use crate::stored::{self, Readers};
 
 const EVENT: &str = "UserPromptSubmit";
 const MAX_SETTINGS: u64 = 16 << 20;
@@ -46,12 +47,10 @@ pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
     ensure!(command.is_none_or(is_ours), "the hook's command must have the words `reflect before-chat`");
     let failed = |error: io::Error| usage!("cannot change {shown}: {error}; check the path and its permissions");
     let file = behind_links(settings_file).map_err(failed)?;
-    let (bytes, permissions) = match fs::metadata(&file) {
-        Ok(found) if found.is_file() && found.len() <= MAX_SETTINGS => {
-            (fs::read(&file).map_err(failed)?, Some(found.permissions()))
-        }
+    let bytes = match fs::metadata(&file) {
+        Ok(found) if found.is_file() && found.len() <= MAX_SETTINGS => fs::read(&file).map_err(failed)?,
         Ok(_) => return Err(usage!("{shown} is not a regular file of at most 16 MiB; name a settings file")),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => (Vec::new(), None),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
         Err(error) => return Err(failed(error)),
     };
     let refused =
@@ -62,7 +61,7 @@ pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
     if after == before {
         return Ok(false);
     }
-    replace(&file, &encode_like(&bytes, &after), permissions).map_err(failed)?;
+    stored::replace_users_file(&file, &encode_like(&bytes, &after), Readers::Owner)?;
     Ok(true)
 }
 
@@ -91,21 +90,6 @@ fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
         [0xef, 0xbb, 0xbf, ..] => ["\u{feff}", text].concat().into(),
         _ => text.into(),
     }
-}
-
-fn replace(file: &Path, contents: &[u8], permissions: Option<fs::Permissions>) -> io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(contents)?;
-    if let Ok(old) = fs::metadata(file) {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root can give a file away, and only root needs to.
-        fchown(draft.as_file(), Some(old.uid()), Some(old.gid())).ok();
-    }
-    permissions.map_or(Ok(()), |permissions| draft.as_file().set_permissions(permissions))?;
-    draft.as_file().sync_all()?;
-    Ok(draft.persist(file).map(drop)?)
 }
 
 /// Changes only the bytes of our own entry.

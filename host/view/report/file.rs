@@ -1,14 +1,14 @@
 //! The file that a report goes to, which is never one that holds something else.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{Model, chart, page, table};
 use crate::error::usage;
+use crate::stored::{self, Readers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -44,18 +44,7 @@ impl Output {
             Format::Table => table::render(model)?,
         };
         self.refuse_other_contents()?;
-        let replace = || -> io::Result<()> {
-            let folder = self.path.with_file_name("");
-            fs::create_dir_all(&folder)?;
-            let mut draft =
-                tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-            if let Ok(old) = self.path.metadata() {
-                draft.as_file().set_permissions(old.permissions())?;
-            }
-            draft.write_all(contents.as_bytes())?;
-            Ok(draft.persist(&self.path).map(drop)?)
-        };
-        replace().map_err(|error| self.unwritable(&error))
+        stored::replace_users_file(&self.path, contents.as_bytes(), Readers::Anyone)
     }
 
     fn refuse_other_contents(&self) -> Result<()> {
@@ -68,7 +57,7 @@ impl Output {
         if found.is_file() {
             let mut head = Vec::new();
             let read = File::open(&self.path).and_then(|file| file.take(512).read_to_end(&mut head));
-            read.map_err(|error| self.unwritable(&error))?;
+            read.map_err(|error| stored::unwritable(&self.path, &error))?;
             // Git may have checked a report out with CRLF.
             head.retain(|byte| *byte != b'\r');
             if head.is_empty() || head.starts_with(start.as_bytes()) {
@@ -76,9 +65,5 @@ impl Output {
             }
         }
         Err(usage!("{} exists and is not a report of wasmeval; remove it, or name another file", self.path.display()))
-    }
-
-    fn unwritable(&self, error: &io::Error) -> anyhow::Error {
-        usage!("cannot write {}: {error}; check the path and its permissions", self.path.display())
     }
 }
