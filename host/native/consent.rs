@@ -12,6 +12,8 @@ use crate::digest::Digest;
 use crate::error::usage;
 use crate::{folder, stored};
 
+const VERSION: u64 = 1;
+
 /// A command, and the table of the settings that it stands in. Consent is for the two together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
@@ -41,6 +43,7 @@ pub struct Trust {
 
 #[derive(Serialize, Deserialize)]
 struct Record {
+    version: u64,
     /// For a person who reads the file. The file's name is what counts.
     mission: String,
     steps: Vec<Step>,
@@ -53,7 +56,7 @@ impl Trust {
 
     /// Trusts `steps`, in place of whatever was trusted for `mission` before.
     pub fn grant(&self, mission: &Path, steps: &[Step]) -> Result<()> {
-        let record = Record { mission: mission.display().to_string(), steps: steps.to_vec() };
+        let record = Record { version: VERSION, mission: mission.display().to_string(), steps: steps.to_vec() };
         let json = serde_json::to_string_pretty(&record)? + "\n";
         folder::create_private(&self.folder).map_err(|error| self.unwritable(&error))?;
         stored::write_whole(&self.file(mission), json.as_bytes()).map_err(|error| self.unwritable(error.root_cause()))
@@ -68,10 +71,10 @@ impl Trust {
         }
     }
 
-    /// A record that cannot be read trusts nothing.
+    /// A record that cannot be read, or is of another version, trusts nothing.
     fn steps(&self, mission: &Path) -> Vec<Step> {
         let record = fs::read(self.file(mission)).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
-        record.map(|record| record.steps).unwrap_or_default()
+        record.filter(|record| record.version == VERSION).map(|record| record.steps).unwrap_or_default()
     }
 
     fn file(&self, mission: &Path) -> PathBuf {
@@ -95,4 +98,21 @@ pub fn require(trust: Option<&Trust>, mission: &Path, steps: &[Step]) -> Result<
          Nothing was started. To consent, run `wasmeval trust` there, or add --allow-native for this once",
         mission.display()
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_another_version_trusts_nothing() {
+        let config = tempfile::tempdir().unwrap();
+        let (trust, mission) = (Trust::new(config.path()), Path::new("/mission"));
+        let steps = [Step { name: "build".into(), command: "make".into() }];
+        trust.grant(mission, &steps).unwrap();
+        assert!(require(Some(&trust), mission, &steps).is_ok());
+        let record = fs::read_to_string(trust.file(mission)).unwrap();
+        fs::write(trust.file(mission), record.replace(r#""version": 1"#, r#""version": 2"#)).unwrap();
+        assert!(require(Some(&trust), mission, &steps).is_err());
+    }
 }
