@@ -119,8 +119,9 @@ fn author(installed: &[u8], sealed: &str) -> Author {
 
 /// A cloned repository could bring a link, to have files written elsewhere.
 pub fn refuse_a_way_out(root: &Path, file: &Path) -> Result<()> {
-    let real = file.ancestors().find_map(|path| path.canonicalize().ok());
-    if real.is_some_and(|real| real.starts_with(root)) {
+    // A link to nothing counts too, since writing through it would create its target.
+    let deepest = file.ancestors().find(|path| path.symlink_metadata().is_ok());
+    if deepest.and_then(|path| path.canonicalize().ok()).is_some_and(|real| real.starts_with(root)) {
         return Ok(());
     }
     Err(usage!("a link leads {} out of the project; remove the link, or install without --project", file.display()))

@@ -343,6 +343,16 @@ fn the_installed_hook_serves_the_rules_and_never_blocks_a_chat() {
 }
 
 #[test]
+fn a_link_to_nothing_does_not_lead_the_hook_out_of_a_project() {
+    let project = Project::empty();
+    project.git(&["init", "-q"]);
+    let outside = project.beside("outside.json");
+    std::os::unix::fs::symlink(&outside, project.at(".claude").path("settings.local.json")).unwrap();
+    project.run(&["reflect", "install", "--project"]).is_refused(&["out of the project"]);
+    assert!(!outside.exists());
+}
+
+#[test]
 fn a_server_that_cannot_follow_a_schema_is_asked_without() {
     let server = ModelServer::start([Answer::error(400, "", "no grammars here"), review("apples", 3, 15), score(9.0)]);
     Ran::of(&mut Chat::new(15, "self_edit = false").with_model(&["once"], &server)).exits(0);
