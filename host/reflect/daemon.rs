@@ -89,7 +89,8 @@ pub fn start(memory: &Memory) -> Result<()> {
     let log = OpenOptions::new().append(true).create(true).open(&path);
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
     let mut command = Command::new(this_program()?);
-    command.arg0("wasmeval").args(["reflect", SUBCOMMAND, "--memory", &memory.name]).current_dir("/");
+    // As a word of its own, a name that starts with `-` would be taken for a flag.
+    command.arg0("wasmeval").args(["reflect", SUBCOMMAND, &format!("--memory={}", memory.name)]).current_dir("/");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
     let started = Instant::now();
     while !is_running(memory) {

@@ -168,6 +168,13 @@ fn a_daemon_outlives_its_starter_and_stops_on_request() {
 }
 
 #[test]
+fn a_daemon_starts_for_a_memory_whose_name_looks_like_a_flag() {
+    let (chat, server) = (Chat::new(1, ""), ModelServer::start([]));
+    Ran::of(&mut chat.with_model(&["start", "--memory=-x"], &server)).exits(0);
+    assert_eq!(chat.reflect(&["stop", "--memory=-x"])["stopped"], true);
+}
+
+#[test]
 fn too_few_turns_are_counted_before_any_model_is_needed() {
     let mut chat = Chat::new(11, "");
     let once = |chat: &Chat| chat.project.run(&["reflect", "--transcript", "chat.jsonl"]);
