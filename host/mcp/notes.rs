@@ -1,6 +1,9 @@
 //! OpenCode's `autoresearch.md`. Only lines of the form that the tool writes are ever replaced.
 
+use std::io::Write;
+
 use anyhow::{Context, Result};
+use cap_std::fs::OpenOptions;
 
 use super::layout::{Layout, NOTES};
 use super::log::Row;
@@ -127,6 +130,10 @@ fn fenced(command: &str) -> String {
 fn write(layout: &Layout, notes: &str) -> Result<()> {
     let (dir, draft) = (&layout.folder.dir, "autoresearch.md.new");
     let path = dir.canonicalize(layout.path(NOTES)).unwrap_or_else(|_| layout.path(NOTES).into());
-    let written = dir.write(draft, notes).and_then(|()| dir.rename(draft, dir, path));
+    // A repository could bring a link of that name, to have another file overwritten.
+    let _ = dir.remove_file(draft);
+    let file = dir.open_with(draft, OpenOptions::new().write(true).create_new(true));
+    let written =
+        file.and_then(|mut file| file.write_all(notes.as_bytes())).and_then(|()| dir.rename(draft, dir, path));
     written.with_context(|| format!("cannot write {}", layout.show(NOTES)))
 }

@@ -70,6 +70,13 @@ def test_notes_are_updated_around_the_users_words(opencode, project, ending):
     assert r"| keep | 75 ms | a \| b ## Baseline \<b> |" in notes
 
 
+def test_a_link_named_like_the_draft_of_the_notes_overwrites_nothing(opencode, project):
+    (project.folder / "autoresearch.md.new").symlink_to("README")
+    opencode.init()
+    assert project.read("README") == "A project.\n"
+    assert project.read("autoresearch.md").startswith("# Autoresearch: speed\n")
+
+
 def test_pi_lines_confidence_and_commit_message(pi, project):
     pi.begin(metric_unit="ms")
     project.edit(110)
