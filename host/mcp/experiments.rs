@@ -82,7 +82,7 @@ impl Session<'_> {
         if trial::start(&self.mission)? == tree {
             return Ok(());
         }
-        self.warnings.push(format!(
+        self.state.warn(format!(
             "run {} was logged as `keep` but never given to keep_experiment, so it counts as discarded; \
              `git restore --source {tree} FILE` brings its files back",
             run.id
@@ -171,7 +171,7 @@ impl Session<'_> {
         self.state.was_refused = false;
         self.warn_of(&left_alone);
         if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
-            self.warnings.push(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
+            self.state.warn(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
         }
         Ok(experiment)
     }
@@ -223,7 +223,7 @@ impl Session<'_> {
             return Ok(());
         }
         if self.state.segment.take().is_some() {
-            self.warnings.push(format!("a new segment began, because {}", line.segment.reason));
+            self.state.warn(format!("a new segment began, because {}", line.segment.reason));
             (self.state.baseline, self.state.best_run) = (None, None);
             self.open_log_segment()?;
         }
@@ -236,7 +236,7 @@ impl Session<'_> {
                 self.note_best(run, tree);
                 let repo = self.mission.repo()?;
                 if repo.changed_paths()?.iter().any(|path| self.mission.is_in_scope(path)) {
-                    self.warnings.push("this is a baseline, so its uncommitted edits were not judged".into());
+                    self.state.warn("this is a baseline, so its uncommitted edits were not judged".into());
                 }
             }
             Some(baseline) => {
@@ -268,8 +268,9 @@ impl Session<'_> {
     }
 
     fn warn_of(&mut self, left_alone: &[String]) {
-        self.warnings
-            .extend(left_alone.iter().map(|path| format!("{path} was edited meanwhile, and is left as it is")));
+        for path in left_alone {
+            self.state.warn(format!("{path} was edited meanwhile, and is left as it is"));
+        }
     }
 }
 

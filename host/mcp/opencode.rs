@@ -154,7 +154,7 @@ pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
     session.correct(&mut metrics, &run);
     let status = session.status_of(&run, status);
     if status == Status::Keep && run.kept.is_none() {
-        session.warnings.push("it is not committed yet; call keep_experiment before you edit again".into());
+        session.state.warn("it is not committed yet; call keep_experiment before you edit again".into());
     }
     run.equal_reason = keep_equal_reason.or(run.equal_reason);
     let metric = append_experiment(&mut session, run, Logged { status, description }, &commit, metrics)?;
@@ -173,7 +173,7 @@ pub fn keep(call: &Call, Keep { commit_message, keep_equal_reason }: Keep) -> Re
     refresh_notes(&mut session)?;
     let (branch, commit) = (session.mission.repo()?.head()?.branch, session.commit()?);
     if commit == before {
-        session.warnings.push("these files are already what experiments start from, so nothing was committed".into());
+        session.state.warn("these files are already what experiments start from, so nothing was committed".into());
     }
     let fields = json!({"success": true, "commit_hash": commit, "branch": branch, "message": commit_message});
     session.answer(None, fields)
@@ -301,7 +301,7 @@ fn append_experiment(
 
 fn refresh_notes(session: &mut Session<'_>) -> Result<()> {
     if let Err(error) = notes::update(&session.layout, &session.state.config, &session.standing()?, &session.log.rows) {
-        session.warnings.push(format!("the notes were left as they are: {error:#}"));
+        session.state.warn(format!("the notes were left as they are: {error:#}"));
     }
     Ok(())
 }

@@ -149,7 +149,7 @@ pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
             run.score.unwrap_or(0.0)
         }
         None => {
-            session.warnings.push("nothing was run, so the metric is logged as unverified".into());
+            session.state.warn("nothing was run, so the metric is logged as unverified".into());
             more["unverified"] = true.into();
             claimed
         }
@@ -247,7 +247,7 @@ fn conclude(mut session: Session<'_>, mut prose: String, mut fields: Value) -> R
     extend(&mut fields, json!({"experiment": entry, "state": state_of(&session)?}));
     tell(&mut prose, &mut fields, hooks::fire(&mut session, "after", json!({"run_entry": entry})));
     if let Err(full) = require_room(&session) {
-        session.warnings.push(full.to_string());
+        session.state.warn(full.to_string());
     } else {
         let next = json!({"next_run": session.log.earlier_runs + 1, "last_run": entry});
         tell(&mut prose, &mut fields, hooks::fire(&mut session, "before", next));

@@ -22,7 +22,6 @@ pub struct Session<'a> {
     pub log: Log,
     pub state: State,
     pub mission: Mission,
-    pub warnings: Vec<String>,
     state_file: PathBuf,
     _lock: File,
 }
@@ -96,9 +95,7 @@ impl<'a> Session<'a> {
         let mut session = match under_way {
             Some((kept, mission, command)) => {
                 let mut state = State::new(config, command, kept.tree);
-                state
-                    .news
-                    .push("an experiment is under way, so the baseline is the last keep and not your edit".into());
+                state.warn("an experiment is under way, so the baseline is the last keep and not your edit".into());
                 Self::new(call, place, lock, log, state, mission)
             }
             None => Self::begin(call, place, lock, log, config)?,
@@ -128,14 +125,14 @@ impl<'a> Session<'a> {
         }
         mission.leave_out_untracked()?;
         state = State::new(state.config, state.command, trial::start(&mission)?);
-        state.news.push("files in scope were committed while no server ran, so they are the new baseline".into());
+        state.warn("files in scope were committed while no server ran, so they are the new baseline".into());
         Log::read(&place.layout)?.begin(&place.layout, &state.config)?;
         state.save(&place.state_file)
     }
 
     fn new(call: &'a Call, place: Place, lock: File, log: Log, state: State, mission: Mission) -> Self {
         let Place { layout, state_file, .. } = place;
-        Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock }
+        Self { call, layout, log, state, mission, state_file, _lock: lock }
     }
 
     /// The session that is under way, or else one that goes on from the log or the mission here.
@@ -152,7 +149,7 @@ impl<'a> Session<'a> {
                 let (config, file) = (config.clone(), place.layout.path(LOG));
                 let mut session = Self::begin(call, place, lock, log, config)?;
                 session.state.unverified = session.log.rows.len();
-                session.warnings.push(format!(
+                session.state.warn(format!(
                     "this goes on from {file}, whose scores are unverified; the files as they are now are the baseline"
                 ));
                 session
@@ -180,7 +177,7 @@ impl<'a> Session<'a> {
         let mission = (call.setting.equip)(mission)?;
         config.require_agreement(&mission)?;
         let mut state = State::new(config, command, trial::start(&mission)?);
-        state.news.extend(mission.exposed_judges()?);
+        state.warnings.extend(mission.exposed_judges()?);
         Ok(Self::new(call, place, lock, log, state, mission))
     }
 
@@ -194,7 +191,9 @@ impl<'a> Session<'a> {
         if is_untouched {
             self.state.start = trial::start(&self.mission)?;
         }
-        self.warnings.extend(self.mission.exposed_judges()?);
+        if let Some(warning) = self.mission.exposed_judges()? {
+            self.state.warn(warning);
+        }
         (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
         self.save()
     }
@@ -225,8 +224,7 @@ impl<'a> Session<'a> {
     pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
-            self.warnings
-                .push(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
+            self.state.warn(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
         }
     }
 
@@ -243,7 +241,7 @@ impl<'a> Session<'a> {
     pub fn status_of(&mut self, run: &Run, claimed: Status) -> Status {
         let status = run.status(claimed);
         if status != claimed {
-            self.warnings.push(format!("it is logged as `{}`, because {}", status.name(), run.reason));
+            self.state.warn(format!("it is logged as `{}`, because {}", status.name(), run.reason));
         }
         status
     }
@@ -255,9 +253,9 @@ impl<'a> Session<'a> {
     }
 
     pub fn answer(mut self, prose: Option<String>, fields: Value) -> Result<Answer> {
-        self.warnings.append(&mut self.state.news);
+        let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;
-        Ok(Answer { prose, fields, warnings: self.warnings })
+        Ok(Answer { prose, fields, warnings })
     }
 }
 

@@ -66,8 +66,8 @@ pub struct State {
     pub measured: Option<(String, Measured)>,
     /// Whether the latest attempt to measure was refused.
     pub was_refused: bool,
-    /// What the next answer has to tell.
-    pub news: Vec<String>,
+    /// For the next answer. They are stored, since a refusal carries none.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -176,7 +176,7 @@ impl State {
             runs: VecDeque::new(),
             measured: None,
             was_refused: false,
-            news: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -197,6 +197,12 @@ impl State {
     pub fn save(&self, path: &Path) -> Result<()> {
         folder::replace_file(path, &serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub fn run(&self, id: &str) -> Option<&Run> {

@@ -78,7 +78,7 @@ pub fn status(call: &Call, _: NoArguments) -> Result<Answer> {
         },
     });
     extend(&mut fields, without_nulls(more));
-    Ok(Answer { prose: None, fields, warnings: state.map(|state| state.news).unwrap_or_default() })
+    Ok(Answer { prose: None, fields, warnings: state.map(|state| state.warnings).unwrap_or_default() })
 }
 
 fn brief(row: &Row) -> String {

@@ -283,6 +283,17 @@ def test_tests_in_scope_get_a_warning(agent, project):
         assert str(answers).count("tests/t.sh is in scope") == count
 
 
+def test_a_warning_outlasts_a_refusal(connect, dialect, project):
+    project.write("tests/t.sh", "true")
+    project.commit()
+    agent = connect(dialect, flags=())
+    agent.init(command=None)
+    with pytest.raises(Refused, match="wasmeval trust"):
+        agent.run(command=BENCHMARK)
+    project.wasmeval("trust")
+    assert "tests/t.sh is in scope" in agent.run(command=BENCHMARK)["warnings"][0]
+
+
 def test_a_holdout_answers_only_yes_or_no(agent, project):
     project.write("wasmeval.toml", 'evaluator = { command = "./bench.sh" }\ndirection = "lower"\n[holdout]\n')
     project.commit()
