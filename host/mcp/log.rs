@@ -8,8 +8,8 @@ use cap_std::fs::OpenOptions;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::config::Config;
 use super::layout::{LOG, Layout};
-use super::state::{Config, State};
 use super::{Dialect, without_nulls};
 use crate::error::usage;
 use crate::history::Direction;
@@ -88,8 +88,7 @@ impl Log {
         *self = Self { config, segment, earlier_runs: self.earlier_runs, ..Self::default() };
     }
 
-    pub fn belongs_to(&self, state: &State) -> bool {
-        let ours = &state.config;
+    pub fn belongs_to(&self, ours: &Config) -> bool {
         self.config.as_ref().is_none_or(|config| (&config.name, &config.metric_name) == (&ours.name, &ours.metric_name))
     }
 

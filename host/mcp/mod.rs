@@ -2,20 +2,14 @@
 //!
 //! It translates their calls into trials and writes their files. It decides nothing: what is
 //! measured, kept or discarded is up to [`crate::mission::trial`].
+//!
+//! The [`server`] calls the [`tools`], which work on a [`session`], which writes the [`log`].
 
-mod experiments;
-mod hooks;
+mod config;
 mod layout;
 mod log;
-mod notes;
-mod opencode;
-mod pi;
-mod reflect;
 mod server;
 mod session;
-mod state;
-mod status;
-mod target;
 mod tools;
 
 use std::collections::BTreeMap;

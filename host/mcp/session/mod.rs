@@ -1,20 +1,33 @@
 //! A session, as one call finds it: its files, its state and its mission.
 
+mod experiments;
+mod notes;
+pub mod opencode_log;
+pub mod pi_log;
+mod place;
+mod standing;
+mod state;
+pub mod target;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
+pub use experiments::{Ran, Timeouts};
+pub use place::Place;
+pub use standing::Standing;
+pub use state::{Failure, Logged, Run, State, Status};
+
+use super::config::Config;
 use super::layout::{LOG, Layout};
 use super::log::Log;
-use super::state::{Config, Run, State, Status};
-use super::{Answer, Call, Dialect, notes, target};
+use super::{Answer, Call, Dialect};
 use crate::error::usage;
-use crate::history::Repo;
 use crate::mission::{Mission, trial};
-use crate::{folder, text};
+use crate::text;
 
 pub struct Session<'a> {
     pub call: &'a Call,
@@ -24,53 +37,6 @@ pub struct Session<'a> {
     pub mission: Mission,
     state_file: PathBuf,
     _lock: File,
-}
-
-/// What the host has measured in the segment.
-#[derive(Default)]
-pub struct Standing {
-    pub baseline: Option<f64>,
-    pub best: Option<f64>,
-    pub best_run: Option<String>,
-    pub gain_percent: Option<f64>,
-}
-
-/// All that can be found before there is a session.
-pub struct Place {
-    pub layout: Layout,
-    pub repo: Repo,
-    pub state_file: PathBuf,
-}
-
-impl Place {
-    pub fn find(call: &Call) -> Result<Self> {
-        let layout = Layout::find(&call.setting)?;
-        let folder = layout.folder.path.canonicalize()?;
-        let repo = Repo::discover(&folder)?;
-        let repo =
-            repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
-        Ok(Self { state_file: State::path(&repo, &folder, layout.dialect), layout, repo })
-    }
-
-    /// Keeps other servers out until the call ends.
-    fn lock(&self, call: &Call) -> Result<File> {
-        let storage = self.state_file.parent().unwrap_or(&self.state_file);
-        std::fs::create_dir_all(storage).with_context(|| format!("cannot create {}", storage.display()))?;
-        let on_wait = || (call.progress)("waiting for another server's call");
-        folder::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
-    }
-
-    pub fn mission_of(&self, call: &Call, state: &State) -> Result<Mission> {
-        (call.setting.equip)(target::mission(&self.layout.folder.path, &state.config, state.command.as_deref(), false)?)
-    }
-
-    /// The mission of a session that names no command.
-    fn default_mission(&self, call: &Call) -> Result<Option<String>> {
-        let folder = &self.layout.folder.path;
-        let Some(name) = &call.setting.mission else { return Ok(target::is_mission(folder).then(|| ".".into())) };
-        Mission::find(folder, Some(name))?;
-        Ok(Some(shlex::try_quote(name)?.into_owned()))
-    }
 }
 
 impl<'a> Session<'a> {
@@ -139,8 +105,7 @@ impl<'a> Session<'a> {
     pub fn open(call: &'a Call) -> Result<Self> {
         let place = Place::find(call)?;
         let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
-        // After a checkout or a pull, the log may be that of another session.
-        let mut session = match (State::load(&place.state_file)?.filter(|state| log.belongs_to(state)), &log.config) {
+        let mut session = match (place.state_of(&log)?, &log.config) {
             (Some(state), _) => {
                 let mission = place.mission_of(call, &state)?;
                 Self::new(call, place, lock, log, state, mission)
@@ -182,7 +147,7 @@ impl<'a> Session<'a> {
     }
 
     /// Makes `command` the segment's benchmark.
-    pub fn adopt(&mut self, command: &str) -> Result<()> {
+    fn adopt(&mut self, command: &str) -> Result<()> {
         let is_untouched = trial::start(&self.mission)? == self.state.start;
         let mission = target::mission(&self.layout.folder.path, &self.state.config, Some(command), false)?;
         self.state.config.require_agreement(&mission)?;
@@ -198,7 +163,7 @@ impl<'a> Session<'a> {
         self.save()
     }
 
-    pub fn open_log_segment(&mut self) -> Result<()> {
+    fn open_log_segment(&mut self) -> Result<()> {
         self.log.begin(&self.layout, &self.state.config)?;
         self.state.unverified = 0;
         match self.layout.dialect {
@@ -207,7 +172,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn save(&self) -> Result<()> {
+    fn save(&self) -> Result<()> {
         self.state.save(&self.state_file)
     }
 
@@ -256,36 +221,5 @@ impl<'a> Session<'a> {
         let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;
         Ok(Answer { prose, fields, warnings })
-    }
-}
-
-impl Standing {
-    pub fn of(state: &State, mission: &Mission) -> Result<Self> {
-        let (history, branch) = (mission.history()?, mission.repo()?.head()?.branch);
-        let Some(line) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
-            return Ok(Self::default());
-        };
-        let baseline = line.baseline.filter(|baseline| baseline.passed).map_or(state.baseline, |mark| mark.score);
-        let best = line.best().and_then(|best| best.score);
-        let best_run = state.best_run.clone().filter(|(_, tree)| line.best().is_some_and(|best| best.tree == *tree));
-        let gain = |(best, baseline): (f64, f64)| 100.0 * line.segment.direction.gain(best, baseline) / baseline.abs();
-        let gain_percent = best.zip(baseline).map(gain).filter(|gain| gain.is_finite());
-        Ok(Self { baseline, best, best_run: best_run.map(|(id, _)| id), gain_percent })
-    }
-}
-
-impl Config {
-    fn of(mission: &Mission) -> Self {
-        let metric_name = mission.settings.metric.clone().unwrap_or_else(|| "score".into());
-        Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction, ..Self::default() }
-    }
-
-    /// A mission of the user's is used as it is, so the log must not say otherwise.
-    fn require_agreement(&self, mission: &Mission) -> Result<()> {
-        let (name, direction) = (&mission.name, mission.settings.direction);
-        if direction == self.direction {
-            return Ok(());
-        }
-        Err(usage!("in the mission `{name}`, {} is better; call init_experiment with that direction", direction.name()))
     }
 }

@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use cap_std::fs::PermissionsExt;
 use serde_json::{Value, json};
 
-use super::layout::HOOKS;
-use super::session::Session;
 use crate::error::usage;
+use crate::mcp::layout::HOOKS;
+use crate::mcp::session::Session;
 use crate::native::{Ending, Finished, Job, Step};
 use crate::text;
 
@@ -40,7 +40,7 @@ fn run(session: &mut Session<'_>, stage: &str, script: &str, mut input: Value) -
         "goal": config.name,
     });
     let input_file = session.scratch_file();
-    std::fs::write(&input_file, input.to_string())?;
+    std::fs::write(&input_file, input.to_string()).with_context(|| format!("cannot write {}", input_file.display()))?;
     let command = format!("bash {script} < {}", shlex::try_quote(&input_file.to_string_lossy())?);
     let machine = session.mission.machine.as_ref().context("this server cannot run commands")?;
     let step = Step { name: format!("{stage} hook"), command: command.clone() };

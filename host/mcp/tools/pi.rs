@@ -1,23 +1,23 @@
-//! pi's tools: their arguments, their answers, and their lines in the log.
+//! pi's tools: their arguments and their answers.
 
 use std::collections::BTreeMap;
-use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::Result;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use statrs::statistics::{Data, Median};
 
-use super::experiments::Ran;
-use super::layout::{CONFIG, LOG, MEASURE};
-use super::session::Session;
-use super::state::{Config, Failure, Logged, Run, Status};
-use super::tools::{Direction, Timeouts, Try};
-use super::{Answer, Call, extend, hooks, numbers, target};
+use super::arguments::{Direction, Try};
+use super::hooks;
 use crate::error::usage;
 use crate::evaluation::to_json;
 use crate::history::Decision;
+use crate::mcp::config::Config;
+use crate::mcp::layout::{CONFIG, LOG, Layout, MEASURE};
+use crate::mcp::log::Log;
+use crate::mcp::session::pi_log::{self, Entry};
+use crate::mcp::session::{Failure, Logged, Ran, Run, Session, Status, Timeouts, target};
+use crate::mcp::{Answer, Call, extend, numbers};
 use crate::text::{self, number};
 
 /// How many of the latest rows an answer repeats.
@@ -73,7 +73,7 @@ pub fn init(call: &Call, init: Init) -> Result<Answer> {
     let direction = direction.into();
     let config =
         Config { name, metric_name, metric_unit, direction, files_in_scope, protect, candidate, ..Config::default() };
-    let last_run = super::log::Log::read(&super::layout::Layout::find(&call.setting)?)?.rows.pop().map(|row| row.line);
+    let last_run = Log::read(&Layout::find(&call.setting)?)?.rows.pop().map(|row| row.line);
     let mut session = Session::init(call, config)?;
     let (Config { name, metric_name, .. }, log) = (&session.state.config, session.layout.path(LOG));
     let mut prose = format!(
@@ -154,7 +154,7 @@ pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
             claimed
         }
     };
-    append(&mut session, Entry { commit, metric, metrics, status, description: &description }, more)?;
+    pi_log::append(&mut session, Entry { commit, metric, metrics, status, description: &description }, more)?;
     conclude(session, String::new(), json!({"wallClockSeconds": run.map(|run| run.seconds)}))
 }
 
@@ -182,52 +182,6 @@ fn secondary(
         }
         _ => Ok(metrics),
     }
-}
-
-pub fn log_whole(session: &mut Session<'_>, run: &Run, status: Status, description: &str) -> Result<()> {
-    let (known, mut metrics) = (&session.log.secondary, run.metrics.clone());
-    metrics.retain(|name, _| *name != session.state.config.metric_name && (known.is_empty() || known.contains(name)));
-    let entry = Entry { commit: session.commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
-    session.state.remember(Run { logged: Some(Logged { status, description: description.into() }), ..run.clone() });
-    append(session, entry, Value::Null)
-}
-
-struct Entry<'a> {
-    commit: String,
-    metric: f64,
-    metrics: BTreeMap<String, f64>,
-    status: Status,
-    description: &'a str,
-}
-
-fn append(session: &mut Session<'_>, entry: Entry<'_>, more: Value) -> Result<()> {
-    let metric = if entry.status == Status::Crash { 0.0 } else { entry.metric };
-    let mut line = json!({
-        "run": session.log.earlier_runs + 1,
-        "commit": entry.commit.chars().take(7).collect::<String>(),
-        "metric": to_json(metric),
-        "metrics": numbers(&entry.metrics),
-        "status": entry.status,
-        "description": entry.description,
-        "timestamp": SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
-        "segment": session.log.segment,
-        "confidence": confidence(session, Some(metric))?,
-    });
-    extend(&mut line, super::without_nulls(more));
-    session.log.append(&session.layout, line)?;
-    session.save()
-}
-
-/// The gain of the best over the baseline, in median absolute deviations of the segment's metrics.
-fn confidence(session: &Session<'_>, next: Option<f64>) -> Result<Option<f64>> {
-    let values = session.log.rows.iter().filter_map(|row| row.metric).chain(next).filter(|value| *value > 0.0);
-    let (values, standing) = (values.collect::<Vec<_>>(), session.standing()?);
-    let Some((best, baseline)) = standing.best.zip(standing.baseline).filter(|_| values.len() >= 3) else {
-        return Ok(None);
-    };
-    let middle = Data::new(values.clone()).median();
-    let deviation = Data::new(values.iter().map(|value| (value - middle).abs()).collect::<Vec<_>>()).median();
-    Ok(Some((best - baseline).abs() / deviation).filter(|ratio| ratio.is_normal()))
 }
 
 /// Ends the answer to a call that has logged a row, and runs the hooks.
@@ -277,7 +231,7 @@ fn state_of(session: &Session<'_>) -> Result<Value> {
         "name": config.name,
         "currentSegment": log.segment,
         "maxExperiments": session.layout.max_iterations,
-        "confidence": confidence(session, None)?,
+        "confidence": pi_log::confidence(session, None)?,
     }))
 }
 

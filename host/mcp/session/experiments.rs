@@ -3,20 +3,29 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
 
-use super::session::Session;
 use super::state::{Run, Status};
-use super::tools::Timeouts;
-use super::{Dialect, opencode, pi, target};
+use super::{Session, opencode_log, pi_log, target};
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, Report};
 use crate::history::{Decision, Experiment, Id};
+use crate::mcp::Dialect;
 use crate::mission::trial::{self, Trial, Wish};
 use crate::mission::{Mission, Recorded};
 use crate::sandbox::Outcome;
 
 /// What pi's "no timeout" becomes.
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Timeouts {
+    /// For each run of the command. The default is 600.
+    pub timeout_seconds: Option<f64>,
+    /// For the checks. The default is 300.
+    pub checks_timeout_seconds: Option<f64>,
+}
 
 pub struct Ran {
     pub run: Run,
@@ -88,7 +97,7 @@ impl Session<'_> {
             run.id
         ));
         self.state.remember(Run { kept: Some(false), ..run });
-        opencode::amend_log(self, &self.commit()?)
+        opencode_log::amend(self, &self.commit()?)
     }
 
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
@@ -258,13 +267,12 @@ impl Session<'_> {
     }
 
     /// Logs a run that the host has kept or discarded by itself.
-    pub fn log_whole(&mut self, ran: &Ran, description: &str, commit_before: &str) -> Result<Status> {
+    pub fn log_whole(&mut self, ran: &Ran, description: &str, commit_before: &str) -> Result<()> {
         let status = ran.run.status(if ran.run.kept == Some(true) { Status::Keep } else { Status::Discard });
         match self.layout.dialect {
-            Dialect::Opencode => opencode::log_whole(self, ran, status, description, commit_before)?,
-            Dialect::Pi => pi::log_whole(self, &ran.run, status, description)?,
+            Dialect::Opencode => opencode_log::append_whole(self, ran, status, description, commit_before),
+            Dialect::Pi => pi_log::append_whole(self, &ran.run, status, description),
         }
-        Ok(status)
     }
 
     fn warn_of(&mut self, left_alone: &[String]) {

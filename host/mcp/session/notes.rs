@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use cap_std::fs::OpenOptions;
 
-use super::layout::{Layout, NOTES};
-use super::log::Row;
-use super::session::Standing;
-use super::state::Config;
+use super::standing::Standing;
+use crate::mcp::config::Config;
+use crate::mcp::layout::{Layout, NOTES};
+use crate::mcp::log::Row;
 use crate::text::{self, number};
 use crate::time::Time;
 

@@ -1,4 +1,4 @@
-//! OpenCode's tools: their arguments, their results, and their lines in the log.
+//! OpenCode's tools: their arguments and their results.
 
 use std::collections::BTreeMap;
 
@@ -7,18 +7,15 @@ use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::experiments::Ran;
-use super::layout::{LOG, NOTES};
-use super::session::Session;
-use super::state::{Config, Failure, Logged, Run, Status};
-use super::tools::{Direction, Timeouts, Try};
-use super::{Answer, Call, extend, notes, without_nulls};
+use super::arguments::{Direction, Try};
 use crate::error::usage;
 use crate::evaluation::to_json;
+use crate::mcp::config::Config;
+use crate::mcp::layout::{LOG, NOTES};
+use crate::mcp::session::opencode_log::{self, TAIL};
+use crate::mcp::session::{Logged, Ran, Run, Session, Status, Timeouts};
+use crate::mcp::{Answer, Call, extend, without_nulls};
 use crate::text;
-use crate::time::Time;
-
-const TAIL: usize = 2000;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Init {
@@ -108,7 +105,7 @@ pub fn init(call: &Call, init: Init) -> Result<Answer> {
 pub fn run(call: &Call, arguments: RunArguments) -> Result<Answer> {
     let mut session = Session::open(call)?;
     let ran = session.run(arguments.command.as_deref(), &arguments.timeouts)?;
-    append_run(&mut session, &ran)?;
+    opencode_log::append_run(&mut session, &ran)?;
     session.answer(None, result_of(&ran))
 }
 
@@ -157,7 +154,7 @@ pub fn log(call: &Call, arguments: LogArguments) -> Result<Answer> {
         session.state.warn("it is not committed yet; call keep_experiment before you edit again".into());
     }
     run.equal_reason = keep_equal_reason.or(run.equal_reason);
-    let metric = append_experiment(&mut session, run, Logged { status, description }, &commit, metrics)?;
+    let metric = opencode_log::append_experiment(&mut session, run, Logged { status, description }, &commit, metrics)?;
     let fields =
         json!({"success": true, "run_id": run_id, "status": status, "metric": metric, "segment": session.log.segment});
     session.answer(None, fields)
@@ -169,8 +166,8 @@ pub fn keep(call: &Call, Keep { commit_message, keep_equal_reason }: Keep) -> Re
     let before = session.commit()?;
     let run = session.keep(&commit_message, None, reason.as_deref())?;
     session.state.remember(Run { equal_reason: reason, ..run });
-    amend_log(&mut session, &before)?;
-    refresh_notes(&mut session)?;
+    opencode_log::amend(&mut session, &before)?;
+    opencode_log::refresh_notes(&mut session)?;
     let (branch, commit) = (session.mission.repo()?.head()?.branch, session.commit()?);
     if commit == before {
         session.state.warn("these files are already what experiments start from, so nothing was committed".into());
@@ -188,7 +185,7 @@ pub fn discard(call: &Call, Discard { confirmation }: Discard) -> Result<Answer>
     let description = logged.map_or("discarded by the agent", |logged| &logged.description).to_owned();
     let before = session.commit()?;
     let experiment = session.discard(&description)?;
-    amend_log(&mut session, &before)?;
+    opencode_log::amend(&mut session, &before)?;
     let repo = session.mission.repo()?;
     let diff = experiment.effect.files.map(|files| repo.diff(files.from, files.to)).transpose()?.unwrap_or_default();
     let files: Vec<_> = diff.files.into_iter().map(|(path, ..)| path).collect();
@@ -201,27 +198,8 @@ pub fn discard(call: &Call, Discard { confirmation }: Discard) -> Result<Answer>
     session.answer(None, fields)
 }
 
-/// Logs a run again if it was logged one way and then went the other.
-pub fn amend_log(session: &mut Session<'_>, commit: &str) -> Result<()> {
-    let Some(run @ Run { kept: Some(kept), logged: Some(logged), .. }) = session.state.measured_run() else {
-        return Ok(());
-    };
-    if *kept != (logged.status == Status::Keep) {
-        let logged = Logged { status: if *kept { Status::Keep } else { Status::Discard }, ..logged.clone() };
-        let run = run.clone();
-        append_experiment(session, run, logged, commit, BTreeMap::new())?;
-    }
-    Ok(())
-}
-
-pub fn log_whole(session: &mut Session<'_>, ran: &Ran, status: Status, description: &str, commit: &str) -> Result<()> {
-    append_run(session, ran)?;
-    let logged = Logged { status, description: description.to_owned() };
-    append_experiment(session, ran.run.clone(), logged, commit, ran.run.metrics.clone()).map(drop)
-}
-
 fn result_of(ran: &Ran) -> Value {
-    let mut fields = facts_of(ran);
+    let mut fields = opencode_log::facts_of(ran);
     let checks = ran.report.checks.as_ref().filter(|checks| !checks.pass);
     fields["primary_metric"] = json!(ran.run.score.map(to_json));
     let more = json!({
@@ -231,77 +209,4 @@ fn result_of(ran: &Ran) -> Value {
     });
     extend(&mut fields, without_nulls(more));
     fields
-}
-
-/// What the result of a run and its line in the log both have.
-fn facts_of(ran: &Ran) -> Value {
-    let (run, checks) = (&ran.run, ran.report.checks.as_ref());
-    without_nulls(json!({
-        "run_id": run.id,
-        "status": run.failure.map_or(json!("ok"), |failure| json!(failure)),
-        "duration_seconds": run.seconds,
-        "metrics": super::numbers(&run.metrics),
-        "checks_pass": match run.failure {
-            None => Some(true),
-            Some(Failure::ChecksFailed) => Some(false),
-            Some(_) => None,
-        },
-        "checks_duration_seconds": checks.map(|checks| checks.seconds),
-        "log_tail": text::tail(ran.output().as_bytes(), TAIL),
-    }))
-}
-
-fn append_run(session: &mut Session<'_>, ran: &Ran) -> Result<()> {
-    let timed_out = ran.run.failure == Some(Failure::Timeout);
-    let mut line = without_nulls(json!({
-        "type": "run",
-        "timestamp": Time::now(),
-        "segment": session.log.segment,
-        "command": ran.command,
-        "timed_out": timed_out.then_some(true),
-        "exit_code": if timed_out { Some(-1) } else { ran.report.exit_code },
-    }));
-    extend(&mut line, facts_of(ran));
-    // Readers look for the score under the metric's name, which a guest need not use.
-    if let Some(score) = ran.run.score {
-        line["metrics"][&session.state.config.metric_name] = to_json(score);
-    }
-    session.log.append(&session.layout, line)
-}
-
-/// Returns the metric that was logged.
-fn append_experiment(
-    session: &mut Session<'_>,
-    run: Run,
-    logged: Logged,
-    commit: &str,
-    metrics: BTreeMap<String, f64>,
-) -> Result<Value> {
-    let metric = to_json(run.score.unwrap_or(0.0));
-    // A call that is repeated adds no second row.
-    if run.logged.as_ref().is_some_and(|earlier| earlier.status == logged.status) {
-        return Ok(metric);
-    }
-    let line = json!({
-        "type": "experiment",
-        "timestamp": Time::now(),
-        "run_id": run.id,
-        "segment": session.log.segment,
-        "commit_before": commit,
-        "metric": metric,
-        "metrics": (!metrics.is_empty()).then(|| super::numbers(&metrics)),
-        "status": logged.status,
-        "description": logged.description,
-        "keep_equal_reason": run.equal_reason.as_ref().filter(|_| logged.status == Status::Keep),
-    });
-    session.log.append(&session.layout, without_nulls(line))?;
-    session.state.remember(Run { logged: Some(logged), ..run });
-    refresh_notes(session).map(|()| metric)
-}
-
-fn refresh_notes(session: &mut Session<'_>) -> Result<()> {
-    if let Err(error) = notes::update(&session.layout, &session.state.config, &session.standing()?, &session.log.rows) {
-        session.state.warn(format!("the notes were left as they are: {error:#}"));
-    }
-    Ok(())
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use super::state::Config;
+use crate::mcp::config::Config;
 use crate::mission::Mission;
 use crate::mission::setup::adopt::{self, Adoption, Judge};
 

@@ -4,8 +4,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::status::NoArguments;
-use super::{Answer, Call};
+use super::arguments::NoArguments;
+use crate::mcp::{Answer, Call};
 use crate::reflect::{Choices, Means, cycle, daemon, rulebook};
 
 const CYCLES: u64 = 10;

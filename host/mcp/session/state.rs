@@ -11,12 +11,13 @@ use anyhow::{Context, Result};
 use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 
-use super::Dialect;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::evaluation::Report;
 use crate::folder;
-use crate::history::{Direction, Id, Repo};
+use crate::history::{Id, Repo};
+use crate::mcp::Dialect;
+use crate::mcp::config::Config;
 use crate::mission::trial::Measured;
 use crate::sandbox::Outcome;
 use crate::stored::read_if_there;
@@ -24,24 +25,6 @@ use crate::stored::read_if_there;
 const VERSION: u64 = 1;
 /// How many of the latest runs can still be logged.
 const RUNS: usize = 200;
-
-/// The arguments of `init_experiment`. The aliases are pi's names in its log.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Config {
-    pub name: String,
-    #[serde(alias = "metricName")]
-    pub metric_name: String,
-    #[serde(alias = "metricUnit")]
-    pub metric_unit: Option<String>,
-    pub direction: Direction,
-    pub command: Option<String>,
-    pub checks_command: Option<String>,
-    pub branch: Option<String>,
-    pub files_in_scope: Option<Vec<String>>,
-    pub protect: Option<Vec<String>>,
-    pub candidate: Option<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct State {

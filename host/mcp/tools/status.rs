@@ -3,16 +3,14 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use rmcp::schemars::{self, JsonSchema};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::layout::{self, IDEAS, LOG, NOTES};
-use super::log::{Log, Row};
-use super::session::{Place, Standing};
-use super::state::State;
-use super::{Answer, Call, extend, without_nulls};
+use super::arguments::NoArguments;
 use crate::evaluation::to_json;
+use crate::mcp::layout::{self, IDEAS, LOG, NOTES};
+use crate::mcp::log::{Log, Row};
+use crate::mcp::session::{Place, Standing, State};
+use crate::mcp::{Answer, Call, extend, without_nulls};
 use crate::text;
 
 const RECENT: usize = 5;
@@ -20,15 +18,12 @@ const KEPT: usize = 8;
 const DEAD_ENDS: usize = 25;
 const WIDTH: usize = 100;
 
-#[derive(Deserialize, JsonSchema)]
-pub struct NoArguments {}
-
 /// It takes no lock, so it answers during a run.
 pub fn status(call: &Call, _: NoArguments) -> Result<Answer> {
     let place = Place::find(call)?;
-    let Place { layout, repo, state_file } = &place;
+    let Place { layout, repo, .. } = &place;
     let log = Log::read(layout)?;
-    let state = State::load(state_file)?.filter(|state| log.belongs_to(state));
+    let state = place.state_of(&log)?;
     let config = state.as_ref().map(|state| &state.config).or(log.config.as_ref());
     let standing = match &state {
         Some(state) => Standing::of(state, &place.mission_of(call, state)?)?,

@@ -1,14 +1,20 @@
 //! The tools of each dialect, as an agent is told of them.
 
+mod arguments;
+mod hooks;
+mod opencode;
+mod pi;
+mod reflect;
+mod status;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use rmcp::model::{JsonObject, ToolAnnotations};
-use rmcp::schemars::{self, JsonSchema};
-use serde::Deserialize;
+use rmcp::schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use super::{Answer, Call, Dialect, opencode, pi, reflect, status};
+use super::{Answer, Call, Dialect};
 use crate::error::usage;
 use crate::text;
 
@@ -122,42 +128,5 @@ impl Tool {
 
     pub fn only_reads(&self) -> bool {
         self.listing.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true))
-    }
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-pub struct Timeouts {
-    /// For each run of the command. The default is 600.
-    pub timeout_seconds: Option<f64>,
-    /// For the checks. The default is 300.
-    pub checks_timeout_seconds: Option<f64>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Try {
-    /// What was changed, and why. It becomes the commit message.
-    pub description: String,
-    /// The benchmark, if the session has none yet.
-    pub command: Option<String>,
-    #[serde(flatten)]
-    pub timeouts: Timeouts,
-}
-
-/// Which way the metric is better.
-#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-pub enum Direction {
-    #[default]
-    Lower,
-    Higher,
-}
-
-impl From<Direction> for crate::history::Direction {
-    fn from(direction: Direction) -> Self {
-        match direction {
-            Direction::Lower => Self::Lower,
-            Direction::Higher => Self::Higher,
-        }
     }
 }
