@@ -39,7 +39,7 @@ pub fn before_chat(session: &Session, memory: Result<Memory>, flags: &BeforeChat
     if flags.claude {
         let mut input = Vec::new();
         let _ = std::io::stdin().take(MAX_INPUT).read_to_end(&mut input);
-        let transcript = claude::read_input(&input).and_then(|input| input.transcript);
+        let transcript = claude::transcript_in(&input);
         memory.zip(transcript).inspect(|(memory, transcript)| hook::announce(memory, transcript));
         if !rules.is_empty() {
             let output = claude::output(&rules);
@@ -61,12 +61,9 @@ pub fn install(session: &Session, memory: &Memory, flags: &Install) -> Result<()
     if let Reach::Project(root) = &reach {
         crate::cli::skill::refuse_a_way_out(root, &file)?;
     }
-    let quoted = |path: &std::path::Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
-    let program = quoted(&std::env::current_exe().context("cannot find this program")?)?;
-    let (data, name) = (quoted(&environment::data_folder()?)?, &memory.name);
-    // Exit code 2 would block the user's message, and any other would show an error.
-    let command = format!("WASMEVAL_DATA_DIR={data} {program} reflect before-chat --claude --memory={name} || true");
-    let changed = claude::set_hook(&file, (!flags.remove).then_some(&command))?;
+    let program = std::env::current_exe().context("cannot find this program")?;
+    let command = claude::settings::hook_command(&program, &environment::data_folder()?, &memory.name)?;
+    let changed = claude::settings::set_hook(&file, (!flags.remove).then_some(&command))?;
     session.terminal.result(&json!({"path": file.to_string_lossy(), "changed": changed}), || match flags.remove {
         true => format!("{} has no hook of wasmeval's now.", file.display()),
         false => format!(

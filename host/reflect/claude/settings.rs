@@ -1,44 +1,26 @@
-//! Claude Code's hooks: what one reads, what it prints, and its entry in the settings.
+//! Our hook's entry in Claude Code's settings. Every other byte of that file stays as it is.
 
 use std::fs;
 use std::io;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
-use serde::Serialize;
+use anyhow::{Result, anyhow, ensure};
+use serde_json::json;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
+use super::EVENT;
+use super::json::{Change, Node, span};
 use crate::error::usage;
 use crate::stored::{self, Readers};
 
-const EVENT: &str = "UserPromptSubmit";
 const MAX_SETTINGS: u64 = 16 << 20;
 
-/// The most characters that arrive whole. Claude Code replaces more with a short preview.
-pub const MAX_CONTEXT: usize = 10_000;
-
-pub struct HookInput {
-    pub transcript: Option<PathBuf>,
-}
-
-/// `None` if it is not a hook's JSON.
-pub fn read_input(stdin: &[u8]) -> Option<HookInput> {
-    // The prompt is left unparsed, since it may hold half of a surrogate pair.
-    let text = crate::text::decode(stdin)?;
-    let fields: std::collections::HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
-    let field = |name: &str| serde_json::from_str::<String>(fields.get(name)?.get()).ok();
-    let transcript = field("transcript_path");
-    (transcript.is_some() || field("hook_event_name").is_some()).then(|| {
-        let folder = PathBuf::from(field("cwd").unwrap_or_default());
-        HookInput { transcript: transcript.filter(|path| !path.is_empty()).map(|path| folder.join(path)) }
-    })
-}
-
-/// What a `UserPromptSubmit` hook prints to add context.
-pub fn output(context: &str) -> Value {
-    json!({ "hookSpecificOutput": { "hookEventName": EVENT, "additionalContext": context } })
+/// The shell command that serves the memory of that name, which lies under `data`.
+pub fn hook_command(program: &Path, data: &Path, memory: &str) -> Result<String> {
+    let quoted = |path: &Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
+    let (program, data) = (quoted(program)?, quoted(data)?);
+    // Exit code 2 would block the user's message, and any other would show an error.
+    Ok(format!("WASMEVAL_DATA_DIR={data} {program} reflect before-chat --claude --memory={memory} || true"))
 }
 
 /// Adds or replaces our hook, or with `None` removes it. Returns whether the file changed.
@@ -102,8 +84,6 @@ fn edit(text: &str, command: Option<&str>) -> Result<String> {
     Ok(text)
 }
 
-type Change = (Range<usize>, String);
-
 fn next_change(text: &str, command: Option<&str>) -> Result<Option<Change>> {
     let root = Node::parse(text, serde_json::from_str::<&RawValue>(text)?.get(), '{', "the top level")?;
     let group = || json!({ "hooks": [{ "type": "command", "command": command }] });
@@ -139,115 +119,16 @@ fn next_change(text: &str, command: Option<&str>) -> Result<Option<Change>> {
     Ok(wanted.map(|_| groups.add(None, &group())))
 }
 
-/// An object or an array, as it is written in `text`.
-struct Node<'a> {
-    text: &'a str,
-    inside: Range<usize>,
-    items: Vec<Item<'a>>,
-}
-
-struct Item<'a> {
-    key: Option<String>,
-    value: &'a str,
-    /// From the key to the end of the value.
-    range: Range<usize>,
-}
-
-impl<'a> Node<'a> {
-    /// `source` is a part of `text` that is valid JSON.
-    fn parse(text: &'a str, source: &'a str, opening: char, name: &str) -> Result<Self> {
-        if !source.starts_with(opening) {
-            bail!("{name} must be {}", if opening == '{' { "an object" } else { "an array" });
-        }
-        let inside = &source[1..source.len() - 1];
-        let (mut rest, mut items) = (inside, Vec::new());
-        let mut next = || {
-            rest = rest.trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
-            let value = serde_json::Deserializer::from_str(rest).into_iter::<&RawValue>().next()?.ok()?.get();
-            rest = &rest[value.len()..];
-            Some(value)
-        };
-        while let Some(first) = next() {
-            let (key, value) = match opening {
-                '{' => (serde_json::from_str(first).ok(), next().unwrap_or(first)),
-                _ => (None, first),
-            };
-            items.push(Item { key, value, range: span(text, first).start..span(text, value).end });
-        }
-        Ok(Self { text, inside: span(text, inside), items })
-    }
-
-    /// Of two equal keys the last counts, as in JavaScript.
-    fn find(&self, key: &str) -> Option<(usize, &Item<'a>)> {
-        self.items.iter().enumerate().rfind(|(_, item)| item.key.as_deref() == Some(key))
-    }
-
-    fn child(&self, key: &str, opening: char) -> Result<Option<(usize, Self)>> {
-        let parse = |(index, item): (_, &Item<'a>)| Ok((index, Self::parse(self.text, item.value, opening, key)?));
-        self.find(key).map(parse).transpose()
-    }
-
-    fn add(&self, key: Option<&str>, value: &Value) -> Change {
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let step = self.text.lines().map(indentation).find(|step| !step.is_empty()).unwrap_or("  ");
-        let margin_at = |offset: usize| indentation(self.text[..offset].rsplit('\n').next().unwrap_or_default());
-        let key = key.map(|key| format!("\"{key}\": ")).unwrap_or_default();
-        let on_own_line =
-            |margin: &str| format!("\n{key}{}", pretty(value, step)).replace('\n', &[newline, margin].concat());
-        let Some(last) = self.items.last() else {
-            let margin = margin_at(self.inside.start);
-            return (self.inside.clone(), [&on_own_line(&[margin, step].concat()), newline, margin].concat());
-        };
-        let is_inline = !self.text[self.inside.start..last.range.start].contains('\n');
-        let item = if is_inline { format!(" {key}{value}") } else { on_own_line(margin_at(last.range.start)) };
-        (last.range.end..last.range.end, format!(",{item}"))
-    }
-
-    fn remove(&self, index: usize) -> Change {
-        let range = match (index, self.items.get(1)) {
-            (0, None) => self.inside.clone(),
-            (0, Some(second)) => self.items[0].range.start..second.range.start,
-            _ => self.items[index - 1].range.end..self.items[index].range.end,
-        };
-        (range, String::new())
-    }
-}
-
-/// Where `part`, which is a slice of `text`, lies in it.
-fn span(text: &str, part: &str) -> Range<usize> {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    start..start + part.len()
-}
-
-fn indentation(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
-}
-
-fn pretty(value: &Value, step: &str) -> String {
-    let (mut bytes, style) = (Vec::new(), serde_json::ser::PrettyFormatter::with_indent(step.as_bytes()));
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, style)).expect("memory takes any value");
-    String::from_utf8_lossy(&bytes).into_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
+    use serde_json::Value;
+
+    use super::super::json::pretty;
     use super::*;
 
     const OURS: &str = "'/my bin/wasmeval' reflect before-chat";
-
-    #[test]
-    fn reads_only_a_hooks_input() {
-        let input = br#"{"hook_event_name":"UserPromptSubmit","transcript_path":"/t.jsonl","prompt":"\ud83d"}"#;
-        assert_eq!(read_input(input).unwrap().transcript, Some("/t.jsonl".into()));
-        assert_eq!(read_input(br#"{"hook_event_name":"Stop","transcript_path":""}"#).unwrap().transcript, None);
-        for other in ["", "hello", "[]", r#"{"role":"user"}"#] {
-            assert!(read_input(other.as_bytes()).is_none(), "{other}");
-        }
-        let printed = r#"{"hookSpecificOutput":{"hookEventName":"UserPromptSubmit","additionalContext":"a"}}"#;
-        assert_eq!(output("a").to_string(), printed);
-    }
 
     #[test]
     fn adding_and_removing_restores_every_byte() {
