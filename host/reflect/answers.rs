@@ -3,11 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::logic;
-use super::review::{Edit, Review, Scores};
 use super::rules::{self, Draft, Evidence};
 use super::state::Turn;
 use crate::mutator::reply::{Fault, Parsed};
@@ -15,6 +15,31 @@ use crate::text;
 use crate::tree::{Blob, Tree};
 
 const MAX_REMARKS: usize = 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub strengths: Vec<String>,
+    pub problems: Vec<String>,
+    pub rules: Vec<Draft>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Edit {
+    pub description: String,
+    /// The whole new file, or why there is none.
+    pub source: Result<String, String>,
+    pub diff: String,
+}
+
+/// The model's opinion of its own work, from 1 to 10.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scores {
+    pub rules: f64,
+    /// None without a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<f64>,
+    pub critique: String,
+}
 
 /// The JSON Schema of an object with just these fields.
 pub fn object(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {

@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::shelf::Shelf;
 use super::{Means, Memory, write_whole};
-use crate::error::usage;
 use crate::evaluation::{Data, Report};
 use crate::mission::why_not_a_pass;
 use crate::time::Time;
@@ -58,15 +57,6 @@ impl Logic {
             (means.tell)(&format!("an edit of {} was stored and undone: {reason}", shelf.path.display()));
         }
         Ok(Self { shelf, rollbacks: Vec::new() })
-    }
-
-    /// Makes an earlier version live, if it still passes.
-    pub fn roll_back(means: Means<'_>, to: usize) -> Result<()> {
-        let _lock = means.lock()?;
-        let mut logic = Self::open(means)?;
-        let proposed = logic.shelf.propose(means, &logic.shelf.version(to)?, &format!("Roll back to version {to}"))?;
-        proposed.map_err(|reason| usage!("version {to} cannot go live, since {reason}; choose another"))?;
-        super::rulebook::publish(means, &mut logic)
     }
 
     /// Calls the live code. If that fails, the last version that can do this too is restored and called.

@@ -172,6 +172,15 @@ pub fn change(means: Means<'_>, change: Change) -> Result<Listing> {
     list(means.memory, None)
 }
 
+/// Makes an earlier version of the code live, if it still passes, and has that render the rules.
+pub fn roll_back_code(means: Means<'_>, to: usize) -> Result<()> {
+    let _lock = means.lock()?;
+    let mut logic = Logic::open(means)?;
+    let proposed = logic.shelf.propose(means, &logic.shelf.version(to)?, &format!("Roll back to version {to}"))?;
+    proposed.map_err(|reason| usage!("version {to} cannot go live, since {reason}; choose another"))?;
+    publish(means, &mut logic)
+}
+
 /// Renders the live rules for the hook.
 pub(super) fn publish(means: Means<'_>, logic: &mut Logic) -> Result<()> {
     let texts: Vec<_> = list(means.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::cycle::Pending;
+use super::record::Pending;
 use super::settings::Settings;
 use super::transcript::Reader;
 use super::{Means, Memory, from_versioned, hook, read_if_there, to_versioned, write_whole};

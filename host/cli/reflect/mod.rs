@@ -199,7 +199,7 @@ fn rules(session: &Session, means: Means<'_>, command: Option<RulesCommand>) -> 
 }
 
 fn code(session: &Session, means: Means<'_>, rollback: Option<usize>) -> Result<()> {
-    rollback.map(|version| Logic::roll_back(means, version)).transpose()?;
+    rollback.map(|version| rulebook::roll_back_code(means, version)).transpose()?;
     let missing = || usage!("there is no code yet; the first `wasmeval reflect once` writes it");
     let shelf = Logic::find(means.memory)?.ok_or_else(missing)?;
     let (versions, file) = (shelf.versions()?, shelf.path.display().to_string());

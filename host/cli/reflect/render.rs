@@ -2,8 +2,8 @@
 
 use crate::cli::render::quoted;
 use crate::cli::views::labelled;
-use crate::reflect::cycle::Cycle;
 use crate::reflect::daemon::Status;
+use crate::reflect::record::Cycle;
 use crate::reflect::rulebook::{Difference, Listing};
 use crate::reflect::rules::Rule;
 use crate::reflect::shelf::Version;
