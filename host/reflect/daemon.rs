@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::settings::Settings;
 use super::state::{Choices, State};
+use super::transcript::Stamp;
 use super::{Means, Memory, cycle, hook};
 use crate::embedding::this_program;
 use crate::error::{ErrorKind, usage};
@@ -130,11 +131,12 @@ pub fn serve(means: Means<'_>) -> Result<()> {
         std::thread::sleep(POLL);
     }
     tell("started");
-    let (mut told, mut failures) = (Vec::new(), 0);
+    let (mut told, mut failures, mut loaded) = (Vec::new(), 0, None);
     watching(&memory.path(STOP), None, cancel, || {
         while !cancel.is_cancelled() {
-            let mut remarks = Vec::new();
-            failures = match tick(means, &mut remarks) {
+            let (settings, mut remarks) = (Settings::read(memory), Vec::new());
+            let interval = settings.as_ref().unwrap_or(&Settings::default()).interval();
+            failures = match settings.and_then(|settings| tick(means, &settings, &mut loaded, &mut remarks)) {
                 Err(error) if !cancel.is_cancelled() => {
                     remarks.push(format!("{error:#}. The daemon keeps trying"));
                     (failures + 1).min(16)
@@ -144,7 +146,6 @@ pub fn serve(means: Means<'_>) -> Result<()> {
             remarks.iter().filter(|remark| !told.contains(*remark)).for_each(|remark| tell(remark));
             told = remarks;
             trim_log(memory);
-            let interval = Settings::read(memory).unwrap_or_default().interval();
             let (pause, since) =
                 (interval.saturating_mul(1 << failures).min(MAX_BACK_OFF.max(interval)), Instant::now());
             while since.elapsed() < pause && !cancel.is_cancelled() {
@@ -156,17 +157,32 @@ pub fn serve(means: Means<'_>) -> Result<()> {
     Ok(())
 }
 
-fn tick(means: Means<'_>, warnings: &mut Vec<String>) -> Result<()> {
+/// The state, and how its file stood before it was read.
+struct Loaded {
+    stamp: Option<Stamp>,
+    state: State,
+}
+
+/// The state can take megabytes, so it is read again only after a failure, or once its file was replaced.
+fn tick(means: Means<'_>, settings: &Settings, loaded: &mut Option<Loaded>, warnings: &mut Vec<String>) -> Result<()> {
     let _lock = Means { tell: &|_| (), ..means }.lock()?;
-    let (settings, mut state) = (Settings::read(means.memory)?, State::load(means.memory)?);
-    cycle::finish(means, &settings, &mut state)?.inspect(|cycle| (means.tell)(&cycle.summary()));
-    *warnings = state.catch_up(means, &settings)?;
+    let stamp = State::stamp(means.memory);
+    let current = loaded.take().filter(|loaded| loaded.stamp == stamp);
+    let mut state = current.map_or_else(|| State::load(means.memory), |loaded| Ok(loaded.state))?;
+    run_what_is_due(means, settings, &mut state, warnings)?;
+    *loaded = Some(Loaded { stamp, state });
+    Ok(())
+}
+
+fn run_what_is_due(means: Means<'_>, settings: &Settings, state: &mut State, warnings: &mut Vec<String>) -> Result<()> {
+    cycle::finish(means, settings, state)?.inspect(|cycle| (means.tell)(&cycle.summary()));
+    *warnings = state.catch_up(means, settings)?;
     loop {
-        let (due, every) = (state.next_due(&settings), settings.every as u64);
+        let (due, every) = (state.next_due(settings), settings.every as u64);
         if due > state.conversation.count {
             return Ok(());
         }
-        let turns = state.conversation.up_to(due, &settings);
+        let turns = state.conversation.up_to(due, settings);
         // A change of settings can put a cycle at turns that are forgotten.
         if turns.is_empty() {
             state.reviewed = due;
@@ -174,7 +190,7 @@ fn tick(means: Means<'_>, warnings: &mut Vec<String>) -> Result<()> {
         } else if due > state.reviewed + every.max(settings.turns as u64) + every - 1 {
             warnings.push(format!("cycles before turn {due} are passed over, since `backlog` is {}", settings.backlog));
         }
-        (means.tell)(&cycle::run(means, &settings, &mut state, turns, Some(due))?.summary());
+        (means.tell)(&cycle::run(means, settings, state, turns, Some(due))?.summary());
     }
 }
 

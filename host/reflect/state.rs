@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::Pending;
 use super::settings::Settings;
-use super::transcript::Reader;
+use super::transcript::{Reader, Stamp};
 use super::{Means, Memory, from_versioned, hook, read_if_there, to_versioned, write_whole};
 use crate::error::usage;
 use crate::model::BaseUrl;
@@ -77,6 +77,11 @@ impl State {
     pub fn load(memory: &Memory) -> Result<Self> {
         let path = memory.path(FILE);
         read_if_there(&path)?.map_or_else(|| Ok(Self::default()), |bytes| from_versioned(&bytes, &path))
+    }
+
+    /// Differs after each save.
+    pub fn stamp(memory: &Memory) -> Option<Stamp> {
+        memory.path(FILE).metadata().ok().as_ref().map(Stamp::of)
     }
 
     pub fn save(&self, memory: &Memory) -> Result<()> {

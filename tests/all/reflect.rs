@@ -168,6 +168,20 @@ fn a_daemon_outlives_its_starter_and_stops_on_request() {
 }
 
 #[test]
+fn a_daemon_goes_on_from_a_cycle_that_was_asked_for_meanwhile() {
+    let mut chat = Chat::new(15, "");
+    let server = ModelServer::start(good_cycle("apples", 15).into_iter().chain(good_cycle("pears", 20)));
+    let _daemon = chat.daemon(&server);
+    chat.wait_for("turns", 15);
+    assert_eq!(chat.reflect(&["once"])["number"], 1);
+    chat.grow_to(16);
+    chat.wait_for("turns", 16);
+    assert_eq!(chat.reflect(&["status"])["cycles"], 1);
+    chat.grow_to(20);
+    chat.wait_for("cycles", 2);
+}
+
+#[test]
 fn a_daemon_starts_for_a_memory_whose_name_looks_like_a_flag() {
     let (chat, server) = (Chat::new(1, ""), ModelServer::start([]));
     Ran::of(&mut chat.with_model(&["start", "--memory=-x"], &server)).exits(0);

@@ -14,8 +14,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use file::Stamp;
+
 use conversation::{Given, Sink};
-use file::{Stamp, Transcript};
+use file::Transcript;
 
 /// The most paths that are followed, and the most files that are read.
 const MAX_FILES: usize = 2000;
