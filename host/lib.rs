@@ -26,6 +26,7 @@
 
 #![warn(missing_docs)]
 
+mod agent;
 mod archive;
 mod batch;
 mod cancel;

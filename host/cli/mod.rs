@@ -1,7 +1,6 @@
 //! The command line. It alone reads the environment, handles signals and prints.
 
 mod adopt;
-mod agents;
 mod args;
 mod check;
 mod completions;

@@ -1,4 +1,4 @@
-//! The skill: where it is installed, what it spares, and that its commands exist.
+//! The skill: where it is installed, and what it spares.
 
 use std::io::Read;
 

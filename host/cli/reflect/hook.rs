@@ -5,8 +5,8 @@ use std::io::Read;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::cli::agents::{Agent, Reach};
-use crate::cli::{Exit, Session, environment};
+use crate::agent::Agent;
+use crate::cli::{Exit, Session, environment, skill};
 use crate::reflect::{Memory, claude, hook};
 
 /// A hook's input holds the whole prompt.
@@ -54,13 +54,9 @@ pub fn before_chat(session: &Session, memory: Result<Memory>, flags: &BeforeChat
 }
 
 pub fn install(session: &Session, memory: &Memory, flags: &Install) -> Result<()> {
-    let reach = if flags.project { Reach::project()? } else { Reach::personal()? };
     // The command has this machine's paths, so it is not for a project's shared settings.
-    let file =
-        Agent::Claude.settings_folder(&reach).join(if flags.project { "settings.local.json" } else { "settings.json" });
-    if let Reach::Project(root) = &reach {
-        crate::cli::skill::refuse_a_way_out(root, &file)?;
-    }
+    let name = if flags.project { "settings.local.json" } else { "settings.json" };
+    let file = skill::site(Agent::Claude, flags.project)?.settings_file(name)?;
     let program = std::env::current_exe().context("cannot find this program")?;
     let command = claude::settings::hook_command(&program, &environment::data_folder()?, &memory.name)?;
     let changed = claude::settings::set_hook(&file, (!flags.remove).then_some(&command))?;
