@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Exit, Session, environment, render, terminal};
 use crate::history::Decision;
 use crate::mission::trial::{self, Progress, Trial};
-use crate::mission::{Recorded, apply};
+use crate::mission::{Mission, Recorded, apply};
 use crate::{evaluation, text, view};
 
 pub fn try_once(session: &Session, description: String, new_segment: bool) -> Result<Exit> {
@@ -16,16 +16,13 @@ pub fn try_once(session: &Session, description: String, new_segment: bool) -> Re
     if new_segment {
         mission.leave_out_untracked()?;
     }
-    let trial = Trial { description, new_segment, ..Trial::default() };
-    let Recorded { experiment, left_alone } =
-        with_progress(trial, |trial| trial::run(&environment::host(0)?, &mission, trial))?;
+    let Recorded { experiment, left_alone } = run_trial(&mission, description, new_segment)?;
     let mut json = view::experiment_json(&experiment);
     if !left_alone.is_empty() {
         json.insert("left_alone".into(), json!(left_alone));
     }
     session.terminal.result(&json, || {
-        let mut out = experiment.result.as_ref().map(render::report).unwrap_or_default();
-        out += &format!("\n{}\nExperiment {}", experiment.summary(), experiment.number);
+        let mut out = format!("{}\nExperiment {}", render::outcome(&experiment), experiment.number);
         out += &match (experiment.commit(), &experiment.effect.advance) {
             (Some(commit), _) => format!(" is commit {}.\n", commit.short()),
             (None, Some(revert)) => format!(
@@ -47,14 +44,16 @@ pub fn try_once(session: &Session, description: String, new_segment: bool) -> Re
     Ok(Exit::success_if(experiment.decision != Decision::Discard))
 }
 
-/// Does `work` with a trial that signals can cancel, and that shows its steps on a terminal.
-pub fn with_progress<T>(trial: Trial, work: impl FnOnce(Trial) -> Result<T>) -> Result<T> {
+/// Signals can cancel it, and it shows its steps on a terminal.
+pub fn run_trial(mission: &Mission, description: String, new_segment: bool) -> Result<Recorded> {
+    let (cancel, host) = (environment::cancel_on_signals()?, environment::host(0)?);
     let bar = Arc::new(LazyLock::new(terminal::spinner));
     let shown = bar.clone();
     let progress: Progress = Arc::new(move |step| shown.set_message(step.to_owned()));
-    let done = work(Trial { cancel: environment::cancel_on_signals()?, progress: Some(progress), ..trial });
+    let trial = Trial { description, new_segment, cancel, progress: Some(progress), ..Trial::default() };
+    let recorded = trial::run(&host, mission, trial);
     LazyLock::get(&bar).inspect(|bar| bar.finish_and_clear());
-    done
+    recorded
 }
 
 pub fn apply(session: &Session) -> Result<Exit> {

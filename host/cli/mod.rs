@@ -1,6 +1,5 @@
 //! The command line. It alone reads the environment, handles signals and prints.
 
-mod adopt;
 mod args;
 mod check;
 mod completions;
@@ -12,7 +11,6 @@ mod foreign;
 mod init;
 mod mcp;
 mod mutators;
-mod openevolve;
 mod reflect;
 mod render;
 mod report;

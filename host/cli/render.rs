@@ -46,6 +46,11 @@ pub fn report(report: &Report) -> String {
     out
 }
 
+/// An experiment's report, if it was evaluated, and then its decision.
+pub fn outcome(experiment: &Experiment) -> String {
+    format!("{}\n{}", experiment.result.as_ref().map(report).unwrap_or_default(), experiment.summary())
+}
+
 pub fn profile(profile: &Profile) -> String {
     let table = match profile {
         Profile::Taken(table) => table,

@@ -8,5 +8,7 @@ pub(super) mod omc;
 pub mod openevolve;
 pub(super) mod paths;
 pub(super) mod protect;
+pub mod scaffold;
 pub mod settings;
+pub mod template;
 pub mod user;

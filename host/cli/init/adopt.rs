@@ -1,15 +1,15 @@
 //! `init --command`: makes a mission of a benchmark that a repository has, and measures its baseline.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
-use super::{Exit, Session, environment, experiments, init, render, trust};
+use super::{GOAL, SETTINGS, Written, measure_baseline};
+use crate::cli::{Exit, Session, environment, render, trust};
 use crate::history::Direction;
 use crate::mission::setup::adopt::{self, Adoption, Judge};
-use crate::mission::trial::{self, Trial};
+use crate::mission::setup::scaffold;
 use crate::{text, view};
 
 #[derive(clap::Args)]
@@ -48,7 +48,8 @@ impl Benchmark {
 
 pub fn adopt(session: &Session, folder: &Path, adoption: &Adoption) -> Result<Exit> {
     let settings = adoption.to_toml();
-    init::refuse_clashes(folder, &[("wasmeval.toml", settings.as_bytes())])?;
+    let mut files = vec![(SETTINGS, settings.as_bytes())];
+    scaffold::refuse_clashes(folder, &files)?;
     let mut mission = session.equip(adopt::preview(folder, adoption)?)?;
     mission.leave_out_untracked()?;
     mission.require_scope()?;
@@ -59,35 +60,24 @@ pub fn adopt(session: &Session, folder: &Path, adoption: &Adoption) -> Result<Ex
     let score =
         adoption.metric.as_ref().map_or("the score".into(), |metric| format!("`{}`", text::one_line(metric, 80)));
     let goal = format!("# Goal\n\nMake {score} {}, and break nothing.\n", adoption.direction.name());
-    let mut files = vec![("wasmeval.toml", settings)];
-    files.extend(folder.join("mission.md").symlink_metadata().is_err().then_some(("mission.md", goal)));
-    for (name, contents) in &files {
-        fs::write(folder.join(name), contents)
-            .with_context(|| format!("cannot write {}", folder.join(name).display()))?;
-    }
-    let names: Vec<_> = files.iter().map(|(name, _)| *name).collect();
-    let location = mission.location().display().to_string();
-    session.terminal.progress(&format!("Wrote {} in {location}. It {}", names.join(" and "), trust::describe(&steps)));
+    files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
+    scaffold::write(folder, &files)?;
+    let written = Written::new(&mission, &files, false, &steps);
+    let names = written.files.join(" and ");
+    session.terminal.progress(&format!("Wrote {names} in {}. It {}", written.folder, trust::describe(&steps)));
     if let Some(warning) = mission.exposed_judges()? {
         session.terminal.note(&format!("warning: {warning}"));
     }
 
-    let trial = Trial { description: "baseline".into(), new_segment: true, ..Trial::default() };
-    let baseline =
-        experiments::with_progress(trial, |trial| trial::run(&environment::host(0)?, &mission, trial))?.experiment;
-    let json = json!({
-        "folder": location,
-        "files": names,
-        "new_repository": false,
-        "trusted": steps,
-        "baseline": view::experiment_json(&baseline),
-    });
+    let baseline = measure_baseline(&mission)?;
+    let mut json = json!(written);
+    json["baseline"] = view::experiment_json(&baseline).into();
     session.terminal.result(&json, || {
         let next = match baseline.passed() {
             true => "After each edit, `wasmeval try -m 'What changed'` keeps it or restores the files.",
             false => "Mend the command or wasmeval.toml, then run `wasmeval try -m baseline --new-segment`.",
         };
-        format!("{}\n{}\n{next}", baseline.result.as_ref().map(render::report).unwrap_or_default(), baseline.summary())
+        format!("{}\n{next}", render::outcome(&baseline))
     });
     Ok(Exit::success_if(baseline.passed()))
 }

@@ -1,0 +1,104 @@
+//! `init`: makes a mission of a template, of a benchmark or of an OpenEvolve task.
+
+mod adopt;
+mod openevolve;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Exit, Session, environment, experiments, trust};
+use crate::history::Experiment;
+use crate::mission::Mission;
+use crate::mission::setup::scaffold::{self, File};
+use crate::mission::setup::template::Template;
+use crate::native::Step;
+
+const SETTINGS: &str = "wasmeval.toml";
+const GOAL: &str = "mission.md";
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// The mission's folder. No file in it is overwritten
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+    /// The language of the evaluator and the candidate
+    #[arg(long, value_name = "LANGUAGE", default_value = "python", ignore_case = true, conflicts_with = "command")]
+    lang: Template,
+    /// Make the mission of this OpenEvolve task: its initial_program.py, evaluator.py and config.yaml
+    #[arg(long, value_name = "TASK", conflicts_with_all = ["command", "lang"])]
+    from_openevolve: Option<PathBuf>,
+    /// Run that task with your own Python, outside the sandbox. Giving it is consent
+    #[arg(long, requires = "from_openevolve")]
+    native: bool,
+    #[command(flatten, next_help_heading = "For a benchmark that you have")]
+    benchmark: adopt::Benchmark,
+}
+
+/// What every form of `init` reports.
+#[derive(Serialize)]
+struct Written<'a> {
+    folder: String,
+    files: Vec<&'a str>,
+    new_repository: bool,
+    trusted: &'a [Step],
+}
+
+impl<'a> Written<'a> {
+    fn new(mission: &Mission, files: &[File<'a>], new_repository: bool, trusted: &'a [Step]) -> Self {
+        let (folder, files) = (mission.location().display().to_string(), files.iter().map(|(name, _)| *name).collect());
+        Self { folder, files, new_repository, trusted }
+    }
+}
+
+pub fn init(session: &Session, args: InitArgs) -> Result<Exit> {
+    if let Some(task) = &args.from_openevolve {
+        return openevolve::init(session, &args.folder, task, args.native);
+    }
+    match args.benchmark.adoption() {
+        Some(adoption) => adopt::adopt(session, &args.folder, &adoption),
+        None => from_template(session, &args.folder, args.lang),
+    }
+}
+
+fn from_template(session: &Session, folder: &Path, template: Template) -> Result<Exit> {
+    let files = template.files();
+    scaffold::refuse_clashes(folder, &files)?;
+    scaffold::write(folder, &files)?;
+    let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
+    // These commands come from this program and at the user's own request, not from a repository.
+    let mission = Mission::find(folder, None)?;
+    let steps = mission.native_steps();
+    if !steps.is_empty() {
+        environment::trust()?.grant(&mission.location(), &steps)?;
+    }
+
+    let written = Written::new(&mission, &files, is_new_repository, &steps);
+    session.terminal.result(&written, || {
+        let git =
+            if is_new_repository { "They are committed in a new git repository" } else { "Commit them when ready" };
+        let mut out = format!("Wrote a mission in {}: {}.\n{git}.\n", written.folder, written.files.join(", "));
+        if let Some(needs) = template.needs() {
+            out += &format!("\nIt needs {needs}.\nIt {}", trust::describe(&steps));
+        }
+        let there = in_folder(folder);
+        let candidate = mission.settings.candidate.as_deref().unwrap_or_default();
+        out + &format!(
+            "\nNext{there}:\n  \
+             wasmeval eval                   judge the files as they are\n  \
+             wasmeval try -m baseline        record that score\n  \
+             wasmeval try -m 'What changed'  after each edit of {candidate}: keep it, or restore it"
+        )
+    });
+    Ok(Exit::Success)
+}
+
+fn measure_baseline(mission: &Mission) -> Result<Experiment> {
+    Ok(experiments::run_trial(mission, "baseline".into(), true)?.experiment)
+}
+
+/// For a sentence that says what to do next.
+fn in_folder(folder: &Path) -> String {
+    if folder == Path::new(".") { String::new() } else { format!(", in {}", folder.display()) }
+}
