@@ -1,19 +1,16 @@
 //! `report`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::json;
 
 use super::{Exit, Session, environment, render};
 use crate::error::usage;
-use crate::history::History;
-use crate::mission::Mission;
 use crate::text::grouped;
-use crate::view::foreign;
-use crate::view::report::{self, Diffs, Format, Model, Output};
+use crate::view::report::{Diffs, Format, Model, Output, Source};
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
@@ -31,24 +28,16 @@ pub struct ReportArgs {
     follow: bool,
 }
 
-enum Source {
-    Mission(Box<Mission>, Diffs),
-    Log(PathBuf),
-}
-
-/// Differs whenever the report would.
-#[derive(PartialEq)]
-enum Stamp {
-    Counts(u64, u64),
-    Files(Vec<(u64, SystemTime)>),
-}
-
 pub fn report(session: &Session, args: ReportArgs) -> Result<Exit> {
-    let mut source = match args.log {
+    let mission;
+    let mut source = match &args.log {
         Some(log) => Source::Log(log),
-        None => Source::Mission(Box::new(session.mission()?), Diffs::default()),
+        None => {
+            mission = session.mission()?;
+            Source::Ledger { repo: mission.repo()?, mission: &mission.name, diffs: Diffs::default() }
+        }
     };
-    let output = Output::new(&args.output.map_or_else(|| source.default_output(), Ok)?)?;
+    let output = Output::new(&args.output.unwrap_or_else(|| source.default_output()))?;
     if matches!(&source, Source::Log(log) if log.canonicalize().is_ok_and(|log| log == output.path)) {
         return Err(usage!("{} is the log itself; name another file", output.path.display()));
     }
@@ -73,7 +62,7 @@ pub fn report(session: &Session, args: ReportArgs) -> Result<Exit> {
 }
 
 /// Writes the report after each change, until a signal. Returns the last model.
-fn follow(session: &Session, source: &mut Source, segment: Option<u64>, output: &Output) -> Result<Model> {
+fn follow(session: &Session, source: &mut Source<'_>, segment: Option<u64>, output: &Output) -> Result<Model> {
     let cancel = environment::cancel_on_signals()?;
     let mut stamp = source.stamp();
     let mut model = source.read(segment, output.format)?;
@@ -102,52 +91,4 @@ fn follow(session: &Session, source: &mut Source, segment: Option<u64>, output: 
         // The run that is followed needs the machine more.
         next = Instant::now() + (started.elapsed() * 9).max(Duration::from_secs(1));
     }
-}
-
-impl Source {
-    /// Beside the ledger a page is in no mission's scope, and in no commit.
-    fn default_output(&self) -> Result<PathBuf> {
-        Ok(match self {
-            Self::Mission(mission, _) => mission.repo()?.storage().join(&mission.name).join("report.html"),
-            Self::Log(_) => "wasmeval-report.html".into(),
-        })
-    }
-
-    fn read(&mut self, segment: Option<u64>, format: Format) -> Result<Model> {
-        match self {
-            Self::Mission(mission, diffs) => {
-                let diffs = (format == Format::Page).then_some((mission.repo()?, diffs));
-                report::of_history(&mission.name, &history(mission)?, segment, diffs)
-            }
-            Self::Log(path) => {
-                // A report is passed on, and the folders above the log are nobody else's business.
-                let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-                let mut model = report::of_log(&name, &foreign::read(path)?);
-                segment.map_or(Ok(()), |segment| model.narrow(segment))?;
-                Ok(model)
-            }
-        }
-    }
-
-    fn stamp(&self) -> Option<Stamp> {
-        match self {
-            Self::Mission(mission, _) => {
-                history(mission).ok().map(|it| Stamp::Counts(it.state.experiments, it.state.segments))
-            }
-            Self::Log(path) => {
-                let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-                Some(Stamp::Files(inside.chain([path.clone()]).filter_map(|file| size_and_time(&file)).collect()))
-            }
-        }
-    }
-}
-
-/// Without recovery, which takes the lock and so could turn a `try` away.
-fn history(mission: &Mission) -> Result<History> {
-    History::read(mission.repo()?, &mission.name)
-}
-
-fn size_and_time(file: &Path) -> Option<(u64, SystemTime)> {
-    let file = file.metadata().ok()?;
-    Some((file.len(), file.modified().ok()?))
 }

@@ -8,9 +8,11 @@ mod ledger;
 mod log;
 mod model;
 mod page;
+mod source;
 mod table;
 
 pub use file::{Format, Output};
 pub use ledger::{Diffs, of_history};
 pub use log::of_log;
 pub use model::Model;
+pub use source::Source;
