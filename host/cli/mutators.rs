@@ -1,15 +1,12 @@
 //! The flags that choose a run's mutator.
 
-use std::path::PathBuf;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::environment;
-use crate::digest::Digest;
 use crate::error::usage;
-use crate::folder;
 use crate::mission::Mission;
 use crate::mission::search::mutators::{self, Choice};
+use crate::model::{BaseUrl, Receipt};
 use crate::mutator::Mutator;
 
 #[derive(clap::Args)]
@@ -26,15 +23,13 @@ pub struct MutatorArgs {
 impl MutatorArgs {
     /// `earlier` is the choice of the run that is resumed, or else the default.
     pub fn choose(&self, mission: &mut Mission, earlier: Choice) -> Result<(Box<dyn Mutator>, Choice)> {
-        // Not parsed by clap, whose error would repeat a URL with a password in it.
-        let typed = self.base_url.as_deref().map(str::parse).transpose();
-        let typed = typed.map_err(|fault| usage!("--base-url: {fault}"))?;
+        let typed = base_url(self.base_url.as_deref())?;
         let choice = Choice { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
         if let Some(url) = &choice.base_url {
-            let (folder, receipt) = receipt(mission, &choice)?;
+            let receipt =
+                Receipt::new(&environment::cache_folder()?, &mission.location(), choice.model.as_deref(), url);
             if self.base_url.is_some() {
-                let written = folder::create_private(&folder).and_then(|()| std::fs::write(&receipt, ""));
-                written.with_context(|| format!("cannot write {}", receipt.display()))?;
+                receipt.write()?;
             } else if !receipt.exists() {
                 return Err(usage!(
                     "the run was started with --base-url {url}; if you trust that server, give it again"
@@ -45,10 +40,7 @@ impl MutatorArgs {
     }
 }
 
-/// A file that shows that this user typed the choice, and its folder. A ledger may be somebody else's.
-fn receipt(mission: &Mission, choice: &Choice) -> Result<(PathBuf, PathBuf)> {
-    let (location, choice) = (mission.location(), serde_json::to_vec(choice)?);
-    let folder = environment::cache_folder()?.join("endpoints");
-    let file = folder.join(Digest::of_parts([location.as_os_str().as_encoded_bytes(), &choice]).to_string());
-    Ok((folder, file))
+/// Not parsed by clap, whose error would repeat a URL with a password in it.
+pub fn base_url(flag: Option<&str>) -> Result<Option<BaseUrl>> {
+    flag.map(str::parse).transpose().map_err(|fault| usage!("--base-url: {fault}"))
 }

@@ -3,6 +3,7 @@
 mod catalog;
 mod endpoint;
 mod failure;
+mod receipt;
 mod secrets;
 mod transport;
 mod wire;
@@ -15,6 +16,7 @@ use anyhow::Result;
 
 pub use catalog::{Catalog, Entries, Wish};
 pub use endpoint::BaseUrl;
+pub use receipt::Receipt;
 pub use secrets::Secrets;
 
 use crate::cancel::Cancel;

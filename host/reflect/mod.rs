@@ -18,7 +18,7 @@ pub mod rules;
 mod settings;
 pub mod shelf;
 mod state;
-pub mod transcript;
+mod transcript;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -44,11 +44,11 @@ const VERSION: u64 = 1;
 /// All that one agent has learnt, in a folder that only its user can read.
 pub struct Memory {
     pub name: String,
-    pub folder: PathBuf,
+    folder: PathBuf,
     /// The folder of the user's `config.toml`.
-    pub user_settings: Option<PathBuf>,
+    user_settings: Option<PathBuf>,
     /// For the model's key.
-    pub environment: Vec<(OsString, OsString)>,
+    environment: Vec<(OsString, OsString)>,
 }
 
 /// What work on a memory needs.
@@ -62,11 +62,25 @@ pub struct Means<'a> {
 }
 
 impl Memory {
-    pub fn path(&self, name: &str) -> PathBuf {
+    /// The memory of that name under `data`, which need not exist yet.
+    pub fn new(
+        name: &str,
+        data: &Path,
+        user_settings: Option<PathBuf>,
+        environment: Vec<(OsString, OsString)>,
+    ) -> Result<Self> {
+        // The name goes into a path, and into the hook's shell command.
+        if name.is_empty() || name.len() > 100 || !name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it)) {
+            return Err(usage!("`{name}` cannot name a memory; use letters, digits, - and _"));
+        }
+        Ok(Self { name: name.to_owned(), folder: data.join("memories").join(name), user_settings, environment })
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
 
-    pub fn create(&self) -> Result<()> {
+    fn create(&self) -> Result<()> {
         let unwritable = |error| usage!("cannot create {}: {error}; set WASMEVAL_DATA_DIR", self.folder.display());
         folder::create_private(&self.folder).map_err(unwritable)
     }

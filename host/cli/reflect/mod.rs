@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use super::{Exit, Session, environment};
+use super::{Exit, Session, environment, mutators};
 use crate::error::usage;
 use crate::reflect::cycle::{self, Outcome};
 use crate::reflect::rulebook::{self, Change};
@@ -104,12 +104,7 @@ enum RulesCommand {
 }
 
 pub fn memory(name: &str) -> Result<Memory> {
-    if name.is_empty() || name.len() > 100 || !name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it)) {
-        return Err(usage!("`{name}` cannot name a memory; use letters, digits, - and _"));
-    }
-    let folder = environment::data_folder()?.join("memories").join(name);
-    let (user_settings, environment) = (environment::settings_folder(), std::env::vars_os().collect());
-    Ok(Memory { name: name.to_owned(), folder, user_settings, environment })
+    Memory::new(name, &environment::data_folder()?, environment::settings_folder(), std::env::vars_os().collect())
 }
 
 pub fn reflect(session: &Session, args: ReflectArgs) -> Result<Exit> {
@@ -120,9 +115,7 @@ pub fn reflect(session: &Session, args: ReflectArgs) -> Result<Exit> {
     } else if has_choices && !matches!(command, ReflectCommand::Once | ReflectCommand::Start { .. }) {
         return Err(usage!("--transcript, --model and --base-url are for `reflect once` and `reflect start`"));
     }
-    // Not parsed by clap, whose error would repeat a URL with a password in it.
-    let base_url =
-        args.base_url.as_deref().map(str::parse).transpose().map_err(|fault| usage!("--base-url: {fault}"))?;
+    let base_url = mutators::base_url(args.base_url.as_deref())?;
     let transcripts = args.transcripts.iter().map(std::path::absolute).collect::<Result<_, _>>();
     let choices =
         Choices { transcripts: transcripts.context("cannot find a transcript")?, model: args.model, base_url };
