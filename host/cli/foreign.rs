@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::args::LogArgs;
-use super::{Exit, Session, render, views};
+use super::{Exit, Session, render};
 use crate::error::usage;
 use crate::history::Writer;
 use crate::text::{self, number};
@@ -47,17 +47,17 @@ fn describe(summary: &Summary) -> String {
     let mut rows = vec![("log", format!("{source}, in the form of {}; unverified", summary.tool.name()))];
     rows.push(("tried", counts(&summary.counts)));
     rows.extend(summary.warnings.iter().map(|warning| ("warning", warning.clone())));
-    let mut out = views::labelled(rows);
+    let mut out = render::labelled(rows);
     for SegmentSummary { segment, counts: own, standing } in &summary.segments {
         let name = standing.name.as_ref().map(|name| format!(": {}", text::one_line(name, 90))).unwrap_or_default();
         let mut rows = vec![("segment", format!("{segment}{name}")), ("metric", metric(standing))];
         rows.extend((summary.segments.len() > 1).then(|| ("tried", counts(own))));
         rows.extend(standing.baseline.map(|baseline| ("baseline", number(baseline))));
         rows.push(match standing.best.zip(standing.best_run) {
-            Some((best, run)) => ("best", format!("{}, run {run}", views::against(best, standing.baseline))),
+            Some((best, run)) => ("best", format!("{}, run {run}", render::against(best, standing.baseline))),
             None => ("best", "nothing with a value was kept".into()),
         });
-        out += &format!("\n{}", views::labelled(rows));
+        out += &format!("\n{}", render::labelled(rows));
     }
     out
 }
@@ -147,7 +147,7 @@ pub fn show(session: &Session, Imported { source, log, .. }: &Imported, wanted: 
         facts.extend(row.commit.as_ref().map(|commit| ("commit", line(commit))));
         facts.extend(row.time.map(|time| ("time", time.to_string())));
         format!("Run {wanted}, in segment {segment} of {}, unverified\n", line(source))
-            + &views::labelled(facts)
+            + &render::labelled(facts)
             + &render::quoted("description", &row.description)
             + &render::quoted("notes", &row.notes.as_ref().map(|notes| format!("{notes:#}")).unwrap_or_default())
     });

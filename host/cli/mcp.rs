@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::terminal::Terminal;
-use super::{Exit, Session, environment};
+use super::{Exit, Session, environment, equip};
 use crate::mcp::{self, Dialect, Setting};
 
 #[derive(clap::Args)]
@@ -24,9 +23,7 @@ pub fn serve(session: &Session, args: McpArgs) -> Result<Exit> {
         mission: session.mission.clone(),
         host: Box::new(|| environment::host(0)),
         memory: Box::new(move || super::reflect::memory(&args.memory)),
-        equip: Box::new(move |mission| {
-            Session { terminal: Terminal::new(false), mission: None, allow_native }.equip(mission)
-        }),
+        equip: Box::new(move |mission| equip(mission, allow_native)),
     })?;
     Ok(Exit::Success)
 }

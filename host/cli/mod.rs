@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod completions;
 mod demo;
+mod doctor;
 mod environment;
 mod eval;
 mod experiments;
@@ -18,6 +19,7 @@ mod run;
 mod runtimes;
 mod skill;
 mod terminal;
+mod transfer;
 mod trust;
 mod verify;
 mod views;
@@ -78,12 +80,16 @@ impl Session {
         self.equip(Mission::find(".".as_ref(), self.mission.as_deref())?)
     }
 
-    /// Gives a mission what its user provides.
-    fn equip(&self, mut mission: Mission) -> Result<Mission> {
-        mission.user_settings = environment::settings_folder();
-        mission.machine = Some(environment::machine(self.allow_native)?);
-        Ok(mission)
+    fn equip(&self, mission: Mission) -> Result<Mission> {
+        equip(mission, self.allow_native)
     }
+}
+
+/// Gives a mission what its user provides.
+fn equip(mut mission: Mission, allow_native: bool) -> Result<Mission> {
+    mission.user_settings = environment::settings_folder();
+    mission.machine = Some(environment::machine(allow_native)?);
+    Ok(mission)
 }
 
 /// Runs the program with the process's arguments.
@@ -116,13 +122,13 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Report(args) => report::report(session, args),
         Command::Check(args) => check::check(session, args),
         Command::Verify(args) => verify::verify(session, args),
-        Command::Export { file } => verify::export(session, &file),
-        Command::Import { file } => verify::import(session, &file),
+        Command::Export { file } => transfer::export(session, &file),
+        Command::Import { file } => transfer::import(session, &file),
         Command::Mcp(args) => mcp::serve(session, args),
         Command::Reflect(args) => reflect::reflect(session, args),
         Command::Skill(command) => skill::skill(session, command),
         Command::Runtime(command) => runtimes::runtime(session, command),
-        Command::Doctor => runtimes::doctor(session),
+        Command::Doctor => doctor::doctor(session),
         Command::Completions { shell } => completions::completions(shell),
         Command::Supervise => supervisor::serve().map(|()| Exit::Success),
         Command::CompileGuest { layout, cpu_seconds } => compiler::serve(layout, cpu_seconds).map(Exit::success_if),

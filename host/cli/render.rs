@@ -113,3 +113,14 @@ pub fn path(path: &std::path::Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
+
+pub fn labelled(rows: Vec<(&str, String)>) -> String {
+    rows.into_iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
+
+/// A score, with its change from the baseline.
+pub fn against(score: f64, baseline: Option<f64>) -> String {
+    let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
+    let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
+    number(score) + &change.unwrap_or_default()
+}

@@ -70,7 +70,7 @@ pub fn describe(status: &Status) -> String {
     rows.extend(status.baseline.map(|baseline| ("baseline", number(baseline))));
     match (status.best_experiment, status.best) {
         (Some(experiment), Some(best)) => {
-            rows.push(("best", format!("{}, experiment {experiment}", against(best, status.baseline))));
+            rows.push(("best", format!("{}, experiment {experiment}", render::against(best, status.baseline))));
         }
         (Some(experiment), None) => rows.push(("best", format!("experiment {experiment}, which has no score"))),
         (None, _) => rows.extend((*runs > 0).then(|| ("best", "nothing has passed yet".into()))),
@@ -81,18 +81,7 @@ pub fn describe(status: &Status) -> String {
         rows.push(("spent", format!("{} tokens{cost}", text::grouped(*tokens))));
     }
     rows.extend(status.imported.as_ref().map(|imported| ("imported", foreign::brief(imported))));
-    labelled(rows)
-}
-
-pub fn labelled(rows: Vec<(&str, String)>) -> String {
-    rows.into_iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
-}
-
-/// A score, with its change from the baseline.
-pub fn against(score: f64, baseline: Option<f64>) -> String {
-    let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
-    let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
-    number(score) + &change.unwrap_or_default()
+    render::labelled(rows)
 }
 
 fn describe_run(RunState { run, iteration, end, error, .. }: &RunState, busy: bool) -> String {

@@ -1,7 +1,6 @@
 //! Rules, cycles and the daemon as text for people.
 
-use crate::cli::render::quoted;
-use crate::cli::views::labelled;
+use crate::cli::render::{labelled, quoted};
 use crate::reflect::daemon::Status;
 use crate::reflect::record::Cycle;
 use crate::reflect::rulebook::{Difference, Listing};
