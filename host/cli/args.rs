@@ -243,7 +243,7 @@ pub struct BatchArgs {
     #[arg(long, value_name = "PROBLEMS", aliases = ["problem_file", "problem-file"], conflicts_with_all = ["evaluator", "runner", "candidate"])]
     pub humaneval: Option<PathBuf>,
     /// The k of pass@k
-    #[arg(long, value_name = "K", value_delimiter = ',', default_value = "1,10,100", value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "K", requires = "humaneval", value_delimiter = ',', default_value = "1,10,100", value_parser = value_parser!(u64).range(1..))]
     pub k: Vec<u64>,
     /// The evaluator
     #[arg(long, value_name = "FILE")]

@@ -52,6 +52,7 @@ fn it_writes_human_evals_files_and_figures() {
     }));
     assert_eq!(project.read("samples_results.jsonl"), expected);
     project.run(&[&command[..], &["--output", "./samples"]].concat()).is_refused(&["would replace"]);
+    project.run(&["batch", "samples", "--k", "1"]).is_refused(&["--humaneval"]);
     project.write("samples_results.jsonl", &expected[..expected.len() / 2]);
     assert_eq!(
         (project.json(&[&command[..], &["--resume"]].concat()), project.read("samples_results.jsonl")),
