@@ -46,6 +46,11 @@ pub fn report(report: &Report) -> String {
     out
 }
 
+/// An experiment's report, if it was evaluated, and then its decision.
+pub fn outcome(experiment: &Experiment) -> String {
+    format!("{}\n{}", experiment.result.as_ref().map(report).unwrap_or_default(), experiment.summary())
+}
+
 pub fn profile(profile: &Profile) -> String {
     let table = match profile {
         Profile::Taken(table) => table,
@@ -107,4 +112,15 @@ pub fn row_header() -> String {
 pub fn path(path: &std::path::Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+pub fn labelled(rows: Vec<(&str, String)>) -> String {
+    rows.into_iter().map(|(label, value)| format!("{label:<11}{value}\n")).collect()
+}
+
+/// A score, with its change from the baseline.
+pub fn against(score: f64, baseline: Option<f64>) -> String {
+    let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
+    let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
+    number(score) + &change.unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::support::source;
 
 /// Each uses only those before it, and the small modules, which use none of these.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "sandbox",
     "embedding",
     "native",
@@ -20,6 +20,7 @@ const LAYERS: [&str; 16] = [
     "view",
     "mission",
     "batch",
+    "agent",
     "reflect",
     "mcp",
     "cli",

@@ -168,6 +168,27 @@ fn a_daemon_outlives_its_starter_and_stops_on_request() {
 }
 
 #[test]
+fn a_daemon_goes_on_from_a_cycle_that_was_asked_for_meanwhile() {
+    let mut chat = Chat::new(15, "");
+    let server = ModelServer::start(good_cycle("apples", 15).into_iter().chain(good_cycle("pears", 20)));
+    let _daemon = chat.daemon(&server);
+    chat.wait_for("turns", 15);
+    assert_eq!(chat.reflect(&["once"])["number"], 1);
+    chat.grow_to(16);
+    chat.wait_for("turns", 16);
+    assert_eq!(chat.reflect(&["status"])["cycles"], 1);
+    chat.grow_to(20);
+    chat.wait_for("cycles", 2);
+}
+
+#[test]
+fn a_daemon_starts_for_a_memory_whose_name_looks_like_a_flag() {
+    let (chat, server) = (Chat::new(1, ""), ModelServer::start([]));
+    Ran::of(&mut chat.with_model(&["start", "--memory=-x"], &server)).exits(0);
+    assert_eq!(chat.reflect(&["stop", "--memory=-x"])["stopped"], true);
+}
+
+#[test]
 fn too_few_turns_are_counted_before_any_model_is_needed() {
     let mut chat = Chat::new(11, "");
     let once = |chat: &Chat| chat.project.run(&["reflect", "--transcript", "chat.jsonl"]);
@@ -340,6 +361,16 @@ fn the_installed_hook_serves_the_rules_and_never_blocks_a_chat() {
     assert_eq!(chat.reflect(&["beforeChat", "--system", "Be good."])["system"], format!("Be good.\n\n{}", chat.hook()));
     chat.reflect(&["install", "--remove"]);
     assert_eq!(serde_json::from_str::<Value>(&chat.project.read(file)).unwrap(), json!({"model": "opus"}));
+}
+
+#[test]
+fn a_link_to_nothing_does_not_lead_the_hook_out_of_a_project() {
+    let project = Project::empty();
+    project.git(&["init", "-q"]);
+    let outside = project.beside("outside.json");
+    std::os::unix::fs::symlink(&outside, project.at(".claude").path("settings.local.json")).unwrap();
+    project.run(&["reflect", "install", "--project"]).is_refused(&["out of the project"]);
+    assert!(!outside.exists());
 }
 
 #[test]

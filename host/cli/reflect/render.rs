@@ -1,9 +1,8 @@
 //! Rules, cycles and the daemon as text for people.
 
-use crate::cli::render::quoted;
-use crate::cli::views::labelled;
-use crate::reflect::cycle::Cycle;
+use crate::cli::render::{labelled, quoted};
 use crate::reflect::daemon::Status;
+use crate::reflect::record::Cycle;
 use crate::reflect::rulebook::{Difference, Listing};
 use crate::reflect::rules::Rule;
 use crate::reflect::shelf::Version;

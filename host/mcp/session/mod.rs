@@ -1,20 +1,33 @@
 //! A session, as one call finds it: its files, its state and its mission.
 
+mod experiments;
+mod notes;
+pub mod opencode_log;
+pub mod pi_log;
+mod place;
+mod standing;
+mod state;
+pub mod target;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
+pub use experiments::{Ran, Timeouts};
+pub use place::Place;
+pub use standing::Standing;
+pub use state::{Failure, Logged, Run, State, Status};
+
+use super::config::Config;
 use super::layout::{LOG, Layout};
 use super::log::Log;
-use super::state::{Config, Run, State, Status};
-use super::{Answer, Call, Dialect, notes, target};
+use super::{Answer, Call, Dialect};
 use crate::error::usage;
-use crate::history::Repo;
 use crate::mission::{Mission, trial};
-use crate::{stored, text};
+use crate::text;
 
 pub struct Session<'a> {
     pub call: &'a Call,
@@ -22,56 +35,8 @@ pub struct Session<'a> {
     pub log: Log,
     pub state: State,
     pub mission: Mission,
-    pub warnings: Vec<String>,
     state_file: PathBuf,
     _lock: File,
-}
-
-/// What the host has measured in the segment.
-#[derive(Default)]
-pub struct Standing {
-    pub baseline: Option<f64>,
-    pub best: Option<f64>,
-    pub best_run: Option<String>,
-    pub gain_percent: Option<f64>,
-}
-
-/// All that can be found before there is a session.
-pub struct Place {
-    pub layout: Layout,
-    pub repo: Repo,
-    pub state_file: PathBuf,
-}
-
-impl Place {
-    pub fn find(call: &Call) -> Result<Self> {
-        let layout = Layout::find(&call.setting)?;
-        let folder = layout.folder.path.canonicalize()?;
-        let repo = Repo::discover(&folder)?;
-        let repo =
-            repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
-        Ok(Self { state_file: State::path(&repo, &folder, layout.dialect), layout, repo })
-    }
-
-    /// Keeps other servers out until the call ends.
-    fn lock(&self, call: &Call) -> Result<File> {
-        let storage = self.state_file.parent().unwrap_or(&self.state_file);
-        std::fs::create_dir_all(storage).with_context(|| format!("cannot create {}", storage.display()))?;
-        let on_wait = || (call.progress)("waiting for another server's call");
-        stored::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
-    }
-
-    pub fn mission_of(&self, call: &Call, state: &State) -> Result<Mission> {
-        (call.setting.equip)(target::mission(&self.layout.folder.path, &state.config, state.command.as_deref(), false)?)
-    }
-
-    /// The mission of a session that names no command.
-    fn default_mission(&self, call: &Call) -> Result<Option<String>> {
-        let folder = &self.layout.folder.path;
-        let Some(name) = &call.setting.mission else { return Ok(target::is_mission(folder).then(|| ".".into())) };
-        Mission::find(folder, Some(name))?;
-        Ok(Some(shlex::try_quote(name)?.into_owned()))
-    }
 }
 
 impl<'a> Session<'a> {
@@ -96,9 +61,7 @@ impl<'a> Session<'a> {
         let mut session = match under_way {
             Some((kept, mission, command)) => {
                 let mut state = State::new(config, command, kept.tree);
-                state
-                    .news
-                    .push("an experiment is under way, so the baseline is the last keep and not your edit".into());
+                state.warn("an experiment is under way, so the baseline is the last keep and not your edit".into());
                 Self::new(call, place, lock, log, state, mission)
             }
             None => Self::begin(call, place, lock, log, config)?,
@@ -128,22 +91,21 @@ impl<'a> Session<'a> {
         }
         mission.leave_out_untracked()?;
         state = State::new(state.config, state.command, trial::start(&mission)?);
-        state.news.push("files in scope were committed while no server ran, so they are the new baseline".into());
+        state.warn("files in scope were committed while no server ran, so they are the new baseline".into());
         Log::read(&place.layout)?.begin(&place.layout, &state.config)?;
         state.save(&place.state_file)
     }
 
     fn new(call: &'a Call, place: Place, lock: File, log: Log, state: State, mission: Mission) -> Self {
         let Place { layout, state_file, .. } = place;
-        Self { call, layout, log, state, mission, warnings: Vec::new(), state_file, _lock: lock }
+        Self { call, layout, log, state, mission, state_file, _lock: lock }
     }
 
     /// The session that is under way, or else one that goes on from the log or the mission here.
     pub fn open(call: &'a Call) -> Result<Self> {
         let place = Place::find(call)?;
         let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
-        // After a checkout or a pull, the log may be that of another session.
-        let mut session = match (State::load(&place.state_file)?.filter(|state| log.belongs_to(state)), &log.config) {
+        let mut session = match (place.state_of(&log)?, &log.config) {
             (Some(state), _) => {
                 let mission = place.mission_of(call, &state)?;
                 Self::new(call, place, lock, log, state, mission)
@@ -152,7 +114,7 @@ impl<'a> Session<'a> {
                 let (config, file) = (config.clone(), place.layout.path(LOG));
                 let mut session = Self::begin(call, place, lock, log, config)?;
                 session.state.unverified = session.log.rows.len();
-                session.warnings.push(format!(
+                session.state.warn(format!(
                     "this goes on from {file}, whose scores are unverified; the files as they are now are the baseline"
                 ));
                 session
@@ -180,12 +142,12 @@ impl<'a> Session<'a> {
         let mission = (call.setting.equip)(mission)?;
         config.require_agreement(&mission)?;
         let mut state = State::new(config, command, trial::start(&mission)?);
-        state.news.extend(mission.exposed_judges()?);
+        state.warnings.extend(mission.exposed_judges()?);
         Ok(Self::new(call, place, lock, log, state, mission))
     }
 
     /// Makes `command` the segment's benchmark.
-    pub fn adopt(&mut self, command: &str) -> Result<()> {
+    fn adopt(&mut self, command: &str) -> Result<()> {
         let is_untouched = trial::start(&self.mission)? == self.state.start;
         let mission = target::mission(&self.layout.folder.path, &self.state.config, Some(command), false)?;
         self.state.config.require_agreement(&mission)?;
@@ -194,12 +156,14 @@ impl<'a> Session<'a> {
         if is_untouched {
             self.state.start = trial::start(&self.mission)?;
         }
-        self.warnings.extend(self.mission.exposed_judges()?);
+        if let Some(warning) = self.mission.exposed_judges()? {
+            self.state.warn(warning);
+        }
         (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
         self.save()
     }
 
-    pub fn open_log_segment(&mut self) -> Result<()> {
+    fn open_log_segment(&mut self) -> Result<()> {
         self.log.begin(&self.layout, &self.state.config)?;
         self.state.unverified = 0;
         match self.layout.dialect {
@@ -208,7 +172,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    pub fn save(&self) -> Result<()> {
+    fn save(&self) -> Result<()> {
         self.state.save(&self.state_file)
     }
 
@@ -225,8 +189,7 @@ impl<'a> Session<'a> {
     pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
-            self.warnings
-                .push(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
+            self.state.warn(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
         }
     }
 
@@ -243,7 +206,7 @@ impl<'a> Session<'a> {
     pub fn status_of(&mut self, run: &Run, claimed: Status) -> Status {
         let status = run.status(claimed);
         if status != claimed {
-            self.warnings.push(format!("it is logged as `{}`, because {}", status.name(), run.reason));
+            self.state.warn(format!("it is logged as `{}`, because {}", status.name(), run.reason));
         }
         status
     }
@@ -255,39 +218,8 @@ impl<'a> Session<'a> {
     }
 
     pub fn answer(mut self, prose: Option<String>, fields: Value) -> Result<Answer> {
-        self.warnings.append(&mut self.state.news);
+        let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;
-        Ok(Answer { prose, fields, warnings: self.warnings })
-    }
-}
-
-impl Standing {
-    pub fn of(state: &State, mission: &Mission) -> Result<Self> {
-        let (history, branch) = (mission.history()?, mission.repo()?.head()?.branch);
-        let Some(line) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
-            return Ok(Self::default());
-        };
-        let baseline = line.baseline.filter(|baseline| baseline.passed).map_or(state.baseline, |mark| mark.score);
-        let best = line.best().and_then(|best| best.score);
-        let best_run = state.best_run.clone().filter(|(_, tree)| line.best().is_some_and(|best| best.tree == *tree));
-        let gain = |(best, baseline): (f64, f64)| 100.0 * line.segment.direction.gain(best, baseline) / baseline.abs();
-        let gain_percent = best.zip(baseline).map(gain).filter(|gain| gain.is_finite());
-        Ok(Self { baseline, best, best_run: best_run.map(|(id, _)| id), gain_percent })
-    }
-}
-
-impl Config {
-    fn of(mission: &Mission) -> Self {
-        let metric_name = mission.settings.metric.clone().unwrap_or_else(|| "score".into());
-        Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction, ..Self::default() }
-    }
-
-    /// A mission of the user's is used as it is, so the log must not say otherwise.
-    fn require_agreement(&self, mission: &Mission) -> Result<()> {
-        let (name, direction) = (&mission.name, mission.settings.direction);
-        if direction == self.direction {
-            return Ok(());
-        }
-        Err(usage!("in the mission `{name}`, {} is better; call init_experiment with that direction", direction.name()))
+        Ok(Answer { prose, fields, warnings })
     }
 }

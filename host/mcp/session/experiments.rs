@@ -3,20 +3,29 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
 
-use super::session::Session;
 use super::state::{Run, Status};
-use super::tools::Timeouts;
-use super::{Dialect, opencode, pi, target};
+use super::{Session, opencode_log, pi_log, target};
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, Report};
 use crate::history::{Decision, Experiment, Id};
+use crate::mcp::Dialect;
 use crate::mission::trial::{self, Trial, Wish};
 use crate::mission::{Mission, Recorded};
 use crate::sandbox::Outcome;
 
 /// What pi's "no timeout" becomes.
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Timeouts {
+    /// For each run of the command. The default is 600.
+    pub timeout_seconds: Option<f64>,
+    /// For the checks. The default is 300.
+    pub checks_timeout_seconds: Option<f64>,
+}
 
 pub struct Ran {
     pub run: Run,
@@ -82,13 +91,13 @@ impl Session<'_> {
         if trial::start(&self.mission)? == tree {
             return Ok(());
         }
-        self.warnings.push(format!(
+        self.state.warn(format!(
             "run {} was logged as `keep` but never given to keep_experiment, so it counts as discarded; \
              `git restore --source {tree} FILE` brings its files back",
             run.id
         ));
         self.state.remember(Run { kept: Some(false), ..run });
-        opencode::amend_log(self, &self.commit()?)
+        opencode_log::amend(self, &self.commit()?)
     }
 
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
@@ -171,7 +180,7 @@ impl Session<'_> {
         self.state.was_refused = false;
         self.warn_of(&left_alone);
         if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
-            self.warnings.push(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
+            self.state.warn(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
         }
         Ok(experiment)
     }
@@ -223,7 +232,7 @@ impl Session<'_> {
             return Ok(());
         }
         if self.state.segment.take().is_some() {
-            self.warnings.push(format!("a new segment began, because {}", line.segment.reason));
+            self.state.warn(format!("a new segment began, because {}", line.segment.reason));
             (self.state.baseline, self.state.best_run) = (None, None);
             self.open_log_segment()?;
         }
@@ -236,7 +245,7 @@ impl Session<'_> {
                 self.note_best(run, tree);
                 let repo = self.mission.repo()?;
                 if repo.changed_paths()?.iter().any(|path| self.mission.is_in_scope(path)) {
-                    self.warnings.push("this is a baseline, so its uncommitted edits were not judged".into());
+                    self.state.warn("this is a baseline, so its uncommitted edits were not judged".into());
                 }
             }
             Some(baseline) => {
@@ -258,18 +267,18 @@ impl Session<'_> {
     }
 
     /// Logs a run that the host has kept or discarded by itself.
-    pub fn log_whole(&mut self, ran: &Ran, description: &str, commit_before: &str) -> Result<Status> {
+    pub fn log_whole(&mut self, ran: &Ran, description: &str, commit_before: &str) -> Result<()> {
         let status = ran.run.status(if ran.run.kept == Some(true) { Status::Keep } else { Status::Discard });
         match self.layout.dialect {
-            Dialect::Opencode => opencode::log_whole(self, ran, status, description, commit_before)?,
-            Dialect::Pi => pi::log_whole(self, &ran.run, status, description)?,
+            Dialect::Opencode => opencode_log::append_whole(self, ran, status, description, commit_before),
+            Dialect::Pi => pi_log::append_whole(self, &ran.run, status, description),
         }
-        Ok(status)
     }
 
     fn warn_of(&mut self, left_alone: &[String]) {
-        self.warnings
-            .extend(left_alone.iter().map(|path| format!("{path} was edited meanwhile, and is left as it is")));
+        for path in left_alone {
+            self.state.warn(format!("{path} was edited meanwhile, and is left as it is"));
+        }
     }
 }
 

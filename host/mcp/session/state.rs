@@ -11,11 +11,12 @@ use anyhow::{Context, Result};
 use rmcp::schemars::{self, JsonSchema};
 use serde::{Deserialize, Serialize};
 
-use super::Dialect;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::evaluation::Report;
-use crate::history::{Direction, Id, Repo};
+use crate::history::{Id, Repo};
+use crate::mcp::Dialect;
+use crate::mcp::config::Config;
 use crate::mission::trial::Measured;
 use crate::sandbox::Outcome;
 use crate::stored::{self, read_if_there};
@@ -23,24 +24,6 @@ use crate::stored::{self, read_if_there};
 const VERSION: u64 = 1;
 /// How many of the latest runs can still be logged.
 const RUNS: usize = 200;
-
-/// The arguments of `init_experiment`. The aliases are pi's names in its log.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Config {
-    pub name: String,
-    #[serde(alias = "metricName")]
-    pub metric_name: String,
-    #[serde(alias = "metricUnit")]
-    pub metric_unit: Option<String>,
-    pub direction: Direction,
-    pub command: Option<String>,
-    pub checks_command: Option<String>,
-    pub branch: Option<String>,
-    pub files_in_scope: Option<Vec<String>>,
-    pub protect: Option<Vec<String>>,
-    pub candidate: Option<String>,
-}
 
 #[derive(Serialize, Deserialize)]
 pub struct State {
@@ -65,8 +48,8 @@ pub struct State {
     pub measured: Option<(String, Measured)>,
     /// Whether the latest attempt to measure was refused.
     pub was_refused: bool,
-    /// What the next answer has to tell.
-    pub news: Vec<String>,
+    /// For the next answer. They are stored, since a refusal carries none.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -175,7 +158,7 @@ impl State {
             runs: VecDeque::new(),
             measured: None,
             was_refused: false,
-            news: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -196,6 +179,12 @@ impl State {
     pub fn save(&self, path: &Path) -> Result<()> {
         stored::replace_file(path, &serde_json::to_vec(self)?)
             .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
     pub fn run(&self, id: &str) -> Option<&Run> {
