@@ -1,4 +1,4 @@
-//! Reads the turns of a chat from its transcripts as they grow. See docs/transcripts.md.
+//! Reads the turns of a chat from its transcripts as they grow. See docs/reflect.md.
 
 mod conversation;
 mod file;
