@@ -21,8 +21,8 @@ pub fn apply(parent: &Tree, edits: &Edits) -> Result<Tree, String> {
     let mut files: BTreeMap<String, Blob> =
         parent.files().into_iter().filter(|(path, _)| !edits.contains_key(path)).collect();
     files.extend(edits.iter().filter_map(|(path, blob)| Some((path.clone(), blob.clone()?))));
-    let mut folders = files.keys().flat_map(|path| folder::ancestors(path));
-    if let Some(path) = folders.find(|folder| files.contains_key(*folder)) {
+    let clash = files.keys().flat_map(|path| folder::ancestors(path)).find(|folder| files.contains_key(*folder));
+    if let Some(path) = clash {
         return Err(format!("the proposal makes `{}` both a file and a folder", shown(path)));
     } else if files.len() > MAX_FILES || files.values().map(|blob| blob.bytes().len() as u64).sum::<u64>() > MAX_BYTES {
         return Err("the proposal takes the files in scope past 1 GiB or 100,000 files".into());
