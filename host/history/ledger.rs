@@ -48,12 +48,14 @@ pub struct Ledger {
     pub path: PathBuf,
     pub end: End,
     file: Option<File>,
+    /// The lines before `end` that are not in the file yet.
+    unwritten: Vec<u8>,
 }
 
 impl Ledger {
     /// A ledger that is known to be sound up to `end`.
     pub fn at(path: PathBuf, end: End) -> Self {
-        Self { path, end, file: None }
+        Self { path, end, file: None, unwritten: Vec::new() }
     }
 
     /// Reads a ledger from its start. A last line without its newline is an unfinished write, which
@@ -107,6 +109,10 @@ impl Ledger {
 
     pub fn record_at(&self, offset: u64) -> Result<Record> {
         let read = || -> Result<Record> {
+            if let Some(start) = offset.checked_sub(self.written()).filter(|_| offset < self.end.offset) {
+                let line = self.unwritten[start as usize..].split(|byte| *byte == b'\n').next();
+                return Ok(serde_json::from_slice(line.unwrap_or_default())?);
+            }
             let mut file = File::open(&self.path)?;
             file.seek(SeekFrom::Start(offset))?;
             let mut line = Vec::new();
@@ -138,20 +144,32 @@ impl Ledger {
         Ok(())
     }
 
-    /// Returns the offset of the new line.
-    pub fn append(&mut self, record: &Record, sync: bool) -> Result<u64> {
-        let (json, mut sum) = (serde_json::to_string(record)?, self.end.sum.clone());
-        let line = seal(&json[..json.len() - 1], &mut sum);
-        let mut file = self.file.as_ref().context("the ledger is not open for writing")?;
-        let written = file.write_all(line.as_bytes()).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
+    /// Adds a line, which is only in memory until [`Ledger::flush`]. Returns its offset.
+    pub fn push(&mut self, record: &Record) -> Result<u64> {
+        let (json, offset) = (serde_json::to_string(record)?, self.end.offset);
+        let line = seal(&json[..json.len() - 1], &mut self.end.sum);
+        self.unwritten.extend(line.as_bytes());
+        self.end.offset += line.len() as u64;
+        self.end.lines += 1;
+        Ok(offset)
+    }
+
+    /// After an error, the ledger takes no more.
+    pub fn flush(&mut self, sync: bool) -> Result<()> {
+        let mut file = self.file.take().context("the ledger is not open for writing")?;
+        let written = file.write_all(&self.unwritten).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
         if let Err(error) = written {
-            // If this fails too, the next reader treats the line as torn.
-            let _ = file.set_len(self.end.offset);
+            // If this fails too, the next reader treats the last line as torn.
+            let _ = file.set_len(self.written());
             return Err(error).with_context(|| self.cannot("write"));
         }
-        let offset = self.end.offset;
-        self.end = End { offset: offset + line.len() as u64, lines: self.end.lines + 1, sum };
-        Ok(offset)
+        self.unwritten.clear();
+        self.file = Some(file);
+        Ok(())
+    }
+
+    fn written(&self) -> u64 {
+        self.end.offset - self.unwritten.len() as u64
     }
 
     pub fn damaged(&self, line: u64, fault: &str) -> anyhow::Error {

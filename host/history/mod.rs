@@ -17,7 +17,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub use git::{Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
+pub use git::{Carried, Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
 pub use ledger::Damage;
 pub use private::Consultation;
 pub use record::{
@@ -86,9 +86,9 @@ impl History {
         })
     }
 
-    /// The record whose work a crash interrupted, if there is one.
-    pub fn unfinished(&self) -> Result<Option<Record>> {
-        self.state.unfinished.map(|offset| self.ledger.record_at(offset)).transpose()
+    /// The records whose work a crash interrupted.
+    pub fn unfinished(&self) -> Result<Vec<Record>> {
+        self.state.unfinished.iter().map(|offset| self.ledger.record_at(*offset)).collect()
     }
 
     /// Whether some process is working on the mission now.
@@ -105,6 +105,8 @@ impl History {
 /// The right to add to a mission's history. There is one at a time, and it dies with its process.
 pub struct Writer {
     pub history: History,
+    /// Losing a `done` only means that finished work is checked again.
+    needs_sync: bool,
     _lock: Lock,
 }
 
@@ -114,7 +116,7 @@ impl Writer {
         let storage = repo.storage().join(mission);
         std::fs::create_dir_all(&storage).with_context(|| format!("cannot create {}", storage.display()))?;
         let lock = Lock::take(&storage, mission, purpose)?;
-        let mut writer = Self { history: History::read(repo, mission)?, _lock: lock };
+        let mut writer = Self { history: History::read(repo, mission)?, needs_sync: false, _lock: lock };
         writer.history.ledger.open_for_writing()?;
         Ok(writer)
     }
@@ -129,12 +131,21 @@ impl Writer {
 
     /// Once this returns, the record survives a crash or a power cut.
     pub fn append(&mut self, record: &Record) -> Result<()> {
+        self.push(record)?;
+        self.flush()
+    }
+
+    /// Takes a record into the state. It is only in memory until [`Writer::flush`].
+    pub fn push(&mut self, record: &Record) -> Result<()> {
+        let offset = self.history.ledger.push(record)?;
+        self.needs_sync |= !matches!(record, Record::Done { .. });
+        self.history.state.apply(offset, record).map_err(anyhow::Error::msg)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
         let History { ledger, state, folder } = &mut self.history;
-        // Losing a `done` only means that finished work is checked again.
-        let is_done = matches!(record, Record::Done { .. });
-        let offset = ledger.append(record, !is_done)?;
-        state.apply(offset, record).map_err(anyhow::Error::msg)?;
-        if state.unfinished.is_none() {
+        ledger.flush(std::mem::take(&mut self.needs_sync))?;
+        if state.unfinished.is_empty() {
             state::save(folder, ledger, state);
         }
         Ok(())

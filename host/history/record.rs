@@ -35,6 +35,10 @@ pub enum Record {
 }
 
 impl Record {
+    pub fn experiment(&self) -> Option<&Experiment> {
+        if let Self::Experiment(experiment) = self { Some(experiment) } else { None }
+    }
+
     /// The id of the run folder that shows it.
     pub fn run(&self) -> Option<&str> {
         match self {

@@ -26,8 +26,8 @@ pub struct State {
     pub latest_id: Option<String>,
     /// How many run folders there should be.
     pub run_folders: u64,
-    /// The offset of a record that has no `done` yet.
-    pub unfinished: Option<u64>,
+    /// The offsets of the records that have no `done` yet. Only a run's experiments can be several.
+    pub unfinished: Vec<u64>,
 }
 
 /// A branch's current segment, and how it has gone.
@@ -99,6 +99,10 @@ impl State {
 
     /// Takes in the record at `offset`, unless it contradicts those before it.
     pub fn apply(&mut self, offset: u64, record: &Record) -> Result<(), &'static str> {
+        let last = self.unfinished.last().copied();
+        if !(matches!(record, Record::Experiment(_)) && self.latest_line().is_some_and(|line| line.latest == last)) {
+            self.unfinished.clear();
+        }
         match record {
             Record::Ledger { mission, .. } => self.folder = Some(mission.clone()),
             Record::Segment(segment) => self.open_segment(segment),
@@ -125,13 +129,13 @@ impl State {
             Record::Apply(_) | Record::Loan(_) => {}
             Record::Done { commit } => {
                 // The branch had moved on by the time a crash was recovered from.
-                if let Some(line) = self.lines.values_mut().find(|line| line.latest == self.unfinished) {
+                if let Some(line) = self.lines.values_mut().find(|line| line.latest == last) {
                     line.head = commit.or(line.head);
                 }
             }
         }
         let has_work = !matches!(record, Record::Ledger { .. } | Record::Segment(_) | Record::Done { .. });
-        self.unfinished = has_work.then_some(offset);
+        self.unfinished.extend(has_work.then_some(offset));
         Ok(())
     }
 

@@ -172,6 +172,13 @@ impl<'a> Lab<'a> {
 
     /// Decides, records, and then keeps or discards.
     pub fn conclude(&mut self, attempt: Attempt, site: &Site) -> Result<Recorded> {
+        let experiment = self.prepare(attempt, site)?;
+        let left_alone = self.journal.write(&Record::Experiment(Box::new(experiment.clone())))?;
+        Ok(Recorded { experiment, left_alone })
+    }
+
+    /// Decides, and makes the record with the git objects that it names.
+    pub fn prepare(&mut self, attempt: Attempt, site: &Site) -> Result<Experiment> {
         let Ruling { decision, reason, equal_because, holdout } = self.rule(&site.head.branch, &attempt)?;
         let (repo, state) = (self.mission.repo()?, self.journal.state());
         let line = state.lines.get(&site.head.branch).context("the branch has no segment")?;
@@ -209,8 +216,7 @@ impl<'a> Lab<'a> {
         };
         experiment.attempt = self.commit_attempt(&experiment, attempt.parent)?;
         experiment.effect = self.plan(&experiment, &attempt.snapshot, line, site)?;
-        let left_alone = self.journal.write(&Record::Experiment(Box::new(experiment.clone())))?;
-        Ok(Recorded { experiment, left_alone })
+        Ok(experiment)
     }
 
     fn size_for_archive(&self, snapshot: &Snapshot) -> Result<Option<u64>> {
@@ -292,8 +298,11 @@ impl<'a> Lab<'a> {
     /// `git show` gives its diff. Further parents only keep things alive.
     fn commit_attempt(&self, experiment: &Experiment, parent: Option<Mark>) -> Result<Id> {
         let repo = self.mission.repo()?;
-        let mut parents: Vec<Id> =
-            parent.map(|parent| parent.attempt).into_iter().chain(repo.resolve(&experiment.attempt_ref)?).collect();
+        let before = match self.journal.last_of_group() {
+            Some(last) => Some(last.attempt),
+            None => repo.resolve(&experiment.attempt_ref)?,
+        };
+        let mut parents: Vec<Id> = parent.map(|parent| parent.attempt).into_iter().chain(before).collect();
         parents.dedup();
         parents.extend(experiment.staged);
         repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))

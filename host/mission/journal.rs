@@ -1,6 +1,7 @@
 //! Writes a record, does what it says to git, files and views, and notes that this is done.
 //!
-//! Recovery is the same steps again, so it is tested by every experiment.
+//! Recovery is the same steps again, so it is tested by every experiment. A fast search takes these
+//! steps once for a group of experiments.
 
 use anyhow::{Context, Result};
 
@@ -8,21 +9,25 @@ use super::Mission;
 use super::setup::settings;
 use crate::error::{ErrorKind, usage};
 use crate::folder;
-use crate::history::{History, Record, State, Writer};
+use crate::history::{Carried, Experiment, History, Record, Repo, State, Writer};
 use crate::time::Time;
-use crate::view::Subject;
+use crate::view::{RunFolders, Subject};
+
+const LEFT_UNFINISHED: &str = "the step is recorded, and the next wasmeval command will finish it";
 
 pub struct Journal<'a> {
     pub mission: &'a Mission,
     writer: Writer,
     subject: Subject,
+    /// Experiments that are in the state, but not on the disk yet.
+    group: Vec<Record>,
 }
 
 /// Reads a history. The lock is taken only if there is something to mend and nobody is at work.
 pub fn read(mission: &Mission) -> Result<History> {
     let history = History::read(mission.repo()?, &mission.name)?;
     require_own(mission, &history.state)?;
-    let is_whole = history.state.unfinished.is_none() && mission.run_folders()?.are_whole(&history)?;
+    let is_whole = history.state.unfinished.is_empty() && mission.run_folders()?.are_whole(&history)?;
     if is_whole || history.is_busy() {
         return Ok(history);
     }
@@ -57,9 +62,12 @@ impl<'a> Journal<'a> {
             evaluator: mission.settings.evaluator.text().to_owned(),
             policy: mission.settings.keep().policy.name(),
         };
-        let mut journal = Self { mission, writer, subject };
-        if let Some(record) = journal.history().unfinished()? {
-            journal.finish(&record, true).context("cannot finish the work that was interrupted")?;
+        let mut journal = Self { mission, writer, subject, group: Vec::new() };
+        let unfinished = journal.history().unfinished()?;
+        if !unfinished.is_empty() {
+            journal
+                .finish_all(mission.repo()?, &unfinished, true)
+                .context("cannot finish the work that was interrupted")?;
         } else if !mission.run_folders()?.are_whole(journal.history())? {
             mission.run_folders()?.rebuild(journal.history(), &journal.subject, None)?;
         }
@@ -77,10 +85,35 @@ impl<'a> Journal<'a> {
     /// Returns the files that were to be restored but had been edited meanwhile.
     pub fn write(&mut self, record: &Record) -> Result<Vec<String>> {
         self.intend(record)?;
-        if self.state().unfinished.is_none() {
+        if self.state().unfinished.is_empty() {
             return Ok(Vec::new());
         }
-        self.finish(record, false).context("the step is recorded, and the next wasmeval command will finish it")
+        self.finish(record).context(LEFT_UNFINISHED)
+    }
+
+    /// Takes in an experiment of a run. Nobody may hear of it before [`Journal::commit_group`].
+    pub fn add_to_group(&mut self, experiment: Experiment) -> Result<()> {
+        let record = Record::Experiment(Box::new(experiment));
+        self.writer.push(&record)?;
+        self.group.push(record);
+        Ok(())
+    }
+
+    pub fn last_of_group(&self) -> Option<&Experiment> {
+        self.group.last()?.experiment()
+    }
+
+    /// Syncs the group's objects, then its records, and then does their work. Returns the records.
+    pub fn commit_group(&mut self) -> Result<Vec<Record>> {
+        let group = std::mem::take(&mut self.group);
+        if !group.is_empty() {
+            // A handle keeps every pack open that it has read, also once that is merged into another.
+            let repo = self.mission.repo()?.reopen()?;
+            repo.save_objects()?;
+            self.writer.flush()?;
+            self.finish_all(&repo, &group, false).context(LEFT_UNFINISHED)?;
+        }
+        Ok(group)
     }
 
     /// Writes a record whose work waits for [`Journal::finish`], or for the next command after a crash.
@@ -98,27 +131,46 @@ impl<'a> Journal<'a> {
         }
     }
 
-    pub fn finish(&mut self, record: &Record, after_crash: bool) -> Result<Vec<String>> {
-        let (repo, name) = (self.mission.repo()?, &self.mission.name);
-        let carried = match record {
-            Record::Experiment(experiment) => {
-                repo.keep_alive(&experiment.attempt_ref, experiment.attempt)?;
-                let label = format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
-                repo.carry_out(&experiment.effect, name, &label)?
-            }
-            Record::Apply(apply) => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
-            Record::Loan(loan) => {
+    pub fn finish(&mut self, record: &Record) -> Result<Vec<String>> {
+        self.finish_all(self.mission.repo()?, std::slice::from_ref(record), false)
+    }
+
+    fn finish_all(&mut self, repo: &Repo, records: &[Record], after_crash: bool) -> Result<Vec<String>> {
+        let name = &self.mission.name;
+        let carried = match records {
+            [Record::Apply(apply)] => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
+            [Record::Loan(loan)] => {
                 repo.keep_alive(&loan.attempt_ref, loan.attempt)?;
                 repo.carry_out(&loan.effect, name, "wasmeval: loan")?
             }
-            _ => Default::default(),
+            _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };
-        let views = self.mission.run_folders()?;
+        let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
         // Appending to a view is the one step that cannot be repeated.
-        if after_crash || views.add(record, self.state(), &self.subject).is_err() {
-            views.rebuild(self.history(), &self.subject, record.run())?;
+        if after_crash || views.add(records, self.state(), &self.subject).is_err() {
+            views.rebuild(self.history(), &self.subject, records.first().and_then(Record::run))?;
         }
         self.writer.append(&Record::Done { commit: carried.commit })?;
         Ok(carried.left_alone)
     }
+}
+
+/// Does to git and files what one experiment says, or a group of a run's.
+fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<Carried> {
+    let label = |experiment: &Experiment| format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
+    let mut carried = Carried::default();
+    let Some(last) = experiments.last() else { return Ok(carried) };
+    // The earlier attempts of a run are its ancestors.
+    repo.keep_alive(&last.attempt_ref, last.attempt)?;
+    if experiments.len() > 1 {
+        let last_keep = experiments.iter().rfind(|it| it.effect.advance.is_some()).unwrap_or(last);
+        if repo.fast_forward(&experiments.iter().map(|it| &it.effect).collect::<Vec<_>>(), &label(last_keep))? {
+            return Ok(carried);
+        }
+    }
+    for experiment in experiments {
+        let next = repo.carry_out(&experiment.effect, mission, &label(experiment))?;
+        carried = Carried { commit: next.commit.or(carried.commit), ..next };
+    }
+    Ok(carried)
 }

@@ -20,7 +20,7 @@ use super::{decision_log, experiment_json};
 use crate::error::usage;
 use crate::evaluation::Printed;
 use crate::foreign::OWN_LOG_TITLE;
-use crate::history::{Diff, Experiment, History, Record, Repo, State};
+use crate::history::{Experiment, History, Record, Repo, State};
 use crate::sandbox::Outcome;
 
 const LOG: &str = "decision-log.md";
@@ -72,19 +72,19 @@ impl<'a> RunFolders<'a> {
         Ok(folders as u64 >= history.state.run_folders && files.iter().all(|file| dir.is_file(file)))
     }
 
-    /// Shows one more record. `state` already holds it.
-    pub fn add(&self, record: &Record, state: &State, subject: &Subject) -> Result<()> {
-        let Some(run) = record.run() else { return Ok(()) };
-        let is_first = match record {
+    /// Shows more records of one run. `state` already holds them.
+    pub fn add(&self, records: &[Record], state: &State, subject: &Subject) -> Result<()> {
+        let Some((first, run)) = records.first().and_then(|first| Some((first, first.run()?))) else { return Ok(()) };
+        let opens_folder = match first {
             Record::Experiment(experiment) => {
                 experiment.iteration == 0 && state.latest_run.as_ref().is_none_or(|latest| latest.run.id != run)
             }
-            _ => matches!(record, Record::Run(_)),
+            _ => matches!(first, Record::Run(_)),
         };
-        if is_first {
+        if opens_folder {
             self.create(run, subject)?;
         }
-        self.write_record(record, run, state, subject)
+        self.write_records(records, run, state, subject)
     }
 
     /// Writes anew the folder `stale`, and any that has lost a file.
@@ -111,7 +111,7 @@ impl<'a> RunFolders<'a> {
         history.replay(|record| {
             state.apply(0, &record).map_err(anyhow::Error::msg)?;
             match record.run().filter(|run| is_lost.get(*run) == Some(&true)) {
-                Some(run) => self.write_record(&record, run, &state, subject),
+                Some(run) => self.write_records(std::slice::from_ref(&record), run, &state, subject),
                 None => Ok(()),
             }
         })
@@ -131,26 +131,24 @@ impl<'a> RunFolders<'a> {
         self.replace(&self.in_run(run, LOG), OWN_LOG_TITLE)
     }
 
-    fn write_record(&self, record: &Record, run: &str, state: &State, subject: &Subject) -> Result<()> {
-        let experiment = if let Record::Experiment(experiment) = record { Some(experiment) } else { None };
+    fn write_records(&self, records: &[Record], run: &str, state: &State, subject: &Subject) -> Result<()> {
         // The trees are gone only if somebody has deleted the refs, and then the log does without.
-        let diff = experiment.and_then(|experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok());
-        let entry = decision_log::entry(record, &diff.unwrap_or_else(Diff::default));
+        let diff = |experiment: &Experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok();
+        let entry =
+            |record: &Record| decision_log::entry(record, &record.experiment().and_then(diff).unwrap_or_default());
+        let entries: String = records.iter().map(entry).collect();
         self.at(&self.in_run(run, LOG), |dir, path| {
             if dir.symlink_metadata(path)?.is_symlink() {
                 return Err(io::Error::other("it is a link"));
             }
-            dir.open_with(path, OpenOptions::new().append(true))?.write_all(entry.as_bytes())
+            dir.open_with(path, OpenOptions::new().append(true))?.write_all(entries.as_bytes())
         })?;
         if let Some(latest) = state.latest_run.as_ref().filter(|latest| latest.run.id == run) {
             self.replace(&self.in_run(run, "run.json"), &format!("{:#}\n", json!(latest)))?;
         }
-        match experiment {
-            Some(experiment) => {
-                self.replace(&self.evaluation_path(experiment), &format!("{:#}\n", evaluation(experiment, subject)))
-            }
-            None => Ok(()),
-        }
+        records.iter().filter_map(Record::experiment).try_for_each(|experiment| {
+            self.replace(&self.evaluation_path(experiment), &format!("{:#}\n", evaluation(experiment, subject)))
+        })
     }
 
     /// Refuses a checkout in which the folders could not be written.

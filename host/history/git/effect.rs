@@ -57,6 +57,18 @@ impl Repo {
         Ok(carried)
     }
 
+    /// Moves a run's branch over all of these effects at once. False if it is not where they begin.
+    pub fn fast_forward(&self, effects: &[&Effect], label: &str) -> Result<bool> {
+        let last = effects.iter().rev().find_map(|effect| effect.advance.as_ref());
+        let Some((first, last)) = effects.first().zip(last) else { return Ok(true) };
+        let name = branch_ref(&last.branch);
+        self.break_own_ref_lock(&name, last.to)?;
+        match self.resolve(&name)? {
+            current if current == first.head => self.move_ref(&name, current, last.to, label).map(|()| true),
+            current => Ok(current == Some(last.to)),
+        }
+    }
+
     fn advance(&self, advance: &Advance, from: Option<Id>, label: &str) -> Result<Option<Id>> {
         let name = branch_ref(&advance.branch);
         self.break_own_ref_lock(&name, advance.to)?;

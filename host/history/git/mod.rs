@@ -3,16 +3,20 @@
 mod commit;
 mod diff;
 mod effect;
+mod exchange;
 mod export;
 mod files;
 mod index;
-mod pack;
+mod objects;
+mod packfile;
 mod refs;
 mod revisions;
 mod snapshot;
 mod trailers;
+mod trees;
 mod worktree;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
@@ -22,6 +26,7 @@ use git2::{ErrorCode, Oid, Repository, RepositoryState};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use diff::Diff;
+pub use effect::Carried;
 pub use export::{Item, Listing};
 pub use refs::Head;
 pub use revisions::Revisions;
@@ -63,6 +68,8 @@ impl<'de> Deserialize<'de> for Id {
 pub struct Repo {
     git: Repository,
     pub root: Folder,
+    holding: objects::Holding,
+    identities: RefCell<Option<commit::Identities>>,
 }
 
 impl Repo {
@@ -107,7 +114,13 @@ impl Repo {
     fn new(git: Repository) -> Result<Self> {
         let bare = || usage!("{} is a bare repository; work in a clone of it", git.path().display());
         let root = Folder::open(&git.workdir().ok_or_else(bare)?.canonicalize()?)?;
-        Ok(Self { git, root })
+        Ok(Self { git, root, holding: Default::default(), identities: RefCell::default() })
+    }
+
+    /// Another handle, which sees the objects that this one holds. One handle cannot serve two threads.
+    pub fn reopen(&self) -> Result<Self> {
+        let repo = Self::discover(&self.root.path)?.context("the repository is gone")?;
+        Ok(Self { holding: self.holding.clone(), ..repo })
     }
 
     /// Where ledgers live: shared by all worktrees, and out of reach of `git clean` and `reset`.

@@ -56,18 +56,11 @@ impl Snapshot {
 
 impl Repo {
     pub fn store_blob(&self, bytes: &[u8]) -> Result<Id> {
-        self.written(self.git.blob(bytes)?)
-    }
-
-    /// libgit2 can report success for an object that a full disk kept it from writing.
-    pub(super) fn written(&self, id: Oid) -> Result<Id> {
-        let objects = self.git.commondir().join("objects");
-        anyhow::ensure!(self.has(Id(id)), "cannot write to {}; check that its disk has room", objects.display());
-        Ok(Id(id))
+        self.write(ObjectType::Blob, bytes)
     }
 
     pub fn blob(&self, id: Id) -> Result<Blob> {
-        Ok(Blob::new(self.git.find_blob(id.0)?.content()))
+        Ok(Blob::new(&*self.read(id, ObjectType::Blob)?))
     }
 
     /// Writes a tree that holds these files and nothing else.
@@ -78,7 +71,7 @@ impl Repo {
     /// Reads a tree that [`Repo::store`] wrote.
     pub fn snapshot(&self, tree: Id) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
-        self.collect(tree.0, "", None, &mut snapshot, &mut 0)?;
+        self.collect(tree, "", None, &mut snapshot, &mut 0)?;
         Ok(snapshot)
     }
 
@@ -86,7 +79,7 @@ impl Repo {
     pub fn committed(&self, commit: Option<Id>, scope: &Scope) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         if let Some(commit) = commit {
-            self.collect(self.git.find_commit(commit.0)?.tree_id(), "", Some(scope), &mut snapshot, &mut 0)?;
+            self.collect(self.tree_of(commit)?, "", Some(scope), &mut snapshot, &mut 0)?;
         }
         Ok(snapshot)
     }
@@ -94,9 +87,9 @@ impl Repo {
     /// The files' bytes, by their paths below `folder`.
     pub fn contents(&self, snapshot: &Snapshot, folder: &str) -> Result<Tree> {
         let files = snapshot.0.iter().filter_map(|(path, entry)| Some((folder::below(folder, path)?, entry)));
-        let (objects, mut tally) = (self.git.odb()?, folder::Tally::default());
+        let mut tally = folder::Tally::default();
         let read = |(path, entry): (&str, &Entry)| {
-            self.root.count(path, objects.read_header(entry.id.0)?.0 as u64, &mut tally)?;
+            self.root.count(path, self.size(entry.id)?, &mut tally)?;
             Ok((path.to_owned(), self.blob(entry.id)?))
         };
         files.map(read).collect()
@@ -104,7 +97,7 @@ impl Repo {
 
     fn collect(
         &self,
-        tree: Oid,
+        tree: Id,
         folder: &str,
         scope: Option<&Scope>,
         snapshot: &mut Snapshot,
@@ -115,55 +108,21 @@ impl Repo {
         if folder.matches('/').count() > 4 * folder::MAX_DEPTH || snapshot.0.len().max(*folders) > folder::MAX_FILES {
             return Err(usage!("the files in scope are too many or too deep at {folder}; narrow `scope`"));
         }
-        for item in &self.git.find_tree(tree)? {
+        for (name, child) in self.children(tree)? {
             // A name that is not UTF-8 is never in scope, so it stays as it is.
-            let Ok(name) = str::from_utf8(item.name_bytes()) else { continue };
+            let Ok(name) = str::from_utf8(&name) else { continue };
             if matches!(name, "." | "..") {
                 continue;
             }
             let path = folder::join(folder, name);
-            if item.kind() == Some(ObjectType::Tree) {
+            if child.is_folder() {
                 if scope.is_none_or(|scope| scope.reaches_into(&path)) {
-                    self.collect(item.id(), &path, scope, snapshot, folders)?;
+                    self.collect(child.id, &path, scope, snapshot, folders)?;
                 }
             } else if scope.is_none_or(|scope| scope.contains(&path)) {
-                snapshot.set(&path, Entry::new(item.id(), item.filemode() as u32));
+                snapshot.set(&path, Entry::new(child.id.0, child.mode));
             }
         }
         Ok(())
-    }
-
-    /// Writes `base` with `edits` made. Only the folders on their paths are read.
-    pub(super) fn edit_tree(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<Id> {
-        self.written(self.edit_folder(base, edits)?.write()?)
-    }
-
-    fn edit_folder(&self, base: Option<Oid>, edits: &[Edit<'_>]) -> Result<git2::TreeBuilder<'_>> {
-        let base = base.map(|base| self.git.find_tree(base)).transpose()?;
-        let mut builder = self.git.treebuilder(base.as_ref())?;
-        let mut inner: BTreeMap<&str, Vec<Edit<'_>>> = BTreeMap::new();
-        let mut files = Vec::new();
-        for (path, entry) in edits {
-            match (path.split_once('/'), entry) {
-                (Some((name, rest)), _) => inner.entry(name).or_default().push((rest, *entry)),
-                (None, Some(entry)) => files.push((path, entry)),
-                (None, None) => builder.remove(path)?,
-            }
-        }
-        // Removals, then folders, then files: so a file and a folder can take each other's place.
-        for (name, edits) in inner {
-            let existing =
-                builder.get(name)?.filter(|item| item.kind() == Some(ObjectType::Tree)).map(|item| item.id());
-            let folder = self.edit_folder(existing, &edits)?;
-            if !folder.is_empty() {
-                builder.insert(name, folder.write()?, FileMode::Tree.into())?;
-            } else if existing.is_some() {
-                builder.remove(name)?;
-            }
-        }
-        for (name, entry) in files {
-            builder.insert(name, entry.id.0, entry.mode().into())?;
-        }
-        Ok(builder)
     }
 }

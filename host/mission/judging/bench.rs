@@ -77,7 +77,7 @@ impl<'a> Bench<'a> {
     /// Gives the user's files back.
     pub fn release(&mut self, journal: &mut Journal<'_>) -> Result<()> {
         if let Some((record, own)) = self.loan.take() {
-            journal.finish(&record, false)?;
+            journal.finish(&record)?;
             self.holds = own;
         }
         self.forget_bytecode()

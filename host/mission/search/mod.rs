@@ -8,12 +8,14 @@ pub mod mutators;
 mod population;
 mod prompts;
 pub mod run;
+mod scribe;
 mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -90,7 +92,7 @@ pub fn with_search<T>(
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
-            let repo = workshop.open_repo()?;
+            let repo = lab.mission.repo()?.reopen()?;
             scope.spawn(move || workshop.serve(&repo, queue, &finished));
         }
         work(lab, &mut search).inspect_err(|_| cancel.cancel())
@@ -146,6 +148,18 @@ impl Search<'_> {
             self.tasks.send(task).ok().context("the search has no workers")?;
         }
         Ok(())
+    }
+
+    /// Waits until [`Search::take`] need not. False if `deadline` came first.
+    pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
+        while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
+            let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
+                return false;
+            };
+            self.arrived.extend([result]);
+        }
+        // After an error, `take` waits for all the others.
+        self.failure.is_none() && self.arrived.get(&(self.taken + 1)).is_none_or(Result::is_ok)
     }
 
     fn next_tried(&mut self) -> Result<Option<Tried>> {

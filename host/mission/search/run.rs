@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::mutators::Choice;
-use super::{require_features, with_search};
+use super::scribe::{Observer, Scribe};
+use super::{Search, require_features, with_search};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
-use crate::history::{End, Experiment, Head, History, Id, Mark, Record, Run, RunEnd, RunState, Snapshot, State};
+use crate::history::{End, Experiment, Head, History, Id, Mark, Record, Repo, Run, RunEnd, RunState, Snapshot};
 use crate::mission::experiment::{Attempt, Lab, Origin, Site};
 use crate::mission::judging::bench::Bench;
 use crate::mission::judging::commands::Shell;
@@ -46,9 +47,6 @@ pub enum Start {
     /// Go on with the latest run, under the bounds that it began with.
     Resume,
 }
-
-/// Sees each experiment once it is recorded.
-pub type Observer<'a> = &'a mut dyn FnMut(&Experiment, &State);
 
 pub fn run(
     host: &Host,
@@ -87,7 +85,7 @@ pub fn run(
     let reason = match ended {
         Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => {
             // After a fault, the ledger is left for recovery.
-            if ErrorKind::of(&error) == ErrorKind::Usage && lab.journal.state().unfinished.is_none() {
+            if ErrorKind::of(&error) == ErrorKind::Usage && lab.journal.state().unfinished.is_empty() {
                 let message = Some(crate::text::one_line(&format!("{error:#}"), 1000));
                 lab.journal.write(&Record::RunEnd(RunEnd {
                     run: id,
@@ -236,25 +234,41 @@ fn work(
     if let Some(base) = lab.line(&run.branch).and_then(|line| line.best()) {
         require_features(&lab.mission.settings, &lab.journal.history().experiment_at(base.offset)?)?;
     }
+    // Commands read their files from git.
+    let _holding = lab.bench.is_none().then_some(lab.mission.repo()?).map(Repo::hold_objects);
+    let mut scribe = Scribe::new(lab, observe);
     with_search(lab, mutator, cancel, |lab, search| {
-        loop {
-            let end = condition_met(lab)?;
-            if cancel.is_cancelled() {
-                return Ok(end);
-            } else if end.is_none() {
-                search.ask(lab)?;
-            }
-            // Proposals that are under way are paid for, so they are judged even when a condition is met.
-            let iteration = current(lab)?.iteration.unwrap_or(0) + 1;
-            let Some(attempt) = search.take(lab, iteration)? else { return Ok(end) };
-            let site = site(lab, &run, iteration)?;
-            let experiment = lab.conclude(attempt, &site)?.experiment;
-            observe(&experiment, lab.journal.state());
-            require_price(&run, &experiment)?;
-            let offset = lab.line(&run.branch).and_then(|line| line.latest).context("the run has no baseline")?;
-            search.note(Mark::new(offset, &experiment), experiment);
-        }
+        let ended = iterate(lab, &run, search, &mut scribe, cancel);
+        scribe.commit(lab).and(ended)
     })
+}
+
+fn iterate(
+    lab: &mut Lab<'_>,
+    run: &Run,
+    search: &mut Search<'_>,
+    scribe: &mut Scribe<'_>,
+    cancel: &Cancel,
+) -> Result<Option<End>> {
+    loop {
+        let end = condition_met(lab)?;
+        if cancel.is_cancelled() {
+            return Ok(end);
+        } else if end.is_none() {
+            search.ask(lab)?;
+        }
+        if !search.is_ready_by(scribe.due) {
+            scribe.commit(lab)?;
+        }
+        // Proposals that are under way are paid for, so they are judged even when a condition is met.
+        let iteration = current(lab)?.iteration.unwrap_or(0) + 1;
+        let Some(attempt) = search.take(lab, iteration)? else { return Ok(end) };
+        let experiment = lab.prepare(attempt, &site(lab, run, iteration)?)?;
+        scribe.record(lab, &experiment)?;
+        require_price(run, &experiment)?;
+        let offset = lab.line(&run.branch).and_then(|line| line.latest).context("the run has no baseline")?;
+        search.note(Mark::new(offset, &experiment), experiment);
+    }
 }
 
 /// A budget that cannot be kept must not look as if it were.
@@ -271,8 +285,11 @@ fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
 /// The run's branch, which nobody else may have touched.
 fn site(lab: &Lab<'_>, run: &Run, iteration: u64) -> Result<Site> {
     let repo = lab.mission.repo()?;
-    let head = repo.branch(&run.branch)?;
     let line = lab.line(&run.branch).context("the run has no baseline")?;
+    let head = match lab.journal.last_of_group() {
+        Some(_) => Head { branch: run.branch.clone(), commit: line.head },
+        None => repo.branch(&run.branch)?,
+    };
     let committed = repo.snapshot(line.base.context("the run has no baseline")?.tree)?;
     if head.commit != line.head
         && (head.commit.is_none() || repo.committed(head.commit, lab.mission.scope())? != committed)

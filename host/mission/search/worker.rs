@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::cancel::Cancel;
 use crate::evaluation::{Host, Report};
@@ -56,7 +55,6 @@ pub struct Workshop<'a> {
     pub has_failed: AtomicBool,
     host: &'a Host,
     inputs: Arc<Inputs>,
-    checkout: PathBuf,
     scope: &'a Scope,
     mount: &'a str,
     /// The files that builds start from. None where evaluations may not run side by side.
@@ -73,16 +71,10 @@ impl<'a> Workshop<'a> {
             has_failed: AtomicBool::default(),
             host: lab.host,
             inputs: lab.inputs.clone(),
-            checkout: lab.mission.root().path.clone(),
             scope: lab.mission.scope(),
             mount: &lab.mission.paths.mount,
             baseline: lab.measures_at_once().then_some(baseline),
         })
-    }
-
-    /// One handle of a repository cannot serve two threads.
-    pub fn open_repo(&self) -> Result<Repo> {
-        Repo::discover(&self.checkout)?.context("the repository is gone")
     }
 
     /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
