@@ -3,11 +3,13 @@
 #include <string.h>
 
 #include "../../runtime/host.h"
+#include "calls.h"
 #include "codec.h"
+#include "heap.h"
 
 void __wasilibc_reset_preopens(void);
 
-static PyObject *on_call, *on_control;
+static PyObject *server, *on_call, *on_control;
 
 // The host takes a limit above its own as none.
 #define LIMITS(fuel, memory) true, fuel, true, memory
@@ -35,15 +37,19 @@ static PyObject *start(PyObject *, PyObject *arguments) {
     return PyLong_FromLongLong(candidate_start(LIMITS(fuel, memory)));
 }
 
+PyObject *exchange(int32_t instance, Bytes function, Bytes input) {
+    Answer answer;
+    candidate_call(instance, function.data, function.size, input.data, input.size, &answer);
+    return answer.failed ? to_failure(answer.failure) : to_bytes(answer.reply);
+}
+
 static PyObject *call(PyObject *, PyObject *arguments) {
     int32_t instance;
     Bytes function, input;
     if (!PyArg_ParseTuple(arguments, "is#y#", &instance, &function.data, &function.size, &input.data, &input.size)) {
         return NULL;
     }
-    Answer answer;
-    candidate_call(instance, function.data, function.size, input.data, input.size, &answer);
-    return answer.failed ? to_failure(answer.failure) : to_bytes(answer.reply);
+    return exchange(instance, function, input);
 }
 
 static PyObject *cost(PyObject *, PyObject *arguments) {
@@ -114,11 +120,29 @@ static PyObject *blame(PyObject *, PyObject *arguments) {
     return NONE;
 }
 
+static PyObject *encode(PyObject *, PyObject *arguments) {
+    PyObject *value, *kinds, *objects = NULL, *earlier = NULL;
+    bool fits = PyArg_ParseTuple(arguments, "OO|O!O!", &value, &kinds, &PyList_Type, &objects, &PyList_Type, &earlier);
+    return fits ? encode_message(value, kinds, objects, earlier) : NULL;
+}
+
+static PyObject *decode(PyObject *, PyObject *arguments) {
+    PyObject *message, *kinds, *objects = NULL;
+    bool fits = PyArg_ParseTuple(arguments, "SO|O!", &message, &kinds, &PyList_Type, &objects);
+    return fits ? decode_message(message, kinds, objects) : NULL;
+}
+
+static PyObject *all_contents(PyObject *, PyObject *arguments) {
+    PyObject *objects, *kinds;
+    return PyArg_ParseTuple(arguments, "O!O", &PyList_Type, &objects, &kinds) ? contents_of_all(objects, kinds) : NULL;
+}
+
 #define FUNCTION(name) {#name, name, METH_VARARGS, NULL}
 
 static PyMethodDef functions[] = {
     FUNCTION(start), FUNCTION(call),   FUNCTION(cost),  FUNCTION(printed), FUNCTION(drop),   FUNCTION(run),
     FUNCTION(form),  FUNCTION(accept), FUNCTION(blame), FUNCTION(encode),  FUNCTION(decode), FUNCTION(all_contents),
+    {"immortalize", immortalize, METH_O, NULL},
     {},
 };
 
@@ -148,6 +172,7 @@ static Outcome pass_on(PyObject *handler, Bytes name, Bytes input) {
 }
 
 static Outcome start_python(void) {
+    use_pools();
     PyInitConfig *config = PyInitConfig_Create();
     char *path[] = {"/runtime"};
     PyInitConfig_SetStr(config, "home", "/runtime");
@@ -165,13 +190,18 @@ static Outcome start_python(void) {
     }
     OWNED native = PyImport_AddModuleRef("_wasmeval");
     if (!native || PyModule_AddFunctions(native, functions) < 0) return outcome_of(NULL);
+    if (PyModule_Add(native, "Caller", new_caller_class()) < 0) return outcome_of(NULL);
     OWNED entry = PyImport_ImportModule("wasmeval._entry");
-    on_call = entry ? PyObject_GetAttrString(entry, "call") : NULL;
+    server = entry ? PyObject_GetAttrString(entry, "server") : NULL;
+    on_call = server ? PyObject_GetAttrString(server, "call") : NULL;
     on_control = on_call ? PyObject_GetAttrString(entry, "control") : NULL;
     return on_control ? (Outcome){} : outcome_of(NULL);
 }
 
-Outcome runtime_call(Bytes function, Bytes input) { return pass_on(on_call, function, input); }
+Outcome runtime_call(Bytes function, Bytes input) {
+    if (is_short_call(function)) return outcome_of(serve_short_call(server, function, input));
+    return pass_on(on_call, function, input);
+}
 
 Outcome runtime_control(Bytes command, Bytes input) {
     if (on_control) return pass_on(on_control, command, input);
@@ -179,5 +209,6 @@ Outcome runtime_control(Bytes command, Bytes input) {
     if (!outcome.failed) outcome = pass_on(on_control, command, input);
     // The handles of this instance mean nothing in those that start from its snapshot.
     __wasilibc_reset_preopens();
+    close_gaps();
     return outcome;
 }

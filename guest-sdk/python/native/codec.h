@@ -10,20 +10,20 @@
 // Lists, dicts, tuples and scalars are handled here, and all else by a Python object, `kinds`.
 #pragma once
 
+#include <string.h>
+
 #include "python.h"
 
 // The most that the host lets through.
 #define MAX_DEPTH 100
 #define MAX_MESSAGE (32 << 20)
 
-// encode(value, kinds), or encode(value, kinds, objects, earlier contents) for a rich message.
-PyObject *encode(PyObject *module, PyObject *arguments);
+// A message is rich if it has a list of `objects`. Of those, the ones that differ from `earlier` are sent again.
+PyObject *encode_message(PyObject *value, PyObject *kinds, PyObject *objects, PyObject *earlier);
+PyObject *decode_message(PyObject *message, PyObject *kinds, PyObject *objects);
 
-// decode(bytes, kinds), or decode(bytes, kinds, objects) for a rich message.
-PyObject *decode(PyObject *module, PyObject *arguments);
-
-// contents(objects, kinds): what each holds now, so that `encode` can tell which have changed.
-PyObject *all_contents(PyObject *module, PyObject *arguments);
+// What each object holds now, to be a later message's `earlier`.
+PyObject *contents_of_all(PyObject *objects, PyObject *kinds);
 
 // A growing run of bytes. Once it has failed it takes no more, and an exception is set.
 typedef struct {
@@ -32,6 +32,16 @@ typedef struct {
     bool failed;
 } Buffer;
 
-// Room for `size` more bytes, or null.
-char *reserve(Buffer *buffer, size_t size);
-void put(Buffer *buffer, const char *data, size_t size);
+bool grow(Buffer *buffer, size_t size);
+
+// Where `size` more bytes go, or null.
+static inline char *extend(Buffer *buffer, size_t size) {
+    if (size > buffer->capacity - buffer->size && !grow(buffer, size)) return NULL;
+    buffer->size += size;
+    return buffer->data + buffer->size - size;
+}
+
+static inline void put(Buffer *buffer, const char *data, size_t size) {
+    char *place = extend(buffer, size);
+    if (place) memcpy(place, data, size);
+}

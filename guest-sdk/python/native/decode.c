@@ -1,7 +1,6 @@
 // Reads the messages that codec.h describes. They come from another guest, so nothing is assumed.
 //
 // A `bytes` object ends with a zero, which no rule accepts, so looking one byte ahead is safe.
-#include <stdlib.h>
 #include <string.h>
 
 #include "codec.h"
@@ -86,7 +85,7 @@ static PyObject *read_string(Decoder *decoder) {
         if (*end == '"' && !text.failed) string = PyUnicode_DecodeUTF8(text.data, text.size, "surrogatepass");
         if (*end == '"' || !take_escape(decoder, &text) || text.failed) break;
     }
-    free(text.data);
+    PyMem_Free(text.data);
     return string ? string : malformed();
 }
 
@@ -218,15 +217,11 @@ static PyObject *read_rich(Decoder *decoder) {
     return value && take(decoder, ']') ? Py_NewRef(value) : malformed();
 }
 
-PyObject *decode(PyObject *, PyObject *arguments) {
-    Decoder decoder = {};
-    PyObject *message;
+PyObject *decode_message(PyObject *message, PyObject *kinds, PyObject *objects) {
+    Decoder decoder = {.kinds = kinds, .objects = objects};
     ptrdiff_t size;
-    if (!PyArg_ParseTuple(arguments, "SO|O!", &message, &decoder.kinds, &PyList_Type, &decoder.objects) ||
-        PyBytes_AsStringAndSize(message, (char **)&decoder.at, &size) < 0) {
-        return NULL;
-    }
+    if (PyBytes_AsStringAndSize(message, (char **)&decoder.at, &size) < 0) return NULL;
     const char *end = decoder.at + size;
-    OWNED value = decoder.objects ? read_rich(&decoder) : read_value(&decoder, 0);
+    OWNED value = objects ? read_rich(&decoder) : read_value(&decoder, 0);
     return value && !peek(&decoder) && decoder.at == end ? Py_NewRef(value) : malformed();
 }

@@ -1,6 +1,5 @@
 // Writes the messages that codec.h describes.
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "codec.h"
@@ -24,38 +23,32 @@ typedef struct {
 
 static bool write_value(Encoder *, PyObject *, int depth);
 
-char *reserve(Buffer *buffer, size_t size) {
-    if (buffer->failed) return NULL;
-    if (size > buffer->capacity - buffer->size) {
-        bool too_large = size > MAX_MESSAGE - buffer->size;
-        size_t capacity = 2 * (buffer->size + size) + 64;
-        if (capacity > MAX_MESSAGE) capacity = MAX_MESSAGE;
-        char *grown = too_large ? NULL : realloc(buffer->data, capacity);
-        if (!grown) {
-            too_large ? PyErr_Format(PyExc_ValueError, "the value is over the limit of 32 MiB") : PyErr_NoMemory();
-            buffer->failed = true;
-            return NULL;
-        }
-        buffer->data = grown;
-        buffer->capacity = capacity;
+__attribute__((noinline)) bool grow(Buffer *buffer, size_t size) {
+    if (buffer->failed) return false;
+    bool too_large = size > MAX_MESSAGE - buffer->size;
+    size_t capacity = 2 * (buffer->size + size) + 64;
+    if (capacity > MAX_MESSAGE) capacity = MAX_MESSAGE;
+    char *grown = too_large ? NULL : PyMem_Realloc(buffer->data, capacity);
+    if (!grown) {
+        too_large ? PyErr_Format(PyExc_ValueError, "the value is over the limit of 32 MiB") : PyErr_NoMemory();
+        buffer->failed = true;
+        buffer->capacity = buffer->size;
+        return false;
     }
-    return buffer->data + buffer->size;
-}
-
-void put(Buffer *buffer, const char *data, size_t size) {
-    char *end = reserve(buffer, size);
-    if (!end) return;
-    memcpy(end, data, size);
-    buffer->size += size;
+    buffer->data = grown;
+    buffer->capacity = capacity;
+    return true;
 }
 
 static void put_integer(Encoder *encoder, long long value) {
-    char digits[21], *start = digits + sizeof digits;
     unsigned long long rest = value < 0 ? 0 - (unsigned long long)value : (unsigned long long)value;
-    do *--start = (char)('0' + rest % 10);
+    size_t size = 1 + (value < 0);
+    for (unsigned long long bound = 10; bound <= rest; bound *= 10) size++;
+    char *start = extend(&encoder->out, size);
+    if (!start) return;
+    *start = '-';
+    do start[--size] = (char)('0' + rest % 10);
     while (rest /= 10);
-    if (value < 0) *--start = '-';
-    put(&encoder->out, start, digits + sizeof digits - start);
 }
 
 static void put_hex(Encoder *encoder, uint64_t value, int count) {
@@ -202,8 +195,8 @@ static uint32_t *slot_of(Encoder *encoder, PyObject *object) {
 static bool index_objects(Encoder *encoder) {
     List *objects = LIST(encoder->objects);
     while (encoder->slots <= 4 * (size_t)objects->size) encoder->slots *= 2;
-    free(encoder->numbers);
-    if (!(encoder->numbers = calloc(encoder->slots, sizeof(uint32_t)))) return PyErr_NoMemory();
+    PyMem_Free(encoder->numbers);
+    if (!(encoder->numbers = PyMem_Calloc(encoder->slots, sizeof(uint32_t)))) return PyErr_NoMemory();
     for (ptrdiff_t at = 0; at < objects->size; at++) *slot_of(encoder, objects->items[at]) = at + 1;
     return true;
 }
@@ -267,6 +260,7 @@ static bool write_container(Encoder *encoder, PyObject *value, int depth) {
         PUT("}");
         return true;
     }
+    if (!encoder->numbers && !index_objects(encoder)) return false;
     uint32_t known = *slot_of(encoder, value);
     if (known) {
         PUT("{\"$ref\":");
@@ -314,10 +308,11 @@ static bool write_update(Encoder *encoder, uint32_t number, PyObject *earlier) {
 }
 
 static bool write_rich(Encoder *encoder, PyObject *value, List *earlier) {
-    if (earlier->size > LIST(encoder->objects)->size) return PyErr_Format(PyExc_ValueError, "too few objects");
+    ptrdiff_t known = earlier ? earlier->size : 0;
+    if (known > LIST(encoder->objects)->size) return PyErr_Format(PyExc_ValueError, "too few objects");
     PUT("[");
-    if (!index_objects(encoder) || !write_value(encoder, value, 1)) return false;
-    for (ptrdiff_t number = 0; number < earlier->size; number++) {
+    if (!write_value(encoder, value, 1)) return false;
+    for (ptrdiff_t number = 0; number < known; number++) {
         if (!IS(earlier->items[number], List)) return PyErr_Format(PyExc_TypeError, "contents must be a list");
         if (!write_update(encoder, number, earlier->items[number])) return false;
     }
@@ -328,25 +323,17 @@ static bool write_rich(Encoder *encoder, PyObject *value, List *earlier) {
     return !encoder->out.failed;
 }
 
-PyObject *encode(PyObject *, PyObject *arguments) {
-    Encoder encoder = {.slots = 8};
-    PyObject *value, *earlier = NULL;
-    if (!PyArg_ParseTuple(arguments, "OO|O!O!", &value, &encoder.kinds, &PyList_Type, &encoder.objects, &PyList_Type,
-                          &earlier)) {
-        return NULL;
-    }
-    if (!earlier) encoder.objects = NULL;
-    bool written = earlier ? write_rich(&encoder, value, LIST(earlier)) : write_value(&encoder, value, 0);
+PyObject *encode_message(PyObject *value, PyObject *kinds, PyObject *objects, PyObject *earlier) {
+    Encoder encoder = {.kinds = kinds, .objects = objects, .slots = 8};
+    bool written = objects ? write_rich(&encoder, value, LIST(earlier)) : write_value(&encoder, value, 0);
     PyObject *message = written ? PyBytes_FromStringAndSize(encoder.out.data, encoder.out.size) : NULL;
-    free(encoder.out.data);
-    free(encoder.deferred.data);
-    free(encoder.numbers);
+    PyMem_Free(encoder.out.data);
+    if (encoder.deferred.data) PyMem_Free(encoder.deferred.data);
+    if (encoder.numbers) PyMem_Free(encoder.numbers);
     return message;
 }
 
-PyObject *all_contents(PyObject *, PyObject *arguments) {
-    PyObject *objects, *kinds;
-    if (!PyArg_ParseTuple(arguments, "O!O", &PyList_Type, &objects, &kinds)) return NULL;
+PyObject *contents_of_all(PyObject *objects, PyObject *kinds) {
     OWNED all = PyList_New(0);
     for (ptrdiff_t at = 0; all && at < LIST(objects)->size; at++) {
         OWNED one = contents(LIST(objects)->items[at], kinds);

@@ -19,7 +19,31 @@ typedef struct {
 
 typedef struct PyInitConfig PyInitConfig;
 
-enum { METH_VARARGS = 1, Py_DTSF_ADD_DOT_0 = 2 };
+typedef struct {
+    int slot;
+    void *function;
+} PyType_Slot;
+
+typedef struct {
+    const char *name;
+    int basic_size, item_size;
+    unsigned flags;
+    PyType_Slot *slots;
+} PyType_Spec;
+
+typedef struct {
+    void *context;
+    void *(*malloc)(void *context, size_t size);
+    void *(*calloc)(void *context, size_t count, size_t size);
+    void *(*realloc)(void *context, void *block, size_t size);
+    void (*free)(void *context, void *block);
+} PyMemAllocatorEx;
+
+enum { METH_VARARGS = 1, METH_O = 8, Py_DTSF_ADD_DOT_0 = 2, Py_tp_call = 50 };
+enum { PYMEM_DOMAIN_MEM = 1, PYMEM_DOMAIN_OBJ = 2 };
+enum { IMMORTAL_MINIMUM = 1 << 30, IMMORTAL_INITIAL = 5 << 28 };
+#define Py_TPFLAGS_BASETYPE (1u << 10)
+#define Py_TPFLAGS_TYPE_SUBCLASS (1u << 31)
 
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct;
 extern PyObject PyLong_Type, PyFloat_Type, PyUnicode_Type, PyBytes_Type, PyTuple_Type, PyList_Type, PyDict_Type;
@@ -34,16 +58,25 @@ int Py_InitializeFromInitConfig(PyInitConfig *);
 PyObject *PyImport_AddModuleRef(const char *);
 PyObject *PyImport_ImportModule(const char *);
 int PyModule_AddFunctions(PyObject *, PyMethodDef *);
+int PyModule_Add(PyObject *, const char *, PyObject *);
+PyObject *PyType_FromSpec(PyType_Spec *);
+unsigned long PyType_GetFlags(PyObject *);
 
-void Py_IncRef(PyObject *);
+void PyMem_SetAllocator(int domain, PyMemAllocatorEx *);
+void *PyMem_Calloc(size_t, size_t);
+void *PyMem_Realloc(void *, size_t);
+void PyMem_Free(void *);
+
 void Py_DecRef(PyObject *);
 PyObject *Py_NewRef(PyObject *);
+PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+PyObject *PyObject_GetItem(PyObject *, PyObject *);
+PyObject *PyObject_CallObject(PyObject *, PyObject *);
 PyObject *Py_BuildValue(const char *, ...);
 int PyArg_ParseTuple(PyObject *, const char *, ...);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
-PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 PyObject *PyObject_Str(PyObject *);
 int PyObject_RichCompareBool(PyObject *, PyObject *, int);
 
@@ -53,6 +86,7 @@ PyObject *PyErr_NoMemory(void);
 PyObject *PyErr_GetRaisedException(void);
 void PyErr_Clear(void);
 
+long PyLong_AsLong(PyObject *);
 long long PyLong_AsLongLongAndOverflow(PyObject *, int *);
 PyObject *PyLong_FromLongLong(long long);
 PyObject *PyLong_FromString(const char *, char **, int);
@@ -61,8 +95,8 @@ double PyFloat_AsDouble(PyObject *);
 PyObject *PyFloat_FromDouble(double);
 char *PyOS_double_to_string(double, char, int, int, int *);
 double PyOS_string_to_double(const char *, char **, PyObject *);
-void PyMem_Free(void *);
 
+PyObject *PyUnicode_InternFromString(const char *);
 const char *PyUnicode_AsUTF8AndSize(PyObject *, ptrdiff_t *);
 PyObject *PyUnicode_AsEncodedString(PyObject *, const char *, const char *);
 PyObject *PyUnicode_DecodeUTF8(const char *, ptrdiff_t, const char *);
@@ -75,8 +109,10 @@ PyObject *PyList_AsTuple(PyObject *);
 PyObject *PyList_GetSlice(PyObject *, ptrdiff_t, ptrdiff_t);
 int PyList_SetSlice(PyObject *, ptrdiff_t, ptrdiff_t, PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, ptrdiff_t);
+PyObject *PyTuple_Pack(ptrdiff_t, ...);
 ptrdiff_t PyTuple_Size(PyObject *);
 PyObject *PyDict_New(void);
+ptrdiff_t PyDict_Size(PyObject *);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 int PyDict_Next(PyObject *, ptrdiff_t *, PyObject **, PyObject **);
 void PyDict_Clear(PyObject *);

@@ -5,7 +5,7 @@ from _wasmeval import decode, encode
 from . import _errors, _image, _plain, _roles, _source
 from ._server import Server
 
-call = Server().call
+server = Server()
 
 
 def control(command: str, message: bytes) -> bytes | str:

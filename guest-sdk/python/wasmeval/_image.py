@@ -12,7 +12,9 @@ import sys
 import zlib
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType, SimpleNamespace
+from types import CodeType, ModuleType, SimpleNamespace
+
+import _wasmeval
 
 ROOT = "/runtime"
 
@@ -72,7 +74,18 @@ def initialize() -> None:
     sys.setrecursionlimit(1020)
     # A collection would otherwise write to every page of the snapshot, in every instance.
     gc.collect()
+    immortalize_all()
     gc.freeze()
+
+
+def immortalize_all() -> None:
+    """Counting a reference to an object is a write to its page."""
+    waiting = gc.get_objects()
+    while waiting:
+        if _wasmeval.immortalize(found := waiting.pop()):
+            waiting += gc.get_referents(found)
+            if type(found) is CodeType:
+                waiting += (found.co_consts, found.co_names)
 
 
 def widen_maxsize() -> None:

@@ -2,7 +2,7 @@
 
 A request is `(action, handle, name, arguments, keywords, released handles)`. It does the action to
 the object with that handle or, if there is a name, to that attribute of it. A reply is a status and
-a payload.
+a payload. `native/calls.h` has a shorter request for most calls.
 """
 
 # The function that takes requests. The second tells the candidate that it may reply with arrays.

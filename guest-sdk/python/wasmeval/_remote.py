@@ -25,6 +25,9 @@ NO_LIMIT = 2**64 - 1
 # The handle of an object whose instance has been replaced.
 GONE = -1
 
+# The tests of these runners may capture what the candidate prints.
+CAPTURING_RUNNERS = ("asserts", "pytest", "unittest")
+
 
 class Connection(Rich):
     """One instance of the candidate. It ends when nothing refers to it any more."""
@@ -37,6 +40,8 @@ class Connection(Rich):
         self.released: set[int] = set()
         self.sent_classes: dict[str, type] = {}
         self.was_used = False
+        # The instance, while calls may take the short way of `native/calls.h`.
+        self.ready: int | None = None
         # The latest failure that was not an exception, after which the instance may be gone.
         self.failure: str | None = None
 
@@ -48,7 +53,7 @@ class Connection(Rich):
 
     def close(self) -> None:
         if self._instance is not None:
-            instance, self._instance = self._instance, None
+            instance, self._instance, self.ready = self._instance, None, None
             _wasmeval.drop(instance)
 
     __del__ = close
@@ -66,16 +71,22 @@ class Connection(Rich):
         return Candidate(Handle(self, MODULE, "candidate"))
 
     def call_plain(self, function: str, arguments: tuple[Any, ...]) -> Any:
-        return self.exchange(function, encode(arguments, _plain), lambda reply: decode(reply, _plain))
+        return self.accept(self.exchange(function, encode(arguments, _plain)), decode, _plain)
 
     def request(self, action: str, handle: int, name: str | None, arguments: object = (), keywords: object = ()) -> Any:
         if handle == GONE:
             raise CandidateError("error", "this object was lost when the candidate failed earlier")
         objects: list[Any] = []
         released = tuple(self.released)
-        message = encode((action, handle, name, arguments, keywords, released), self, objects, [])
+        message = encode((action, handle, name, arguments, keywords, released), self, objects)
         self.released.difference_update(released)
-        status, payload = self.exchange(self.function, message, lambda reply: self.read(reply, objects, action))
+        reply = self.exchange(self.function, message)
+        if type(reply) is bytes and not self.released and _source.runner not in CAPTURING_RUNNERS:
+            self.ready = self._instance
+        return self.conclude(reply, objects, action)
+
+    def conclude(self, reply: bytes | list[str], objects: list[Any], action: str) -> Any:
+        status, payload = self.accept(reply, self.read, objects, action)
         if status == RAISED:
             try:
                 raise payload
@@ -96,25 +107,31 @@ class Connection(Rich):
             return status, payload
         raise ValueError("its status does not fit the request")
 
-    def exchange(self, function: str, message: bytes, read: Callable[[bytes], Any]) -> Any:
-        is_captured = _source.runner is not None and io.StringIO in (type(sys.stdout), type(sys.stderr))
+    def exchange(self, function: str, message: bytes) -> bytes | list[str]:
+        is_captured = _source.runner in CAPTURING_RUNNERS and io.StringIO in (type(sys.stdout), type(sys.stderr))
         before = _wasmeval.printed(self.instance) if is_captured else None
         reply = _wasmeval.call(self.instance, function, message)
         if before is not None:
             self.pass_on_output(before)
         self.was_used = True
+        return reply
+
+    def accept(self, reply: bytes | list[str], read: Callable[..., Any], *context: object) -> Any:
         if isinstance(reply, list):
             self.failure = reply[1] if self.is_python or reply[0] != "error" else None
             raise CandidateError(*reply)
         try:
-            value = read(reply)
-        except MemoryError:
-            raise CandidateError("out_of_memory", "its reply does not fit in the evaluator's memory") from None
+            value = read(reply, *context)
         except Exception as error:
-            raise CandidateError("error", f"its reply cannot be used: {_errors.headline(error)}") from None
+            self.refuse_reply(error)
         if len(reply) >= LARGE_REPLY:
             _wasmeval.accept()
         return value
+
+    def refuse_reply(self, error: BaseException) -> NoReturn:
+        if isinstance(error, MemoryError):
+            raise CandidateError("out_of_memory", "its reply does not fit in the evaluator's memory") from None
+        raise CandidateError("error", f"its reply cannot be used: {_errors.headline(error)}") from None
 
     def pass_on_output(self, before: tuple[bytes, bytes]) -> None:
         """A test that captures output means the candidate's. It never reaches the evaluator's own streams."""
@@ -224,6 +241,7 @@ class Handle:
         if self.number not in (MODULE, GONE):
             self.connection.handles.pop(self.number, None)
             self.connection.released.add(self.number)
+            self.connection.ready = None
 
 
 def forwarded(action: str, expected: type = object) -> Callable[..., Any]:
@@ -245,7 +263,7 @@ def between_remotes(action: str) -> Callable[..., Any]:
     return method
 
 
-class Remote:
+class Remote(_wasmeval.Caller):
     """An object in the candidate or, with a name, a callable attribute of one.
 
     It equals only itself and has no order, so the candidate never decides a comparison.
@@ -257,10 +275,12 @@ class Remote:
     def __init__(self, handle: Handle, name: str | None = None) -> None:
         vars(self).update(_handle=handle, _name=name)
 
-    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+    def _call(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> Any:
+        """A call that cannot take the short way."""
         connection = self._handle.connection
         if connection.is_python:
-            return connection.request("call", self._handle.number, self._name, arguments, tuple(keywords.items()))
+            pairs = tuple(keywords.items()) if keywords else ()
+            return connection.request("call", self._handle.number, self._name, arguments, pairs)
         if keywords:
             raise TypeError("only a Python candidate takes keyword arguments")
         return connection.call_plain(self._name or "", arguments)

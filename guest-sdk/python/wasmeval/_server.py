@@ -76,7 +76,9 @@ class Server(Rich):
             arguments = decode(message, _plain)
             return encode(operator.attrgetter(function)(self.objects[MODULE])(*arguments), _plain)
         except BaseException as error:
-            return _errors.describe(error)
+            return self.explain(error)
+
+    explain = staticmethod(_errors.describe)
 
     def start(self) -> bool:
         if self.failure is None:
@@ -96,19 +98,24 @@ class Server(Rich):
         try:
             target = self.objects[handle] if name is None else getattr(self.objects[handle], name)
             if action == "call":
-                result = target(*arguments, **dict(keywords)) if keywords else target(*arguments)
-                # An object that was asked for by its class is wanted for its methods.
-                if isinstance(target, type) and _records.has_methods(type(result)) and not _records.is_frozen(target):
-                    self.handle_of(result)
-                reply = VALUE, result
+                reply = self.returned(target, target(*arguments, **dict(keywords)))
             else:
                 reply = self.act(action, target, arguments)
-        except MemoryError:
-            # As an error of the call, this reaches the host, which knows if memory was refused.
-            raise
         except Exception as error:
-            reply = RAISED, _errors.pack(error)
+            reply = self.raised(error)
         return encode(reply, self, objects, earlier)
+
+    def returned(self, target: object, result: object) -> tuple[int, object]:
+        # An object that was asked for by its class is wanted for its methods.
+        if isinstance(target, type) and _records.has_methods(type(result)) and not _records.is_frozen(target):
+            self.handle_of(result)
+        return VALUE, result
+
+    def raised(self, error: BaseException) -> tuple[int, object]:
+        # As an error of the call, a MemoryError reaches the host, which knows if memory was refused.
+        if isinstance(error, MemoryError) or not isinstance(error, Exception):
+            raise error
+        return RAISED, _errors.pack(error)
 
     def act(self, action: str, target: Any, arguments: tuple[Any, ...]) -> tuple[int, object]:
         if action == "get":

@@ -3,6 +3,7 @@
 mod bundle;
 mod download;
 mod javascript;
+mod linker;
 mod python;
 mod workshop;
 mod zig;

@@ -11,8 +11,9 @@ use anyhow::{Context, Result};
 
 use super::Recipe;
 use super::download::Package;
+use super::linker::{self, Linker};
 use super::workshop::Workshop;
-use crate::folder::Folder;
+use crate::folder::{self, Folder};
 use crate::tree::{Blob, Node, Tree};
 
 pub static PLAIN: Recipe = Recipe { title: "Python 3.14", inputs, build: |workshop| build(workshop, false) };
@@ -29,14 +30,16 @@ const CPYTHON: Package = Package {
 };
 
 const LIBRARIES: [&str; 6] = [
-    "libc.so",
+    "libpython3.14.so",
     "libwasi-emulated-getpid.so",
     "libwasi-emulated-mman.so",
     "libwasi-emulated-process-clocks.so",
     "libwasi-emulated-signal.so",
-    "libpython3.14.so",
+    "libc.so",
 ];
-const NUMPY_LIBRARIES: [&str; 2] = ["libc++abi.so", "libc++.so"];
+const NUMPY_LIBRARIES: [&str; 2] = ["libc++.so", "libc++abi.so"];
+
+const EXPORTS: [&str; 3] = ["call", "control", "cabi_realloc"];
 
 /// More than CPython lets itself use, so that deep recursion is a `RecursionError` and not a trap.
 const C_STACK: u32 = 2 << 20;
@@ -59,7 +62,7 @@ static NUMPY_BUILD: &[(&str, &[u8])] = &crate::embedded!["guest-sdk/python/numpy
 ];
 
 fn inputs() -> Vec<&'static [u8]> {
-    SDK.iter().map(|(_, bytes)| *bytes).chain([BRIDGE, CPYTHON.sha256.as_bytes()]).collect()
+    SDK.iter().map(|(_, bytes)| *bytes).chain([BRIDGE, CPYTHON.sha256.as_bytes(), linker::REVISION]).collect()
 }
 
 fn build(workshop: &Workshop<'_>, with_numpy: bool) -> Result<Vec<u8>> {
@@ -71,22 +74,29 @@ fn build(workshop: &Workshop<'_>, with_numpy: bool) -> Result<Vec<u8>> {
         modules.insert(&format!("wasmeval/{name}"), Node::File(Blob::new(*source)));
     }
 
-    let mut bridge = BRIDGE.to_vec();
-    workshop.declare_world(&mut bridge)?;
-    let mut linker = wit_component::Linker::default().validate(true).use_built_in_libdl(true).stack_size(C_STACK);
-    linker = linker.library("libwasmeval.so", &bridge, false)?;
-    for name in LIBRARIES.iter().chain(NUMPY_LIBRARIES.iter().filter(|_| with_numpy)) {
-        linker = linker.library(name, part(name)?, false)?;
+    let numpy = with_numpy.then(|| build_numpy(workshop, &parts)).transpose()?;
+    let mut extensions = numpy.as_ref().map(Tree::files).unwrap_or_default();
+    extensions.retain(|(path, _)| path.ends_with(".so"));
+    let entry_points: Vec<_> = extensions.iter().map(|(path, _)| entry_point(path)).collect();
+    let mut libraries = vec![("bridge.wasm", BRIDGE)];
+    libraries.extend(extensions.iter().map(|(path, library)| (path.as_str(), library.bytes())));
+    for name in NUMPY_LIBRARIES.iter().filter(|_| with_numpy).chain(&LIBRARIES) {
+        libraries.push((name, part(name)?));
     }
-    if with_numpy {
-        let numpy = build_numpy(workshop, &parts)?;
-        for (path, library) in numpy.files().iter().filter(|(path, _)| path.ends_with(".so")) {
-            // `dlopen` finds a library by the path that Python gives it.
-            linker = linker.library(&format!("/runtime/numpy/{path}"), library.bytes(), true)?;
-        }
+    let loadable = entry_points.iter().map(String::as_str).collect();
+    let mut module = Linker { libraries, exports: &EXPORTS, loadable, stack: C_STACK }.link()?;
+    workshop.declare_world(&mut module)?;
+    if let Some(numpy) = numpy {
         modules.insert("numpy", Node::Folder(numpy));
     }
-    workshop.snapshot(&linker.encode()?, modules)
+    let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+    workshop.snapshot(&component, modules)
+}
+
+/// The function by which CPython sets up the extension module at `path`.
+fn entry_point(path: &str) -> String {
+    let file = folder::split(path).1;
+    format!("PyInit_{}", file.split_once('.').map_or(file, |(module, _)| module))
 }
 
 /// numpy takes minutes, so it is kept apart from the runtime and outlives a change to our own code.
