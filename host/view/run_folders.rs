@@ -23,6 +23,7 @@ use crate::foreign::OWN_LOG_TITLE;
 use crate::history::{Experiment, History, Record, Repo, State};
 use crate::sandbox::Outcome;
 
+const EVALUATIONS: &str = "evaluations";
 const LOG: &str = "decision-log.md";
 
 /// What the folders say about the mission itself.
@@ -104,7 +105,7 @@ impl<'a> RunFolders<'a> {
         self.describe(subject)?;
         for (run, _) in is_lost.iter().filter(|(_, is_lost)| **is_lost) {
             // Whatever stops this, the folder is left without its last evaluation, and so is lost.
-            let _ = dir.remove_dir_all(self.in_run(run, "evaluations"));
+            let _ = dir.remove_dir_all(self.in_run(run, EVALUATIONS));
             self.create(run, subject)?;
         }
         let mut state = State::default();
@@ -127,11 +128,33 @@ impl<'a> RunFolders<'a> {
 
     fn create(&self, run: &str, subject: &Subject) -> Result<()> {
         self.describe(subject)?;
-        self.make_folder(&self.in_run(run, "evaluations"))?;
+        self.make_folder(&self.in_run(run, EVALUATIONS))?;
         self.replace(&self.in_run(run, LOG), OWN_LOG_TITLE)
     }
 
     fn write_records(&self, records: &[Record], run: &str, state: &State, subject: &Subject) -> Result<()> {
+        let (root, path) = (&self.repo.root, self.in_run(run, EVALUATIONS));
+        let write_evaluations = || {
+            let write = || {
+                let folder = root.dir.open_dir(&path)?;
+                records.iter().filter_map(Record::experiment).try_for_each(|experiment| {
+                    replace(&folder, &evaluation_name(experiment), &format!("{:#}\n", evaluation(experiment, subject)))
+                })
+            };
+            write().with_context(|| format!("cannot write to {}", root.show(&path)))
+        };
+        if records.len() == 1 {
+            // An evaluation's file shows that the rest is there.
+            return self.write_log(records, run, state).and_then(|()| write_evaluations());
+        }
+        std::thread::scope(|scope| {
+            let evaluations = scope.spawn(write_evaluations);
+            self.write_log(records, run, state)?;
+            evaluations.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn write_log(&self, records: &[Record], run: &str, state: &State) -> Result<()> {
         // The trees are gone only if somebody has deleted the refs, and then the log does without.
         let diff = |experiment: &Experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok();
         let entry =
@@ -146,9 +169,7 @@ impl<'a> RunFolders<'a> {
         if let Some(latest) = state.latest_run.as_ref().filter(|latest| latest.run.id == run) {
             self.replace(&self.in_run(run, "run.json"), &format!("{:#}\n", json!(latest)))?;
         }
-        records.iter().filter_map(Record::experiment).try_for_each(|experiment| {
-            self.replace(&self.evaluation_path(experiment), &format!("{:#}\n", evaluation(experiment, subject)))
-        })
+        Ok(())
     }
 
     /// Refuses a checkout in which the folders could not be written.
@@ -172,13 +193,7 @@ impl<'a> RunFolders<'a> {
     }
 
     fn replace(&self, path: &str, contents: &str) -> Result<()> {
-        self.at(path, |dir, path| {
-            let draft = format!("{path}.new");
-            let create = || dir.open_with(&draft, OpenOptions::new().write(true).create_new(true));
-            let mut file = create().or_else(|_| dir.remove_file(&draft).and_then(|()| create()))?;
-            file.write_all(contents.as_bytes())?;
-            dir.rename(&draft, dir, path)
-        })
+        self.at(path, |dir, path| replace(dir, path, contents))
     }
 
     fn at(&self, path: &str, write: impl FnOnce(&Dir, &str) -> io::Result<()>) -> Result<()> {
@@ -190,8 +205,20 @@ impl<'a> RunFolders<'a> {
     }
 
     fn evaluation_path(&self, experiment: &Experiment) -> String {
-        self.in_run(&experiment.run, &format!("evaluations/iteration-{:04}.json", experiment.iteration))
+        self.in_run(&experiment.run, &format!("{EVALUATIONS}/{}", evaluation_name(experiment)))
     }
+}
+
+fn replace(dir: &Dir, path: &str, contents: &str) -> io::Result<()> {
+    let draft = format!("{path}.new");
+    let create = || dir.open_with(&draft, OpenOptions::new().write(true).create_new(true));
+    let mut file = create().or_else(|_| dir.remove_file(&draft).and_then(|()| create()))?;
+    file.write_all(contents.as_bytes())?;
+    dir.rename(&draft, dir, path)
+}
+
+fn evaluation_name(experiment: &Experiment) -> String {
+    format!("iteration-{:04}.json", experiment.iteration)
 }
 
 /// The fields that oh-my-claudecode writes, then our own.

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Rebuilds bridge.wasm, which needs zig. With --check, tells whether its sources have changed since.
 #
-# It is kept prebuilt, at a few kilobytes, so that Python needs no compiler on a user's machine.
+# It is kept prebuilt so that Python needs no compiler on a user's machine.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")"
 

@@ -89,7 +89,10 @@ impl Repo {
     pub fn require_not_checked_out(&self, branch: &str) -> Result<()> {
         let linked = fs::read_dir(self.git.commondir().join("worktrees")).into_iter().flatten().flatten();
         for folder in linked.map(|entry| entry.path()).chain([self.git.commondir().to_owned()]) {
-            if let Ok(git) = Repository::open(folder)
+            // To open a repository takes longer than a fast experiment.
+            let head = fs::read_to_string(folder.join("HEAD")).unwrap_or_default();
+            if (!head.starts_with("ref:") || head.contains(branch))
+                && let Ok(git) = Repository::open(folder)
                 && let Some(root) = git.workdir()
                 && current_branch(&git).as_deref() == Some(branch)
             {

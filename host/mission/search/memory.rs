@@ -63,6 +63,7 @@ impl Memory {
         if is_start || experiment.decision == Decision::Keep {
             self.base = Some(mark);
         }
+        self.remember(mark.offset, experiment);
         push_bounded(&mut self.recent, mark.offset, RECENT);
         // What the holdout refused must not breed, or a search would go on to memorise its data.
         let is_sound = experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
@@ -129,14 +130,19 @@ impl Memory {
     }
 
     fn told(&mut self, lab: &Lab<'_>, offset: u64) -> Result<Arc<Told>> {
-        if let Some(told) = self.told.get(&offset) {
-            return Ok(told.clone());
-        } else if self.told.len() >= MAX_CACHED {
+        match self.told.get(&offset) {
+            Some(told) => Ok(told.clone()),
+            None => Ok(self.remember(offset, &lab.journal.history().experiment_at(offset)?)),
+        }
+    }
+
+    fn remember(&mut self, offset: u64, experiment: &Experiment) -> Arc<Told> {
+        if self.told.len() >= MAX_CACHED {
             self.told.clear();
         }
-        let told = Arc::new(Told::from(&lab.journal.history().experiment_at(offset)?));
+        let told = Arc::new(Told::from(experiment));
         self.told.insert(offset, told.clone());
-        Ok(told)
+        told
     }
 }
 

@@ -29,7 +29,7 @@ use crate::error::{ErrorKind, usage};
 use crate::history::{Experiment, Mark, Provenance, Run};
 use crate::mutator::{Brief, Mutator};
 use crate::sandbox::RandomKey;
-use crate::sync::lock;
+use crate::sync::{lock, receive};
 use crate::text;
 use memory::Memory;
 use worker::{Known, Task, Tried, Workshop};
@@ -153,7 +153,7 @@ impl Search<'_> {
     /// Waits until [`Search::take`] need not. False if `deadline` came first.
     pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
         while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
-            let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
+            let Some(result) = receive(&self.results, Some(deadline)) else {
                 return false;
             };
             self.arrived.extend([result]);

@@ -11,7 +11,7 @@ use crate::history::{Experiment, Record, State};
 use crate::mission::experiment::Lab;
 
 /// The longest that an experiment waits for others.
-const GROUP_TIME: Duration = Duration::from_millis(50);
+const GROUP_TIME: Duration = Duration::from_millis(100);
 
 /// Sees each experiment once it is recorded.
 pub type Observer<'a> = &'a mut dyn FnMut(&Experiment, &State);

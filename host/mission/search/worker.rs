@@ -16,7 +16,7 @@ use crate::mission::experiment::Lab;
 use crate::mission::judging::inputs::Round;
 use crate::mutator::{self, Brief, Edits, Mutator, Proposal};
 use crate::scope::Scope;
-use crate::sync::lock;
+use crate::sync::{lock, receive};
 use crate::tree::Tree;
 use crate::{folder, text};
 
@@ -80,7 +80,7 @@ impl<'a> Workshop<'a> {
     /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
     pub fn serve(&self, repo: &Repo, tasks: &Mutex<Receiver<Task>>, results: &Sender<(u64, Result<Tried>)>) {
         loop {
-            let Ok(task) = lock(tasks).recv() else { return };
+            let Some(task) = receive(&lock(tasks), None) else { return };
             let iteration = task.brief.iteration;
             // Without a result, the run would wait for ever.
             let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));

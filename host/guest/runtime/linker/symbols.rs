@@ -31,6 +31,8 @@ pub enum Value {
 pub struct Symbols<'a> {
     libraries: &'a [Library<'a>],
     functions: HashMap<&'a str, FunctionId>,
+    /// A function `__wrap_NAME` takes the place of `NAME`, also within that one's library. It can call `__real_NAME`.
+    wrappers: HashMap<FunctionId, FunctionId>,
     addresses: HashMap<&'a str, u32>,
     /// For each library, by its own indices.
     pub globals: Vec<Vec<Value>>,
@@ -48,6 +50,7 @@ impl<'a> Symbols<'a> {
         let mut symbols = Self {
             libraries,
             functions: HashMap::new(),
+            wrappers: HashMap::new(),
             addresses: HashMap::from([("__stack_low", 0), ("__stack_high", stack)]),
             globals: Vec::new(),
             variables: vec![stack],
@@ -62,6 +65,10 @@ impl<'a> Symbols<'a> {
             bases.push(base);
             end = base + library.memory_size;
         }
+        for (name, wrapper) in symbols.functions.iter().filter_map(|(it, id)| Some((it.strip_prefix("__wrap_")?, id))) {
+            let wrapped = symbols.functions.get(name).with_context(|| format!("no library defines {name}"))?;
+            symbols.wrappers.insert(*wrapped, *wrapper);
+        }
         let table_bases = (0..libraries.len()).map(|library| symbols.place_elements(library));
         let table_bases = table_bases.collect::<Result<Vec<_>>>()?;
         let heap = symbols.list_loadable(loadable, end.next_multiple_of(16))?.next_multiple_of(16);
@@ -75,7 +82,12 @@ impl<'a> Symbols<'a> {
     }
 
     pub fn function(&self, name: &str) -> Option<FunctionId> {
-        self.functions.get(name).copied()
+        let defined = |name: &str| self.functions.get(name).copied();
+        name.strip_prefix("__real_").map_or_else(|| defined(name).map(|id| self.wrapped(id)), defined)
+    }
+
+    fn wrapped(&self, id: FunctionId) -> FunctionId {
+        self.wrappers.get(&id).copied().unwrap_or(id)
     }
 
     /// The import that a function is, unless its library defines it.
@@ -85,7 +97,8 @@ impl<'a> Symbols<'a> {
 
     /// Follows an import to the library that defines it. What none defines stays an import.
     pub fn definition(&self, id: FunctionId) -> FunctionId {
-        self.import(id).filter(|import| import.module == "env").and_then(|it| self.function(it.name)).unwrap_or(id)
+        let imported = self.import(id).filter(|import| import.module == "env").and_then(|it| self.function(it.name));
+        imported.unwrap_or_else(|| self.wrapped(id))
     }
 
     fn define(&mut self, number: usize, base: u32) -> Result<()> {
