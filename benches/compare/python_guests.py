@@ -70,7 +70,7 @@ def seconds_for_a_pair(bench: Bench, jobs: int = 1) -> float:
         lines = ({"evaluator": {"source": TEST}, "candidate": {"source": text}} for text in trivial_solutions(count))
         return bench.batch(lines, jobs)[1].wall
 
-    return marginal(seconds, bench.size(400, 10))
+    return marginal(seconds, bench.size(2_000, 10))
 
 
 def score(bench: Bench, evaluator: str, candidate: str, count: int) -> tuple[float, float]:

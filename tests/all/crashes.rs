@@ -11,9 +11,13 @@ use crate::support::{Project, Ran, sealed, skip, wait_until};
 
 const LEDGER: &str = ".git/wasmeval/mission/ledger.jsonl";
 
-/// A mission with a baseline, and work of the user's beside it.
 fn started() -> Project {
-    let project = Project::searching(r#"["wander"]"#, "");
+    started_with(r#"["wander"]"#)
+}
+
+/// A mission with a baseline, and work of the user's beside it.
+fn started_with(script: &str) -> Project {
+    let project = Project::searching(script, "");
     project.write("parts/a", "file");
     project.commit_all("Parts");
     project.write("staged", "staged");
@@ -71,12 +75,55 @@ fn assert_done_or_untouched(project: &Project, score: &str, log: &[Value], when:
     }
 }
 
-/// Has strace bring about `fault` at each call in turn that changes a file, in a keep and in a
-/// discard of an attempt that was committed.
-fn at_every_step(calls: &[&str], fault: impl Fn(usize) -> String) {
+/// Runs a command in a copy of `template`, once for each of these calls that it makes, with `fault` at that call.
+fn with_each_fault(
+    template: &Project,
+    command: &[&str],
+    (calls, fault): Faults<'_>,
+    check: impl Fn(&Project, &Ran, &str),
+) {
     if !sealed("strace", ".".as_ref()).args(["-o", "/dev/null", "true"]).status().is_ok_and(|status| status.success()) {
         return skip("strace is missing, or may not trace");
     }
+    let mut faults = 0;
+    for call in calls {
+        for nth in 1.. {
+            let project = template.copy();
+            let mut strace = sealed("strace", &project.folder);
+            strace.args([
+                "-o",
+                "../trace",
+                "-e",
+                &format!("trace={call}"),
+                "-e",
+                &format!("inject={call}:{}", fault(nth)),
+            ]);
+            let ran = Ran::of(strace.arg(env!("CARGO_BIN_EXE_wasmeval")).args(command));
+            let trace = project.read("../trace");
+            if !trace.contains("(INJECTED)") && !trace.contains("SIGKILL") {
+                break;
+            }
+            let when = format!("{call} number {nth}: {ran:?}");
+            assert!(!ran.stderr.contains("panicked"), "{when}");
+            check(&project, &ran, &when);
+            faults += 1;
+        }
+    }
+    assert!(faults > 20, "only {faults} faults were brought about");
+}
+
+/// System calls, and what strace is to inject into the nth of each.
+type Faults<'a> = (&'a [&'a str], fn(usize) -> String);
+
+const KILLS: Faults<'_> = (
+    &["write", "?rename", "?renameat", "?renameat2", "?link", "linkat", "?unlink", "unlinkat", "fdatasync", "mkdirat"],
+    |nth| format!("signal=KILL:when={nth}"),
+);
+
+const FULL_DISK: Faults<'_> = (&["write", "?mkdir", "mkdirat", "fdatasync"], |nth| format!("error=ENOSPC:when={nth}+"));
+
+/// In a keep, and in a discard of an attempt that was committed.
+fn at_every_step_of_try(faults: Faults<'_>) {
     for (score, is_committed) in [("20", false), ("1", true)] {
         let template = started();
         edit(&template, score);
@@ -86,57 +133,47 @@ fn at_every_step(calls: &[&str], fault: impl Fn(usize) -> String) {
             template.git(&["commit", "-q", "-m", "Agent"]);
             template.git(&["add", "staged"]);
         }
-        let mut faults = 0;
-        for call in calls {
-            for nth in 1.. {
-                let project = template.copy();
-                let mut strace = sealed("strace", &project.folder);
-                strace.args([
-                    "-o",
-                    "../trace",
-                    "-e",
-                    &format!("trace={call}"),
-                    "-e",
-                    &format!("inject={call}:{}", fault(nth)),
-                ]);
-                let ran = Ran::of(strace.args([env!("CARGO_BIN_EXE_wasmeval"), "try", "-m", "attempt"]));
-                let trace = project.read("../trace");
-                if !trace.contains("(INJECTED)") && !trace.contains("SIGKILL") {
-                    break;
-                }
-                let when = format!("score {score}, {call} number {nth}: {ran:?}");
-                assert!(!ran.stderr.contains("panicked"), "{when}");
-                let log = assert_whole(&project, &when);
-                assert!(log.len() == 2 || !matches!(ran.code, 0 | 1), "{when}");
-                assert_done_or_untouched(&project, score, &log, &when);
-                project.try_score("30", "keep");
-                faults += 1;
-            }
-        }
-        assert!(faults > 20, "only {faults} faults were brought about");
+        with_each_fault(&template, &["try", "-m", "attempt"], faults, |project, ran, when| {
+            let when = format!("score {score}, {when}");
+            let log = assert_whole(project, &when);
+            assert!(log.len() == 2 || !matches!(ran.code, 0 | 1), "{when}");
+            assert_done_or_untouched(project, score, &log, &when);
+            project.try_score("30", "keep");
+        });
     }
+}
+
+/// The experiments of so fast a run share their syncs.
+fn at_every_step_of_run(faults: Faults<'_>) {
+    let template = started_with("[{add = 2}, {add = -1}]");
+    template.json(&["run", "--iterations", "1"]);
+    with_each_fault(&template, &["run", "--iterations", "6"], faults, |project, ran, when| {
+        let moved = project.copy();
+        let log = assert_whole(project, when);
+        assert!(log.len() - 3 >= ran.stdout.lines().count().saturating_sub(1), "{when}");
+        project.git(&["fsck", "--strict"]);
+        let best = project.git(&["show", "wasmeval/mission:score.txt"]);
+
+        // Somebody commits to the branch before the next command. A lock from the crash would stop them.
+        let commit = moved.git(&["commit-tree", "-p", "wasmeval/mission", "-m", "Mine", "wasmeval/mission^{tree}"]);
+        if moved.try_git(&["update-ref", "refs/heads/wasmeval/mission", &commit]).code == 0 {
+            moved.json(&["status"]);
+            assert_eq!(moved.git(&["show", "wasmeval/mission:score.txt"]), best, "{when}");
+            assert!(moved.subjects("wasmeval/mission").contains(&"Mine".into()), "{when}");
+        }
+    });
 }
 
 #[test]
 fn a_kill_at_any_step_is_recovered_from() {
-    let calls = [
-        "write",
-        "?rename",
-        "?renameat",
-        "?renameat2",
-        "?link",
-        "linkat",
-        "?unlink",
-        "unlinkat",
-        "fdatasync",
-        "mkdirat",
-    ];
-    at_every_step(&calls, |nth| format!("signal=KILL:when={nth}"));
+    at_every_step_of_try(KILLS);
+    at_every_step_of_run(KILLS);
 }
 
 #[test]
 fn a_disk_that_fills_at_any_step_is_recovered_from() {
-    at_every_step(&["write", "?mkdir", "mkdirat", "fdatasync"], |nth| format!("error=ENOSPC:when={nth}+"));
+    at_every_step_of_try(FULL_DISK);
+    at_every_step_of_run(FULL_DISK);
 }
 
 /// `WASMEVAL_TEST_KILLS=1000` makes this the long version.

@@ -327,3 +327,44 @@ fn the_circle_example_scores_the_published_packing_and_rejects_its_corruptions()
         assert!(result["pass"] == false && result["feedback"].as_str().unwrap().contains(fault), "{result}");
     }
 }
+
+/// The methods of `int` still lead to CPython's own arithmetic.
+#[test]
+fn arithmetic_in_words_agrees_with_that_in_digits() {
+    let body = r#"sizes = [2**bits + step for bits in (0, 5, 29, 30, 31, 32, 53, 54, 60, 62, 63, 64, 90) for step in (-1, 0, 1)]
+numbers = sizes + [-size for size in sizes] + [3037000499, 3037000500, 2**54 + 2, 2**54 + 6, 10**9 + 7]
+signs = dict(add="+", sub="-", mul="*", floordiv="//", mod="%", lshift="<<", rshift=">>", xor="^")
+def outcome(function, *arguments):
+    try:
+        return repr(function(*arguments))
+    except (ArithmeticError, ValueError) as error:
+        return type(error)
+wrong, compared = [], 0
+for name, sign in (signs | {"and": "&", "or": "|"}).items():
+    exec(f"def plain(a, b): return a {sign} b\ndef in_place(a, b):\n a {sign}= b\n return a", functions := {})
+    for a in numbers:
+        for b in range(-1, 70) if "shift" in name else numbers:
+            results = {outcome(it, a, b) for it in (functions["plain"], functions["in_place"], getattr(int, f"__{name}__"))}
+            wrong += [f"{a} {sign} {b}"] * (len(results) - 1)
+            compared += 1
+wrong += [a for a in numbers if a * 1.0 != float(str(a))]
+return [wrong, compared]"#;
+    assert_eq!(got(body, ""), json!([[], 83 * (8 * 83 + 2 * 71)]));
+}
+
+#[test]
+fn small_objects_keep_their_contents_and_give_their_memory_back() {
+    let body = r#"import random
+for size in range(1, 480, 24):
+    kept = [bytearray([index % 256]) * size for index in range(12_000_000 // (size + 48))]
+    for _ in range(2000):
+        block = random.choice(kept)
+        block += block[:1] * random.randrange(40)
+    assert all(block.count(index % 256) == len(block) for index, block in enumerate(kept))
+    del kept
+return True"#;
+    let result = result(&project(body, ""), &[]);
+    assert_eq!(result["extra"]["got"], true, "{result}");
+    // Twenty times 12 MB were allocated, each time in another size.
+    assert!(result["cost"]["evaluator"]["memory"].as_u64().unwrap() < 80 << 20, "{result}");
+}

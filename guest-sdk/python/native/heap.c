@@ -98,6 +98,15 @@ void use_pools(void) {
     PyMem_SetAllocator(PYMEM_DOMAIN_OBJ, &allocator);
 }
 
+void __real__Py_Dealloc(PyObject *), _PyFloat_ExactDealloc(PyObject *), _PyLong_ExactDealloc(PyObject *);
+
+// Most objects that die are numbers, which need no guard against deep nesting.
+WRAPPER void __wrap__Py_Dealloc(PyObject *object) {
+    if (IS(object, Float)) _PyFloat_ExactDealloc(object);
+    else if (IS(object, Long)) _PyLong_ExactDealloc(object);
+    else __real__Py_Dealloc(object);
+}
+
 void close_gaps(void) {
     for (size_t grains = 1; grains <= LARGEST / GRAIN; grains++) {
         while (with_room[grains]) allocate(NULL, grains * GRAIN);

@@ -1,11 +1,8 @@
 // Arithmetic on integers of up to 63 bits in machine words.
 //
 // CPython does that only up to 30 bits. Above, as in hashes and sums modulo a prime, it works digit by digit
-// in several functions, and a call costs more under fuel than it does natively. The linker sends all calls
-// of `NAME` to `__wrap_NAME`, and those of `__real_NAME` to CPython's own.
+// in several functions, and a call costs more under fuel than it does natively.
 #include "python.h"
-
-#define WRAPPER __attribute__((visibility("default")))
 
 enum { DIGIT_BITS = 30, TAG_BITS = 3, NEGATIVE = 2 };
 
@@ -37,19 +34,19 @@ static int64_t quotient(int64_t a, int64_t b) { return a < 0 ? ~(~a / b) : a / b
 
 static int64_t rest(int64_t a, int64_t b) { return a < 0 ? b - 1 - ~a % b : a % b; }
 
-#define OPERATION(name, applies, result)                                                      \
-    PyObject *__real_##name(PyObject *, PyObject *);                                          \
-    WRAPPER PyObject *__wrap_##name(PyObject *left, PyObject *right) {                        \
-        int64_t a, b, __attribute__((unused)) c;                                              \
-        if (!read_word(left, &a) || !read_word(right, &b) || !(applies)) return __real_##name(left, right); \
-        return PyLong_FromLongLong(result);                                                   \
+#define OPERATION(name, applies, result)                                        \
+    PyObject *__real_##name(PyObject *, PyObject *);                            \
+    WRAPPER PyObject *__wrap_##name(PyObject *left, PyObject *right) {          \
+        int64_t a, b;                                                           \
+        bool fits = read_word(left, &a) && read_word(right, &b) && (applies);   \
+        return fits ? PyLong_FromLongLong(result) : __real_##name(left, right); \
     }
 
 #define OPERATOR(name, applies, result) \
     OPERATION(PyNumber_##name, applies, result) OPERATION(PyNumber_InPlace##name, applies, result)
 
-OPERATION(_PyLong_Add, !__builtin_add_overflow(a, b, &c), c)
-OPERATION(_PyLong_Subtract, !__builtin_sub_overflow(a, b, &c), c)
+OPERATION(_PyLong_Add, !__builtin_add_overflow(a, b, &(int64_t){}), a + b)
+OPERATION(_PyLong_Subtract, !__builtin_sub_overflow(a, b, &(int64_t){}), a - b)
 OPERATION(_PyLong_Multiply, length_in_bits(a) + length_in_bits(b) < 64, a * b)
 OPERATOR(FloorDivide, b > 0, quotient(a, b))
 OPERATOR(Remainder, b > 0, rest(a, b))

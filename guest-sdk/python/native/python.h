@@ -45,6 +45,9 @@ enum { IMMORTAL_MINIMUM = 1 << 30, IMMORTAL_INITIAL = 5 << 28 };
 #define Py_TPFLAGS_BASETYPE (1u << 10)
 #define Py_TPFLAGS_TYPE_SUBCLASS (1u << 31)
 
+// The linker sends all calls of `NAME` to `__wrap_NAME`, and those of `__real_NAME` to CPython's own.
+#define WRAPPER __attribute__((visibility("default")))
+
 extern PyObject _Py_NoneStruct, _Py_TrueStruct, _Py_FalseStruct;
 extern PyObject PyLong_Type, PyFloat_Type, PyUnicode_Type, PyBytes_Type, PyTuple_Type, PyList_Type, PyDict_Type;
 extern PyObject *PyExc_ValueError, *PyExc_TypeError;

@@ -8,6 +8,8 @@ mod code;
 mod library;
 mod optimiser;
 mod symbols;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -150,7 +152,8 @@ impl Sections {
     ) -> Result<u32> {
         let defined = || used.iter().filter(|id| numbering.symbols.import(**id).is_none());
         let mut inliner = Inliner::default();
-        for id in defined() {
+        // A wrapper takes the place of a function that was too large to be copied, and may have thousands of callers.
+        for id in defined().filter(|id| !numbering.symbols.is_wrapper(**id)) {
             inliner.offer(numbering.functions[id], numbering.body(*id)?);
         }
         for id in defined() {

@@ -65,13 +65,13 @@ pub struct Inliner<'a>(HashMap<u32, Body<'a>>);
 impl<'a> Inliner<'a> {
     pub fn offer(&mut self, number: u32, body: Body<'a>) {
         let is_plain = |ty: &ValType| zero(*ty).is_some();
-        if body.code.len() <= tune("SMALL", SMALL) && body.results.len() <= 1 && body.locals.iter().all(is_plain) {
+        if body.code.len() <= SMALL && body.results.len() <= 1 && body.locals.iter().all(is_plain) {
             self.0.insert(number, body);
         }
     }
 
     pub fn expand(&self, mut body: Body<'a>) -> Body<'a> {
-        for _ in 0..tune("DEPTH", MAX_DEPTH) {
+        for _ in 0..MAX_DEPTH {
             // All copies of one function share their locals.
             let mut first_locals = HashMap::new();
             for instruction in std::mem::take(&mut body.code) {
@@ -89,10 +89,6 @@ impl<'a> Inliner<'a> {
         }
         body
     }
-}
-
-pub fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
 
 /// A block takes the function's place, and its locals begin at `first`.

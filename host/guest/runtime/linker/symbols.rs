@@ -86,6 +86,10 @@ impl<'a> Symbols<'a> {
         name.strip_prefix("__real_").map_or_else(|| defined(name).map(|id| self.wrapped(id)), defined)
     }
 
+    pub fn is_wrapper(&self, id: FunctionId) -> bool {
+        self.wrappers.values().any(|wrapper| *wrapper == id)
+    }
+
     fn wrapped(&self, id: FunctionId) -> FunctionId {
         self.wrappers.get(&id).copied().unwrap_or(id)
     }
