@@ -4,14 +4,13 @@
 //! recursion into a trap. Zig brings its own libc, so nothing of this machine gets into the result.
 
 use std::fs;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::download::Package;
 use super::workshop::Workshop;
-use super::{Recipe, zig};
+use super::{Recipe, unpacking, zig};
 use crate::tree::Tree;
 
 pub static RECIPE: Recipe = Recipe { title: "JavaScript (QuickJS-ng 0.18)", inputs, build };
@@ -51,7 +50,7 @@ fn inputs() -> Vec<&'static [u8]> {
 }
 
 fn build(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
-    let adapter = files_in(&workshop.download(&ADAPTER)?, "artefacts")?;
+    let adapter = unpacking::crate_folder(&workshop.download(&ADAPTER)?, "artefacts")?;
     let adapter = adapter.iter().find(|(name, _)| name.ends_with(".reactor.wasm")).context("there is no adapter")?;
     let mut module = compile(workshop)?;
     workshop.declare_world(&mut module)?;
@@ -62,7 +61,7 @@ fn build(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
 
 fn compile(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
     let folder = workshop.scratch().join("sources");
-    for (name, bytes) in files_in(&workshop.download(&QUICKJS)?, "quickjs")? {
+    for (name, bytes) in unpacking::crate_folder(&workshop.download(&QUICKJS)?, "quickjs")? {
         write(&folder.join("quickjs").join(name), &bytes)?;
     }
     // Included from a system folder, QuickJS is spared the warnings that our own code must pass.
@@ -78,22 +77,6 @@ fn compile(workshop: &Workshop<'_>) -> Result<Vec<u8>> {
     let units = sources.iter().map(|(name, _)| name).filter(|name| name.ends_with(".c"));
     workshop.run(compiler.current_dir(&folder).args(FLAGS.split(' ')).args(units).args(["-o", "runtime.wasm"]))?;
     Ok(fs::read(folder.join("runtime.wasm"))?)
-}
-
-/// The names and contents of the files in one top folder of a crate.
-fn files_in(package: &[u8], folder: &str) -> Result<Vec<(String, Vec<u8>)>> {
-    let mut files = Vec::new();
-    for entry in tar::Archive::new(flate2::read::GzDecoder::new(package)).entries()? {
-        let (mut entry, mut bytes) = (entry?, Vec::new());
-        let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-        if let [_, parent, name] = path.split('/').collect::<Vec<_>>()[..]
-            && parent == folder
-        {
-            entry.read_to_end(&mut bytes)?;
-            files.push((name.to_owned(), bytes));
-        }
-    }
-    Ok(files)
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -5,6 +5,7 @@ mod download;
 mod javascript;
 mod linker;
 mod python;
+mod unpacking;
 mod workshop;
 mod zig;
 

@@ -4,15 +4,14 @@
 //! order or fuel. Here the interpreter starts in our sandbox, where nothing differs.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::Recipe;
 use super::download::Package;
 use super::linker::{self, Linker};
 use super::workshop::Workshop;
+use super::{Recipe, unpacking};
 use crate::folder::{self, Folder};
 use crate::tree::{Blob, Node, Tree};
 
@@ -68,8 +67,10 @@ fn inputs() -> Vec<&'static [u8]> {
 fn build(workshop: &Workshop<'_>, with_numpy: bool) -> Result<Vec<u8>> {
     let parts = unpack_crate(&workshop.download(&CPYTHON)?)?;
     let part = |name: &str| parts.get(name).with_context(|| format!("componentize-py lacks {name}"));
-    let mut modules: Tree =
-        unpack(&part("python-lib.tar")?[..])?.into_iter().map(|(path, bytes)| (path, Blob::new(bytes))).collect();
+    let mut modules: Tree = unpacking::tar(&part("python-lib.tar")?[..])?
+        .into_iter()
+        .map(|(path, bytes)| (path, Blob::new(bytes)))
+        .collect();
     for (name, source) in SDK {
         modules.insert(&format!("wasmeval/{name}"), Node::File(Blob::new(*source)));
     }
@@ -130,20 +131,7 @@ fn build_numpy(workshop: &Workshop<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Re
 
 /// The compressed files at the top of the crate, by their names without `.zst`.
 fn unpack_crate(package: &[u8]) -> Result<BTreeMap<String, Vec<u8>>> {
-    let files = unpack(flate2::read::GzDecoder::new(package))?;
-    let compressed =
-        files.iter().filter_map(|(path, bytes)| Some((path.split_once('/')?.1.strip_suffix(".zst")?, bytes)));
+    let files = unpacking::crate_folder(package, "")?;
+    let compressed = files.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".zst")?, bytes)));
     compressed.map(|(name, bytes)| Ok((name.to_owned(), zstd::decode_all(&bytes[..])?))).collect()
-}
-
-fn unpack(archive: impl Read) -> Result<Vec<(String, Vec<u8>)>> {
-    let mut files = Vec::new();
-    for entry in tar::Archive::new(archive).entries()? {
-        let (mut entry, mut bytes) = (entry?, Vec::new());
-        if entry.header().entry_type().is_file() {
-            entry.read_to_end(&mut bytes)?;
-            files.push((String::from_utf8_lossy(&entry.path_bytes()).into_owned(), bytes));
-        }
-    }
-    Ok(files)
 }

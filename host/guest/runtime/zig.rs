@@ -41,11 +41,13 @@ pub fn c_compiler(workshop: &Workshop<'_>) -> Result<Command> {
     let wheel = workshop.download(&wheel()?)?;
     workshop.say("unpacking the compiler");
     let scratch = workshop.scratch();
-    for member in members(&wheel).context("Zig's wheel is not a zip file")? {
+    let mut wheel = zip::ZipArchive::new(io::Cursor::new(wheel)).context("Zig's wheel is not a zip file")?;
+    for index in 0..wheel.len() {
         ensure!(!workshop.cancel.is_cancelled(), "cancelled");
-        if is_needed(member.path) {
-            let path = scratch.join(member.path);
-            member.extract(&path).with_context(|| format!("cannot write {}", path.display()))?;
+        let mut member = wheel.by_index(index)?;
+        if let Some(name) = member.enclosed_name().filter(|name| member.is_file() && is_needed(name)) {
+            let path = scratch.join(name);
+            extract(&mut member, &path).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
     let mut command = Command::new(scratch.join("ziglang/zig"));
@@ -55,45 +57,12 @@ pub fn c_compiler(workshop: &Workshop<'_>) -> Result<Command> {
 }
 
 /// Half of the wheel is C libraries for other systems.
-fn is_needed(path: &str) -> bool {
+fn is_needed(path: &Path) -> bool {
     const OF_LIBC: [&str; 4] = ["musl/", "wasi/", "include/generic-musl/", "include/wasm-wasi-musl/"];
-    !path.ends_with('/')
-        && path.strip_prefix("ziglang/lib/libc/").is_none_or(|rest| OF_LIBC.iter().any(|part| rest.starts_with(part)))
+    path.strip_prefix("ziglang/lib/libc/").ok().is_none_or(|rest| OF_LIBC.iter().any(|part| rest.starts_with(part)))
 }
 
-struct Member<'a> {
-    path: &'a str,
-    is_deflated: bool,
-    data: &'a [u8],
-}
-
-impl Member<'_> {
-    fn extract(&self, path: &Path) -> io::Result<u64> {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut contents: Box<dyn Read> = if self.is_deflated {
-            Box::new(flate2::bufread::DeflateDecoder::new(self.data))
-        } else {
-            Box::new(self.data)
-        };
-        io::copy(&mut contents, &mut File::options().write(true).create_new(true).mode(0o700).open(path)?)
-    }
-}
-
-/// Reads a zip's central directory. The wheels are pinned, and have no comment and no ZIP64 fields.
-fn members(zip: &[u8]) -> Option<Vec<Member<'_>>> {
-    let slice = |at: usize, length: usize| zip.get(at..)?.get(..length);
-    let number = |at, width| Some(slice(at, width)?.iter().rfold(0, |sum, byte| sum << 8 | usize::from(*byte)));
-    let end = zip.len().checked_sub(22).filter(|end| zip[*end..].starts_with(b"PK\x05\x06"))?;
-    let mut entry = number(end + 16, 4)?;
-    let mut members = Vec::new();
-    for _ in 0..number(end + 10, 2)? {
-        let (path_length, header) = (number(entry + 28, 2)?, number(entry + 42, 4)?);
-        members.push(Member {
-            path: str::from_utf8(slice(entry + 46, path_length)?).ok()?,
-            is_deflated: number(entry + 10, 2)? != 0,
-            data: slice(header + 30 + number(header + 26, 2)? + number(header + 28, 2)?, number(entry + 20, 4)?)?,
-        });
-        entry += 46 + path_length + number(entry + 30, 2)? + number(entry + 32, 2)?;
-    }
-    Some(members)
+fn extract(member: &mut impl Read, path: &Path) -> io::Result<u64> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    io::copy(member, &mut File::options().write(true).create_new(true).mode(0o700).open(path)?)
 }
