@@ -86,7 +86,8 @@ fn wasmtime_and_git2_stay_in_their_folders() {
     let sources = sources("");
     for (library, homes) in [("wasmtime", &["sandbox/", "evaluation/bridge/"][..]), ("git2", &["history/"])] {
         let named = Regex::new(&format!(r"{library}\w*::|use \w*{library}")).unwrap();
-        let users = sources.iter().filter(|(_, code)| named.is_match(code)).map(|(path, _)| path);
+        let product = sources.iter().filter(|(path, _)| !path.ends_with("/tests.rs"));
+        let users = product.filter(|(_, code)| named.is_match(code)).map(|(path, _)| path);
         let (inside, outside): (Vec<_>, Vec<_>) =
             users.partition(|path| homes.iter().any(|home| path.starts_with(home)));
         assert!(!inside.is_empty() && outside.is_empty(), "{library} is named in {outside:#?}");

@@ -67,8 +67,8 @@ static void deallocate(void *, void *block) {
     }
     if (!(*(void **)block = pool->free)) enlist(pool);
     pool->free = block;
-    // The first of a list stays, or one object that comes and goes would make a pool each time.
-    if (--pool->used || with_room[pool->size / GRAIN] == pool) return;
+    // The only one of a list stays, or one object that comes and goes would make a pool each time.
+    if (--pool->used || (with_room[pool->size / GRAIN] == pool && !pool->next)) return;
     delist(pool);
     flip(pool);
     free(pool);

@@ -81,9 +81,13 @@ class Connection(Rich):
         message = encode((action, handle, name, arguments, keywords, released), self, objects)
         self.released.difference_update(released)
         reply = self.exchange(self.function, message)
-        if type(reply) is bytes and not self.released and _source.runner not in CAPTURING_RUNNERS:
+        if type(reply) is bytes and not self.released and self.allows_short_way():
             self.ready = self._instance
         return self.conclude(reply, objects, action)
+
+    def allows_short_way(self) -> bool:
+        """A call that takes it passes neither `request` nor `exchange`."""
+        return _source.runner not in CAPTURING_RUNNERS
 
     def conclude(self, reply: bytes | list[str], objects: list[Any], action: str) -> Any:
         status, payload = self.accept(reply, self.read, objects, action)

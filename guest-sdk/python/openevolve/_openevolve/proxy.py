@@ -36,6 +36,9 @@ contact = Contact()
 
 
 class Watched(Connection):
+    def allows_short_way(self) -> bool:
+        return False
+
     def request(self, action: str, handle: int, name: str | None, arguments: object = (), keywords: object = ()) -> Any:
         try:
             value = super().request(action, handle, name, arguments, keywords)
