@@ -150,7 +150,8 @@ fn at_every_step_of_run(faults: Faults<'_>) {
     with_each_fault(&template, &["run", "--iterations", "6"], faults, |project, ran, when| {
         let moved = project.copy();
         let log = assert_whole(project, when);
-        assert!(log.len() - 3 >= ran.stdout.lines().count().saturating_sub(1), "{when}");
+        let printed = ran.stdout.lines().skip(1).take_while(|line| !line.is_empty());
+        assert!(log.len() - 3 >= printed.count(), "{when}");
         project.git(&["fsck", "--strict"]);
         let best = project.git(&["show", "wasmeval/mission:score.txt"]);
 

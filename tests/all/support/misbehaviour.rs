@@ -312,7 +312,8 @@ fn abuses_of_the_bridge() -> Vec<Case> {
 
 fn in_python() -> Vec<Case> {
     let evaluator = Guest::new("evaluate.py", "def evaluate(candidate): return candidate.f() == 1");
-    let colliding = r#"sys.modules['wasmeval._server'].encode = lambda *_: b'[{"$t":[0,{"$frozenset":[%s]}]}]' % b','.join(b'%d' % (n * (2**31 - 1)) for n in range(20000))"#;
+    let colliding =
+        r#"reply(b'[{"$t":[0,{"$frozenset":[%s]}]}]' % b','.join(b'%d' % (n * (2**31 - 1)) for n in range(20000)))"#;
     let bodies = [
         ("computes 9**9**9", "return 9 ** 9 ** 9", ("out_of_fuel", "")),
         ("matches a bad regex", "import re; re.match('(a+)+$', 'a' * 64 + 'b')", ("out_of_fuel", "")),
@@ -330,14 +331,13 @@ fn in_python() -> Vec<Case> {
             "sys.setrecursionlimit(10**9); import functools; g = functools.cache(lambda n: g(n + 1)); g(0)",
             ("error", "RecursionError"),
         ),
-        (
-            "patches its codec",
-            r#"sys.modules['wasmeval._server'].encode = lambda *_: b'[{"$ref":7}]'"#,
-            ("error", "cannot be used"),
-        ),
+        ("forges a reply", r#"reply(b'[{"$ref":7}]')"#, ("error", "cannot be used")),
+        ("forges a value", r#"reply(b'[{"$t":[0,{"$ref":7}]}]')"#, ("error", "cannot be used")),
+        ("forges a second value", r#"reply(b'[{"$t":[0,1,1]}]')"#, ("error", "cannot be used")),
         ("replies with 20,000 integers of one hash", colliding, ("out_of_fuel", "while receiving")),
     ];
-    let candidate = |body| Guest::new("solution.py", format!("import sys\ndef f():\n    {body}"));
+    let reply = "def reply(raw): sys.modules['wasmeval._entry'].server.explain = lambda _: raw; sys.exit()";
+    let candidate = |body| Guest::new("solution.py", format!("import sys\n{reply}\ndef f():\n    {body}"));
     bodies
         .into_iter()
         .map(|(name, body, ending)| {
