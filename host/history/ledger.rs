@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -27,7 +28,7 @@ const MAX_LINE: u64 = 16 << 20;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct End {
     pub offset: u64,
-    lines: u64,
+    pub lines: u64,
     sum: String,
 }
 
@@ -62,20 +63,27 @@ impl Ledger {
     /// was never acknowledged, unless all of it but the newline is there.
     pub fn scan(path: PathBuf, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<Self> {
         let mut ledger = Self::at(path, End::default());
-        ledger.end = ledger.read_up_to(u64::MAX, visit)?;
+        ledger.end = ledger.read(End::default(), u64::MAX, visit)?;
         Ok(ledger)
     }
 
-    pub fn replay(&self, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<()> {
-        self.read_up_to(self.end.offset, visit).map(drop)
+    pub fn replay(&self, after: &End, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<()> {
+        self.read(after.clone(), self.end.offset, visit).map(drop)
     }
 
-    fn read_up_to(&self, limit: u64, mut visit: impl FnMut(u64, Record) -> Result<()>) -> Result<End> {
-        let mut end = End::default();
+    /// Whether it once ended there. A sum stands for all the lines up to its own.
+    pub fn passes_through(&self, earlier: &End) -> bool {
+        let expected = format!("{}\"}}\n", earlier.sum).into_bytes();
+        let (mut found, start) = (vec![0; expected.len()], earlier.offset.saturating_sub(expected.len() as u64));
+        File::open(&self.path).and_then(|file| file.read_exact_at(&mut found, start)).is_ok() && found == expected
+    }
+
+    fn read(&self, mut end: End, limit: u64, mut visit: impl FnMut(u64, Record) -> Result<()>) -> Result<End> {
         let mut reader = match File::open(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(end),
             file => BufReader::with_capacity(1 << 16, file.with_context(|| self.cannot("read"))?),
         };
+        reader.seek(SeekFrom::Start(end.offset)).with_context(|| self.cannot("read"))?;
         let mut line = Vec::new();
         while end.offset < limit {
             line.clear();

@@ -3,6 +3,7 @@
 //! The ledger is the truth. A record is written and synced before git or any file is touched, and
 //! a `done` record follows. So whoever finds a record without one can finish its work.
 
+mod bookmark;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
 mod git;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+pub use bookmark::{Bookmark, Place, TreeIndex};
 pub use git::{Carried, Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot};
 pub use ledger::Damage;
 pub use private::Consultation;
@@ -50,18 +52,7 @@ impl History {
 
     /// Calls `visit` with every record, checking each on the way.
     pub fn replay(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        self.ledger.replay(|_, record| visit(record))
-    }
-
-    /// Calls `visit` with each experiment of a segment.
-    pub fn replay_segment(&self, segment: u64, mut visit: impl FnMut(Mark, Experiment)) -> Result<()> {
-        self.ledger.replay(|offset, record| {
-            match record {
-                Record::Experiment(it) if it.segment == segment => visit(Mark::new(offset, &it), *it),
-                _ => {}
-            }
-            Ok(())
-        })
+        self.ledger.replay(&ledger::End::default(), |_, record| visit(record))
     }
 
     pub fn experiment_at(&self, offset: u64) -> Result<Experiment> {

@@ -41,6 +41,10 @@ use crate::folder::Folder;
 pub struct Id(Oid);
 
 impl Id {
+    pub(super) fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     pub fn short(self) -> String {
         self.to_string().chars().take(10).collect()
     }

@@ -1,9 +1,10 @@
 //! What a search remembers of its segment. It follows from the ledger alone, so a resumed run has the same.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 use super::population::{Dice, Population, Strategy};
 use crate::history::{Decision, Direction, Experiment, HoldoutAnswer, Mark};
@@ -19,6 +20,7 @@ const STRONG: usize = 32;
 const MAX_CACHED: usize = 512;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
+#[derive(Serialize, Deserialize)]
 pub struct Memory {
     direction: Direction,
     /// The last keep, or else the baseline.
@@ -30,8 +32,11 @@ pub struct Memory {
     /// Offsets in the ledger. Dead ends are by the number of their parent.
     recent: VecDeque<u64>,
     dead_ends: HashMap<u64, VecDeque<u64>>,
+    #[serde(skip)]
     told: HashMap<u64, Arc<Told>>,
+    #[serde(skip)]
     pasts: HashMap<u64, Past>,
+    #[serde(skip)]
     cached_bytes: usize,
 }
 
@@ -85,6 +90,14 @@ impl Memory {
         if let Some(population) = &mut self.population {
             population.take_in(mark, score, experiment);
         }
+    }
+
+    /// An attempt that is no longer the base or a member is never a parent again.
+    pub fn forget_former_parents(&mut self) {
+        let members = self.population.iter().flat_map(Population::everyone);
+        let parents: HashSet<u64> = members.chain(self.base).map(|mark| mark.number).collect();
+        self.scores.retain(|number, _| parents.contains(number));
+        self.dead_ends.retain(|number, _| parents.contains(number));
     }
 
     /// For the segment's experiment at `index`. Half of the others are the strongest, and the rest are drawn.

@@ -3,6 +3,7 @@
 //! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged
 //! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
 
+mod known;
 mod memory;
 pub mod mutators;
 mod population;
@@ -26,19 +27,23 @@ use super::judging::measuring::Measurement;
 use super::setup::settings::Settings;
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
-use crate::history::{Experiment, Mark, Provenance, Run};
+use crate::history::{Bookmark, Experiment, History, Mark, Place, Provenance, Run};
 use crate::mutator::{Brief, Mutator};
 use crate::sandbox::RandomKey;
 use crate::sync::{lock, receive};
 use crate::text;
+use known::{Known, KnownTrees};
 use memory::Memory;
-use worker::{Known, Task, Tried, Workshop};
+use worker::{Task, Tried, Workshop};
 
 pub struct Search<'a> {
     workshop: &'a Workshop<'a>,
     run: &'a Run,
     goal: Arc<str>,
     memory: Memory,
+    /// What `memory` depends on besides the ledger, and where it was last bookmarked.
+    key: String,
+    bookmarked: Place,
     /// Recorded experiments that the next proposal is too early to see.
     unseen: VecDeque<(Mark, Experiment)>,
     /// How many of the segment's experiments came before the run's baseline.
@@ -74,11 +79,14 @@ pub fn with_search<T>(
     let line = lab.line(&run.branch).context("the run has no baseline")?;
     let workshop = &Workshop::new(lab, line, mutator, cancel)?;
     let ((tasks, queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
+    let settings = &lab.mission.settings;
     let mut search = Search {
         workshop,
         run,
         goal: lab.mission.goal()?.into(),
-        memory: Memory::new(&lab.mission.settings),
+        memory: Memory::new(settings),
+        key: format!("{} {:?} {:?}", line.segment.number, settings.direction, settings.search),
+        bookmarked: Place::default(),
         unseen: VecDeque::new(),
         earlier: line.experiments.saturating_sub(done + 1),
         asked: done,
@@ -88,7 +96,7 @@ pub fn with_search<T>(
         arrived: BTreeMap::new(),
         failure: None,
     };
-    lab.journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
+    search.recall(lab.journal.history(), line.segment.number)?;
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
@@ -105,10 +113,35 @@ impl Search<'_> {
         2 * self.run.jobs as u64 - 1
     }
 
+    /// Takes in the segment so far.
+    fn recall(&mut self, history: &History, segment: u64) -> Result<()> {
+        if let Some(Bookmark { place, notes, trees, .. }) = history.bookmark(&self.key) {
+            (self.bookmarked, self.memory, *lock(&self.workshop.known)) = (place, notes, KnownTrees::new(trees));
+        }
+        history.replay_segment(segment, &self.bookmarked.clone(), |mark, experiment| self.note(mark, experiment))?;
+        self.bookmark(history);
+        Ok(())
+    }
+
+    /// For a run that is over and on the disk, so that no proposal is too early for anything.
+    pub fn finish(&mut self, history: &History) {
+        for (mark, experiment) in self.unseen.drain(..) {
+            self.memory.take_in(mark, &experiment);
+        }
+        self.bookmark(history);
+    }
+
+    fn bookmark(&mut self, history: &History) {
+        if self.unseen.is_empty() && history.is_far_past(&self.bookmarked) {
+            self.memory.forget_former_parents();
+            self.bookmarked = history.set_bookmark(&self.key, &self.memory, lock(&self.workshop.known).recorded());
+        }
+    }
+
     /// Takes in an experiment that is in the ledger.
     pub fn note(&mut self, mark: Mark, experiment: Experiment) {
         if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
-            lock(&self.workshop.known).insert(mark.tree, Known::Recorded(mark.offset));
+            lock(&self.workshop.known).record(mark.tree, mark.offset);
         }
         self.unseen.push_back((mark, experiment));
         self.catch_up();
@@ -193,7 +226,7 @@ impl Search<'_> {
             lab.journal.history().store_exchange(&self.run.id, iteration, exchange)?;
         }
         let mut provenance = Provenance { island, spent: proposal.spent, repeats: None };
-        let known = lock(&self.workshop.known).get(&tree).cloned();
+        let known = lock(&self.workshop.known).get(tree);
         let result = match (proposal.edits, known, report) {
             (Err(reason), ..) => Err(reason),
             (_, Some(Known::Recorded(offset)), _) => {

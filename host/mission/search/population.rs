@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::history::{Direction, Experiment, Mark};
 use crate::mission::setup::syntax;
@@ -72,7 +72,7 @@ impl Dice {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Member {
     mark: Mark,
     score: f64,
@@ -81,8 +81,11 @@ struct Member {
     children: u32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Population {
-    table: SearchTable,
+    size: usize,
+    migration_interval: usize,
+    archive: Vec<String>,
     direction: Direction,
     /// Each has its best first.
     islands: Vec<Vec<Member>>,
@@ -91,7 +94,13 @@ pub struct Population {
 
 impl Population {
     pub fn new(table: &SearchTable, direction: Direction) -> Self {
-        Self { islands: vec![Vec::new(); table.islands], table: table.clone(), direction, experiments: 0 }
+        let SearchTable { islands, size, migration_interval, .. } = *table;
+        let (islands, archive) = (vec![Vec::new(); islands], table.archive.clone().unwrap_or_default());
+        Self { size, migration_interval, archive, direction, islands, experiments: 0 }
+    }
+
+    pub fn everyone(&self) -> impl Iterator<Item = Mark> {
+        self.islands.iter().flatten().map(|member| member.mark)
     }
 
     pub fn island_at(&self, index: u64) -> usize {
@@ -114,7 +123,7 @@ impl Population {
     pub fn take_in(&mut self, mark: Mark, score: Option<f64>, experiment: &Experiment) {
         // A baseline, and whatever was found by hill climbing, belongs to every island.
         let home = experiment.provenance.island.map(|island| island % self.islands.len());
-        let features: Vec<_> = self.table.archive.iter().flatten().map(|name| feature(name, experiment)).collect();
+        let features: Vec<_> = self.archive.iter().map(|name| feature(name, experiment)).collect();
         for island in home.map_or(0..self.islands.len(), |home| home..home + 1) {
             let members = &mut self.islands[island];
             if let Some(rank) = members.iter().position(|member| Some(member.mark.number) == experiment.parent) {
@@ -128,7 +137,7 @@ impl Population {
             }
         }
         self.experiments += 1;
-        if self.experiments.is_multiple_of(self.table.migration_interval) && self.islands.len() > 1 {
+        if self.experiments.is_multiple_of(self.migration_interval) && self.islands.len() > 1 {
             let migrants: Vec<_> = self.islands.iter().map(|members| members.first().cloned()).collect();
             for (from, migrant) in migrants.into_iter().enumerate() {
                 let to = (from + 1) % self.islands.len();
@@ -144,10 +153,10 @@ impl Population {
         let rank = members.partition_point(|other| self.direction.gain(other.score, member.score) > 0.0);
         members.insert(rank, member);
         if dimensions > 0 {
-            let bins = (self.table.size as f64).powf(1.0 / dimensions as f64).round().max(2.0);
+            let bins = (self.size as f64).powf(1.0 / dimensions as f64).round().max(2.0);
             keep_best_of_each_cell(members, dimensions, bins);
         }
-        members.truncate(self.table.size);
+        members.truncate(self.size);
     }
 }
 

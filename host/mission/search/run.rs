@@ -239,7 +239,11 @@ fn work(
     let mut scribe = Scribe::new(lab, observe);
     with_search(lab, mutator, cancel, |lab, search| {
         let ended = iterate(lab, &run, search, &mut scribe, cancel);
-        scribe.commit(lab).and(ended)
+        let end = scribe.commit(lab).and(ended)?;
+        if end.is_some() {
+            search.finish(lab.journal.history());
+        }
+        Ok(end)
     })
 }
 

@@ -1,6 +1,5 @@
 //! What a worker does with one iteration: it gets a proposal, stores it, and evaluates it if it is new.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender};
@@ -8,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
+use super::known::{Known, KnownTrees};
 use crate::cancel::Cancel;
 use crate::evaluation::{Host, Report};
 use crate::history::{Entry, Id, Line, Mark, Repo, Snapshot};
@@ -37,20 +37,11 @@ pub struct Tried {
     pub report: Option<Report>,
 }
 
-/// A tree that is not to be evaluated again.
-#[derive(Clone)]
-pub enum Known {
-    /// At this offset of the ledger.
-    Recorded(u64),
-    /// Its lock is held while a worker evaluates it.
-    UnderWay(Arc<Mutex<Option<Report>>>),
-}
-
 /// What the workers share.
 pub struct Workshop<'a> {
     pub mutator: &'a dyn Mutator,
     pub cancel: &'a Cancel,
-    pub known: Mutex<HashMap<Id, Known>>,
+    pub known: Mutex<KnownTrees>,
     /// After an error, no further proposal is begun.
     pub has_failed: AtomicBool,
     host: &'a Host,
@@ -130,8 +121,7 @@ impl<'a> Workshop<'a> {
 
     fn evaluate_if_new(&self, tree: Id, files: Tree) -> Result<Option<Report>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
-        let known = lock(&self.known).entry(tree).or_insert_with(|| Known::UnderWay(Arc::default())).clone();
-        let Known::UnderWay(report) = known else { return Ok(None) };
+        let Known::UnderWay(report) = lock(&self.known).get_or_begin(tree) else { return Ok(None) };
         let mut report = lock(&report);
         if report.is_none() {
             *report =
