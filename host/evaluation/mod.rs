@@ -32,9 +32,6 @@ use crate::sandbox::{self, Account, Failure, Launch, Limits, Outcome, Output, Ra
 use crate::tree::{Blob, Tree};
 use bridge::{Bridge, Candidates, Request};
 
-/// An evaluator, its candidate and a few more instances of it.
-const POOLED_INSTANCES_PER_JOB: usize = 4;
-
 /// The inputs of an evaluation. Equal inputs give equal reports, wall time aside.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -130,9 +127,8 @@ impl Host {
     pub(crate) fn with_progress(options: HostOptions, progress: Option<Progress>) -> Result<Self> {
         let HostOptions { cache, compiler, jobs } = options;
         let runtimes = Runtimes::new(cache.clone(), progress);
-        let pool = jobs.saturating_mul(POOLED_INSTANCES_PER_JOB);
         Ok(Self {
-            sandbox: Sandbox::new(sandbox::Options { cache, compiler, pool, extension: bridge::link })?,
+            sandbox: Sandbox::new(sandbox::Options { cache, compiler, jobs, extension: bridge::link })?,
             runtimes,
         })
     }

@@ -23,6 +23,14 @@ const HOST_STACK: usize = 1 << 20;
 const MEMORIES_PER_SLOT: u32 = 2;
 const TABLES_PER_SLOT: u32 = 4;
 
+/// An evaluator, its candidate and a few more instances of it.
+const SLOTS_PER_JOB: u32 = 4;
+
+/// From this size on, Wasmtime gives each core a part of a pool, up to 16 parts. Otherwise memories and stacks
+/// pass from thread to thread, and miss the cache.
+const SHARDED_POOL: u32 = 128;
+const MAX_SHARDS: usize = 16;
+
 /// Adds imports of the layer above to a linker.
 pub type Extension = fn(&mut component::Linker<State>) -> wasmtime::Result<()>;
 
@@ -74,17 +82,22 @@ pub fn config(layout: Layout) -> Config {
     config
 }
 
-fn pool(slots: u32) -> PoolingAllocationConfig {
+/// Memories, tables and stacks number at least `least`.
+fn pool(slots: u32, least: u32) -> PoolingAllocationConfig {
     // Resetting only the pages that an instance wrote is much cheaper than mapping them again. A
     // kernel that cannot name those pages has to reset all that stay resident, so few should.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 4 << 20 } else { 64 << 10 };
     let mut pool = PoolingAllocationConfig::new();
+    if least == SHARDED_POOL {
+        let shards = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_SHARDS) as u32;
+        pool.max_unused_warm_slots(slots.max(shards * SLOTS_PER_JOB) * MEMORIES_PER_SLOT);
+    }
     pool.total_component_instances(slots)
-        .total_stacks(slots)
+        .total_stacks(least.max(slots))
         .total_gc_heaps(slots)
         .total_core_instances(slots * 200)
-        .total_memories(slots * MEMORIES_PER_SLOT)
-        .total_tables(slots * TABLES_PER_SLOT)
+        .total_memories(least.max(slots * MEMORIES_PER_SLOT))
+        .total_tables(least.max(slots * TABLES_PER_SLOT))
         .max_tables_per_module(TABLES_PER_SLOT)
         .table_elements(MAX_TABLE_ELEMENTS)
         .max_core_instance_size(8 << 20)
@@ -141,17 +154,21 @@ pub struct Engines {
 }
 
 impl Engines {
-    pub fn new(slots: usize, extension: Extension) -> anyhow::Result<Self> {
+    pub fn new(jobs: usize, extension: Extension) -> anyhow::Result<Self> {
         let layout = match getrlimit(Resource::As).current {
             Some(limit) if limit < 1 << 44 => Layout::Compact,
             _ => Layout::Guarded,
         };
-        let slots = slots.min(1024);
-        let pooled = (slots > 0 && layout == Layout::Guarded)
-            .then(|| Linkers::new(config(layout).allocation_strategy(pool(slots as u32)), extension).ok())
-            .flatten();
+        let slots = jobs.min(256) as u32 * SLOTS_PER_JOB;
+        let with_pool = |least| Linkers::new(config(layout).allocation_strategy(pool(slots, least)), extension).ok();
+        let pooled = match (layout, jobs) {
+            (Layout::Guarded, 1) => with_pool(0),
+            // A small address space may have no room for the first.
+            (Layout::Guarded, 2..) => with_pool(SHARDED_POOL).or_else(|| with_pool(0)),
+            _ => None,
+        };
         let on_demand = Linkers::new(&config(layout), extension)?;
-        Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots)) })
+        Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots as usize)) })
     }
 
     /// Engines with the same imports, whose instances report to `profiler`.

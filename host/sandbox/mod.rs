@@ -59,14 +59,14 @@ pub struct Options {
     pub cache: PathBuf,
     /// The `wasmeval` program, which compiles in a process of its own.
     pub compiler: PathBuf,
-    /// How many instances can be made from pooled memory at once. Further ones are only slower.
-    pub pool: usize,
+    /// How many evaluations the pool of instances is sized for. Further ones are only slower.
+    pub jobs: usize,
     pub extension: Extension,
 }
 
 impl Sandbox {
     pub fn new(options: Options) -> anyhow::Result<Self> {
-        let engines = Arc::new(engine::Engines::new(options.pool, options.extension)?);
+        let engines = Arc::new(engine::Engines::new(options.jobs, options.extension)?);
         let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
         let cache = cache::Cache::new(options.cache, engines.compatibility(), compiler);
         Ok(Self { engines, cache, loaded: Mutex::default() })
