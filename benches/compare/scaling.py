@@ -13,7 +13,7 @@ from . import python_guests, rust_guests
 from .bench import Bench, check_result
 from .mission import Mission
 from .table import Row, Target
-from .timing import Missing, Turns, check, marginal
+from .timing import Missing, Turns, check, marginal, run
 
 BUSY_EVALUATOR = """
 from pathlib import Path
@@ -22,6 +22,20 @@ def evaluate(candidate):
     total = sum(number % 7 for number in range(70_000))
     return {"pass": total == 210_000, "score": float(Path("/candidate/score.txt").read_text())}
 """
+
+
+def in_two_processes(bench: Bench, count: int) -> float:
+    """Seconds for two batches of `count` Rust pairs side by side, which shows what the machine's second core gives."""
+    lines = (json.dumps({"id": number} | rust_guests.pair(bench)) for number in range(count))
+    folder = bench.folder({"lines": "\n".join(lines)})
+    both = '"$0" batch --jobs 1 lines >first & "$0" batch --jobs 1 lines >second && wait $!'
+    seconds = run("sh", "-c", both, bench.wasmeval, cwd=folder).wall
+    for name in ("first", "second"):
+        results = (folder / name).read_text().splitlines()
+        check(len(results) == count, f"batch gave {len(results)} results for {count} lines")
+        for number, result in enumerate(results):
+            check_result(json.loads(result), number)
+    return seconds
 
 
 def two_jobs(bench: Bench) -> Iterator[Row]:
@@ -33,14 +47,21 @@ def two_jobs(bench: Bench) -> Iterator[Row]:
     def experiment(jobs: int) -> float:
         return marginal(lambda count: mission.search(count, jobs), bench.size(100, 10))
 
+    # A machine's speed drifts more than the margin of this target, so it takes many rounds.
+    rounds, target = bench.size(15, 1), Target("rate", 1.8)
+    rust = partial(rust_guests.seconds_for_a_pair, bench)
+    apart = partial(marginal, partial(in_two_processes, bench), bench.size(10_000, 200))
+    turns = Turns(rounds, {"one": partial(rust, 1), "two": partial(rust, 2), "apart": apart})
+    yield Row("A Rust pair in `batch --jobs 2`", turns["two"], "one job", turns["one"], target)
+    yield Row("The same in two processes, which share nothing", turns["apart"] / 2, "one job", turns["one"], None)
+
     works: dict[str, Callable[[int], float]] = {
-        "A Rust pair in `batch --jobs 2`": partial(rust_guests.seconds_for_a_pair, bench),
         "A Python pair in `batch --jobs 2`": partial(python_guests.seconds_for_a_pair, bench),
         "An experiment with a busy Python evaluator in `run --jobs 2`": experiment,
     }
     for work, seconds in works.items():
-        turns = Turns(bench.size(5, 1), {"one": partial(seconds, 1), "two": partial(seconds, 2)})
-        yield Row(work, turns["two"], "one job", turns["one"], Target("rate", 1.8))
+        turns = Turns(rounds, {"one": partial(seconds, 1), "two": partial(seconds, 2)})
+        yield Row(work, turns["two"], "one job", turns["one"], target)
 
 
 def peak_memory(bench: Bench, lines: int) -> int:
