@@ -125,7 +125,7 @@ def call(bench: Bench) -> Iterator[Row | Gap]:
     count = bench.size(50_000, 2_000)
     warm_up(bench)
     turns = Turns(
-        bench.size(5, 1),
+        bench.size(15, 1),
         {
             "ours": lambda: marginal(partial(seconds, CALLS), count),
             "json": lambda: marginal(partial(seconds, JSON_ALONE), count),

@@ -53,7 +53,7 @@ def two_jobs(bench: Bench) -> Iterator[Row]:
     apart = partial(marginal, partial(in_two_processes, bench), bench.size(10_000, 200))
     turns = Turns(rounds, {"one": partial(rust, 1), "two": partial(rust, 2), "apart": apart})
     yield Row("A Rust pair in `batch --jobs 2`", turns["two"], "one job", turns["one"], target)
-    yield Row("The same in two processes, which share nothing", turns["apart"] / 2, "one job", turns["one"], None)
+    yield Row("The same in two processes", turns["apart"] / 2, "one job", turns["one"], Target("rate", None))
 
     works: dict[str, Callable[[int], float]] = {
         "A Python pair in `batch --jobs 2`": partial(python_guests.seconds_for_a_pair, bench),

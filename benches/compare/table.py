@@ -13,7 +13,7 @@ class Target:
     """A `cost` is ours over the peer's, and has an upper bound. A `rate` is the inverse, and has a lower one."""
 
     kind: Literal["cost", "rate"]
-    bound: float
+    bound: float | None
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Row:
     def verdict(self) -> str:
         if self.ratio is None:
             return "lost in noise"
-        if self.target is None:
+        if self.target is None or self.target.bound is None:
             return ""
         met = self.ratio >= self.target.bound if self.target.kind == "rate" else self.ratio <= self.target.bound
         return "met" if met else "missed"
@@ -78,7 +78,9 @@ def cells(row: Row | Gap) -> list[str]:
     if isinstance(row, Gap):
         return [row.work, "", " ".join(row.reason.split()).replace("|", "\\|"), "", "", row.verdict]
     ratio = "" if row.ratio is None else f"{row.ratio:.3g} × the {row.target.kind if row.target else 'cost'}"
-    target = f"{'≥' if row.target.kind == 'rate' else '≤'} {row.target.bound:.3g}" if row.target else ""
+    target = ""
+    if row.target and row.target.bound is not None:
+        target = f"{'≥' if row.target.kind == 'rate' else '≤'} {row.target.bound:.3g}"
     peer = f"{row.peer_name}: {amount(row.peer, row.unit)}"
     return [row.work, amount(row.ours, row.unit), peer, ratio, target, row.verdict]
 

@@ -24,7 +24,7 @@ static Bytes bytes_of(PyObject *object) {
 
 // The attribute if it is a whole number, or else a negative one.
 static long number_at(PyObject *owner, PyObject *name) {
-    OWNED number = owner ? PyObject_GetAttr(owner, name) : NULL;
+    OWNED number = owner ? PyObject_GenericGetAttr(owner, name) : NULL;
     return number && IS(number, Long) ? PyLong_AsLong(number) : -1;
 }
 
@@ -49,9 +49,9 @@ static bool is_small_value(PyObject *reply) {
 }
 
 static PyObject *call_remote(PyObject *remote, PyObject *arguments, PyObject *keywords) {
-    OWNED handle = PyObject_GetAttr(remote, names._handle);
-    OWNED name = handle ? PyObject_GetAttr(remote, names._name) : NULL;
-    OWNED connection = name ? PyObject_GetAttr(handle, names.connection) : NULL;
+    OWNED handle = PyObject_GenericGetAttr(remote, names._handle);
+    OWNED name = handle ? PyObject_GenericGetAttr(remote, names._name) : NULL;
+    OWNED connection = name ? PyObject_GenericGetAttr(handle, names.connection) : NULL;
     long instance = number_at(connection, names.ready);
     char room[MAX_NAME + 16];
     Bytes function = instance < 0 ? (Bytes){} : spell_function(room + sizeof room, number_at(handle, names.number), name);
@@ -88,13 +88,25 @@ static bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_short_call(Bytes function) { return function.size > 2 && function.data[0] == '$' && is_digit(function.data[1]); }
 
+// CPython caches a lookup by the name's address, so a name that is called again stays the same object.
+static PyObject *name_of(Bytes text) {
+    static PyObject *last;
+    ptrdiff_t size;
+    const char *spelling = last ? PyUnicode_AsUTF8AndSize(last, &size) : NULL;
+    if (!spelling || (size_t)size != text.size || memcmp(spelling, text.data, size)) {
+        OWNED former = last;
+        last = PyUnicode_DecodeUTF8(text.data, text.size, NULL);
+    }
+    return last ? Py_NewRef(last) : NULL;
+}
+
 static PyObject *find_target(PyObject *server, Bytes function) {
     char *at = function.data + 1, *end = function.data + function.size;
     unsigned long number = 0;
     while (at < end - 1 && is_digit(*at)) number = number * 10 + (*at++ - '0');
     OWNED handle = PyLong_FromLongLong(number);
-    OWNED name = handle ? PyUnicode_DecodeUTF8(at + 1, end - at - 1, NULL) : NULL;
-    OWNED objects = name ? PyObject_GetAttr(server, names.objects) : NULL;
+    OWNED name = handle ? name_of((Bytes){at + 1, end - at - 1}) : NULL;
+    OWNED objects = name ? PyObject_GenericGetAttr(server, names.objects) : NULL;
     OWNED owner = objects ? PyObject_GetItem(objects, handle) : NULL;
     return owner ? PyObject_GetAttr(owner, name) : NULL;
 }

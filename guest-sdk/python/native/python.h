@@ -72,6 +72,7 @@ void PyMem_Free(void *);
 
 void Py_DecRef(PyObject *);
 PyObject *Py_NewRef(PyObject *);
+PyObject *PyObject_GenericGetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetAttr(PyObject *, PyObject *);
 PyObject *PyObject_GetItem(PyObject *, PyObject *);
 PyObject *PyObject_CallObject(PyObject *, PyObject *);
