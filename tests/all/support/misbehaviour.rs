@@ -153,7 +153,14 @@ fn modules() -> Vec<(&'static str, Guest, (&'static str, &'static str))> {
             ("out_of_fuel", ""),
         ),
         ("endless recursion", command("(func $deeper (call $deeper))", "(call $deeper)"), ("trap", "stack")),
-        ("endless tail calls", command("(func $again (return_call $again))", "(call $again)"), ("out_of_fuel", "")),
+        (
+            "endless tail calls",
+            command(
+                "(func $again (param i32) (return_call $again (i32.eqz (local.get 0))))",
+                "(call $again (i32.const 0))",
+            ),
+            ("out_of_fuel", ""),
+        ),
         ("endless exceptions", command("(tag $oops)", &throws), ("timeout", "")),
         ("too large at its start", command("(memory 60000)", ""), ("out_of_memory", "")),
         ("fills 16 memories", command(&"(memory 0)".repeat(16), &fill_each.collect::<String>()), ("out_of_memory", "")),
