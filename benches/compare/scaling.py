@@ -50,7 +50,8 @@ def two_jobs(bench: Bench) -> Iterator[Row]:
     # A machine's speed drifts more than the margin of this target, so it takes many rounds.
     rounds, target = bench.size(15, 1), Target("rate", 1.8)
     rust = partial(rust_guests.seconds_for_a_pair, bench)
-    apart = partial(marginal, partial(in_two_processes, bench), bench.size(10_000, 200))
+    # Half of the lines for each, so that the run is as long as that of two jobs.
+    apart = partial(marginal, partial(in_two_processes, bench), bench.size(5_000, 100))
     turns = Turns(rounds, {"one": partial(rust, 1), "two": partial(rust, 2), "apart": apart})
     yield Row("A Rust pair in `batch --jobs 2`", turns["two"], "one job", turns["one"], target)
     yield Row("The same in two processes", turns["apart"] / 2, "one job", turns["one"], Target("rate", None))
