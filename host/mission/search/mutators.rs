@@ -115,7 +115,7 @@ fn guest(mission: &Mission) -> Result<Box<dyn Mutator>> {
     let table = &mission.settings.mutator;
     let Some((path, name)) = mission.paths.mutator.as_ref().zip(table.guest.clone()) else {
         return Err(usage!(
-            "the mission {} has no mutator; give --model NAME, add [mutator] with a `model`, `command` or `guest`, or use `wasmeval try`",
+            "the mission `{}` has no mutator; give --model NAME, add [mutator] with a `model`, `command`, `guest` or `tune = true`, or use `wasmeval try`",
             mission.name
         ));
     };
