@@ -14,8 +14,12 @@ def pair(bench: Bench) -> dict[str, object]:
     return {"evaluator": str(bench.guests / "adds.wasm"), "candidate": str(bench.guests / "player.wasm"), "seed": 1}
 
 
+def pairs_in_a_run(bench: Bench) -> int:
+    return bench.size(10_000, 200)
+
+
 def seconds_for_a_pair(bench: Bench, jobs: int = 1) -> float:
-    return marginal(lambda count: bench.batch([pair(bench)] * count, jobs)[1].wall, bench.size(10_000, 200))
+    return marginal(lambda count: bench.batch([pair(bench)] * count, jobs)[1].wall, pairs_in_a_run(bench))
 
 
 def beside_floor(bench: Bench, work: str, name: str, bound: float) -> Row:

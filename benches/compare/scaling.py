@@ -51,7 +51,7 @@ def two_jobs(bench: Bench) -> Iterator[Row]:
     rounds, target = bench.size(15, 1), Target("rate", 1.8)
     rust = partial(rust_guests.seconds_for_a_pair, bench)
     # Half of the lines for each, so that the run is as long as that of two jobs.
-    apart = partial(marginal, partial(in_two_processes, bench), bench.size(5_000, 100))
+    apart = partial(marginal, partial(in_two_processes, bench), rust_guests.pairs_in_a_run(bench) // 2)
     turns = Turns(rounds, {"one": partial(rust, 1), "two": partial(rust, 2), "apart": apart})
     yield Row("A Rust pair in `batch --jobs 2`", turns["two"], "one job", turns["one"], target)
     yield Row("The same in two processes", turns["apart"] / 2, "one job", turns["one"], Target("rate", None))
