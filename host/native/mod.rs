@@ -5,7 +5,9 @@
 
 mod confinement;
 mod consent;
+mod pipelines;
 mod runner;
+mod shell;
 pub mod supervisor;
 mod toolchains;
 

@@ -34,7 +34,7 @@ pub struct Job<'a> {
     pub folder: &'a Path,
     /// The whole environment. Nothing is inherited.
     pub variables: Vec<(OsString, OsString)>,
-    /// Run it under bash where there is one, as other tools run a benchmark.
+    /// Run it under bash where there is one, as other tools run a benchmark. One with a pipe always is.
     pub prefers_bash: bool,
     /// None runs it unconfined, as does a kernel without Landlock.
     pub access: Option<Access>,

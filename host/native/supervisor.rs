@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -15,6 +15,7 @@ use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process
 use serde::{Deserialize, Serialize};
 
 use super::confinement::{Access, Rules};
+use super::shell;
 
 /// The hidden subcommand that leads to [`serve`].
 pub const SUBCOMMAND: &str = "supervise-command";
@@ -60,12 +61,8 @@ pub(super) fn poll_interval(started: Instant) -> Duration {
 fn start(order: &Order) -> Result<Pid> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid())).context("cannot adopt orphans")?;
-    let path = std::env::var_os("PATH").filter(|_| order.prefers_bash).unwrap_or_default();
-    let bash = std::env::split_paths(&path)
-        .map(|folder| folder.join("bash"))
-        .find(|bash| bash.is_absolute() && bash.is_file());
-    let mut shell = Command::new(bash.unwrap_or_else(|| "/bin/sh".into()));
-    shell.args(["-c", "--", &order.command]).stdin(Stdio::null());
+    let mut shell = shell::command(&order.command, order.prefers_bash);
+    shell.stdin(Stdio::null());
     let rules = order.access.as_ref().map(Rules::new).transpose().context("cannot set up Landlock")?;
     let enter = move || {
         // A session is a process group that also has no terminal to type into.
