@@ -138,3 +138,147 @@ fn more_cases_than_can_be_listed_are_still_counted() {
     let result = project.json(&["eval", "test_it.py", "--runner", "pytest", "--candidate", "attempt.py"]);
     assert!(result["metrics"]["passed"] == 5000 && (1000..5000).contains(&statuses(&result).len()));
 }
+
+/// The result of `tests`, which have `pytest`, `unittest` and the candidate's `f` at hand.
+fn run_tests(runner: &str, attempt: &str, tests: &str) -> Value {
+    let project = Project::empty();
+    let imports = if runner == "pytest" { "import pytest, unittest" } else { "import unittest" };
+    project.write("attempt.py", attempt);
+    project.write("test_it.py", format!("{imports}\nfrom solution import f\n{tests}\n"));
+    run(&project, runner, "test_it.py", &[])
+}
+
+#[track_caller]
+fn assert_broken(result: &Value, phrase: &str) {
+    let message = result["message"].as_str().unwrap_or_default();
+    assert!(ending(result) == ("error", "evaluator") && message.contains(phrase), "no `{phrase}` in {result}");
+    assert!(!message.contains("It came after"), "{result}");
+}
+
+#[test]
+fn a_suite_in_which_nothing_runs_is_no_pass() {
+    for (runner, tests) in [
+        ("pytest", "@pytest.mark.skip\ndef test(): assert f()"),
+        ("pytest", "@pytest.mark.xfail\ndef test(): assert f()"),
+        ("pytest", "def test(): f(); pytest.skip()"),
+        ("pytest", "@pytest.mark.parametrize('x', [])\ndef test(x): assert f()"),
+        ("pytest", "pytest.importorskip('scipy')"),
+        ("pytest", "raise unittest.SkipTest"),
+        ("unittest", "raise unittest.SkipTest"),
+        ("unittest", "@unittest.skip('')\nclass T(unittest.TestCase):\n def test(self): assert f()"),
+        ("unittest", "class T(unittest.TestCase):\n @unittest.expectedFailure\n def test(self): assert f()"),
+    ] {
+        let result = run_tests(runner, "def f(): return 0", tests);
+        assert_eq!((statuses(&result), &result["pass"], result.get("score")), ("s".into(), &json!(false), None));
+        assert!(result["feedback"].as_str().unwrap().starts_with("Every test of test_it.py was skipped"), "{result}");
+    }
+    for runner in ["pytest", "unittest", "asserts"] {
+        assert_broken(&run_tests(runner, "def f(): return 0", ""), "has no tests");
+    }
+}
+
+#[test]
+fn importing_the_candidate_is_not_testing_it() {
+    let attempt = "LIMIT = 3\ndef f(): return 0";
+    for (runner, tests) in [
+        ("pytest", "def test_a(): pass\n@pytest.mark.skip\ndef test_b(): assert f()"),
+        ("pytest", "@pytest.mark.xfail\ndef test_a(): assert f()\ndef test_b(): pass"),
+        ("pytest", "from solution import *\ndef test(): import solution"),
+        ("unittest", "class T(unittest.TestCase):\n def test_a(self): f(); self.skipTest('')\n def test_b(self): pass"),
+        ("asserts", "for case in []: assert f()"),
+    ] {
+        assert_broken(&run_tests(runner, attempt, tests), "never used the candidate");
+    }
+    for (runner, tests) in [
+        ("pytest", "from solution import *\ndef test(): assert LIMIT == 3"),
+        ("pytest", "got = f()\n@pytest.mark.skip\ndef test_a(): pass\ndef test_b(): assert got == 0"),
+        (
+            "pytest",
+            "@pytest.fixture(scope='module')\ndef got(): return f()\ndef test_a(got): pytest.skip()\ndef test_b(got): assert got == 0",
+        ),
+        ("asserts", "got = f()\nassert got == 0"),
+    ] {
+        let result = run_tests(runner, attempt, tests);
+        assert_eq!(result["pass"], true, "{tests}: {result}");
+    }
+}
+
+#[test]
+fn a_candidate_cannot_have_its_tests_skipped() {
+    let units = "class T(unittest.TestCase):\n def test_a(self): f(1)\n def test_b(self): f(0)";
+    for raised in ["unittest.SkipTest", "type('Skipped', (BaseException,), {})", "pytest_api.Skipped('')"] {
+        let attempt =
+            format!("import unittest\nfrom wasmeval._runners import pytest_api\ndef f(x):\n if x: raise {raised}");
+        for (runner, tests) in
+            [("pytest", "def test_a(): f(1)\ndef test_b(): f(0)"), ("pytest", units), ("unittest", units)]
+        {
+            assert_eq!(statuses(&run_tests(runner, &attempt, tests)), "fp", "{raised}");
+        }
+    }
+    let tests = "def test_a(): pytest.importorskip('solution.part')\ndef test_b(): f()";
+    assert_eq!(statuses(&run_tests("pytest", "def f(): pass", tests)), "fp");
+}
+
+#[test]
+fn arguments_of_pytest_have_their_effect() {
+    let attempt = "import time\ndef f(x=0):\n time.sleep(x)\n if not x: raise OSError(13, 'no')";
+    let raising = |arguments| format!("def test():\n with pytest.raises({arguments}): f()");
+    let unit = |mark| format!("class T(unittest.TestCase):\n def test_a(self): f(1)\n {mark}\n def test_b(self): f()");
+    for (tests, expected) in [
+        (raising("OSError, check=lambda error: error.errno == 13"), "p"),
+        (raising("OSError, check=lambda error: error.errno == 2"), "f"),
+        (raising("check=lambda error: False"), "f"),
+        (raising("match='no'"), "p"),
+        (raising("OSError, mtach='other'") + "\ndef test_b(): f(1)", "fp"),
+        ("@pytest.mark.timeout(5)\n@pytest.mark.parametrize('x', [1, 9])\ndef test(x): f(x)".into(), "pf"),
+        ("@pytest.mark.usefixtures('absent')\ndef test_a(): pass\ndef test_b(): f(1)".into(), "fp"),
+        ("def test_a(): pytest.importorskip('json', minversion='99')\ndef test_b(): f(1)".into(), "sp"),
+        (unit("@pytest.mark.skip"), "ps"),
+        (unit("@pytest.mark.xfail(raises=OSError)"), "ps"),
+        (unit("@pytest.mark.xfail(raises=KeyError)"), "pf"),
+    ] {
+        assert_eq!(statuses(&run_tests("pytest", attempt, &tests)), expected, "{tests}");
+    }
+    for (start, phrase) in [
+        ("@pytest.mark.xfail(strcit=True)", "`strcit`"),
+        ("@pytest.mark.skip(False, reason='')", "skipif"),
+        ("@pytest.mark.parameterize('x', [1])", "misspelt"),
+        ("@pytest.mark.parametrize('x', [1])", "does not take it"),
+        ("@pytest.mark.filterwarnings('error')", "do not reach"),
+        ("@pytest.fixture(scope='modul')", "scope"),
+        ("@pytest.mark.skip\n@pytest.fixture", "no effect"),
+        ("def pytest_generate_tests(metafunc): pass", "pytest_generate_tests"),
+        ("pytest.skip()", "allow_module_level"),
+    ] {
+        assert_broken(&run_tests("pytest", attempt, &format!("{start}\ndef test(): f(1)")), phrase);
+    }
+}
+
+#[test]
+fn a_folder_of_cases_is_read_as_people_save_it() {
+    let with = |files: &[(&str, &[u8])]| {
+        let project = Project::empty();
+        project.write("attempt.py", "print(input())");
+        let litter: &[u8] = b"\0\x05\x16\x07\xff";
+        let usual = [("1.in", &b"1"[..]), ("1.out", b"1"), ("._1.in", litter), ("__MACOSX/1.in", litter)];
+        let others = ["README.txt", "1.in~", "1.out.bak", "1.desc", "check_output.py"].map(|name| (name, litter));
+        for (name, contents) in usual.iter().chain(&others).chain(files) {
+            project.write(&format!("cases/{name}"), contents);
+        }
+        run(&project, "io", "cases", &[])
+    };
+    for (given, expected) in [("2.IN", "2.OUT"), ("2.in.txt", "2.out.TXT"), ("2.input", "2.Ans"), ("a/2.in", "a/2.out")]
+    {
+        assert_eq!(statuses(&with(&[(given, b"\xef\xbb\xbf2\r\n"), (expected, b"3")])), "pf", "{given}");
+    }
+    for (name, contents, phrase) in [
+        ("2.out", &b""[..], "2.out has no input; add 2.in"),
+        ("2.in", b"", "2.in has no expected output; add 2.out"),
+        ("1.in.txt", b"", "1.in and 1.in.txt are both"),
+        ("input2.txt", b"", "input2.txt looks like a case"),
+        ("2.in.gz", b"", "2.in.gz looks like a case"),
+        ("1.in", b"caf\xe9", "1.in is not UTF-8"),
+    ] {
+        assert_broken(&with(&[(name, contents)]), phrase);
+    }
+}

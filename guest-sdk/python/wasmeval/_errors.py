@@ -17,6 +17,9 @@ MAX_TEXT = 4096
 # Raised in the evaluator, these would quietly end its loops or its run, and so skip its checks.
 NEVER_INHERITED = (StopIteration, StopAsyncIteration, BaseExceptionGroup, unittest.SkipTest)
 
+# An `OSError` keeps these outside its `__dict__`.
+OS_FIELDS = ("errno", "strerror", "filename", "filename2")
+
 SHARED_MODULES = {*sys.stdlib_module_names, "numpy"}
 
 
@@ -77,6 +80,8 @@ def pack(error: BaseException) -> tuple[Any, ...]:
     plain = (str, int, float, bool, type(None))
     arguments = error.args if all(type(item) in plain for item in error.args) else (text(error),)
     fields = tuple((name, value) for name, value in vars(error).items() if type(value) in plain)
+    if isinstance(error, OSError):
+        fields += tuple((name, value) for name in OS_FIELDS if type(value := getattr(error, name)) in (int, str))
     return lineage(type(error)), text(error), arguments, describe(error), fields
 
 
@@ -87,6 +92,9 @@ def unpack(names: tuple[str, ...], shown: str, arguments: Any, message: str, fie
     error.args = arguments
     error._text = shown
     vars(error).update({name: value for name, value in fields if name[0] != "_" and not hasattr(error, name)})
+    for name, value in fields if isinstance(error, OSError) else ():
+        if name in OS_FIELDS:
+            setattr(error, name, value)
     return error
 
 

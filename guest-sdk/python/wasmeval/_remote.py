@@ -39,7 +39,8 @@ class Connection(Rich):
         self.handles: dict[int, weakref.ref[Handle]] = {}
         self.released: set[int] = set()
         self.sent_classes: dict[str, type] = {}
-        self.was_used = False
+        # How often it was asked something. Calls that take the short way are not counted.
+        self.uses = 0
         # The instance, while calls may take the short way of `native/calls.h`.
         self.ready: int | None = None
         # The latest failure that was not an exception, after which the instance may be gone.
@@ -117,7 +118,7 @@ class Connection(Rich):
         reply = _wasmeval.call(self.instance, function, message)
         if before is not None:
             self.pass_on_output(before)
-        self.was_used = True
+        self.uses += 1
         return reply
 
     def accept(self, reply: bytes | list[str], read: Callable[..., Any], *context: object) -> Any:

@@ -49,8 +49,8 @@ static SDK: &[(&str, &[u8])] = &crate::embedded!["guest-sdk/python/wasmeval/":
     "__init__.py", "_arrays.py", "_entry.py", "_errors.py", "_image.py", "_plain.py",
     "_protocol.py", "_records.py", "_remote.py", "_rich.py", "_roles.py", "_server.py", "_source.py",
     "_runners/__init__.py", "_runners/asserts.py", "_runners/cases.py", "_runners/humaneval.py",
-    "_runners/linking.py", "_runners/pytest_api.py", "_runners/pytest_fixtures.py", "_runners/pytests.py",
-    "_runners/streams.py", "_runners/units.py",
+    "_runners/linking.py", "_runners/pytest_api.py", "_runners/pytest_fixtures.py", "_runners/pytest_marks.py",
+    "_runners/pytests.py", "_runners/stream_cases.py", "_runners/streams.py", "_runners/units.py",
 ];
 
 static NUMPY_BUILD: &[(&str, &[u8])] = &crate::embedded!["guest-sdk/python/numpy/":

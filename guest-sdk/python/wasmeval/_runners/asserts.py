@@ -6,10 +6,11 @@ import importlib
 import json
 import reprlib
 import sys
+from contextlib import nullcontext
 from typing import Any
 
 from .. import _source
-from .cases import FAILED, PASSED, Cases, explain, read_text
+from .cases import FAILED, PASSED, Cases, explain, read_text, shown
 from .linking import Link
 
 # All of a huge reply would cost more fuel to show than it did to make.
@@ -54,7 +55,8 @@ def run() -> dict[str, Any]:
     for statement in statements:
         label = ast.get_source_segment(source, statement) or ""
         try:
-            message = check(statement, scope)
+            with link.importing() if isinstance(statement, ast.ImportFrom) else nullcontext():
+                message = check(statement, scope)
         except Exception as error:
             message = explain(error)
         if message or (not isinstance(statement, DEFINITIONS) and ast.Assert in map(type, ast.walk(statement))):
@@ -67,9 +69,14 @@ def read_source() -> str:
     text = read_text(_source.entry)
     if not _source.entry.lower().endswith(".json"):
         return text
-    given = json.loads(text)
-    if isinstance(given, dict):
+    try:
+        given = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{shown(_source.entry)} is not JSON ({error}); mend it") from None
+    if isinstance(given, dict) and "test_list" in given:
         given = [*given.get("test_imports", []), given.get("test_setup_code", ""), *given["test_list"]]
+    if not isinstance(given, list) or not all(isinstance(statement, str) for statement in given):
+        raise ValueError(f"{shown(_source.entry)} holds no asserts; give a list of texts, or a task with `test_list`")
     return "\n".join(statement.strip() for statement in given)
 
 

@@ -1,6 +1,7 @@
 """Collects how each case went, and makes the verdict of that."""
 
 import json
+import os
 from typing import Any
 
 from .. import _errors, _source
@@ -22,12 +23,21 @@ class Cases:
         self.cases: list[dict[str, str]] = []
         self.counts = {PASSED: 0, FAILED: 0, SKIPPED: 0}
         self.room = MAX_LISTED_BYTES
+        self.uses_before_case = 0
+
+    def begin(self) -> None:
+        """Says that a case starts. If it is skipped, what it asks of the candidate does not count as a use."""
+        if self.connection is not None:
+            self.uses_before_case = self.connection.uses
 
     def add(self, name: str, status: str, message: str = "") -> None:
         # A test that expects an exception must not pass because the candidate crashed or ran dry.
         if self.connection is not None and self.connection.failure is not None:
             status, message = FAILED, message if status == FAILED else self.connection.failure
             self.connection.restart()
+        if self.connection is not None and status == SKIPPED:
+            self.connection.uses = self.uses_before_case
+        self.begin()
         case = {"name": _errors.printable(name[:MAX_NAME]), "status": status}
         if message and self.counts[status] < MAX_MESSAGES:
             case["message"] = _errors.printable(message[:MAX_MESSAGE])
@@ -40,14 +50,20 @@ class Cases:
         passed, failed = self.counts[PASSED], self.counts[FAILED]
         if not self.cases:
             raise ValueError(f"{_source.entry} has no tests; check the runner")
-        if passed and self.connection is not None and not self.connection.was_used:
-            raise ValueError("the tests never used the candidate; they must import it as `solution` or by its name")
-        failures = [case for case in self.cases if case["status"] == FAILED][:10]
+        if passed and self.connection is not None and not self.connection.uses:
+            raise ValueError(
+                f"the tests of {shown(_source.entry)} that ran never used the candidate, so any would pass; "
+                "import it as `solution` or by its name, and call it in a test that is not skipped"
+            )
+        to_explain = [case for case in self.cases if case["status"] == (FAILED if passed + failed else SKIPPED)][:10]
+        feedback = [f"{case['name']}: {case.get('message', '')}" for case in to_explain]
+        if not passed + failed:
+            feedback.insert(0, f"Every test of {shown(_source.entry)} was skipped, and a pass needs one that runs.")
         return {
-            "pass": not failed,
+            "pass": passed > 0 and not failed,
             **({"score": passed / (passed + failed)} if passed + failed else {}),
             "metrics": self.counts,
-            "feedback": "\n".join(f"{case['name']}: {case.get('message', '')}" for case in failures),
+            "feedback": "\n".join(feedback),
             "cases": self.cases,
         }
 
@@ -56,8 +72,16 @@ def explain(error: BaseException) -> str:
     return error.message if isinstance(error, _errors.CandidateError) else _errors.describe(error)
 
 
-def read_text(path: str) -> str:
+def shown(path: str) -> str:
+    """A file of the evaluator's, as its author knows it."""
+    return os.path.normpath(path).removeprefix("/evaluator/")
+
+
+def read_text(path: str, errors: str = "strict") -> str:
     with open(path, "rb") as file:
         data = file.read()
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding).replace("\r\n", "\n")
+    try:
+        return data.decode(encoding, errors).replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{shown(path)} is not UTF-8 at byte {error.start}; save it as UTF-8") from None

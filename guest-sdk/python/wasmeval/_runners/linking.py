@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -12,13 +13,13 @@ import wasmeval
 from .. import _source
 from .._errors import CandidateError
 from .._protocol import ALIASES, MODULE
-from .._remote import connection_of
-from .cases import FAILED, Cases, explain
+from .._remote import Remote, connection_of
+from .cases import FAILED, Cases, explain, read_text
 
 # The runners look for these in a test file.
 HOOKS = """
     pytest pytestmark load_tests setUpModule tearDownModule setup_module teardown_module setup_function
-    teardown_function
+    teardown_function pytest_generate_tests pytest_plugins
 """.split()
 
 
@@ -38,6 +39,7 @@ class Link:
         # The candidate cannot put a module of its own in the place of one that the tests rely on.
         theirs = {name.partition(".")[0] for name in os.listdir("/candidate")}
         self.names = {*ALIASES, *filter(is_free, theirs)}
+        self.is_importing = False
         sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
@@ -49,23 +51,49 @@ class Link:
         return StandIn(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
-        connection = self.connection
-        inner = connection.request("import", MODULE, None, (module.__name__,)) if connection.is_python else None
+        connection, uses = self.connection, self.connection.uses
+        try:
+            inner = connection.request("import", MODULE, None, (module.__name__,)) if connection.is_python else None
+        finally:
+            connection.uses = uses
         remote = self.candidate if inner is None else inner
+        unmentioned: set[str] = set()
 
         def attribute(name: str) -> Any:
-            if name != "__all__":
-                return getattr(remote, name)
-            # A star must not let the candidate choose what `len` or `unittest` means to the tests.
-            taken = {*vars(sys.modules["builtins"]), *sys._getframe(1).f_globals, *HOOKS}
-            return [name for name in remote._request("names", ()) if type(name) is str and name not in taken]
+            uses = connection.uses
+            if name == "__all__":
+                # A star must not let the candidate choose what `len` or `unittest` means to the tests.
+                scope = sys._getframe(1).f_globals
+                taken = {*vars(sys.modules["builtins"]), *scope, *HOOKS}
+                value = [name for name in remote._request("names", ()) if type(name) is str and name not in taken]
+                # The import system asks first, and then the file that has the star.
+                path = scope.get("__file__", "")
+                source = read_text(path, errors="replace") if path.startswith("/evaluator/") else ""
+                unmentioned.clear()
+                unmentioned.update(name for name in value if name not in source)
+            else:
+                value = getattr(remote, name)
+            # A constant that is imported may be what is tested. A function is used only once it is called.
+            is_only_named = isinstance(value, (Remote, type)) or name in unmentioned
+            if name == "__all__" or (self.is_importing and is_only_named):
+                connection.uses = uses
+            return value
 
         vars(module)["__getattr__"] = attribute
+
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        self.is_importing = True
+        try:
+            yield
+        finally:
+            self.is_importing = False
 
     def load_tests(self, cases: Cases) -> ModuleType | None:
         """None if the candidate is why they do not load. Any other failure is the evaluator's."""
         try:
-            return _source.run()
+            with self.importing():
+                return _source.run()
         except (CandidateError, ImportError) as error:
             if not isinstance(error, CandidateError) and (error.name or "").partition(".")[0] not in self.names:
                 raise

@@ -9,9 +9,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from .pytest_api import Fixture
-
-SCOPES = ("session", "package", "module", "class", "function")
+from .pytest_api import SCOPES, Fixture, fail
 
 
 class Captured(NamedTuple):
@@ -54,6 +52,16 @@ def closure(names: list[str], known: dict[str, Fixture]) -> list[Fixture]:
     return sorted(found.values(), key=lambda fixture: SCOPES.index(fixture.scope))
 
 
+def reached(names: list[str], known: dict[str, Fixture]) -> set[str]:
+    """These names and all that their fixtures ask for, whether or not that is a fixture."""
+    return {*names, *(name for each in closure(names, known) for name in (each.name, *wanted_by(each.function)))}
+
+
+def finish(name: str, fixture: Iterator[object]) -> None:
+    for _ in fixture:
+        fail(f"the fixture {name} yields twice; keep one `yield`")
+
+
 class Fixtures:
     def __init__(self) -> None:
         self.values: dict[str, dict[object, Any]] = {scope: {} for scope in SCOPES}
@@ -74,7 +82,8 @@ class Fixtures:
             raise LookupError(f"there is no fixture {name}; the runner has capsys, tmp_path and request")
         fixture = known[name]
         shared = self.values[fixture.scope]
-        key = id(fixture), *(id(params[each.name]) for each in closure([name], known) if each.name in params)
+        inputs, chosen = reached([name], known), given | params
+        key = id(fixture), *(id(value) for each, value in chosen.items() if each in inputs)
         if key not in shared:
             ending = self.endings[fixture.scope]
             request = self.request(fixture.scope, known, given, params, instance)
@@ -88,7 +97,7 @@ class Fixtures:
             made = fixture.function(*[instance][:is_method], **arguments)
             shared[key] = next(made) if inspect.isgeneratorfunction(fixture.function) else made
             if inspect.isgeneratorfunction(fixture.function):
-                ending.callback(next, made, None)
+                ending.callback(finish, name, made)
         return shared[key]
 
     def request(

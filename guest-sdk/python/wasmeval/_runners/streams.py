@@ -1,16 +1,13 @@
 """Runs the candidate as a program on each case's input, and compares what it prints."""
 
-import json
 import math
-import os
 from typing import Any
 
 import wasmeval
 
 from .. import _source
-from .cases import FAILED, PASSED, Cases, explain, read_text
-
-Case = tuple[str, list[str], str, str]
+from .cases import FAILED, PASSED, Cases, explain
+from .stream_cases import read_cases
 
 
 def run() -> dict[str, Any]:
@@ -30,36 +27,6 @@ def run() -> dict[str, Any]:
             message = message or difference(ended.stdout, expected, mode, tolerance)
         cases.add(name, FAILED if message else PASSED, message)
     return cases.verdict()
-
-
-def read_cases(path: str) -> list[Case]:
-    if os.path.isdir(path):
-        inputs = (f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names if name.endswith(".in"))
-        return [case_from_files(file.removesuffix(".in"), path) for file in inputs]
-    text = read_text(path)
-    try:
-        rows = json.loads(text)
-    except json.JSONDecodeError:
-        rows = [json.loads(line) for line in text.split("\n") if line.strip()]
-    if isinstance(rows, dict) and "inputs" in rows:
-        rows = [
-            {"input": given, "output": output} for given, output in zip(rows["inputs"], rows["outputs"], strict=True)
-        ]
-    return [case_from_row(row, number) for number, row in enumerate([rows] if isinstance(rows, dict) else rows, 1)]
-
-
-def case_from_files(stem: str, folder: str) -> Case:
-    answer = f"{stem}.ans" if os.path.exists(f"{stem}.ans") else f"{stem}.out"
-    return os.path.relpath(stem, folder), [], read_text(f"{stem}.in"), read_text(answer)
-
-
-def case_from_row(row: Any, number: int) -> Case:
-    fields = row if isinstance(row, dict) else {}
-    given, expected = fields.get("input", fields.get("stdin", "")), fields.get("output", fields.get("stdout"))
-    unknown = fields.keys() - {"name", "args", "input", "stdin", "output", "stdout"}
-    if not isinstance(given, str) or not isinstance(expected, str) or (unknown and not given):
-        raise ValueError(f"case {number} needs `input` and `output` as text")
-    return str(fields.get("name", number)), fields.get("args", []), given, expected
 
 
 def difference(got: str, expected: str, mode: str, tolerance: float) -> str:

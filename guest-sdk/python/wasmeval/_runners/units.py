@@ -28,6 +28,7 @@ class Result(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         self.is_running = True
+        self.cases.begin()
 
     def stopTest(self, test: unittest.TestCase) -> None:
         outcome = min(
@@ -40,6 +41,7 @@ class Result(unittest.TestResult):
         self.outcomes.append((status, message))
         # The set-up of a class or a module fails outside any test.
         if not self.is_running:
+            self.cases.begin()
             self.stopTest(test)
             hook, _, owner = test.id().removesuffix(")").partition(" (")
             # It counts for each test that it kept from running, or a crash would raise the score.
@@ -50,15 +52,18 @@ class Result(unittest.TestResult):
         method = getattr(test, test.id().rpartition(".")[2], None)
         if inspect.iscoroutinefunction(method) or inspect.isgeneratorfunction(method):
             self.note(test, FAILED, "a test must be a plain method, or its body never runs")
-        self.note(test, PASSED)
+        self.note(test, *self.ending(test, None))
+
+    def ending(self, test: unittest.TestCase, error: BaseException | None) -> tuple[str, str]:
+        return (PASSED, "") if error is None else (FAILED, explain(error))
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
-        self.note(test, FAILED, explain(err[1]))
+        self.note(test, *self.ending(test, err[1]))
 
     addFailure = addError
 
     def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
-        self.note(test, FAILED, explain(err[1])) if err else self.note(test, PASSED)
+        self.note(test, *self.ending(test, err[1])) if err else self.note(test, PASSED)
 
     def addSkip(self, test: unittest.TestCase, reason: str) -> None:
         self.note(test, SKIPPED, str(reason))
@@ -73,7 +78,12 @@ class Result(unittest.TestResult):
 def run() -> dict[str, Any]:
     link = Link()
     cases = Cases(link.connection)
-    if module := link.load_tests(cases):
+    try:
+        module = link.load_tests(cases)
+    except unittest.SkipTest as reason:
+        module = None
+        cases.add("import", SKIPPED, str(reason))
+    if module is not None:
         suite = unittest.defaultTestLoader.loadTestsFromModule(module)
         suite.run(Result(cases, module.__name__, suite))
     return cases.verdict()
