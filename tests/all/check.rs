@@ -350,3 +350,65 @@ fn a_guest_cannot_give_the_runner_commands() {
     }
     assert!(check(&project, &[], 1)["missions"][0]["result"]["message"].as_str().unwrap().contains(" ###[group]"));
 }
+
+/// What `check --against` says is altered in the one mission.
+#[track_caller]
+fn altered(project: &Project) -> String {
+    project.git(&["add", "-A"]);
+    let result = check(project, &["--against", "main", "--allow-native"], 1);
+    let finding = &result["missions"][0]["findings"][0];
+    assert_eq!(finding["kind"], "judge_changed", "{result}");
+    project.git(&["reset", "-q", "--hard"]);
+    finding["message"].as_str().unwrap().split(['(', ')']).nth(1).unwrap().to_owned()
+}
+
+#[test]
+fn the_holdout_is_part_of_the_judge() {
+    let holdout = "[holdout]\nevaluator = 'hidden.py'\ndata = 'held'\nseeds = 3\nparams.n = 5\n";
+    let project = Project::scoring(&format!("scope = ['score.txt', 'part.py']\n{holdout}"));
+    project.write("hidden.py", "import rules, part");
+    project.write("rules/strict.py", "");
+    project.write("part.py", "");
+    project.write("held/a", "1");
+    project.commit_all("Hold out");
+    let project = branched(project);
+    for (old, new) in [(holdout, ""), ("seeds = 3", "seeds = 1"), ("n = 5", "n = 1"), ("data = 'held'", "")] {
+        project.replace("wasmeval.toml", old, new);
+        assert_eq!(altered(&project), "holdout", "{old}");
+    }
+    for file in ["hidden.py", "rules/strict.py", "rules.py", "held/a", "held/b"] {
+        project.write(file, "# Weaker.");
+        assert_eq!(altered(&project), "holdout", "{file}");
+    }
+    project.git(&["rm", "-rq", "held"]);
+    assert_eq!(findings(&project, &ACCEPTING, 0), json!({".": ["accepted"]}));
+    assert_eq!(altered(&project), "holdout");
+    project.write("part.py", "# The candidate may change.");
+    assert_eq!(findings(&project, &AGAINST, 0), json!({".": []}));
+}
+
+#[test]
+fn a_holdout_that_is_not_in_git_is_compared_by_its_settings() {
+    let project = branched(Project::scoring("[holdout]\nevaluator = 'hidden.py'\ndata = 'held'"));
+    project.write("held/a", "untracked");
+    project.replace("wasmeval.toml", "[holdout]", "[holdout] # Kept elsewhere.");
+    assert_eq!(findings(&project, &AGAINST, 0), json!({".": []}));
+    fs::remove_dir_all(project.path("held")).unwrap();
+    project.replace("wasmeval.toml", "'held'", "'easy'");
+    assert_eq!(altered(&project), "holdout");
+}
+
+#[test]
+fn what_no_segment_pins_is_part_of_the_judge_too() {
+    let project = branched(Project::scoring("protect = ['later/**']\n[limits]\ncompile_timeout = '50s'"));
+    for (old, new, part) in [("'later/**'", "", "protect"), ("50s", "55s", "timeouts")] {
+        project.replace("wasmeval.toml", old, new);
+        assert_eq!(altered(&project), part);
+    }
+    let project = Project::benchmarking("echo METRIC n=1", "evaluator_files = ['cases']");
+    project.write("cases/a", "1");
+    project.commit_all("Add cases");
+    let project = branched(project);
+    project.write("cases/a", "2");
+    assert!(altered(&project).contains("the command's files"));
+}

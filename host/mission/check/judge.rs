@@ -25,6 +25,9 @@ pub struct Judge<'a> {
     inputs: Inputs,
     /// The files that it was read from.
     sources: Listing,
+    /// These two judge as well, but `check` does not read them.
+    holdout: Listing,
+    command_files: Listing,
     /// The first files that it judged, from which later builds start.
     baseline: Option<Tree>,
     _copy: Export,
@@ -53,12 +56,16 @@ impl<'a> Judge<'a> {
         // Again, since links and scripts that are there now decide what is in scope.
         let mission = copy.mission(checker, folder).map_err(|error| copy.explain(error, revision))?;
         let inputs = Inputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
-        Ok(Self { checker, revision, mission, inputs, sources, baseline: None, _copy: copy })
+        let holdout = needs::of_holdout(store, &revision.files, &mission)?;
+        let command_files = needs::of_command(store, &revision.files, &mission)?;
+        Ok(Self { checker, revision, mission, inputs, sources, holdout, command_files, baseline: None, _copy: copy })
     }
 
     /// Whether `other` has the very files that this was read from. It is far quicker than reading it.
     pub fn is_intact_in(&self, other: &Revision) -> bool {
-        needs::of_judge(&self.checker.store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
+        let store = &self.checker.store;
+        needs::of_judge(store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
+            && needs::of_holdout(store, &other.files, &self.mission).is_ok_and(|files| files == self.holdout)
     }
 
     /// The names of the parts in which two judges differ.
@@ -66,9 +73,13 @@ impl<'a> Judge<'a> {
         let (ours, theirs) = (&self.mission.settings, &other.mission.settings);
         let timeouts = |settings: &Settings| {
             let checks = settings.checks.as_ref().and_then(|checks| checks.timeout);
-            (checks, settings.limits.command_timeout(), settings.build.timeouts().collect::<Vec<_>>())
+            let compiling = [settings.limits.evaluator(), settings.limits.candidate()].map(|it| it.compile_timeout);
+            (checks, compiling, settings.limits.command_timeout(), settings.build.timeouts().collect::<Vec<_>>())
         };
         let unpinned = [
+            ("holdout", ours.holdout != theirs.holdout || self.holdout != other.holdout),
+            ("protect", ours.protect != theirs.protect),
+            ("the command's files", self.command_files != other.command_files),
             ("tolerance", ours.tolerance != theirs.tolerance),
             ("commands", self.mission.native_steps() != other.mission.native_steps()),
             ("timeouts", timeouts(ours) != timeouts(theirs)),

@@ -44,7 +44,27 @@ pub fn of_judge(store: &Store, all: &Listing, mission: &Mission) -> Result<Listi
         needs.add(path, 0)?;
     }
     for entry in paths.evaluator.iter().chain(&paths.checks) {
-        needs.add_imports(entry)?;
+        needs.add_imports(entry, &|_| false)?;
+    }
+    Ok(needs.chosen)
+}
+
+/// What git has of the holdout. `check` never reads it, so it may be missing, in LFS or in a submodule.
+pub fn of_holdout(store: &Store, all: &Listing, mission: &Mission) -> Result<Listing> {
+    let paths = &mission.paths;
+    let is_candidate = |path: &str| paths.scope.contains(path) || paths.candidate.as_deref() == Some(path);
+    let mut needs = Needs { is_for_reading: false, ..Needs::new(store, all) };
+    paths.holdout_evaluator.iter().chain(&paths.holdout_data).try_for_each(|path| needs.add(path, 0))?;
+    paths.holdout_evaluator.iter().try_for_each(|entry| needs.add_imports(entry, &is_candidate))?;
+    Ok(needs.chosen)
+}
+
+/// The files that the settings give to a command as its own, which no guest reads and so no segment pins.
+pub fn of_command(store: &Store, all: &Listing, mission: &Mission) -> Result<Listing> {
+    let Mission { paths, commands, .. } = mission;
+    let mut needs = Needs { is_for_reading: false, ..Needs::new(store, all) };
+    if commands.evaluator.is_some() {
+        paths.evaluator_files.iter().chain(&paths.packages).try_for_each(|path| needs.add(path, 0))?;
     }
     Ok(needs.chosen)
 }
@@ -63,11 +83,13 @@ struct Needs<'a> {
     all: &'a Listing,
     chosen: Listing,
     visited: HashSet<String>,
+    /// False if the files are only compared, for which a submodule's commit is enough.
+    is_for_reading: bool,
 }
 
 impl<'a> Needs<'a> {
     fn new(store: &'a Store, all: &'a Listing) -> Self {
-        Self { store, all, chosen: Listing::default(), visited: HashSet::new() }
+        Self { store, all, chosen: Listing::default(), visited: HashSet::new(), is_for_reading: true }
     }
 
     /// Adds a file or a folder, and what the links in it lead to.
@@ -93,6 +115,10 @@ impl<'a> Needs<'a> {
             let found = folder::ancestors(&path).chain([path.as_str()]).find_map(|at| self.all.0.get_key_value(at));
             let (link, id) = match found {
                 Some((link, Item::Link(id))) => (link, *id),
+                Some((submodule, item @ Item::Submodule(_))) if !self.is_for_reading => {
+                    self.chosen.0.insert(submodule.clone(), *item);
+                    break;
+                }
                 Some((submodule, Item::Submodule(commit))) => {
                     return Err(usage!(
                         "the submodule {submodule} lacks the commit {commit}; run `git submodule update --init`, \
@@ -109,11 +135,14 @@ impl<'a> Needs<'a> {
         Ok(None)
     }
 
-    /// Adds the modules that a guest could import from its folder. One too many does no harm.
-    fn add_imports(&mut self, entry: &str) -> Result<()> {
+    /// Adds the modules that a guest could import from its folder, but for those that are `withheld`.
+    fn add_imports(&mut self, entry: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
         let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
         let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());
         while let Some(path) = unread.pop() {
+            if is_withheld(&path) {
+                continue;
+            }
             let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
             let Some(item @ Item::File { id, .. }) = self.all.0.get(&real) else { continue };
             self.chosen.0.insert(real, *item);

@@ -25,7 +25,7 @@ use crate::seed::Seed;
 pub const INPUT: &str = "holdout";
 const MAX_SEEDS: usize = 1000;
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HoldoutTable {
     pub evaluator: Option<String>,
@@ -37,7 +37,7 @@ pub struct HoldoutTable {
 }
 
 /// Its variants' names go into the digest that segments pin.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
 enum Seeds {
     Generated(usize),
     Listed(Vec<Seed>),
