@@ -8,15 +8,26 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::error::usage;
+use crate::output;
 
 /// The most that a file may unpack to.
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: usize = 16;
 
-pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
-    if file.metadata().is_ok_and(|existing| existing.len() > 0) && read(file, format, "").is_err() {
-        return Err(usage!("{} exists and is not an earlier export; name another file", file.display()));
+/// Refuses a file that [`write`] would not replace.
+pub fn admit(file: &Path, format: &str) -> Result<()> {
+    let first_name = |opened| {
+        let mut archive = tar::Archive::new(zstd::Decoder::new(opened).ok()?.take(1 << 20));
+        Some(archive.entries().ok()?.next()?.ok()?.path_bytes().into_owned())
+    };
+    if output::is_stream(file) {
+        return Ok(());
     }
+    output::require_replaceable(file, "an earlier export", |opened| first_name(opened) == Some(format.into()))
+}
+
+pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
+    admit(file, format)?;
     let mut archive = tar::Builder::new(zstd::Encoder::new(Vec::new(), 9)?);
     for (name, bytes) in [(format.to_owned(), Vec::new())].into_iter().chain(entries) {
         let mut header = tar::Header::new_gnu();

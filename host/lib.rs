@@ -48,6 +48,7 @@ mod mission;
 mod model;
 mod mutator;
 mod native;
+mod output;
 mod reflect;
 mod sandbox;
 mod scope;

@@ -43,6 +43,17 @@ pub fn replace_users_file(path: &Path, contents: &[u8], if_new: Readers) -> Resu
     write().map_err(|error| unwritable(path, &error))
 }
 
+/// Copies a file of the user's to a name beside it that is free, and returns that.
+pub fn back_up(file: &Path) -> Result<PathBuf> {
+    let mut backup = file.with_added_extension("bak");
+    while backup.symlink_metadata().is_ok() {
+        backup.add_extension("bak");
+    }
+    let copied = fs::copy(file, &backup).and_then(|_| File::open(&backup)?.sync_all());
+    copied.map_err(|error| unwritable(&backup, &error))?;
+    Ok(backup)
+}
+
 /// For a path that the user chose.
 pub fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
     usage!("cannot write {}: {error}; check the path and its permissions", path.display())

@@ -1,7 +1,7 @@
 //! The skill `autoresearch`: the instructions that teach an agent the loop.
 
 use std::fs;
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,8 +10,8 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 use super::Site;
 use crate::digest::Digest;
 use crate::error::usage;
-use crate::stored::{Readers, replace_users_file, unwritable};
-use crate::text;
+use crate::stored::{Readers, back_up, replace_users_file, unwritable};
+use crate::{output, text};
 
 const TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/skill/SKILL.md"));
 const FILE: &str = "autoresearch/SKILL.md";
@@ -33,7 +33,7 @@ pub fn install(site: &Site, force: bool) -> Result<Installed> {
         None => ("installed", None),
         Some(Author::ThisVersion) => return Ok(Installed { file, action: "unchanged", backup: None }),
         Some(Author::OtherVersion) => ("updated", None),
-        Some(_) if force => ("replaced", Some(back_up(&file)?)),
+        Some(_) if force => ("replaced", Some(back_up(&file)?.display().to_string())),
         Some(author) => {
             let what = if author == Author::Editor { "was edited since it was installed" } else { "is another skill" };
             return Err(usage!("{} {what}; add --force to replace it, which keeps a copy", file.display()));
@@ -43,15 +43,26 @@ pub fn install(site: &Site, force: bool) -> Result<Installed> {
     Ok(Installed { file, action, backup })
 }
 
-pub fn write_zip(file: &Path, force: bool) -> Result<()> {
+/// Without `force`, only an earlier zip is replaced. With it, returns where any other file is now.
+pub fn write_zip(file: &Path, force: bool) -> Result<Option<PathBuf>> {
+    let backup = match output::require_replaceable(file, "wasmeval's skill", is_unedited_zip) {
+        Ok(()) => None,
+        Err(error) if !file.is_file() => return Err(error),
+        Err(_) if force => Some(back_up(file)?),
+        Err(error) => return Err(usage!("{error}; --force replaces it, and keeps a copy")),
+    };
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     archive.start_file(FILE, SimpleFileOptions::default().unix_permissions(0o644))?;
     archive.write_all(seal(TEXT).as_bytes())?;
-    let archive = archive.finish()?.into_inner();
-    if !force && existing(file)?.is_some_and(|earlier| earlier != archive) {
-        return Err(usage!("{} exists; name another file, or add --force to replace it", file.display()));
-    }
-    replace_users_file(file, &archive, Readers::Anyone)
+    replace_users_file(file, &archive.finish()?.into_inner(), Readers::Anyone)?;
+    Ok(backup)
+}
+
+fn is_unedited_zip(file: fs::File) -> bool {
+    let Some(mut archive) = zip::ZipArchive::new(file).ok().filter(|archive| archive.len() == 1) else { return false };
+    let mut skill = Vec::new();
+    archive.by_name(FILE).is_ok_and(|entry| entry.take(1 << 20).read_to_end(&mut skill).is_ok())
+        && matches!(author(&skill, &seal(TEXT)), Author::ThisVersion | Author::OtherVersion)
 }
 
 #[derive(PartialEq)]
@@ -83,13 +94,4 @@ fn existing(file: &Path) -> Result<Option<Vec<u8>>> {
         Ok(found) if !found.is_file() => Err(usage!("{} is not a file; move it away", file.display())),
         _ => fs::read(file).map(Some).map_err(|error| unwritable(file, &error)),
     }
-}
-
-fn back_up(file: &Path) -> Result<String> {
-    let mut backup = file.with_added_extension("bak");
-    while backup.symlink_metadata().is_ok() {
-        backup.add_extension("bak");
-    }
-    fs::copy(file, &backup).map_err(|error| unwritable(&backup, &error))?;
-    Ok(backup.display().to_string())
 }

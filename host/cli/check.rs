@@ -46,6 +46,7 @@ pub fn check(session: &Session, args: CheckArgs) -> Result<Exit> {
         github::annotations(&check).iter().for_each(|line| terminal.progress(line));
     }
     if let Some(file) = &args.junit {
+        junit::admit(file)?;
         write(file, &junit::xml(&check)?, false)?;
     }
     if let Some(file) = environment::variable("GITHUB_STEP_SUMMARY") {
@@ -56,6 +57,7 @@ pub fn check(session: &Session, args: CheckArgs) -> Result<Exit> {
 }
 
 fn evaluate(session: &Session, args: &CheckArgs) -> Result<Check> {
+    args.junit.as_deref().map_or(Ok(()), junit::admit)?;
     let options = Options {
         against: args.against.clone(),
         only: session.mission.clone(),

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::args::RuntimeCommand;
 use super::{Exit, Session, environment};
-use crate::guest::runtime::Runtime;
+use crate::guest::runtime::{Runtime, Runtimes};
 
 pub fn runtime(session: &Session, command: RuntimeCommand) -> Result<Exit> {
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
@@ -17,6 +17,7 @@ pub fn runtime(session: &Session, command: RuntimeCommand) -> Result<Exit> {
         RuntimeCommand::Export { file, runtimes } => (or_all(runtimes), Some(file)),
         RuntimeCommand::Install { file } => (host.runtimes.install(&file, &cancel)?, None),
     };
+    export_to.as_deref().map_or(Ok(()), Runtimes::admit_export)?;
     runtimes.iter().try_for_each(|runtime| host.set_up(*runtime, &cancel))?;
     if let Some(file) = &export_to {
         host.runtimes.export(&runtimes, file)?;

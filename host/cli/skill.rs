@@ -31,7 +31,7 @@ Examples:
     Zip {
         #[arg(default_value = "autoresearch.zip")]
         file: PathBuf,
-        /// Replace the file if it has other contents
+        /// Replace the file if it has other contents. A copy of it is kept
         #[arg(long)]
         force: bool,
     },
@@ -75,9 +75,10 @@ fn install(session: &Session, agent: Agent, for_project: bool, force: bool) -> R
 }
 
 fn zip(session: &Session, file: &Path, force: bool) -> Result<Exit> {
-    skill::write_zip(file, force)?;
-    session.terminal.result(&json!({"path": file.to_string_lossy()}), || {
-        format!("Wrote {}. The agent that gets it needs `wasmeval` on its PATH.", file.display())
+    let backup = skill::write_zip(file, force)?.map(|backup| backup.display().to_string());
+    session.terminal.result(&json!({"path": file.to_string_lossy(), "backup": backup}), || {
+        let backup = backup.as_ref().map(|backup| format!(" The earlier file is now {backup}.")).unwrap_or_default();
+        format!("Wrote {}.{backup} The agent that gets it needs `wasmeval` on its PATH.", file.display())
     });
     Ok(Exit::Success)
 }

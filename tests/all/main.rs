@@ -22,6 +22,8 @@ mod mcp;
 mod models;
 mod noise;
 mod openevolve;
+mod outputs;
+mod pipes;
 mod profile;
 mod python;
 mod reflect;

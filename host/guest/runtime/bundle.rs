@@ -15,6 +15,11 @@ use crate::{archive, folder, text};
 const FORMAT: &str = "wasmeval-runtimes-1";
 
 impl Runtimes {
+    /// Refuses a file that [`Self::export`] would not replace.
+    pub fn admit_export(file: &Path) -> Result<()> {
+        archive::admit(file, FORMAT)
+    }
+
     /// Writes runtimes that are in the cache.
     pub fn export(&self, runtimes: &[Runtime], file: &Path) -> Result<()> {
         let entries = runtimes.iter().map(|runtime| {

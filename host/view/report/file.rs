@@ -1,13 +1,12 @@
 //! The file that a report goes to, which is never one that holds something else.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::{Model, chart, page, table};
 use crate::error::usage;
+use crate::output;
 use crate::stored::{self, Readers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,22 +47,11 @@ impl Output {
     }
 
     fn refuse_other_contents(&self) -> Result<()> {
-        let Ok(found) = self.path.symlink_metadata() else { return Ok(()) };
         let start = match self.format {
             Format::Page => page::START,
             Format::Chart => chart::START,
             Format::Table => table::START,
         };
-        if found.is_file() {
-            let mut head = Vec::new();
-            let read = File::open(&self.path).and_then(|file| file.take(512).read_to_end(&mut head));
-            read.map_err(|error| stored::unwritable(&self.path, &error))?;
-            // Git may have checked a report out with CRLF.
-            head.retain(|byte| *byte != b'\r');
-            if head.is_empty() || head.starts_with(start.as_bytes()) {
-                return Ok(());
-            }
-        }
-        Err(usage!("{} exists and is not a report of wasmeval; remove it, or name another file", self.path.display()))
+        output::require_replaceable(&self.path, "a report of wasmeval", |file| output::starts_with(file, start))
     }
 }

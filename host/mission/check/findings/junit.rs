@@ -1,12 +1,23 @@
 //! JUnit XML, with a test case for each mission.
 
+use std::path::Path;
+
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Check, Checked, Status};
-use crate::text;
+use crate::{output, text};
 
 const NAME: &str = "wasmeval";
+
+/// Refuses a file that holds anything but what [`xml`] wrote earlier.
+pub fn admit(file: &Path) -> Result<()> {
+    if output::is_stream(file) {
+        return Ok(());
+    }
+    let start = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{NAME}\" ");
+    output::require_replaceable(file, "a JUnit report of wasmeval", |opened| output::starts_with(opened, &start))
+}
 
 pub fn xml(check: &Check) -> Result<String> {
     let mut suite = TestSuite::new(NAME);
