@@ -31,16 +31,17 @@ pub enum Node {
 
 /// A folder. Clones are cheap, and changing one leaves the others as they were.
 #[derive(Clone, Debug, Default)]
-pub struct Tree(Arc<BTreeMap<String, Node>>);
+pub struct Tree(Arc<(BTreeMap<String, Node>, OnceLock<Digest>)>);
 
 impl Tree {
     pub fn entries(&self) -> &BTreeMap<String, Node> {
-        &self.0
+        &self.0.0
     }
 
     /// Puts `node` at a `/`-separated path, in place of whatever is in the way.
     pub fn insert(&mut self, path: &str, node: Node) {
-        let entries = Arc::make_mut(&mut self.0);
+        let (entries, digest) = Arc::make_mut(&mut self.0);
+        digest.take();
         let Some((name, rest)) = path.split_once('/') else {
             entries.insert(path.to_owned(), node);
             return;
@@ -70,11 +71,11 @@ impl Tree {
 
     pub fn file(&self, path: &str) -> Option<&Blob> {
         match path.split_once('/') {
-            None => match self.0.get(path)? {
+            None => match self.entries().get(path)? {
                 Node::File(blob) => Some(blob),
                 Node::Folder(_) => None,
             },
-            Some((name, rest)) => match self.0.get(name)? {
+            Some((name, rest)) => match self.entries().get(name)? {
                 Node::File(_) => None,
                 Node::Folder(folder) => folder.file(rest),
             },
@@ -99,8 +100,10 @@ impl Tree {
 
     /// A digest of every path and its contents.
     pub fn digest(&self) -> Digest {
-        let files: Vec<_> = self.files().into_iter().map(|(path, blob)| (path, blob.digest())).collect();
-        Digest::of_parts(files.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]))
+        *self.0.1.get_or_init(|| {
+            let files: Vec<_> = self.files().into_iter().map(|(path, blob)| (path, blob.digest())).collect();
+            Digest::of_parts(files.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]))
+        })
     }
 }
 

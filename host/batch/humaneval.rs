@@ -11,9 +11,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::lines::Line;
-use super::{Batch, Files, Lines, Observer, Results, Source, Spec, Tally};
+use super::results::{Results, Task, Work};
+use super::{Batch, Lines, Memory, Observer, Source, Spec, Tally, seals};
+use crate::digest::Digest;
 use crate::error::usage;
-use crate::evaluation::{Party, Report, in_order};
+use crate::evaluation::{Evaluation, Party, Report, in_order};
 use crate::guest::{Guest, Runner};
 use crate::sandbox::Outcome;
 use crate::text;
@@ -56,52 +58,41 @@ impl Batch<'_> {
         observe: Observer<'_>,
     ) -> Result<Scores> {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let results_path = output.map_or_else(|| format!("{}_results.jsonl", samples.display()).into(), Path::to_owned);
         if let Some(input) = [problems, samples]
             .into_iter()
-            .find(|input| identity(input).is_some() && identity(input) == output.and_then(identity))
+            .find(|input| identity(input).is_some() && identity(input) == identity(&results_path))
         {
             return Err(usage!("the results would replace {}; name another --output", input.display()));
         }
+        Results::admit(&results_path, is_result)?;
         let problems = read_problems(problems)?;
         let counts = count_samples(samples, &problems)?;
-        let results_path = output.map_or_else(|| format!("{}_results.jsonl", samples.display()).into(), Path::to_owned);
         let (mut tally, mut passes) = (Tally::default(), BTreeMap::<String, u64>::new());
-        let mut count = |row: &Map<String, Value>| {
-            let passed = row.get("passed") == Some(&Value::Bool(true));
-            *passes.entry(row.get("task_id").and_then(Value::as_str).unwrap_or_default().to_owned()).or_default() +=
-                u64::from(passed);
+        let mut count = |row: &Value| {
+            let passed = row["passed"] == true;
+            *passes.entry(row["task_id"].as_str().unwrap_or_default().to_owned()).or_default() += u64::from(passed);
             tally.count(Some(passed));
             tally
         };
-        let mut input = Lines::open(Some(samples))?;
-        let name = input.name.clone();
-        let mut results = if self.resume {
-            Results::resume(&results_path, &mut input, |line, result| {
-                let is_its =
-                    |sample: Sample| result["task_id"] == sample.task_id && result["completion"] == sample.completion;
-                result.as_object().map(&mut count).is_some()
-                    && result["passed"].is_boolean()
-                    && parse(line, &name).is_ok_and(is_its)
-            })?
+        let input = Lines::open(Some(samples))?;
+        let work = Samples { batch: self, problems, name: input.name.clone(), memory: Memory::default() };
+        let (mut results, tasks) = if self.resume {
+            Results::resume(&results_path, input, &work, &mut |row| _ = count(row), self.notify)?
         } else {
-            Results::create(&results_path)?
+            (Results::create(&results_path)?, input.into())
         };
-        let files = Files::default();
-        let score = |line: Result<Line>| {
-            let line = line?;
-            let (sample, mut row): (Sample, Map<String, Value>) = (parse(&line, &name)?, parse(&line, &name)?);
-            let problem = problems.get(&sample.task_id).with_context(|| format!("{name} changed while it was read"))?;
-            let report = self.host.evaluate(&self.spec(problem, &sample).evaluation(&files)?)?;
-            row.insert("result".into(), describe(&report, problem)?.into());
-            row.insert("passed".into(), report.pass.into());
-            anyhow::Ok(row)
-        };
-        in_order(self.jobs, input, score, |row| {
-            let row = row?;
-            results.write(&serde_json::to_string(&row)?)?;
-            observe(count(&row));
-            Ok(())
-        })?;
+        in_order(
+            self.jobs,
+            tasks,
+            |task| work.score(task?),
+            |scored| {
+                let (row, inputs) = scored?;
+                results.write(&row.to_string(), Some(inputs))?;
+                observe(count(&row));
+                Ok(())
+            },
+        )?;
 
         let mean = |k| {
             counts.iter().map(|(task, n)| pass_at(*n, passes.get(task).copied().unwrap_or(0), k)).sum::<f64>()
@@ -127,6 +118,54 @@ impl Batch<'_> {
         };
         spec.or(&defaults)
     }
+}
+
+/// A batch whose lines are samples.
+struct Samples<'a> {
+    batch: &'a Batch<'a>,
+    problems: BTreeMap<String, Problem>,
+    /// Of the file of samples.
+    name: String,
+    memory: Memory,
+}
+
+impl Samples<'_> {
+    /// The sample's row of results, and the digest of its inputs.
+    fn score(&self, Task { line, earlier }: Task) -> Result<(Value, Digest)> {
+        let (problem, evaluation, inputs) = self.read(&line)?;
+        if let Some(earlier) = earlier.filter(|earlier| earlier.holds_for(inputs)) {
+            return Ok((serde_json::from_str(&earlier.result)?, inputs));
+        }
+        let report = self.batch.host.evaluate(&evaluation)?;
+        let mut row: Map<String, Value> = parse(&line, &self.name)?;
+        row.insert("result".into(), describe(&report, problem)?.into());
+        row.insert("passed".into(), report.pass.into());
+        Ok((row.into(), inputs))
+    }
+
+    fn read(&self, line: &Line) -> Result<(&Problem, Evaluation, Digest)> {
+        let (name, sample) = (&self.name, parse::<Sample>(line, &self.name)?);
+        let problem =
+            self.problems.get(&sample.task_id).with_context(|| format!("{name} changed while it was read"))?;
+        let evaluation = self.batch.spec(problem, &sample).evaluation(&self.memory.since(line.arrived))?;
+        // A row repeats all the fields of its sample.
+        let inputs = seals::inputs_of(line.text.as_deref().unwrap_or_default(), &evaluation);
+        Ok((problem, evaluation, inputs))
+    }
+}
+
+impl Work for Samples<'_> {
+    fn belongs(&self, line: &Line, result: &Value) -> bool {
+        is_result(result) && parse(line, &self.name).is_ok_and(|sample: Sample| result["task_id"] == sample.task_id)
+    }
+
+    fn inputs(&self, line: &Line) -> Result<Digest> {
+        self.read(line).map(|(_, _, inputs)| inputs)
+    }
+}
+
+fn is_result(row: &Value) -> bool {
+    row["task_id"].is_string() && row["result"].is_string() && row["passed"].is_boolean()
 }
 
 /// human-eval's word for a report. A problem that cannot be run is an error, and not a failed sample.

@@ -3,7 +3,10 @@
 mod files;
 pub mod humaneval;
 mod lines;
+mod results;
+mod seals;
 mod spec;
+mod stamps;
 
 use std::path::Path;
 
@@ -11,14 +14,17 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-pub use files::Files;
-pub use lines::{Lines, Results};
+pub use files::Memory;
+pub use lines::Lines;
 pub use spec::{Source, Spec};
 
+use crate::digest::Digest;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Evaluation, Host, in_order};
 use crate::{text, view};
+use files::Files;
 use lines::Line;
+use results::{Results, Task, Work};
 
 /// How far a batch has come.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,36 +56,36 @@ pub struct Batch<'a> {
     /// Is told at once of an error that ends the batch. The error itself comes only when no worker is
     /// waiting for a line any more, which on a pipe may be never.
     pub on_error: &'a (dyn Fn(&anyhow::Error) + Sync),
+    /// Is told when resuming finds results that no longer hold.
+    pub notify: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Batch<'_> {
     /// Writes a result for each line, in order. A fault of the host ends the batch: it is no result.
-    pub fn run(&self, mut input: Lines, output: Option<&Path>, observe: Observer<'_>) -> Result<Tally> {
-        let mut tally = Tally::default();
-        let mut results = match output {
-            None => Results::stdout(),
-            Some(path) if self.resume => Results::resume(path, &mut input, |line, result| {
-                tally.count(result["pass"].as_bool());
-                serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| {
-                    id == result["id"]
-                        && (result["line"] == line.number || (!id.is_null() && result["pass"].is_boolean()))
-                })
-            })?,
-            Some(path) if path.metadata().is_ok_and(|file| file.len() > 0) => {
-                return Err(usage!(
-                    "{} has results already; add --resume to go on, or name another file",
-                    path.display()
-                ));
+    pub fn run(&self, input: Lines, output: Option<&Path>, observe: Observer<'_>) -> Result<Tally> {
+        let (mut tally, work) = (Tally::default(), Evaluations { batch: self, memory: Memory::default() });
+        let (mut results, tasks) = match output {
+            None => (Results::stdout(), input.into()),
+            Some(path) if self.resume => {
+                Results::resume(path, input, &work, &mut |result| tally.count(result["pass"].as_bool()), self.notify)?
             }
-            Some(path) => Results::create(path)?,
+            Some(path) => {
+                Results::admit(path, is_result)?;
+                if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+                    let path = path.display();
+                    return Err(usage!("{path} has results already; add --resume to go on, or name another file"));
+                }
+                (Results::create(path)?, input.into())
+            }
         };
-        let files = Files::default();
+        let are_sealed = results.are_sealed();
         in_order(
             self.jobs,
-            input,
-            |line| self.answer(&line?, &files),
+            tasks,
+            |task| work.answer(task?, are_sealed),
             |answer| {
-                let written = answer.and_then(|(pass, result)| results.write(&result).map(|()| pass));
+                let written =
+                    answer.and_then(|answer| results.write(&answer.result, answer.inputs).map(|()| answer.pass));
                 tally.count(written.inspect_err(self.on_error)?);
                 observe(tally);
                 Ok(())
@@ -87,25 +93,74 @@ impl Batch<'_> {
         )?;
         Ok(tally)
     }
+}
 
-    /// Whether it passed, unless the line is bad, and its result.
-    fn answer(&self, line: &Line, files: &Files) -> Result<(Option<bool>, String)> {
-        let (pass, result) = match self.read(line, files) {
+/// A batch whose lines are evaluations.
+struct Evaluations<'a> {
+    batch: &'a Batch<'a>,
+    memory: Memory,
+}
+
+struct Answer {
+    /// None for a bad line.
+    pass: Option<bool>,
+    result: String,
+    inputs: Option<Digest>,
+}
+
+impl Evaluations<'_> {
+    fn answer(&self, Task { line, earlier }: Task, is_sealed: bool) -> Result<Answer> {
+        let read = self.read(&line)?;
+        let inputs = is_sealed.then(|| inputs_of(&line, &read));
+        if let Some(earlier) = earlier.filter(|earlier| inputs.is_some_and(|inputs| earlier.holds_for(inputs))) {
+            let pass = serde_json::from_str::<Value>(&earlier.result)?["pass"].as_bool();
+            return Ok(Answer { pass, result: earlier.result, inputs });
+        }
+        let (pass, result) = match read {
             Ok(evaluation) => {
-                self.host.evaluate(&evaluation).map(|report| (Some(report.pass), view::report_json(&report)))?
+                self.batch.host.evaluate(&evaluation).map(|report| (Some(report.pass), view::report_json(&report)))?
             }
-            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => (
-                None,
-                json!({"error": "usage", "message": format!("line {}: {error:#}", line.number), "line": line.number}),
-            ),
-            Err(error) => return Err(error),
+            Err(message) => (None, json!({"error": "usage", "message": message, "line": line.number})),
         };
         // The id is echoed as it was written, so that no number loses a digit.
-        Ok((pass, text::inert_json(format!(r#"{{"id":{},{}"#, id_of(line), &result.to_string()[1..]))))
+        let result = text::inert_json(format!(r#"{{"id":{},{}"#, id_of(&line), &result.to_string()[1..]));
+        Ok(Answer { pass, result, inputs })
     }
 
-    fn read(&self, line: &Line, files: &Files) -> Result<Evaluation> {
-        Spec::parse(line.text.as_deref().map_err(|fault| usage!("it {fault}"))?)?.or(&self.defaults).evaluation(files)
+    /// The line's evaluation, or what is wrong with the line.
+    fn read(&self, line: &Line) -> Result<Result<Evaluation, String>> {
+        let spec = line.text.as_deref().map_err(|fault| usage!("it {fault}")).and_then(Spec::parse);
+        match spec.and_then(|spec| spec.or(&self.batch.defaults).evaluation(&self.memory.since(line.arrived))) {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
+                Ok(Err(format!("line {}: {error:#}", line.number)))
+            }
+            read => read.map(Ok),
+        }
+    }
+}
+
+impl Work for Evaluations<'_> {
+    fn belongs(&self, line: &Line, result: &Value) -> bool {
+        // A bad line may have had no id that could be read.
+        let is_its_error = result["line"] == line.number;
+        let has_its_id = serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| !id.is_null() && id == result["id"]);
+        is_result(result) && (is_its_error || has_its_id)
+    }
+
+    fn inputs(&self, line: &Line) -> Result<Digest> {
+        Ok(inputs_of(line, &self.read(line)?))
+    }
+}
+
+fn is_result(result: &Value) -> bool {
+    result.get("id").is_some()
+        && ((result["outcome"].is_string() && result["pass"].is_boolean()) || result["error"] == "usage")
+}
+
+fn inputs_of(line: &Line, read: &Result<Evaluation, String>) -> Digest {
+    match read {
+        Ok(evaluation) => seals::inputs_of(id_of(line), evaluation),
+        Err(message) => Digest::of_parts([id_of(line).as_bytes(), message.as_bytes()]),
     }
 }
 

@@ -105,7 +105,7 @@ impl Spec {
         }
     }
 
-    pub fn evaluation(mut self, files: &Files) -> Result<Evaluation> {
+    pub fn evaluation(mut self, files: &Files<'_>) -> Result<Evaluation> {
         let candidate = match &self.candidate {
             Some(Source::Inline(_)) | None => Vec::new(),
             Some(paths) => paths.clone().paths("candidate")?,
@@ -125,7 +125,7 @@ impl Spec {
     }
 
     /// `base`, with all that this says but the evaluator.
-    pub fn over(self, mut base: Evaluation, files: &Files) -> Result<Evaluation> {
+    pub fn over(self, mut base: Evaluation, files: &Files<'_>) -> Result<Evaluation> {
         base.evaluator.runner = self.runner.or(base.evaluator.runner);
         match self.candidate {
             Some(Source::Inline(guest)) => base.candidate = guest,

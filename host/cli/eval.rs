@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
+use std::time::Instant;
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
 use super::args::{BatchArgs, EvalOptions};
 use super::{Exit, Session, environment, render, terminal};
-use crate::batch::{Batch, Files, Lines, Source, Spec, Tally};
+use crate::batch::{Batch, Lines, Memory, Source, Spec, Tally};
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Profile, ProfileSlot, Report};
 use crate::mission::SomeLimits;
@@ -17,7 +18,8 @@ use crate::view;
 
 pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions, profile: bool) -> Result<Exit> {
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
-    let (spec, files) = (spec(evaluator, options), Files::default());
+    let (spec, memory) = (spec(evaluator, options), Memory::default());
+    let files = memory.since(Instant::now());
     let slot = profile.then(ProfileSlot::default);
     let report = if spec.evaluator.is_some() {
         let mut evaluation = spec.evaluation(&files)?;
@@ -60,6 +62,7 @@ pub fn batch(session: &Session, args: BatchArgs) -> Result<Exit> {
     };
     let batch = Batch {
         on_error: &on_error,
+        notify: &|news| session.terminal.note(news),
         host: &host,
         defaults: spec(args.evaluator, args.options),
         jobs,

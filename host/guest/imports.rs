@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::Language;
 use crate::folder::{self, Folder, Tally};
-use crate::tree::{Node, Tree};
+use crate::tree::{Blob, Node, Tree};
 
 /// The top-level names of the modules that Python source imports.
 pub fn python_modules(source: &str) -> BTreeSet<&str> {
@@ -26,7 +26,7 @@ pub fn python_modules(source: &str) -> BTreeSet<&str> {
                 names.insert(first_name(rest));
             }
         }
-        for function in ["__import__(", "import_module("] {
+        for function in ["__import__(", "import_module(", "importorskip("] {
             names.extend(code.split(function).skip(1).filter(|rest| rest.starts_with(['"', '\''])).map(first_name));
         }
     }
@@ -48,24 +48,9 @@ pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(
     let mut tally = Tally::default();
     let mut seen = BTreeSet::new();
     while let Some((path, blob)) = unread.pop() {
-        let Some(language) = Language::of(&path) else { continue };
-        let source = String::from_utf8_lossy(blob.bytes());
-        let wanted: Vec<String> = match language {
-            Language::Python => {
-                let names =
-                    python_modules(source.trim_start_matches('\u{feff}')).into_iter().filter(|name| !name.is_empty());
-                names.flat_map(|name| [format!("{name}.py"), name.to_owned()]).collect()
-            }
-            Language::JavaScript => javascript_paths(&source)
-                .filter_map(|import| folder::normalize(folder::split(&path).0, import).ok())
-                .collect(),
-        };
-        for name in wanted.into_iter().filter(|name| seen.insert(name.clone())) {
-            let place = folder::join(home, &name);
-            let found = match language {
-                Language::Python if !name.ends_with(".py") => python_package(root, &place, 0)?,
-                _ => Vec::from_iter(root.is_file(&place).then_some(place)),
-            };
+        for name in wanted_by(&path, &blob).into_iter().filter(|name| seen.insert(name.clone())) {
+            let mut found = places(root, folder::join(home, &name), &path)?;
+            found.retain(|place| root.is_file(place));
             for place in found.into_iter().filter(|place| !is_withheld(place)) {
                 let path = folder::below(home, &place).unwrap_or(&place).to_owned();
                 if files.file(&path).is_none() {
@@ -79,13 +64,49 @@ pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(
     Ok(())
 }
 
-/// The Python files in a folder and below it, if it is a folder.
+/// Every file and folder at which [`follow`] looks for what `files` import, whether or not it is there.
+pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String>> {
+    let mut sought = BTreeSet::new();
+    for (path, blob) in files.files() {
+        for place in wanted_by(&path, &blob).iter().map(|name| folder::join(home, name)) {
+            if sought.insert(place.clone()) {
+                sought.extend(places(root, place, &path)?);
+            }
+        }
+    }
+    Ok(sought)
+}
+
+/// The files and packages that a file imports, by their paths from the guest's folder.
+fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
+    let Some(language) = Language::of(path) else { return Vec::new() };
+    let source = String::from_utf8_lossy(blob.bytes());
+    match language {
+        Language::Python => {
+            let names =
+                python_modules(source.trim_start_matches('\u{feff}')).into_iter().filter(|name| !name.is_empty());
+            names.flat_map(|name| [format!("{name}.py"), name.to_owned()]).collect()
+        }
+        Language::JavaScript => javascript_paths(&source)
+            .filter_map(|import| folder::normalize(folder::split(path).0, import).ok())
+            .collect(),
+    }
+}
+
+/// What an import of `place` in the file `importer` can bring in.
+fn places(root: &Folder, place: String, importer: &str) -> Result<Vec<String>> {
+    let is_package = Language::of(importer) == Some(Language::Python) && !place.ends_with(".py");
+    if is_package { python_package(root, &place, 0) } else { Ok(vec![place]) }
+}
+
+/// If it is a folder: that, and the Python files and folders below it.
 fn python_package(root: &Folder, place: &str, depth: usize) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if depth < folder::MAX_DEPTH && root.dir.symlink_metadata(place).is_ok_and(|metadata| metadata.is_dir()) {
+        found.push(place.to_owned());
         for name in root.list(place)?.iter().filter_map(|name| name.to_str()) {
             let inner = folder::join(place, name);
-            if name.ends_with(".py") && root.is_file(&inner) {
+            if name.ends_with(".py") {
                 found.push(inner);
             } else if !name.contains('.') {
                 found.extend(python_package(root, &inner, depth + 1)?);

@@ -109,8 +109,12 @@ impl Guest {
 
     /// Lets it import from a wheel, a package's folder, or a folder of packages.
     pub(crate) fn add_package(&mut self, root: &Folder, path: &str) -> Result<()> {
+        self.add_package_from(root, path, root.read_tree(path)?)
+    }
+
+    /// The same, where `tree` has been read from `path` already.
+    pub(crate) fn add_package_from(&mut self, root: &Folder, path: &str, tree: Tree) -> Result<()> {
         let (name, index) = (folder::split(path).1, self.packages.entries().len());
-        let tree = root.read_tree(path)?;
         let node = match tree.file(name).filter(|_| root.is_file(path) && Language::of(name).is_none()) {
             Some(wheel) if name.ends_with("-none-any.whl") => Node::File(wheel.clone()),
             Some(_) => {

@@ -38,7 +38,7 @@ def test_edits_to_folders_and_imports_are_seen(tmp_path: Path, workers: Workers)
         (tmp_path / name).write_text(text)
         scores.append(evaluate(tmp_path / "evaluate.py", {"source": ""}, data=tmp_path / "data").get("score"))
     assert scores == [None, 11, 12, 22, 22]
-    assert len(workers.pids) == 4
+    assert len(workers.pids) == 1
 
 
 def test_data_and_params_reach_the_evaluator() -> None:

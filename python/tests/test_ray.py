@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,22 @@ def test_two_nodes_agree_with_one_process_though_one_is_killed(
         cluster.remove_node(second, allow_graceful=False)
         seen += results
     assert [repeatable(result) for result in seen] == expected
+
+
+def test_edits_during_a_stream_are_seen(cluster: Any, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    request = from_files(tmp_path)
+
+    def requests() -> Iterator[Request]:
+        # A file that has just changed is always read again, which would prove nothing.
+        time.sleep(2.1)
+        yield request
+        for name, text in [("helpers/base.py", "N = 20"), ("data/n", "2000"), ("part.py", "N = 2")]:
+            (tmp_path / name).write_text(text)
+            yield request
+
+    with Pool(1) as pool:
+        assert [result["score"] for result in pool.evaluate_many(requests())] == [1111, 1121, 2121, 2122]
 
 
 def test_bad_requests_and_endless_streams(cluster: Any, tmp_path: Path) -> None:

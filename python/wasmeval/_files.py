@@ -1,6 +1,5 @@
-"""Finds the files that wasmeval would read for a request, to notice changes or to send them elsewhere."""
+"""Finds the files that wasmeval would read for a request, to send them elsewhere."""
 
-import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -16,6 +15,11 @@ Files: TypeAlias = dict[str, bytes | None]
 _LITTER = {".git", ".wasmeval", "__pycache__", ".DS_Store"}
 _MOST_BYTES, _MOST_FILES, _MOST_DEPTH = 1 << 30, 100_000, 64
 
+# Some file systems keep times to two seconds.
+_COARSEST_CLOCK_NS = 2 * 10**9
+
+_Stamp: TypeAlias = tuple[int, int, int] | None
+
 
 def named(key: str, value: Any, folder: str) -> list[Path]:
     """The paths in a field of a request, without links. A list in `evaluator` holds tests, not paths."""
@@ -30,14 +34,26 @@ def named(key: str, value: Any, folder: str) -> list[Path]:
         raise RequestError(f"`{key}` is not a path: {error}") from None
 
 
-def stamp(path: Path, with_imports: bool) -> object:
-    """A value that differs once any of the files has changed."""
+class Watch:
+    """Tells whether files have changed since they were read, or others have appeared beside them."""
+
+    def __init__(self, files: Files, started_ns: int, with_imports: bool) -> None:
+        folders = {os.path.dirname(name) for name in files} if with_imports else set()
+        self._stamps = {name: _stamp(name) for name in {*files, *folders}}
+        # A file that had just changed could change again and keep its stamp.
+        settled_by = started_ns - _COARSEST_CLOCK_NS
+        self._is_settled = all(stamp and stamp[2] < settled_by for stamp in self._stamps.values())
+
+    def is_current(self) -> bool:
+        return self._is_settled and all(_stamp(name) == stamp for name, stamp in self._stamps.items())
+
+
+def _stamp(name: str) -> _Stamp:
     try:
-        found = itertools.islice(_find(path, with_imports), _MOST_FILES)
-        facts = ((item, item.stat()) for item in found)
-        return hash(tuple((item, stat.st_ino, stat.st_size, stat.st_ctime_ns) for item, stat in facts))
-    except (OSError, RequestError):
-        return None  # The host will say what is wrong.
+        stat = os.stat(name)
+    except OSError:
+        return None
+    return stat.st_ino, stat.st_size, stat.st_ctime_ns
 
 
 def read(path: Path, with_imports: bool) -> Files:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -53,11 +54,12 @@ def remember(recent: OrderedDict[Key, Value], key: Key, make: Callable[[], Value
 
 
 class Packer:
-    """Serves one stream, during which the files that it has read are taken not to change."""
+    """Serves one stream. It reads each file once while that stays the same."""
 
-    def __init__(self, parcels: OrderedDict[str, Parcel]) -> None:
+    def __init__(self, parcels: OrderedDict[str, Parcel], watches: bool) -> None:
+        self._watches = watches
         self._parcels = parcels
-        self._read: OrderedDict[tuple[Path, bool], Parcel] = OrderedDict()
+        self._read: OrderedDict[tuple[Path, bool], tuple[Parcel, _files.Watch]] = OrderedDict()
 
     def pack(self, fields: dict[str, Any]) -> Packed:
         packed = Packed()
@@ -78,9 +80,14 @@ class Packer:
         return packed
 
     def _files(self, path: Path, with_imports: bool) -> Parcel:
-        return remember(
-            self._read, (path, with_imports), lambda: self._parcel(pickle.dumps(_files.read(path, with_imports)))
-        )
+        def read() -> tuple[Parcel, _files.Watch]:
+            started, files = time.time_ns(), _files.read(path, with_imports)
+            return self._parcel(pickle.dumps(files)), _files.Watch(files, started, with_imports)
+
+        key = path, with_imports
+        if self._watches and key in self._read and not self._read[key][1].is_current():
+            del self._read[key]
+        return remember(self._read, key, read)[0]
 
     def _parcel(self, contents: bytes) -> Parcel:
         digest = hashlib.sha256(contents).hexdigest()

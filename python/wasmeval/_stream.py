@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterable
 
-from . import _files, _idle
+from . import _idle
 from ._errors import HostError, RequestError
 from ._protocol import Label, Reply, encode, refusal, split
 from ._worker import Died, Launch, Worker
@@ -14,7 +14,6 @@ AHEAD_PER_JOB = 32
 _AHEAD_BYTES = 64 << 20
 _DEATHS_BEFORE_ALONE = 2
 _MOST_DEATHS = 4
-_MOST_STAMPS = 4096
 
 
 def replies(requests: Iterable[object], launch: Launch) -> Generator[tuple[Label, Reply], None, None]:
@@ -51,7 +50,6 @@ class _Backlog:
         self._bytes = 0
         self._sent = 0
         self._deaths = 0
-        self._stamps: dict[object, object] = {}
         self._worker: Worker | None = _idle.take(launch)
 
     def __bool__(self) -> bool:
@@ -66,7 +64,6 @@ class _Backlog:
         try:
             label, fields = split(request)
             line = encode(fields)
-            self._notice_changes(fields)
         except RequestError as error:
             self._entries.append((label, error))
         else:
@@ -88,30 +85,16 @@ class _Backlog:
         return label, reply
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.stamps |= self._stamps
-            # With requests left, its replies would go to the next caller.
-            if not (self._entries or self._worker.inherited or len(self._worker.stamps) > _MOST_STAMPS):
-                _idle.keep(self._worker)
-                self._worker = None
+        # With requests left, its replies would go to the next caller.
+        if self._worker and not (self._entries or self._worker.inherited):
+            _idle.keep(self._worker)
+            self._worker = None
         self._dismiss()
 
     def _dismiss(self) -> None:
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
-
-    def _notice_changes(self, fields: dict[str, object]) -> None:
-        """A worker sees that a named file has changed, but not what is in a folder or what an evaluator imports."""
-        for key, value in fields.items():
-            for path in _files.named(key, value, self._launch.folder):
-                watched = (path, key == "evaluator")
-                is_new = watched not in self._stamps and len(self._stamps) <= _MOST_STAMPS
-                if is_new and (key == "evaluator" or os.path.isdir(path)):
-                    stamp = self._stamps[watched] = _files.stamp(*watched)
-                    earlier = self._worker.stamps.get(watched, stamp) if self._worker else stamp
-                    if earlier != stamp or len(self._stamps) > _MOST_STAMPS:
-                        self._dismiss()
 
     def _receive(self, wait: bool) -> Reply | None:
         while True:

@@ -58,7 +58,6 @@ class Worker:
         self._said = b""
         self._owner = os.getpid()
         self.launch = launch
-        self.stamps: dict[object, object] = {}  # Of the files that earlier calls had it read.
         _all.add(self)
 
     @property

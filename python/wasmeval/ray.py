@@ -84,7 +84,8 @@ class Pool:
         """As `wasmeval.evaluate_many`. Paths are read on this machine."""
         if not self._actors:
             raise ValueError("the pool is closed")
-        packer = Packer(self._parcels)
+        # The requests of a list were all made before the call, so one look at each file serves them all.
+        packer = Packer(self._parcels, watches=not isinstance(requests, list | tuple))
         failures: list[Exception] = []
         entries = (_pack(packer, request) for request in _until_failure(requests, failures))
         chunks = iter(lambda: list(itertools.islice(entries, _CHUNK)), [])

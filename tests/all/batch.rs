@@ -145,3 +145,113 @@ fn a_worker_ends_at_a_fault_without_waiting_for_more_lines() {
     wait_until(|| worker.try_wait().unwrap().is_some());
     assert_eq!(worker.wait().unwrap().code(), Some(3));
 }
+
+#[test]
+fn a_worker_notices_every_change_to_what_a_line_reads() {
+    let evaluator = "import base, shelf, lib.a\ntry: from late import N\nexcept ImportError: N = 0\n\
+        try: from lib.deep.b import M\nexcept ImportError: M = 0\nimport glob\n\
+        def evaluate(c):\n    files = glob.glob('/data/**/*.n', recursive=True) + glob.glob('/candidate/**/*.n', recursive=True)\n    \
+        return {'pass': True, 'score': base.N + shelf.N + lib.a.N + N + M + sum(int(open(f).read()) for f in files)}";
+    let start = [
+        ("evaluate.py", evaluator),
+        ("base.py", "N = 1"),
+        ("lib/a.py", "N = 1"),
+        ("lib/deep/other.txt", ""),
+        ("packages/shelf/__init__.py", "N = 1"),
+        ("data/deep/a.n", "1"),
+        ("attempt/deep/a.n", "1"),
+        ("further/a.n", "1"),
+        ("cases/deep/1.in", ""),
+        ("cases/deep/1.out", "1"),
+        ("print.py", "print(1)"),
+    ];
+    let edits = [
+        ("base.py", Some("N = 2"), 7.0),
+        ("lib/a.py", Some("N = 2"), 7.0),
+        ("late.py", Some("N = 1"), 7.0),
+        ("lib/deep/b.py", Some("M = 1"), 7.0),
+        ("base/__init__.py", Some("N = 2"), 7.0),
+        ("packages/shelf/__init__.py", Some("N = 2"), 7.0),
+        ("data/deep/a.n", Some("2"), 7.0),
+        ("data/deep/b.n", Some("1"), 7.0),
+        ("data/deep/a.n", None, 5.0),
+        ("attempt/deep/a.n", Some("2"), 7.0),
+        ("further/a.n", Some("2"), 7.0),
+        ("cases/deep/1.out", Some("2"), 0.0),
+    ];
+    let project = Project::empty();
+    let places: Vec<_> = (0..edits.len()).map(|number| project.at(&number.to_string())).collect();
+    places.iter().for_each(|place| start.iter().for_each(|(file, text)| place.write(file, text)));
+    // A file that has just changed is always read again, which would prove nothing.
+    std::thread::sleep(std::time::Duration::from_millis(3100));
+
+    let mut worker =
+        wasmeval(&project.folder).arg("batch").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut requests, mut results) =
+        (worker.stdin.take().unwrap(), BufReader::new(worker.stdout.take().unwrap()).lines());
+    for (place, (file, text, after)) in places.iter().zip(edits) {
+        let at = |name| place.path(name);
+        let (line, before) = match file.starts_with("cases") {
+            true => (json!({"evaluator": at("cases"), "runner": "io", "candidate": at("print.py")}), 1.0),
+            false => (
+                json!({"evaluator": at("evaluate.py"), "candidate": [at("attempt"), at("further")], "data": at("data"), "package": at("packages")}),
+                6.0,
+            ),
+        };
+        let mut score = || {
+            writeln!(requests, "{line}").unwrap();
+            let result = parse(&results.next().unwrap().unwrap()).remove(0);
+            result["score"].as_f64().unwrap_or_else(|| panic!("{result}"))
+        };
+        assert_eq!([score(), score()], [before; 2], "{file}");
+        text.map_or_else(|| std::fs::remove_file(at(file)).unwrap(), |text| place.write(file, text));
+        assert_eq!(score(), after, "{file}");
+    }
+    drop(requests);
+    assert!(worker.wait().unwrap().success());
+}
+
+#[test]
+fn resuming_judges_again_exactly_the_lines_whose_inputs_changed() {
+    let project = Project::empty();
+    project.write(
+        "evaluate.py",
+        "import wasmeval, base\ndef evaluate(c): return {'pass': True, 'score': c.N + base.N + wasmeval.params.get('n', 0)}",
+    );
+    project.write("base.py", "N = 0");
+    project.write("b.py", "N = 2");
+    let lines = [json!({"source": "N = 1"}), json!("b.py"), json!("c.py"), json!({"source": "N = 4"})];
+    project.write(
+        "in",
+        (1..).zip(lines).map(|(id, it)| format!("{}\n", json!({"id": id, "candidate": it}))).collect::<String>(),
+    );
+    // The scores, and which results are the very ones that were there.
+    let resume = |flags: &[&str], code| {
+        let before = std::fs::read_to_string(project.path("out")).unwrap_or_default();
+        let command = ["batch", "in", "--evaluator", "evaluate.py", "--output", "out", "--resume"];
+        let said = project.run(&[&command, flags].concat()).exits(code).stderr;
+        let after = project.read("out");
+        let copy = said.split("the earlier results are in ").nth(1).and_then(|rest| rest.lines().next());
+        assert!(copy.map_or(after.starts_with(&before), |copy| project.read(copy) == before), "{said}");
+        let kept: String = after.lines().map(|line| if before.contains(line) { 'k' } else { '-' }).collect();
+        (parse(&after).iter().map(|result| result["score"].clone()).collect::<Value>(), kept)
+    };
+    assert_eq!(resume(&[], 2), (json!([1, 2, null, 4]), "----".into()));
+    assert_eq!(resume(&["--jobs", "1"], 2), (json!([1, 2, null, 4]), "kkkk".into()));
+    project.write("c.py", "N = 3");
+    assert_eq!(resume(&[], 0), (json!([1, 2, 3, 4]), "kk-k".into()));
+    project.replace("in", "N = 1", "N = 5");
+    assert_eq!(resume(&[], 0), (json!([5, 2, 3, 4]), "-kkk".into()));
+    project.write("b.py", "N = 6");
+    assert_eq!(resume(&[], 0), (json!([5, 6, 3, 4]), "k-kk".into()));
+    project.write("base.py", "N = 10");
+    assert_eq!(resume(&[], 0), (json!([15, 16, 13, 14]), "----".into()));
+    assert_eq!(resume(&["--param", "n=1"], 0), (json!([16, 17, 14, 15]), "----".into()));
+    assert_eq!(resume(&["--param", "n=1", "--fuel", "1000"], 0).0, json!([null, null, null, null]));
+    assert_eq!(resume(&[], 0).0, json!([15, 16, 13, 14]));
+
+    // Results with no record of their inputs prove nothing.
+    std::fs::remove_file(project.path("out.inputs")).unwrap();
+    project.write("base.py", "N = 0");
+    assert_eq!(resume(&[], 0), (json!([5, 6, 3, 4]), "----".into()));
+}

@@ -154,3 +154,20 @@ fn all_canonical_solutions_pass_and_no_cheat_does() {
             && project.read("samples_results.jsonl").matches("failed: found no tests").count() == 164
     );
 }
+
+#[test]
+fn resuming_follows_the_samples_the_problems_and_the_flags() {
+    let project = small();
+    let samples = [("undo", "    return x - 1"), ("double", "    return x * 2")];
+    project.write("samples", lines(samples.map(|(task, code)| json!({"task_id": task, "completion": code}))));
+    let resume = |flags: &[&str]| {
+        project.json(&[&["batch", "--humaneval", "problems", "samples", "--resume"], flags].concat())["pass@1"].clone()
+    };
+    assert_eq!([resume(&[]), resume(&[])], [1.0, 1.0]);
+    assert!(!project.path("samples_results.jsonl.bak").exists());
+    assert_eq!([resume(&["--fuel", "1000"]), resume(&[])], [0.0, 1.0]);
+    project.replace("problems", "== 1,", "== 7,");
+    assert_eq!(resume(&[]), 0.5);
+    project.replace("samples", "x * 2", "x * 3");
+    assert_eq!(resume(&[]), 0.0);
+}
