@@ -36,6 +36,7 @@ mod digest;
 mod embedding;
 mod error;
 mod evaluation;
+mod file_kind;
 mod folder;
 mod foreign;
 #[cfg(any(test, feature = "fuzz"))]

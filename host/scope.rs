@@ -1,18 +1,20 @@
 //! Which files an experiment may change.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::Result;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::usage;
+use crate::file_kind;
 use crate::folder::{self, Folder, MAX_DEPTH, is_within};
 
-/// The name under which a file is written before it is renamed into place.
-pub const TEMPORARY_NAME: &str = ".wasmeval-restoring";
-
 /// Never in scope, wherever they are.
-const RESERVED: [&str; 5] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__", TEMPORARY_NAME];
+const RESERVED: [&str; 4] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__"];
+
+/// Says whether a path is of some kind.
+pub type PathTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// Paths here are relative to the repository's root, with `/` between the names.
 #[derive(Clone, Default)]
@@ -21,8 +23,8 @@ pub struct Scope {
     starts: Vec<Start>,
     /// Files and folders that no glob can bring in.
     protected: HashSet<String>,
-    /// Matches further files that none can.
-    withheld: GlobSet,
+    /// Further files that none can.
+    withheld: Vec<PathTest>,
     /// Whether links and odd names are passed over, and not refused.
     is_lenient: bool,
 }
@@ -32,7 +34,8 @@ pub struct Scope {
 struct Start {
     /// The part before the first wildcard.
     path: String,
-    is_whole_pattern: bool,
+    /// The rest, which is empty for a file or a folder.
+    glob: String,
     /// How many names below `path` a match can be.
     depth: usize,
 }
@@ -45,22 +48,27 @@ impl Scope {
         let mut starts = Vec::new();
         for (path, glob) in patterns {
             let is_whole_pattern = glob.is_empty();
-            let glob = if is_whole_pattern { "**" } else { glob };
+            let (written, glob) = (glob.clone(), if is_whole_pattern { "**" } else { glob });
             let literal = globset::escape(path);
             globs.add(GlobBuilder::new(&folder::join(&literal, glob)).literal_separator(true).build()?);
             if is_whole_pattern {
                 globs.add(GlobBuilder::new(&literal).build()?);
             }
             let depth = if glob.contains("**") { MAX_DEPTH } else { glob.split('/').count() };
-            starts.push(Start { path: path.clone(), is_whole_pattern, depth });
+            starts.push(Start { path: path.clone(), glob: written, depth });
         }
         let protected = protected.into_iter().collect();
-        Ok(Self { globs: globs.build()?, starts, protected, withheld: GlobSet::empty(), is_lenient: false })
+        Ok(Self { globs: globs.build()?, starts, protected, withheld: Vec::new(), is_lenient: false })
     }
 
-    /// This scope, less whatever the patterns of `other` match.
-    pub fn without(self, other: &Self) -> Self {
-        Self { withheld: other.globs.clone(), ..self }
+    pub fn everything() -> Self {
+        Self::new(&[(String::new(), "**".into())], Vec::new()).expect("the glob is valid").lenient()
+    }
+
+    /// This scope, less the files for which `is_withheld` holds.
+    pub fn without(mut self, is_withheld: PathTest) -> Self {
+        self.withheld.push(is_withheld);
+        self
     }
 
     /// For patterns that nobody wrote, and so nobody could narrow.
@@ -68,14 +76,55 @@ impl Scope {
         Self { is_lenient: true, ..self }
     }
 
+    pub fn is_lenient(&self) -> bool {
+        self.is_lenient
+    }
+
     pub fn contains(&self, path: &str) -> bool {
-        !self.is_protected(path) && self.globs.is_match(path)
+        self.globs.is_match(path) && !self.is_protected(path) && !self.withheld.iter().any(|test| test(path))
+    }
+
+    /// Whether a pattern is just this path, with no wildcard.
+    pub fn names(&self, path: &str) -> bool {
+        self.starts.iter().any(|start| start.glob.is_empty() && start.path == path)
+    }
+
+    /// The part of each pattern before its first wildcard.
+    pub fn starts(&self) -> impl Iterator<Item = &str> {
+        self.starts.iter().map(|start| start.path.as_str())
+    }
+
+    /// Whether a pattern starts at `folder` or below it.
+    pub fn starts_within(&self, folder: &str) -> bool {
+        self.starts().any(|start| is_within(folder, start))
+    }
+
+    /// Whether a file in scope that git does not track is plainly source, beside files with the `tracked` extensions.
+    pub fn takes_untracked(&self, path: &str, tracked: &HashSet<String>) -> bool {
+        // A glob such as `*.txt` names a kind too.
+        let is_asked_for = |extension| self.starts.iter().any(|start| start.glob.ends_with(&format!(".{extension}")));
+        // The scope's own folder may be a hidden one.
+        let mut below_start = self.starts().filter_map(|start| folder::below(start, path));
+        self.names(path)
+            || below_start
+                .any(|rest| file_kind::is_new_source(rest, |it| tracked.contains(it) || is_asked_for(it.to_owned())))
+    }
+
+    /// Refuses a pattern that leads through a link or into another repository.
+    pub fn require_plain_starts(&self, root: &Folder) -> Result<()> {
+        let folders = self.starts().flat_map(|start| folder::ancestors(start).chain([start]));
+        for folder in folders.filter(|folder| !folder.is_empty()) {
+            refuse_link(root, folder)?;
+            if root.dir.exists(folder::join(folder, ".git")) {
+                return Err(usage!("{} is a repository of its own; put the mission inside it", root.show(folder)));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_protected(&self, path: &str) -> bool {
         path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
             || folder::ancestors(path).chain(["", path]).any(|at| self.protected.contains(at))
-            || self.withheld.is_match(path)
     }
 
     /// Whether anything below `folder` can be in scope.
@@ -87,21 +136,14 @@ impl Scope {
         !self.is_protected(folder) && self.starts.iter().any(reaches)
     }
 
-    /// The files on disk that are in scope, sorted. Wildcards pass over what git ignores.
-    pub fn find(&self, root: &Folder, is_ignored: &dyn Fn(&str) -> bool) -> Result<Vec<String>> {
+    /// The files in scope in a folder that is not a git checkout, sorted.
+    pub fn find(&self, root: &Folder) -> Result<Vec<String>> {
+        self.require_plain_starts(root)?;
         let mut found = Vec::new();
         for start in &self.starts {
-            for folder in
-                folder::ancestors(&start.path).chain([start.path.as_str()]).filter(|folder| !folder.is_empty())
-            {
-                refuse_link(root, folder)?;
-                if root.dir.exists(folder::join(folder, ".git")) {
-                    return Err(usage!("{} is a repository of its own; put the mission inside it", root.show(folder)));
-                }
-            }
             if start.path.is_empty() || root.dir.is_dir(&start.path) {
-                self.search(root, &start.path, is_ignored, &mut found)?;
-            } else if start.is_whole_pattern && root.is_file(&start.path) && self.contains(&start.path) {
+                self.search(root, &start.path, &mut found)?;
+            } else if start.glob.is_empty() && root.is_file(&start.path) && self.contains(&start.path) {
                 found.push(start.path.clone());
             }
         }
@@ -110,13 +152,7 @@ impl Scope {
         Ok(found)
     }
 
-    fn search(
-        &self,
-        root: &Folder,
-        folder: &str,
-        is_ignored: &dyn Fn(&str) -> bool,
-        found: &mut Vec<String>,
-    ) -> Result<()> {
+    fn search(&self, root: &Folder, folder: &str, found: &mut Vec<String>) -> Result<()> {
         for name in root.list(folder)? {
             let path = folder::join(folder, &name.to_string_lossy());
             let (matches, leads_on) = (self.contains(&path), self.reaches_into(&path));
@@ -126,10 +162,7 @@ impl Scope {
             let Ok(metadata) = root.dir.symlink_metadata(std::path::Path::new(folder).join(&name)) else { continue };
             let is_wanted = if metadata.is_dir() { leads_on } else { matches };
             let is_passed_over = self.is_lenient && (metadata.is_symlink() || name.to_str().is_none());
-            if !is_wanted
-                || is_passed_over
-                || is_ignored(&if metadata.is_dir() { format!("{path}/") } else { path.clone() })
-            {
+            if !is_wanted || is_passed_over {
                 continue;
             } else if name.to_str().is_none() {
                 return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", root.show(&path)));
@@ -138,7 +171,7 @@ impl Scope {
             if metadata.is_file() {
                 found.push(path);
             } else if metadata.is_dir() && !root.dir.exists(folder::join(&path, ".git")) {
-                self.search(root, &path, is_ignored, found)?;
+                self.search(root, &path, found)?;
             }
             if found.len() > folder::MAX_FILES {
                 return Err(usage!("`scope` matches more than 100,000 files; narrow it"));
@@ -149,7 +182,7 @@ impl Scope {
 }
 
 /// What is scored must be what is kept, and git would keep only the link.
-fn refuse_link(root: &Folder, path: &str) -> Result<()> {
+pub fn refuse_link(root: &Folder, path: &str) -> Result<()> {
     if root.dir.symlink_metadata(path).is_ok_and(|metadata| metadata.is_symlink()) {
         return Err(usage!(
             "{} is a symbolic link in scope; replace it with the file, or narrow `scope`",

@@ -68,8 +68,9 @@ pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
 
 /// Replaces a file in a folder of our own, so that no reader sees half of it. It is not synced.
 pub fn replace_file(path: &Path, contents: &[u8]) -> io::Result<()> {
-    let fresh = path.with_extension("new");
-    fs::write(&fresh, contents).and_then(|()| fs::rename(&fresh, path))
+    let mut draft = draft_beside(path, Readers::Anyone)?;
+    draft.write_all(contents)?;
+    Ok(draft.persist(path).map(drop)?)
 }
 
 /// Creates a folder, and those above it, for this user alone.

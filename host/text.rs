@@ -106,6 +106,14 @@ pub fn number(value: f64) -> String {
     if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) { format!("{value:e}") } else { value.to_string() }
 }
 
+/// The first few of some paths or names, for a sentence.
+pub fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 8;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|name| one_line(name, 200)).collect();
+    let more = (names.len() > SHOWN).then(|| format!(" and {} more", names.len() - SHOWN));
+    shown.join(", ") + &more.unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

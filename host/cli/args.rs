@@ -102,6 +102,19 @@ Examples:
         /// Measure a new baseline, as is needed after the evaluator, data or settings change
         #[arg(long)]
         new_segment: bool,
+        /// If you commit before you measure: count the commits since the last experiment as part of this
+        /// one, and let a discard revert them
+        #[arg(long, conflicts_with = "new_segment")]
+        revert_commits: bool,
+    },
+    /// Bring the files of a stored experiment back into the checkout, without committing them
+    #[command(after_help = "\
+Examples:
+  wasmeval restore 7")]
+    Restore {
+        /// Its number, as `log` lists it
+        #[arg(value_name = "N")]
+        number: u64,
     },
     /// Let the mission's mutator search, keeping each gain on the branch wasmeval/MISSION
     #[command(after_help = "\

@@ -21,20 +21,24 @@ pub fn eval(session: &Session, evaluator: Option<PathBuf>, options: EvalOptions,
     let (spec, memory) = (spec(evaluator, options), Memory::default());
     let files = memory.since(Instant::now());
     let slot = profile.then(ProfileSlot::default);
+    let mut direction = None;
     let report = if spec.evaluator.is_some() {
         let mut evaluation = spec.evaluation(&files)?;
         (evaluation.cancel, evaluation.profile) = (cancel, slot.clone());
         host.evaluate(&evaluation)?
     } else {
         let is_own = spec.candidate.is_none();
-        session.mission()?.evaluate(&host, &cancel, |evaluation| {
+        let mission = session.mission()?;
+        direction = Some(mission.settings.direction());
+        render::left_out(&mission.files_left_out()?).inspect(|line| session.terminal.note(line));
+        mission.evaluate(&host, &cancel, |evaluation| {
             Ok((Evaluation { profile: slot.clone(), ..spec.over(evaluation, &files)? }, is_own))
         })?
     };
     let never_ran = || Profile::missing("profiles are for compiled candidates, and none ran in the sandbox");
     let profile = slot.map(|slot| slot.get().cloned().unwrap_or_else(never_ran));
     session.terminal.result(&result_json(&report, profile.as_ref()), || {
-        render::report(&report) + &profile.as_ref().map(render::profile).unwrap_or_default()
+        render::report(&report, direction) + &profile.as_ref().map(render::profile).unwrap_or_default()
     });
     Ok(Exit::success_if(report.pass))
 }

@@ -1,4 +1,4 @@
-//! `try` and `apply`.
+//! `try`, `restore` and `apply`.
 
 use std::sync::{Arc, LazyLock};
 
@@ -6,51 +6,93 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Exit, Session, environment, render, terminal};
-use crate::history::Decision;
+use crate::history::{Decision, Experiment};
 use crate::mission::trial::{self, Progress, Trial};
-use crate::mission::{Mission, Recorded, apply};
+use crate::mission::{Mission, Recorded, apply, restore};
 use crate::{evaluation, text, view};
 
-pub fn try_once(session: &Session, description: String, new_segment: bool) -> Result<Exit> {
-    let mut mission = session.mission()?;
-    if new_segment {
-        mission.leave_out_untracked()?;
-    }
-    let Recorded { experiment, left_alone } = run_trial(&mission, description, new_segment)?;
-    let mut json = view::experiment_json(&experiment);
-    if !left_alone.is_empty() {
-        json.insert("left_alone".into(), json!(left_alone));
-    }
+pub fn try_once(session: &Session, trial: Trial) -> Result<Exit> {
+    let mission = session.mission()?;
+    let (recorded, direction) = (run_trial(&mission, trial)?, mission.settings.direction());
+    let Recorded { experiment, files, left_alone, left_out, baseline } = &recorded;
+    let mut json = view::experiment_json(experiment);
+    json.extend([("direction".into(), json!(direction)), ("files".into(), json!(files))]);
+    let more = [
+        ("left_alone", (!left_alone.is_empty()).then(|| json!(left_alone))),
+        ("left_out", (!left_out.is_empty()).then(|| json!(left_out))),
+        ("new_baseline", baseline.as_ref().map(|baseline| view::experiment_json(baseline).into())),
+        ("restore", restore_command(experiment).map(Into::into)),
+        ("undo", recorded.undo_command().map(Into::into)),
+    ];
+    json.extend(more.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
     session.terminal.result(&json, || {
-        let mut out = format!("{}\nExperiment {}", render::outcome(&experiment), experiment.number);
-        out += &match (experiment.commit(), &experiment.effect.advance) {
-            (Some(commit), _) => format!(" is commit {}.\n", commit.short()),
-            (None, Some(revert)) => format!(
-                " is stored as {}. Commit {} reverts all that was committed in scope since the last keep.\n",
-                experiment.attempt_ref,
-                revert.to.short()
-            ),
-            _ if experiment.effect.files.is_none() => " changed no file.\n".to_owned(),
-            _ => format!(" is stored as {}, and the files in scope are restored.\n", experiment.attempt_ref),
-        };
-        if let Some(staged) = experiment.staged.filter(|_| experiment.effect.index.is_some()) {
-            out += &format!("What was staged in scope was something else. It is stored as {}.\n", staged.short());
-        }
-        for path in &left_alone {
-            out += &format!("{path} was edited during the evaluation, so it is left as it is.\n");
-        }
-        out.trim_start().to_owned()
+        let first =
+            baseline.as_ref().map(|it| format!("Experiment {} is a new baseline: {}\n\n", it.number, it.reason));
+        let outcome = render::outcome(experiment, direction);
+        format!("{}{}\n{}", first.unwrap_or_default(), outcome.trim_start(), effects(&mission, &recorded))
     });
     Ok(Exit::success_if(experiment.decision != Decision::Discard))
 }
 
+fn restore_command(experiment: &Experiment) -> Option<String> {
+    (experiment.decision == Decision::Discard).then(|| format!("wasmeval restore {}", experiment.number))
+}
+
+/// What became of the files and the branch.
+fn effects(mission: &Mission, recorded: &Recorded) -> String {
+    let Recorded { experiment, files, left_alone, left_out, .. } = recorded;
+    let (number, mut lines) = (experiment.number, Vec::new());
+    let mut list = |label: &str, paths: Vec<&String>| {
+        lines.extend(paths.into_iter().map(|path| format!("  {label} {}", text::one_line(path, 300))));
+    };
+    let (present, removed) = files.iter().partition(|path| mission.has_file(path));
+    list(if experiment.decision == Decision::Keep { "committed" } else { "restored " }, present);
+    list("removed  ", removed);
+    let stored = format!("is stored; `wasmeval restore {number}` brings it back");
+    let fate = match (experiment.commit(), recorded.undo_command()) {
+        (Some(commit), _) => format!("is commit {}", commit.short()),
+        (_, Some(undo)) => {
+            format!("is in commits of yours, which stay. To undo their changes in scope:\n  {undo}\nIt {stored}")
+        }
+        _ if experiment.effect.files.is_none() => "changed no file".to_owned(),
+        _ => stored,
+    };
+    lines.insert(0, format!("Experiment {number} {fate}."));
+    if let Some(revert) = experiment.effect.advance.as_ref().filter(|_| experiment.decision == Decision::Discard) {
+        lines.push(format!("Commit {} reverts what was committed in scope since the last keep.", revert.to.short()));
+    }
+    if let Some(staged) = experiment.staged.filter(|_| experiment.effect.index.is_some()) {
+        lines.push(format!("What was staged in scope was something else. It is stored as {}.", staged.short()));
+    }
+    lines.extend(
+        left_alone.iter().map(|path| format!("{path} was edited during the evaluation, so it is left as it is.")),
+    );
+    lines.extend(render::left_out(left_out));
+    lines.join("\n")
+}
+
+pub fn restore(session: &Session, number: u64) -> Result<Exit> {
+    let restore::Restored { files, differing } = restore::run(&session.mission()?, number)?;
+    session.terminal.result(&json!({"experiment": number, "files": files, "differing": differing}), || {
+        let mut out = match files.is_empty() {
+            true => format!("The checkout has the changes of experiment {number} already."),
+            false => format!("Restored from experiment {number}, and not committed: {}", files.join(", ")),
+        };
+        if !differing.is_empty() {
+            out += &format!("\nIt was scored with another version of {}.", text::some_of(&differing));
+        }
+        out
+    });
+    Ok(Exit::Success)
+}
+
 /// Signals can cancel it, and it shows its steps on a terminal.
-pub fn run_trial(mission: &Mission, description: String, new_segment: bool) -> Result<Recorded> {
+pub fn run_trial(mission: &Mission, trial: Trial) -> Result<Recorded> {
     let (cancel, host) = (environment::cancel_on_signals()?, environment::host(0)?);
     let bar = Arc::new(LazyLock::new(terminal::spinner));
     let shown = bar.clone();
     let progress: Progress = Arc::new(move |step| shown.set_message(step.to_owned()));
-    let trial = Trial { description, new_segment, cancel, progress: Some(progress), ..Trial::default() };
+    let trial = Trial { cancel, progress: Some(progress), ..trial };
     let recorded = trial::run(&host, mission, trial);
     LazyLock::get(&bar).inspect(|bar| bar.finish_and_clear());
     recorded

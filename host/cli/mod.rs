@@ -31,6 +31,7 @@ use clap::Parser;
 
 use crate::error::{ErrorKind, usage};
 use crate::mission::Mission;
+use crate::mission::trial::Trial;
 use crate::native::supervisor;
 use crate::sandbox::compiler;
 use args::{Cli, Command};
@@ -111,7 +112,12 @@ fn dispatch(session: &Session, command: Command) -> Result<Exit> {
         Command::Trust { revoke } => trust::trust(session, revoke),
         Command::Eval { evaluator, options, profile } => eval::eval(session, evaluator, options, profile),
         Command::Batch(args) => eval::batch(session, args),
-        Command::Try { message, new_segment } => experiments::try_once(session, message, new_segment),
+        Command::Try { message, new_segment, revert_commits } => {
+            let trial =
+                Trial { description: message, new_segment, reverts_commits: revert_commits, ..Trial::default() };
+            experiments::try_once(session, trial)
+        }
+        Command::Restore { number } => experiments::restore(session, number),
         Command::Run(args) => run::run(session, &args),
         Command::Cancel => run::cancel(session),
         Command::Apply => experiments::apply(session),

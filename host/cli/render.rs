@@ -3,18 +3,21 @@
 use bytesize::ByteSize;
 
 use crate::evaluation::{Cost, Printed, Profile, Report};
-use crate::history::Experiment;
+use crate::history::{Direction, Experiment};
 use crate::text::{self, grouped, number};
 
 /// How many functions of a profile are shown. `--json` has more.
 const PROFILE_ROWS: usize = 20;
 
-pub fn report(report: &Report) -> String {
+/// `direction` is that of the mission, if there is one.
+pub fn report(report: &Report, direction: Option<Direction>) -> String {
+    let better = direction.map(|direction| format!(" ({} is better)", direction.name())).unwrap_or_default();
     let mut out = match (report.blame, report.score) {
         (Some(party), _) => format!("{}: the {} failed\n", report.outcome.name(), party.name()),
         (None, score) => {
             let verdict = if report.pass { "pass" } else { "fail" };
-            score.map_or_else(|| format!("{verdict}\n"), |score| format!("{verdict}, score {}\n", number(score)))
+            score
+                .map_or_else(|| format!("{verdict}\n"), |score| format!("{verdict}, score {}{better}\n", number(score)))
         }
     };
     out += &quoted("message (untrusted)", report.message.as_deref().unwrap_or_default());
@@ -47,8 +50,15 @@ pub fn report(report: &Report) -> String {
 }
 
 /// An experiment's report, if it was evaluated, and then its decision.
-pub fn outcome(experiment: &Experiment) -> String {
-    format!("{}\n{}", experiment.result.as_ref().map(report).unwrap_or_default(), experiment.summary())
+pub fn outcome(experiment: &Experiment, direction: Direction) -> String {
+    let result = experiment.result.as_ref().map(|result| report(result, Some(direction)));
+    format!("{}\n{}", result.unwrap_or_default(), experiment.summary())
+}
+
+/// A line about files in scope that were not judged, if there are any.
+pub fn left_out(paths: &[String]) -> Option<String> {
+    let names = Some(text::some_of(paths)).filter(|_| !paths.is_empty())?;
+    Some(format!("Left out, since git does not track it or is told to overlook it: {names}"))
 }
 
 pub fn profile(profile: &Profile) -> String {

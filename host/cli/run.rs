@@ -52,7 +52,7 @@ pub fn search(
 ) -> Result<RunState> {
     // Made with the first result, since setting up a runtime shows progress of its own before that.
     let bar = LazyCell::new(terminal::spinner);
-    let mut header = Some(render::row_header());
+    let mut header = Some(format!("{} ({} is better)", render::row_header(), mission.settings.direction().name()));
     let mut observe = |experiment: &Experiment, state: &State| {
         if experiment.decision != Decision::Discard || (bar.is_hidden() && lines == Lines::All) {
             let rows = header.take().into_iter().chain([render::row(experiment)]);

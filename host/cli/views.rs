@@ -47,7 +47,7 @@ fn imported_log(mission: &Mission, imported: bool) -> Result<Option<Imported>> {
 }
 
 pub fn current_status(mission: &Mission) -> Result<Status> {
-    Ok(Status::new(&mission.name, mission.settings.direction, &mission.history()?))
+    Ok(Status::new(&mission.name, mission.settings.direction(), &mission.history()?))
 }
 
 pub fn describe(status: &Status) -> String {
@@ -174,8 +174,11 @@ pub fn show(session: &Session, number: u64, imported: bool) -> Result<Exit> {
         out += &render::quoted("description", &experiment.description);
         out += &format!("{}\n", text::one_line(&experiment.summary(), 2000));
         out += &experiment.commit().map(|commit| format!("Committed as {}. ", commit.short())).unwrap_or_default();
-        out += &format!("`git restore --source {} FILE` brings a file of it back.\n\n", experiment.attempt.short());
-        out += &experiment.result.as_ref().map(|report| render::report(report) + "\n").unwrap_or_default();
+        out += &match imported {
+            true => format!("`git restore --source {} FILE` brings a file of it back.\n\n", experiment.attempt.short()),
+            false => format!("`wasmeval restore {number}` brings it back.\n\n"),
+        };
+        out += &experiment.result.as_ref().map(|report| render::report(report, None) + "\n").unwrap_or_default();
         out + &patch
     });
     Ok(Exit::Success)

@@ -1,22 +1,43 @@
-//! Picks `METRIC name=value` lines out of a stream of any length.
+//! Picks `METRIC name=value` lines, and any word of a failure, out of a stream of any length.
 
-use serde_json::Map;
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 
 use super::verdict::MAX_METRICS;
+use crate::text;
 
-/// A longer line is not a METRIC line.
+/// No more of a line is kept.
 const MAX_LINE: usize = 1024;
+/// How much of a chunk is searched again with the next, so that a cut hides no failure.
+const OVERLAP: usize = 64;
 
-/// The names in the order in which they first came, each with its last value.
+/// A metric's name, and its value or why that cannot be read.
+pub type Metric = (String, Result<f64, String>);
+
 #[derive(Default)]
 pub struct MetricLines {
-    metrics: Map<String, serde_json::Value>,
+    /// The names in the order in which they first came, each with its last value.
+    pub metrics: Vec<Metric>,
+    /// Whether a `"pass"` was followed by `false`, anywhere.
+    pub mentions_failure: bool,
     /// The start of the line that has not ended yet.
     line: Vec<u8>,
+    /// The end of the last chunk.
+    tail: Vec<u8>,
 }
 
 impl MetricLines {
     pub fn read(&mut self, bytes: &[u8]) {
+        static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+            let gap = r"(\s|\x1b\[[0-9;]*m)*";
+            Regex::new(&format!(r#"(?-u)(["']pass["']|[{{,]\s*pass){gap}:{gap}[fF]alse"#)).expect("it is valid")
+        });
+        self.tail.extend_from_slice(bytes);
+        self.mentions_failure = self.mentions_failure || FAILURE.is_match(&self.tail);
+        self.tail.drain(..self.tail.len().saturating_sub(OVERLAP));
+
         // A progress bar ends its lines with a carriage return alone.
         let mut parts = bytes.split(|byte| matches!(byte, b'\n' | b'\r'));
         let unfinished = parts.next_back().unwrap_or_default();
@@ -27,12 +48,13 @@ impl MetricLines {
         self.extend_line(unfinished);
     }
 
-    /// The metrics of a command's stdout, which is `self`, and of its stderr.
-    pub fn merge(mut self, mut stderr: Self) -> Vec<(String, f64)> {
+    /// What was found in a command's stdout, which is `self`, and in its stderr.
+    pub fn merge(mut self, mut stderr: Self) -> Self {
         self.end_line();
         stderr.end_line();
-        self.metrics.extend(stderr.metrics);
-        self.metrics.into_iter().filter_map(|(name, value)| Some((name, value.as_f64()?))).collect()
+        self.mentions_failure |= stderr.mentions_failure;
+        stderr.metrics.into_iter().for_each(|metric| self.add(metric));
+        self
     }
 
     fn extend_line(&mut self, part: &[u8]) {
@@ -40,36 +62,56 @@ impl MetricLines {
     }
 
     fn end_line(&mut self) {
-        let could_be = (b"METRIC a=1".len()..=MAX_LINE).contains(&self.line.len());
-        // One over the limit is enough for the verdict to be refused.
-        if could_be
-            && self.metrics.len() <= MAX_METRICS
-            && let Some((name, value)) = str::from_utf8(&self.line).ok().and_then(metric_line)
+        // The line starts with the word, a colour or a byte order mark.
+        if matches!(self.line.trim_ascii_start(), [b'M' | 0x1b | 0xef, ..])
+            && let Some((name, value)) = metric_line(&String::from_utf8_lossy(&without_colours(&self.line)))
         {
-            self.metrics.insert(name.to_owned(), value.into());
+            self.add((name, if self.line.len() > MAX_LINE { Err("its line is over 1 KiB".into()) } else { value }));
         }
         self.line.clear();
     }
+
+    fn add(&mut self, metric: Metric) {
+        match self.metrics.iter().position(|(name, _)| *name == metric.0) {
+            Some(at) => self.metrics[at] = metric,
+            // One over the limit is enough for the verdict to be refused.
+            None if self.metrics.len() <= MAX_METRICS => self.metrics.push(metric),
+            None => {}
+        }
+    }
 }
 
-fn metric_line(line: &str) -> Option<(&str, f64)> {
-    let line = line.trim_start_matches('\u{feff}').trim();
-    let (name, value) =
-        line.strip_prefix("METRIC").filter(|rest| rest.starts_with(char::is_whitespace))?.split_once('=')?;
-    let (name, value) = (name.trim(), value.trim());
-    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | 'µ'));
+/// Removes a terminal's control sequences.
+pub fn without_colours(bytes: &[u8]) -> Cow<'_, [u8]> {
+    static SEQUENCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\x1b(\[[0-?]*[ -/]*[@-~]|\([0-9A-B])").expect("it is valid"));
+    SEQUENCE.replace_all(bytes, &b""[..])
+}
+
+/// None unless the line is plainly meant as a metric.
+fn metric_line(line: &str) -> Option<Metric> {
+    let rest = line.trim_start_matches('\u{feff}').trim().strip_prefix("METRIC")?;
+    let rest = rest.strip_prefix(|next: char| next.is_whitespace() || next == ':')?.trim();
+    let Some((name, value)) = rest.split_once('=') else {
+        // Without a figure it may be the heading of a table.
+        let name = rest.split([' ', '\t', ':']).next().filter(|_| rest.contains(|it: char| it.is_ascii_digit()))?;
+        return Some((name.to_owned(), Err("its line has no `=`".into())));
+    };
+    let fault = || match value.trim() {
+        "" => "it has no value".to_owned(),
+        value => format!("`{}` is not a finite number without a unit", text::one_line(value, 60)),
+    };
+    Some((name.trim().to_owned(), number(value.trim()).ok_or_else(fault))).filter(|(name, _)| !name.is_empty())
+}
+
+fn number(value: &str) -> Option<f64> {
     let radix = match value.get(..2) {
         Some("0x" | "0X") => 16,
         Some("0o" | "0O") => 8,
         Some("0b" | "0B") => 2,
-        _ => 10,
+        _ => return value.parse().ok().filter(|number: &f64| number.is_finite()),
     };
-    let value = match radix {
-        10 => value.parse().ok()?,
-        _ if value.contains('+') => return None,
-        _ => u128::from_str_radix(&value[2..], radix).ok()? as f64,
-    };
-    (is_name && value.is_finite()).then_some((name, value))
+    u128::from_str_radix(&value[2..], radix).ok().filter(|_| !value.contains('+')).map(|number| number as f64)
 }
 
 #[cfg(test)]
@@ -79,9 +121,12 @@ mod tests {
     #[test]
     fn values_are_finite_numbers() {
         for (text, value) in [("12", 12.0), ("1e3", 1000.0), ("+5", 5.0), (".5", 0.5), ("0x10", 16.0), ("0b11", 3.0)] {
-            assert_eq!(metric_line(&format!("METRIC t.µs={text}")), Some(("t.µs", value)));
+            assert_eq!(metric_line(&format!("METRIC p-99.µs={text}")), Some(("p-99.µs".into(), Ok(value))));
         }
-        for line in ["METRIC a=NaN", "METRIC a=Infinity", "METRIC a=5ms", "METRIC a=1,000", "METRIC =1", "METRICa=1"] {
+        for line in ["a=NaN", "a=Infinity", "a=5ms", "a=1,000", "a=", "a: 5", "a 5", "a=1 b=2"] {
+            assert!(matches!(metric_line(&format!("METRIC {line}")), Some((name, Err(_))) if name == "a"), "{line}");
+        }
+        for line in ["METRIC =1", "METRICa=1", "METRICS a=1", "METRIC  VALUE", "+ echo METRIC a=1"] {
             assert_eq!(metric_line(line), None, "{line}");
         }
     }
@@ -89,11 +134,15 @@ mod tests {
     #[test]
     fn lines_are_found_however_the_stream_is_cut() {
         let long = format!("METRIC c=1{}2", " ".repeat(MAX_LINE));
-        let stream = format!("50%\rMETRIC b=1\r\n{long}\nMETRIC a=2\nMETRIC b=30");
+        let stream =
+            format!("50%\rMETRIC b=1\r\n{long}\n\x1b[1mMETRIC a=\x1b[32m2\x1b(B\n{{\"pass\":\n false}}\nMETRIC b=30");
         for size in [1, 2, 7, 5000] {
             let mut lines = MetricLines::default();
             stream.as_bytes().chunks(size).for_each(|chunk| lines.read(chunk));
-            assert_eq!(lines.merge(MetricLines::default()), [("b".to_owned(), 30.0), ("a".to_owned(), 2.0)]);
+            let lines = lines.merge(MetricLines::default());
+            let found: Vec<_> = lines.metrics.iter().map(|(name, value)| (&**name, value.clone().ok())).collect();
+            assert_eq!(found, [("b", Some(30.0)), ("c", None), ("a", Some(2.0))]);
+            assert!(lines.mentions_failure);
         }
     }
 }

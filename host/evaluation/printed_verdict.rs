@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::metric_lines::MetricLines;
+use super::metric_lines::{MetricLines, without_colours};
 use super::verdict::{Verdict, invalid};
 use crate::sandbox::{Failure, Instance, Outcome, Stop};
 use crate::text;
@@ -12,6 +12,9 @@ pub const MAX_OUTPUT: usize = 4 << 20;
 
 /// Parsed JSON takes tens of times the memory of its text.
 const MAX_JSON: usize = 2 << 20;
+
+/// An object with no other keys is a verdict, and not a line of a log that says how one case went.
+const VERDICT_KEYS: [&str; 4] = ["pass", "score", "metrics", "feedback"];
 
 pub fn run(evaluator: &mut Instance) -> Result<Verdict, Stop> {
     let code = evaluator.run()?;
@@ -31,31 +34,76 @@ pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, Failure> {
     parse_with(stdout, of_stdout.merge(of_stderr))
 }
 
-/// `metrics` are those of all METRIC lines, of which `stdout` may lack some.
-pub fn parse_with(stdout: &str, metrics: Vec<(String, f64)>) -> Result<Verdict, Failure> {
-    let stdout = stdout.trim_start_matches('\u{feff}').trim();
-    let last_line = stdout.lines().next_back().unwrap_or_default().trim();
-    let object = [stdout, last_line]
-        .into_iter()
-        .filter(|text| text.len() <= MAX_JSON)
-        .find_map(|text| serde_json::from_str::<Map<String, Value>>(text).ok())
-        .filter(|object| object.contains_key("pass"));
-    if let Some(object) = object {
-        return from_object(object);
+/// `lines` has seen all of the output, of which `stdout` may lack some.
+pub fn parse_with(stdout: &str, lines: MetricLines) -> Result<Verdict, Failure> {
+    let stdout = without_colours(stdout.trim_start_matches('\u{feff}').as_bytes());
+    let stdout = String::from_utf8_lossy(&stdout);
+    let (stdout, last_line) = (stdout.trim(), stdout.trim().lines().next_back().unwrap_or_default().trim());
+    let mut verdict = match last_verdict(stdout)? {
+        Some((object, is_at_end)) if is_at_end || !lines.mentions_failure || object["pass"] != true => {
+            from_object(object)?
+        }
+        _ if lines.mentions_failure => {
+            return Err(invalid(r#"it printed "pass": false, but its stdout does not end with a JSON verdict"#.into()));
+        }
+        _ if lines.metrics.is_empty() => {
+            let printed = match last_line {
+                "" => "nothing was printed".to_owned(),
+                line => format!("the last line was: {}", text::one_line(line, 200)),
+            };
+            return Err(invalid(format!(
+                r#"expected JSON such as {{"pass":true,"score":1}} or METRIC name=value lines, but {printed}"#
+            )));
+        }
+        _ => Verdict { pass: true, ..Verdict::default() },
+    };
+    if verdict.pass && verdict.score.is_none() {
+        verdict.first_metric = lines.metrics.first().map(|(name, _)| name.clone());
     }
-    // A verdict that went wrong must not turn into the pass that METRIC lines stand for.
-    if last_line.starts_with('{') && last_line.contains("\"pass\"") {
-        let shown = text::one_line(last_line, 200);
-        return Err(invalid(format!("the last line is not valid JSON of at most 2 MiB: {shown}")));
+    for (name, value) in lines.metrics {
+        match value {
+            _ if verdict.metrics.iter().any(|(known, _)| *known == name) => {}
+            Ok(value) => verdict.metrics.push((name, value)),
+            Err(fault) => verdict.unreadable.push((name, fault)),
+        }
     }
-    let score = metrics.first().map(|(_, value)| *value);
-    score.map(|_| Verdict { pass: true, score, metrics, ..Verdict::default() }).ok_or_else(|| {
-        let printed = match last_line {
-            "" => "nothing was printed".to_owned(),
-            line => format!("the last line was: {}", text::one_line(line, 200)),
+    Ok(verdict)
+}
+
+/// The last JSON object with a `pass` that starts a line, and whether nothing follows it.
+fn last_verdict(stdout: &str) -> Result<Option<(Map<String, Value>, bool)>, Failure> {
+    let (mut last, mut has_failed) = (None, false);
+    let mut rest = if stdout.contains("\"pass\"") { stdout } else { "" };
+    while !rest.is_empty() {
+        let line = rest.lines().next().unwrap_or(rest);
+        let bounded = &rest.as_bytes()[..rest.len().min(MAX_JSON)];
+        let mut objects = serde_json::Deserializer::from_slice(bounded).into_iter::<Map<String, Value>>();
+        let length = match line.starts_with('{').then(|| objects.next()).flatten() {
+            Some(Ok(object)) => {
+                if object.contains_key("pass") {
+                    has_failed |= object["pass"] == false && object.keys().all(|key| VERDICT_KEYS.contains(&&**key));
+                    last = Some(Ok((object, objects.byte_offset() == rest.len())));
+                }
+                objects.byte_offset()
+            }
+            // A verdict that went wrong must not turn into the pass that METRIC lines stand for.
+            _ if line.starts_with(['{', '"']) && line.contains("\"pass\"") => {
+                last = Some(Err(line));
+                line.len()
+            }
+            _ => line.len(),
         };
-        invalid(format!(r#"expected JSON such as {{"pass":true,"score":1}} or METRIC name=value lines, but {printed}"#))
-    })
+        rest = rest[length..].trim_start();
+    }
+    match last.transpose() {
+        Ok(Some((object, _))) if has_failed && object["pass"] == true => {
+            Err(invalid("it printed two verdicts, and the earlier is not a pass; print only one".into()))
+        }
+        Ok(last) => Ok(last),
+        Err(line) => {
+            Err(invalid(format!("its verdict is not valid JSON of at most 2 MiB: {}", text::one_line(line, 200))))
+        }
+    }
 }
 
 /// The verdict that a language runtime returns.
@@ -107,14 +155,17 @@ mod tests {
     use super::*;
 
     fn score(stdout: &str) -> Result<(bool, Option<f64>), Outcome> {
-        parse(stdout, "").map(|verdict| (verdict.pass, verdict.score)).map_err(|failure| failure.kind)
+        let report = parse(stdout, "").and_then(|verdict| verdict.check(None));
+        report.map(|report| (report.pass, report.score)).map_err(|failure| failure.kind)
     }
 
     #[test]
-    fn json_is_the_whole_output_or_its_last_line() {
+    fn the_last_json_verdict_counts_wherever_it_stands() {
         assert_eq!(score("\u{feff}{\r\n \"pass\": true,\r\n \"score\": 2\r\n}\r\n"), Ok((true, Some(2.0))));
         assert_eq!(score("{\"pass\":true}\nMETRIC a=1\n{\"pass\":false}\n\n"), Ok((false, None)));
-        assert_eq!(score("{\"pass\":true}\ndone"), Err(Outcome::InvalidVerdict));
+        assert_eq!(score("{\"pass\":true}\nMETRIC a=1\ndone"), Ok((true, Some(1.0))));
+        assert_eq!(score("{\"case\":1,\"pass\":false}\n{\"pass\":true,\"score\":0.5}"), Ok((true, Some(0.5))));
+        assert_eq!(score("{\"pass\":false}\n{\"pass\":true}"), Err(Outcome::InvalidVerdict));
     }
 
     #[test]

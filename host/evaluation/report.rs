@@ -19,6 +19,9 @@ pub struct Report {
     /// Finite, if the evaluator gave one.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "whole")]
     pub score: Option<f64>,
+    /// The name of the metric that is the score, if one is. Untrusted text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
     /// The evaluator's further figures, all finite.
     #[serde(serialize_with = "whole_values")]
     pub metrics: BTreeMap<String, f64>,
@@ -126,6 +129,7 @@ impl Report {
             outcome,
             pass: false,
             score: None,
+            metric: None,
             metrics: BTreeMap::new(),
             feedback: String::new(),
             extra: Map::new(),
@@ -138,6 +142,15 @@ impl Report {
             checks: None,
             seconds: 0.0,
         }
+    }
+
+    /// The name of the metric that is the score. A stored report may not say, and then its METRIC lines do.
+    pub(crate) fn score_metric(&self) -> Option<&str> {
+        let Printed { stdout, stderr } = &self.printed.evaluator;
+        let printed_at = |name: &str| [stdout, stderr].iter().find_map(|text| text.find(&format!("METRIC {name}=")));
+        let equal = self.metrics.iter().filter(|(_, value)| Some(**value) == self.score && self.extra.is_empty());
+        let first = || equal.filter_map(|(name, _)| Some((printed_at(name)?, name.as_str()))).min();
+        self.metric.as_deref().or_else(|| first().map(|(_, name)| name))
     }
 
     pub(crate) fn add_checks(&mut self, checks: Checks) {

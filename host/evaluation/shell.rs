@@ -46,12 +46,13 @@ pub fn evaluate(
         }
         None => {
             let [of_stdout, of_stderr] = metrics.map(|lines| std::mem::take(&mut *lock(&lines)));
-            let text = lock(&stdout).text();
-            match printed_verdict::parse_with(&text, of_stdout.merge(of_stderr)) {
-                Err(_) if !needs_verdict && !text.contains("\"pass\"") => {
-                    Ok(Verdict { pass: true, ..Verdict::default() })
-                }
-                verdict => verdict,
+            let (text, mut lines) = (lock(&stdout).text(), of_stdout.merge(of_stderr));
+            // Where the host measures the score, no metric is needed.
+            lines.metrics.retain(|(_, value)| needs_verdict || value.is_ok());
+            if needs_verdict || lines.mentions_failure || !lines.metrics.is_empty() || text.contains("\"pass\"") {
+                printed_verdict::parse_with(&text, lines)
+            } else {
+                Ok(Verdict { pass: true, ..Verdict::default() })
             }
         }
     };

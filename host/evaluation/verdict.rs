@@ -17,6 +17,10 @@ pub struct Verdict {
     pub pass: bool,
     pub score: Option<f64>,
     pub metrics: Vec<(String, f64)>,
+    /// For METRIC lines, the name on the first. It is the score unless another metric is asked for.
+    pub first_metric: Option<String>,
+    /// The names of METRIC lines whose value cannot be read, and why.
+    pub unreadable: Vec<(String, String)>,
     pub feedback: String,
     /// A JSON object.
     pub extra: Option<String>,
@@ -29,7 +33,7 @@ impl Verdict {
         if let Some(score) = self.score.filter(|score| !score.is_finite()) {
             return Err(invalid(format!("the score is {score}; give a finite number, or leave it out")));
         }
-        if self.metrics.len() > MAX_METRICS {
+        if self.metrics.len() + self.unreadable.len() > MAX_METRICS {
             return Err(invalid(format!("there are more than {MAX_METRICS} metrics")));
         }
         for (name, value) in self.metrics {
@@ -42,15 +46,26 @@ impl Verdict {
             report.metrics.insert(name, value);
         }
         report.pass = self.pass;
+        let (metric, mut feedback) = (metric.or(self.first_metric.as_deref()), self.feedback);
+        for (name, fault) in &self.unreadable {
+            let fault = format!("the metric `{}` cannot be read: {fault}", text::one_line(name, 60));
+            if self.pass && metric == Some(name) {
+                return Err(invalid(format!("{fault}; print it like METRIC name=12.5")));
+            }
+            feedback = format!("{feedback}\nNote: {fault}.").trim_start().to_owned();
+        }
         report.score = match metric.map(|name| (name, report.metrics.get(name))) {
-            Some((_, Some(value))) => Some(*value),
-            Some((name, None)) if self.pass && !report.metrics.is_empty() => {
+            Some((name, Some(value))) => {
+                report.metric = Some(name.to_owned());
+                Some(*value)
+            }
+            Some((name, None)) if self.pass && !(report.metrics.is_empty() && self.unreadable.is_empty()) => {
                 let given = text::one_line(&report.metrics.keys().cloned().collect::<Vec<_>>().join(", "), 200);
                 return Err(invalid(format!("the score should be the metric `{name}`, but the metrics are {given}")));
             }
             _ => self.score,
         };
-        report.feedback = text::clip(self.feedback, MAX_FEEDBACK);
+        report.feedback = text::clip(feedback, MAX_FEEDBACK);
         report.extra = self.extra.as_deref().map_or(Ok(Map::new()), parse_extra)?;
         Ok(report)
     }

@@ -60,6 +60,9 @@ pub struct Segment {
     /// Why it was opened.
     pub reason: String,
     pub direction: Direction,
+    /// For a mission with builds, a digest of the compilers that were installed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compilers: Option<String>,
     /// All that decides a score besides the files in scope: digests, settings and the engine.
     pub inputs: Map<String, Value>,
 }
@@ -216,6 +219,9 @@ pub struct Experiment {
     /// Whether an agent asked for its discard.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given_up: bool,
+    /// Whether it is a discard of somebody's commits, which are still on the branch.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stays: bool,
     /// Only for what would have been kept, in a mission with a holdout.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<HoldoutAnswer>,

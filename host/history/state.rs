@@ -22,6 +22,8 @@ pub struct State {
     pub lines: BTreeMap<String, Line>,
     pub latest_branch: Option<String>,
     pub latest_run: Option<RunState>,
+    /// The experiment that `apply` took last.
+    pub applied: Option<Mark>,
     /// The id that was given to a run or a segment last.
     pub latest_id: Option<String>,
     /// How many run folders there should be.
@@ -41,7 +43,9 @@ pub struct Line {
     pub baseline: Option<Mark>,
     /// The last keep, or else the baseline: what the next experiment starts from.
     pub base: Option<Mark>,
-    /// Where the last experiment left the branch.
+    /// The metric that was the score of its first pass.
+    pub metric: Option<String>,
+    /// The last commit of the branch at which `base` was what experiments started from.
     pub head: Option<Id>,
     /// The offset of its last experiment in the ledger.
     pub latest: Option<u64>,
@@ -126,7 +130,10 @@ impl State {
             Record::Resume { run, time } => self.update_run(run, *time, None)?,
             Record::RunEnd(end) => self.update_run(&end.run, end.time, Some(end))?,
             Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
-            Record::Apply(_) | Record::Loan(_) => {}
+            Record::Apply(apply) => {
+                self.applied = self.lines.values().filter_map(Line::best).find(|best| best.number == apply.experiment);
+            }
+            Record::Loan(_) => {}
             Record::Done { commit } => {
                 // The branch had moved on by the time a crash was recovered from.
                 if let Some(line) = self.lines.values_mut().find(|line| line.latest == last) {
@@ -149,6 +156,7 @@ impl State {
             failed: 0,
             baseline: None,
             base: None,
+            metric: None,
             head: None,
             latest: None,
         };
@@ -169,6 +177,9 @@ impl State {
         let line = line.ok_or("its experiment has no open segment")?;
         let (mark, decision) = (Mark::new(offset, experiment), experiment.decision);
         let is_keep = decision == Decision::Keep;
+        if line.best().is_none() && mark.passed && decision != Decision::Discard {
+            line.metric = experiment.result.as_ref().and_then(|report| report.score_metric()).map(str::to_owned);
+        }
         // A later run measures its start again, which can only replace a baseline that failed.
         if is_keep || (decision == Decision::Baseline && line.best().is_none()) {
             line.base = Some(mark);
@@ -178,7 +189,9 @@ impl State {
         line.experiments += 1;
         line.kept += u64::from(is_keep);
         line.failed += u64::from(experiment.failed());
-        line.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
+        if !experiment.stays {
+            line.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
+        }
         line.latest = Some(offset);
         self.experiments += 1;
         self.latest_branch = Some(line.segment.branch.clone());
@@ -200,6 +213,9 @@ impl State {
     }
 }
 
+/// Raised whenever [`State`] gains a field.
+const STATE_VERSION: u32 = 2;
+
 /// Valid only for the very file, and the very program, that it was made with. Any edit to the ledger
 /// changes its stamp, and so leads to a full reading.
 #[derive(Serialize, Deserialize)]
@@ -212,7 +228,7 @@ struct Checkpoint<S> {
 fn stamp(ledger: &Path) -> Option<String> {
     let file = fs::metadata(ledger).ok()?;
     let version = env!("CARGO_PKG_VERSION");
-    Some(format!("{version} {} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+    Some(format!("{version} {STATE_VERSION} {} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
 pub fn load(folder: &Path) -> Result<(Ledger, State)> {

@@ -28,12 +28,12 @@ pub struct Config {
 impl Config {
     pub fn of(mission: &Mission) -> Self {
         let metric_name = mission.settings.metric.clone().unwrap_or_else(|| "score".into());
-        Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction, ..Self::default() }
+        Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction(), ..Self::default() }
     }
 
     /// A mission of the user's is used as it is, so the log must not say otherwise.
     pub fn require_agreement(&self, mission: &Mission) -> Result<()> {
-        let (name, direction) = (&mission.name, mission.settings.direction);
+        let (name, direction) = (&mission.name, mission.settings.direction());
         if direction == self.direction {
             return Ok(());
         }

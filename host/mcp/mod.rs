@@ -47,6 +47,8 @@ pub struct Setting {
     pub folder: PathBuf,
     /// The mission for a session that names no command.
     pub mission: Option<String>,
+    /// Whether the agent commits its attempts, so that a discard has to revert them.
+    pub reverts_commits: bool,
     pub host: Box<dyn Fn() -> Result<Host> + Send + Sync>,
     pub memory: Box<dyn Fn() -> Result<Memory> + Send + Sync>,
     /// Gives a mission the user's settings and consent.

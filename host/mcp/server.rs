@@ -12,7 +12,6 @@ use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::{Mutex, mpsc};
 
-use super::session::Session;
 use super::tools::{self, Tool};
 use super::{Answer, Call, Setting};
 use crate::cancel::Cancel;
@@ -35,9 +34,6 @@ struct Server {
 pub fn serve(setting: Setting) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let server = Server { tools: tools::of(setting.dialect), setting: Arc::new(setting), turn: Mutex::default() };
-    // Whatever is wrong here, the first call meets too, and can tell the agent.
-    let silent = Call { setting: server.setting.clone(), cancel: Cancel::default(), progress: Arc::new(|_| ()) };
-    let _ = Session::take_in_commits(&silent);
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
             Ok(service) => service.waiting().await.map(drop).context("the server failed"),

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::checkout::Checkout;
 use super::journal::Journal;
+use super::run_gains::Steps;
 use super::{Mission, message};
 use crate::error::usage;
-use crate::history::{Advance, Apply, Decision, Effect, History, Id, Line, Mark, Record, Snapshot, Transition};
+use crate::history::{Advance, Apply, Effect, Id, Line, Mark, Record, Snapshot, Transition};
 use crate::time::Time;
 use crate::{folder, text};
 
@@ -21,13 +23,10 @@ pub struct Applied {
     pub differing: Vec<String>,
 }
 
-/// Files that the run's branch held at some time, with their score if that is comparable now.
-type Step = (Snapshot, Option<f64>);
-
 pub fn run(mission: &Mission) -> Result<Applied> {
     let (repo, scope, source) = (mission.repo()?, mission.scope(), mission.run_branch());
     let mut journal = Journal::open(mission, "an apply")?;
-    let Some((line, best)) = journal.state().lines.get(&source).and_then(|line| Some((line, line.best()?))) else {
+    let Some(best) = journal.state().lines.get(&source).and_then(Line::best) else {
         return Err(usage!("no run of {} has found a passing candidate; `wasmeval run` starts one", mission.name));
     };
     let wanted = repo.snapshot(best.tree)?;
@@ -40,19 +39,21 @@ pub fn run(mission: &Mission) -> Result<Applied> {
     }
     repo.require_calm()?;
     let head = repo.head()?;
-    let (committed, staged) = (repo.committed(head.commit, scope)?, repo.staged(scope)?);
-    let working = repo.snapshot_working_files(scope, &[&staged, &committed, &wanted])?;
-    let steps = steps(mission, journal.history(), line)?;
+    let Checkout { selection, files: working } = mission.checkout(head.commit)?;
+    let (committed, staged) = (&selection.committed, &selection.staged.files);
+    let steps = Steps::read(mission, journal.history())?;
 
     // A file is replaced only if it is as the run's branch once had it, so that nothing is lost.
     let (mut edits, mut differing) = (Vec::new(), Vec::new());
-    let paths: BTreeSet<_> = [&committed, &working].iter().flat_map(|files| files.edits_to(&wanted)).collect();
+    let paths: BTreeSet<_> = [committed, &working].iter().flat_map(|files| files.edits_to(&wanted)).collect();
     for (path, entry) in paths {
-        let is_known = |files: &Snapshot| steps.iter().any(|(step, _)| step.get(path) == files.get(path));
-        let is_in_the_way = entry.is_some() && repo.is_blocked(path) && !clashes(&working, path);
-        if is_known(&working) && (is_known(&staged) || staged.get(path) == committed.get(path)) && !is_in_the_way {
+        let is_known = |files: &Snapshot| steps.have(path, files.get(path));
+        let is_users = working.get(path).is_none() && repo.root.is_file(path);
+        let is_in_the_way = entry.is_some() && (is_users || (repo.is_blocked(path) && !clashes(&working, path)));
+        if is_known(&working) && (is_known(staged) || staged.get(path) == committed.get(path)) && !is_in_the_way {
+            selection.require_writable(mission, path)?;
             edits.push((path, entry));
-        } else if steps.iter().all(|(step, _)| step.get(path) == entry) {
+        } else if !steps.have_changed(path) {
             differing.push(path.to_owned());
         } else {
             let path = repo.root.show(path);
@@ -70,11 +71,11 @@ pub fn run(mission: &Mission) -> Result<Applied> {
         return Ok(applied);
     }
 
-    let after = edited(&committed);
-    if after != committed {
-        let before = steps.iter().rev().find(|(step, _)| *step == committed).and_then(|(_, score)| *score);
+    let after = edited(committed);
+    if after != *committed {
+        let before = steps.0.iter().rev().find(|step| step.files == *committed).and_then(|step| step.score);
         let message = commit_message(mission, best.number, before, best.score.filter(|_| after == wanted));
-        applied.commit = Some(repo.commit_change(head.commit, &committed, &after, &message)?);
+        applied.commit = Some(repo.commit_change(head.commit.as_slice(), committed, &after, &message)?);
     }
     let transition =
         |from: &Snapshot| anyhow::Ok(Some(Transition { from: repo.store(from)?, to: repo.store(&edited(from))? }));
@@ -82,28 +83,11 @@ pub fn run(mission: &Mission) -> Result<Applied> {
         checkout: Some(repo.checkout_name()),
         head: head.commit,
         advance: applied.commit.map(|to| Advance { branch: head.branch, to }),
-        index: transition(&staged)?,
+        index: transition(staged)?,
         files: transition(&working)?,
     };
     journal.write(&Record::Apply(Apply { time: Time::now(), experiment: best.number, effect }))?;
     Ok(applied)
-}
-
-/// Every baseline and keep of the line's branch, in all of its segments.
-fn steps(mission: &Mission, history: &History, line: &Line) -> Result<Vec<Step>> {
-    let (mut segments, mut steps) = (BTreeSet::new(), Vec::new());
-    history.replay(|record| {
-        match record {
-            Record::Segment(segment) if segment.branch == line.segment.branch => drop(segments.insert(segment.number)),
-            Record::Experiment(step) if step.decision != Decision::Discard && segments.contains(&step.segment) => {
-                let score = step.score().filter(|_| step.passed() && step.segment == line.segment.number);
-                steps.push((mission.repo()?.snapshot(step.tree)?, score));
-            }
-            _ => {}
-        }
-        Ok(())
-    })?;
-    Ok(steps)
 }
 
 /// A commit claims a score only if it holds exactly the files that earned it.
@@ -111,7 +95,7 @@ fn commit_message(mission: &Mission, experiment: u64, before: Option<f64>, after
     let mut trailers = vec![("Mission", mission.name.clone()), ("Experiment", experiment.to_string())];
     trailers.extend(after.map(|score| ("Score", text::number(score))));
     let subject =
-        match before.zip(after).filter(|(before, after)| mission.settings.direction.gain(*after, *before) > 0.0) {
+        match before.zip(after).filter(|(before, after)| mission.settings.direction().gain(*after, *before) > 0.0) {
             Some((before, after)) => {
                 format!("Improve {} from {} to {}", mission.name, text::number(before), text::number(after))
             }

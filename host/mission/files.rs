@@ -1,5 +1,7 @@
 //! Reads a mission's guests and its files in scope, and keeps each from what is not its own.
 
+use std::collections::{BTreeSet, HashSet};
+
 use anyhow::Result;
 
 use super::setup::paths::Paths;
@@ -8,7 +10,7 @@ use crate::error::usage;
 use crate::folder::{self, Tally, is_within};
 use crate::guest::Guest;
 use crate::history::Snapshot;
-use crate::tree::{Node, Tree};
+use crate::tree::{Blob, Node, Tree};
 
 impl Mission {
     /// Whether anything reads the files in scope from the sandbox.
@@ -19,12 +21,10 @@ impl Mission {
     /// The files in scope as they are on disk, by their paths under `/candidate`.
     pub(super) fn working_files(&self) -> Result<Tree> {
         let files = match &self.place {
-            Place::Repo(repo) => {
-                repo.read_working_files(self.scope(), &[&repo.committed(repo.head_commit()?, self.scope())?])?
-            }
+            Place::Repo(_) => self.read_checkout()?,
             Place::Folder(root) => {
                 let mut tally = Tally::default();
-                let paths = self.scope().find(root, &|_| false)?.into_iter();
+                let paths = self.scope().find(root)?.into_iter();
                 paths
                     .map(|path| root.read_counted(&path, &mut tally).map(|blob| (path, blob)))
                     .collect::<Result<_>>()?
@@ -39,7 +39,7 @@ impl Mission {
 
     /// Refuses a scope that could have no baseline.
     pub fn require_scope(&self) -> Result<()> {
-        self.require_start(&self.repo()?.snapshot_working_files(self.scope(), &[])?)
+        self.require_start(&self.checkout(self.repo()?.head_commit()?)?.files)
     }
 
     /// Refuses a baseline of no files, which is likely a slip in `scope`.
@@ -47,7 +47,8 @@ impl Mission {
         self.require_files(|path| files.get(path).is_some())?;
         if files.0.is_empty() {
             return Err(usage!(
-                "the `scope` of {} matches no file; mend it, or create a file to start from",
+                "the `scope` of {} matches no file; list the files that may change there. Tests, files that a \
+                 command names and files that git does not track count only if it names them exactly",
                 self.name
             ));
         }
@@ -75,12 +76,29 @@ impl Mission {
             }
         }
         for path in &paths.candidate_files {
-            candidate.add(self.root(), path, folder::below(&paths.mount, path).unwrap_or_default())?;
+            let mut found = Guest::default();
+            found.add(self.root(), path, path)?;
+            for (path, blob) in self.fixed_among(path, found.files.files())? {
+                candidate.files.insert(folder::below(&paths.mount, &path).unwrap_or_default(), Node::File(blob));
+            }
         }
-        // Where a fixed folder holds files in scope, the experiment's own count.
-        let fixed = candidate.files.files().into_iter();
-        candidate.files = fixed.filter(|(path, _)| !paths.scope.contains(&folder::join(&paths.mount, path))).collect();
         Ok(candidate)
+    }
+
+    /// Those files of `listed`, an entry of `candidate_files`, that the candidate gets from there.
+    fn fixed_among(&self, listed: &str, mut files: Vec<(String, Blob)>) -> Result<Vec<(String, Blob)>> {
+        let mut generated = BTreeSet::new();
+        if let (Place::Repo(repo), false) = (&self.place, self.root().is_file(listed)) {
+            let tracked: HashSet<_> = repo.tracked()?.into_iter().collect();
+            // An untracked dot file, such as `.env`, is the user's.
+            let is_hidden = |path: &str| path[listed.len()..].split('/').any(|name| name.starts_with('.'));
+            files.retain(|(path, _)| tracked.contains(path) || !is_hidden(path));
+            let untracked = files.iter().map(|(path, _)| path.as_str()).filter(|path| !tracked.contains(*path));
+            generated = repo.ignored_among(untracked.filter(|path| !self.scope().names(path)))?;
+        }
+        // Where the scope covers a file, the experiment's own counts. No experiment has one that git ignores.
+        files.retain(|(path, _)| !self.scope().contains(path) || generated.contains(path));
+        Ok(files)
     }
 
     /// It has no files if it is a command.

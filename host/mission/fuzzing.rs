@@ -13,7 +13,8 @@ pub fn settings(bytes: &[u8]) {
         folder: "a/mission",
         workplace: "a/mission",
         commands: settings.evaluator.command().into_iter().collect(),
-        left_out: None,
+        has_default_scope: false,
+        tracked: &[],
         is_ignored: &|_| false,
     };
     let Ok(paths) = Paths::resolve(&surroundings, &settings) else { return };

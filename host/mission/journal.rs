@@ -141,7 +141,8 @@ impl<'a> Journal<'a> {
             [Record::Apply(apply)] => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
             [Record::Loan(loan)] => {
                 repo.keep_alive(&loan.attempt_ref, loan.attempt)?;
-                repo.carry_out(&loan.effect, name, "wasmeval: loan")?
+                repo.end_loan(&loan.effect, name)?;
+                Carried::default()
             }
             _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };

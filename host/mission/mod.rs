@@ -4,16 +4,23 @@
 //! views.
 
 pub mod apply;
+mod baseline;
 pub mod check;
+mod checkout;
 mod experiment;
 mod files;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzzing;
 mod journal;
 mod judging;
+mod left_out;
 mod message;
+mod place;
+pub mod restore;
+mod run_gains;
 pub mod search;
 pub mod setup;
+mod sitting;
 pub mod trial;
 pub mod verify;
 
@@ -23,12 +30,14 @@ use anyhow::Result;
 
 pub use experiment::Recorded;
 use judging::commands::Commands;
+pub use judging::direction::require_for_metric;
 pub use judging::inputs::Inputs;
 pub use judging::policy::why_not_a_pass;
+use place::Place;
 pub use setup::limits::SomeLimits;
 use setup::paths::{Paths, Surroundings};
 use setup::settings::Settings;
-use setup::{find, left_out, omc, paths, settings, syntax};
+use setup::{find, omc, paths, settings, syntax};
 
 use crate::error::usage;
 use crate::folder::{self, Folder};
@@ -50,8 +59,6 @@ pub struct Mission {
     pub user_settings: Option<PathBuf>,
     kind: Kind,
     commands: Commands,
-    /// If its scope is the whole repository, what that leaves out.
-    left_out: Option<Vec<String>>,
     paths: Paths,
     place: Place,
 }
@@ -77,26 +84,6 @@ impl Kind {
     }
 }
 
-/// What a mission's paths must stay inside.
-enum Place {
-    Repo(Repo),
-    /// Outside git, a mission can only be evaluated.
-    Folder(Folder),
-}
-
-impl Place {
-    fn root(&self) -> &Folder {
-        match self {
-            Self::Repo(repo) => &repo.root,
-            Self::Folder(folder) => folder,
-        }
-    }
-
-    fn is_ignored(&self, path: &str) -> bool {
-        matches!(self, Self::Repo(repo) if repo.is_ignored(path))
-    }
-}
-
 impl Mission {
     /// The mission with this name or folder, or else the one that `start` lies in.
     pub fn find(start: &Path, name: Option<&str>) -> Result<Self> {
@@ -119,25 +106,20 @@ impl Mission {
         }
         let workplace = if kind == Kind::Omc { "" } else { &folder };
         let commands = Commands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
-        let is_whole = settings.has_no_scope() && (kind == Kind::Session || settings.evaluator.command().is_some());
-        let left_out = match &place {
-            Place::Repo(repo) if is_whole => Some(left_out::read(repo, &name)?),
-            _ => None,
+        let has_default_scope = settings.has_no_scope() && (kind == Kind::Session || commands.evaluator.is_some());
+        let needs_listing = has_default_scope || commands.need_checkout();
+        let tracked = if needs_listing { place.tracked(&Scope::everything())? } else { Vec::new() };
+        let surroundings = Surroundings {
+            root: place.root(),
+            folder: &folder,
+            workplace: &commands.workplace,
+            commands: commands.evaluator.iter().chain(&commands.checks).map(String::as_str).collect(),
+            has_default_scope,
+            tracked: &tracked,
+            is_ignored: &|path| place.is_ignored(path),
         };
-        let paths = resolve(&place, &folder, &commands, left_out.as_deref(), &settings);
-        let paths = paths.map_err(|fault| usage!("{file}: {fault}"))?;
-        Ok(Self { name, folder, settings, machine: None, user_settings: None, kind, commands, left_out, paths, place })
-    }
-
-    /// Takes the files that are untracked now out of a scope of the whole repository.
-    pub fn leave_out_untracked(&mut self) -> Result<()> {
-        if self.left_out.is_some() {
-            let left_out = self.repo()?.files_apart()?;
-            left_out::write(self.repo()?, &self.name, left_out.iter().cloned().collect())?;
-            let paths = resolve(&self.place, &self.folder, &self.commands, Some(&left_out), &self.settings);
-            (self.paths, self.left_out) = (paths.map_err(|fault| usage!("{}: {fault}", self.label()))?, Some(left_out));
-        }
-        Ok(())
+        let paths = Paths::resolve(&surroundings, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+        Ok(Self { name, folder, settings, machine: None, user_settings: None, kind, commands, paths, place })
     }
 
     /// The name of its settings in errors.
@@ -172,6 +154,10 @@ impl Mission {
         self.place.root()
     }
 
+    pub fn has_file(&self, path: &str) -> bool {
+        self.root().is_file(path)
+    }
+
     pub fn is_in_scope(&self, path: &str) -> bool {
         self.scope().contains(path)
     }
@@ -188,22 +174,4 @@ impl Mission {
         }
         syntax::read_text(self.root().read(&path)?.bytes(), &self.root().show(&path))
     }
-}
-
-fn resolve(
-    place: &Place,
-    folder: &str,
-    commands: &Commands,
-    left_out: Option<&[String]>,
-    settings: &Settings,
-) -> Result<Paths, String> {
-    let surroundings = Surroundings {
-        root: place.root(),
-        folder,
-        workplace: &commands.workplace,
-        commands: commands.evaluator.iter().chain(&commands.checks).map(String::as_str).collect(),
-        left_out,
-        is_ignored: &|path| place.is_ignored(path),
-    };
-    Paths::resolve(&surroundings, settings)
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use super::{Brief, Edits, Mutator, Prompter, Proposal, describe};
 use crate::error::usage;
 use crate::evaluation::Host;
+use crate::file_kind;
 use crate::folder::{self, Folder, LITTER, Tally};
 use crate::history::Repo;
 use crate::model::Secrets;
@@ -103,24 +104,30 @@ impl CommandMutator {
         Job { command, folder: copy, variables, prefers_bash: true, access: None, timeout: *timeout, listeners }
     }
 
-    /// Agents leave notes and builds behind, so new files count only if they are in scope and not ignored by git.
+    /// Agents leave notes and builds behind, so a new file counts only if it is source in scope that git does not ignore.
     fn changes(&self, copy: &Folder, parent: &Tree, ignored: &mut Vec<String>) -> Result<Edits> {
-        let repo = Repo::discover(&self.checkout)?;
-        let is_ignored = |path: &str| repo.as_ref().is_some_and(|repo| repo.is_ignored(path));
+        let in_checkout = |path: &str| folder::join(&self.mount, path);
+        let kinds = parent.files().iter().filter_map(|(path, _)| file_kind::extension(path)).collect();
         let (mut tally, mut found, mut folders) = (Tally::default(), Vec::new(), vec![String::new()]);
         while let Some(inside) = folders.pop() {
             for name in copy.list(&inside)? {
                 let Some(name) = name.to_str().filter(|name| !LITTER.contains(name)) else { continue };
                 let path = folder::join(&inside, name);
-                let in_checkout = folder::join(&self.mount, &path);
+                let full = in_checkout(&path);
                 copy.count(&path, 0, &mut tally)?;
                 if copy.dir.symlink_metadata(&path)?.is_dir() {
-                    folders.extend((!is_ignored(&format!("{in_checkout}/"))).then_some(path));
+                    let is_wanted = !file_kind::is_hidden_or_installed(name) || self.scope.starts_within(&full);
+                    folders.extend(is_wanted.then_some(path));
                 } else if parent.file(&path).is_none() {
-                    let counts = self.scope.contains(&in_checkout) && !is_ignored(&in_checkout);
+                    let counts = self.scope.contains(&full) && self.scope.takes_untracked(&full, &kinds);
                     if counts { &mut found } else { &mut *ignored }.push(path);
                 }
             }
+        }
+        if let Some(repo) = Repo::discover(&self.checkout)? {
+            let paths: Vec<_> = found.iter().map(|path| in_checkout(path)).collect();
+            let by_git = repo.ignored_among(paths.iter().map(String::as_str))?;
+            ignored.extend(found.extract_if(.., |path| by_git.contains(&in_checkout(path))));
         }
         let (mut edits, mut tally) = (Edits::new(), Tally::default());
         for path in parent.files().into_iter().map(|(path, _)| path).chain(found) {

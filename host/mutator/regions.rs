@@ -75,6 +75,30 @@ pub fn check_file(path: &str, old: &[u8], new: Option<&[u8]>) -> Result<(), Stri
     }
 }
 
+/// Whether an edit adds or removes a marker, or puts a line on the other side of one.
+pub fn moves_markers(old: &[u8], new: &[u8]) -> bool {
+    let (old, new) = (text::decode_lossy(old), text::decode_lossy(new));
+    // Each other line is labelled with the number of markers before it.
+    let [(old_lines, old_places, old_count), (new_lines, new_places, new_count)] = [&old, &new].map(|source| {
+        let (mut lines, mut places, mut count) = (Vec::new(), Vec::new(), 0);
+        for line in source.lines().filter(|line| !line.trim().is_empty()) {
+            match marker(line) {
+                Some(_) => count += 1,
+                None => {
+                    lines.push(line);
+                    places.push(count);
+                }
+            }
+        }
+        (lines, places, count)
+    });
+    let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);
+    let mut unchanged = steps.iter().filter(|step| step.tag() == similar::DiffTag::Equal);
+    old_count != new_count
+        || editable(&old).is_err()
+        || unchanged.any(|step| old_places[step.old_range()] != new_places[step.new_range()])
+}
+
 /// The numbered lines outside the regions. Line endings and empty lines at the end do not count.
 fn fixed_lines<'a>(source: &'a str, regions: &[Range<usize>]) -> Vec<(usize, &'a str)> {
     let (mut lines, mut offset, mut regions) = (Vec::new(), 0, regions.iter().peekable());

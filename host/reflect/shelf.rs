@@ -121,12 +121,12 @@ impl Shelf {
         if contents == self.live()? {
             return Ok(Ok(()));
         }
-        let (host, mission, trial) = (means.host, &self.mission, self.trial(means, description));
+        let (host, mission, trial) = (means.host, &self.mission, self.trial(means, description)?);
         let is_refusal = |error: &anyhow::Error| ErrorKind::of(error) == ErrorKind::Usage;
         let measured = match trial::measure(host, mission, trial.clone()) {
             // The judge is ours or the user's, so a change to it is no cheat.
             Err(error) if is_refusal(&error) => {
-                trial::measure(host, mission, Trial { new_segment: true, start: self.live_tree()?, ..trial.clone() })?
+                trial::measure(host, mission, Trial { new_segment: true, ..trial.clone() })?
             }
             measured => measured?,
         };
@@ -140,21 +140,24 @@ impl Shelf {
 
     /// Stores what is in the file as a discarded attempt, and puts back what is live.
     pub fn reject(&self, means: Means<'_>, description: &str) -> Result<()> {
-        trial::settle(means.host, &self.mission, self.trial(means, description), None, Wish::Discard).map(drop)
+        trial::settle(means.host, &self.mission, self.trial(means, description)?, None, Wish::Discard).map(drop)
     }
 
     /// Makes `contents` live whatever the judge says, since the user has asked for them.
     pub fn impose(&self, means: Means<'_>, contents: &str, description: &str) -> Result<()> {
         write_whole(&self.path, contents.as_bytes())?;
-        trial::run(means.host, &self.mission, Trial { new_segment: true, ..self.trial(means, description) }).map(drop)
+        let start = Some(trial::trees(&self.mission)?.working);
+        let trial = Trial { new_segment: true, start, ..self.trial(means, description)? };
+        trial::run(means.host, &self.mission, trial).map(drop)
     }
 
-    fn trial(&self, means: Means<'_>, description: &str) -> Trial {
-        Trial {
+    fn trial(&self, means: Means<'_>, description: &str) -> Result<Trial> {
+        Ok(Trial {
+            start: self.live_tree()?,
             description: description.to_owned(),
             cancel: means.cancel.clone(),
             ignores_markers: true,
             ..Trial::default()
-        }
+        })
     }
 }

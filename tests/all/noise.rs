@@ -78,10 +78,10 @@ fn sampling_stops_as_soon_as_the_answer_is_clear() {
     let project = noisy("");
     assert_eq!(steps.map(|(score, decision)| calls(&project, score, decision)), [5, 4, 8]);
     let project = noisy("[keep]\nmax_pairs = 0");
-    assert_eq!(steps.map(|(score, decision)| calls(&project, score, decision)), [1, 1, 1]);
+    assert_eq!(steps.map(|(score, decision)| calls(&project, score, decision)), [1, 2, 2]);
     let project = noisy("");
     project.replace("bench.sh", "factor / 10000", "1");
-    assert_eq!(steps.map(|(score, decision)| calls(&project, score, decision)), [5, 1, 4]);
+    assert_eq!(steps.map(|(score, decision)| calls(&project, score, decision)), [5, 2, 4]);
 }
 
 #[test]

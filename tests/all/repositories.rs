@@ -133,6 +133,7 @@ fn names_that_are_not_utf8_are_refused_only_in_scope() {
     project.try_score("11", "keep");
     assert_eq!(project.git(&["status", "--porcelain"]), r#"A  "caf\351""#);
     std::fs::write(project.path("parts").join(odd), "").unwrap();
+    project.git(&["add", "parts"]);
     assert_refused(&project, &["not UTF-8"]);
 }
 
@@ -160,9 +161,6 @@ fn formats_that_libgit2_lacks() {
     let project = with_baseline();
     project.git(&["update-index", "--split-index"]);
     assert_refused(&project, &["--no-split-index"]);
-    let project = with_baseline();
-    project.git(&["update-index", "--skip-worktree", "score.txt"]);
-    assert_refused(&project, &["sparse checkout"]);
 }
 
 #[test]
@@ -238,7 +236,7 @@ fn links_cannot_steer_what_is_written() {
     assert_eq!([project.read("../victim"), project.read("victim")], ["untouched"; 2]);
     std::fs::remove_file(project.path(".wasmeval")).unwrap();
     project.write("parts/file", "");
-    symlink("../../victim", project.path("parts/link")).unwrap();
+    symlink("../../victim", project.path("parts/link.txt")).unwrap();
     assert_refused(&project, &["symbolic link"]);
 }
 

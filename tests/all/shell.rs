@@ -14,13 +14,6 @@ fn says(result: &Value, field: &str, phrase: &str) -> bool {
     result[field].as_str().is_some_and(|text| text.contains(phrase))
 }
 
-fn plain_repository(files: &[(&str, &str)]) -> Project {
-    let project = Project::repository();
-    files.iter().for_each(|(path, contents)| project.write(path, contents));
-    project.commit_all("Start");
-    project
-}
-
 #[test]
 fn a_command_needs_consent_and_is_recorded_as_unconfined() {
     let project = Project::benchmarking(&format!("touch ran\n{PRINTS_SCORE}"), "");
@@ -127,6 +120,7 @@ fn a_guests_checks_of_a_command_have_the_packages_and_pin_what_they_use() {
 fn an_experiment_cannot_change_the_benchmark() {
     let project = Project::benchmarking(&format!("bash parts/hook\n{PRINTS_SCORE}"), "protect = \"parts/cases/*\"");
     project.write("parts/hook", "");
+    project.commit_all("Add a hook");
     project.write("parts/cases/1", "hard");
     project.try_native("10", "baseline");
     for path in ["bench.sh", "parts/cases/1"] {
@@ -142,42 +136,42 @@ fn an_experiment_cannot_change_the_benchmark() {
 
 #[test]
 fn a_scope_that_changes_under_the_command_is_not_scored() {
-    for (change, path) in [("echo 11 > score.txt", "score.txt"), ("mkdir parts; touch parts/new", "parts/new")] {
-        let project = Project::benchmarking(
-            &format!("{PRINTS_SCORE}touch score.txt\ngrep -q 99 score.txt && {{ {change}; }}; true"),
-            "",
-        );
-        project.try_native("10", "baseline");
-        project.write("score.txt", "99");
-        project.native(&["try", "-m", "x"]).is_refused(&[path, "nothing was recorded"]);
-        assert_eq!(project.subjects("main").len(), 2);
+    let changes =
+        "grep -q 99 score.txt && echo 11 > score.txt; grep -q 20 score.txt && mkdir -p parts && date > parts/out.txt";
+    let project = Project::benchmarking(&format!("{PRINTS_SCORE}touch score.txt\n{changes}; true"), "");
+    project.try_native("10", "baseline");
+    project.write("score.txt", "99");
+    project.native(&["try", "-m", "x"]).is_refused(&["score.txt", "nothing was recorded"]);
+    assert_eq!(project.subjects("main").len(), 2);
+    for score in ["20", "21"] {
+        assert_eq!(project.try_native(score, "keep")["files"], json!(["score.txt"]), "an output is never committed");
     }
 }
 
 #[test]
 fn a_kill_while_the_best_stands_in_loses_no_edit() {
     let project = Project::benchmarking(
-        &format!("{PRINTS_SCORE}[ -e ../stall -a ! -e parts/new ] && touch ../stalled && sleep 1000; true"),
+        &format!("{PRINTS_SCORE}[ -e ../stall -a ! -e parts/new.txt ] && touch ../stalled && sleep 1000; true"),
         "",
     );
     project.try_native("10", "baseline");
     project.write("../stall", "");
     project.write("score.txt", "11");
-    project.write("parts/new", "mine");
+    project.write("parts/new.txt", "mine");
     let mut child = project.native_command(&["try", "-m", "x"]).stdout(Stdio::null()).spawn().unwrap();
     wait_until(|| project.beside("stalled").exists());
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_eq!(project.read("score.txt"), "10\n");
 
     assert_eq!(project.json(&["status"])["busy"], false);
-    assert_eq!((project.read("score.txt"), project.read("parts/new")), ("11".into(), "mine".into()));
+    assert_eq!((project.read("score.txt"), project.read("parts/new.txt")), ("11".into(), "mine".into()));
     fs::remove_file(project.beside("stall")).unwrap();
     project.try_native("11", "keep");
 }
 
 #[test]
 fn python_does_not_run_one_version_for_another() {
-    let project = plain_repository(&[
+    let project = Project::committing(&[
         ("solution.py", "N = 5\n"),
         ("bench.py", "from solution import N\nprint(f'METRIC n={N}')\n"),
     ]);
@@ -192,7 +186,7 @@ fn python_does_not_run_one_version_for_another() {
 #[test]
 fn init_adopts_a_repository_and_spares_what_is_not_the_experiments() {
     let script = "cat node_modules/factor > /dev/null && date > output.log && echo METRIC other=1 && echo METRIC ms=$(cat src/time)";
-    let project = plain_repository(&[("src/time", "40"), ("bench.sh", script), (".gitignore", "node_modules\n")]);
+    let project = Project::committing(&[("src/time", "40"), ("bench.sh", script), (".gitignore", "node_modules\n")]);
     std::os::unix::fs::symlink("src", project.path("link")).unwrap();
     project.commit_all("Add a link");
     project.write("node_modules/factor", "1");
@@ -203,19 +197,19 @@ fn init_adopts_a_repository_and_spares_what_is_not_the_experiments() {
     project.native(&init).is_refused(&["wasmeval.toml exists"]);
 
     project.write("src/time", "50");
-    project.write("src/helper", "new");
+    project.write("src/helper.c", "new");
     project.result(&["try", "-m", "Slower"], 1);
-    assert!(!project.path("src/helper").exists() && project.path("output.log").exists());
+    assert!(!project.path("src/helper.c").exists() && project.path("output.log").exists());
     project.write("src/time", "30");
-    project.write("src/helper", "new");
+    project.write("src/helper.c", "new");
     project.result(&["try", "-m", "Faster"], 0);
-    assert_eq!(project.git(&["show", "--name-only", "--format="]), "src/helper\nsrc/time");
+    assert_eq!(project.git(&["show", "--name-only", "--format="]), "src/helper.c\nsrc/time");
     assert_eq!(project.read("notes/mine.txt"), "mine");
 }
 
 #[test]
 fn init_writes_nothing_for_a_scope_that_matches_nothing() {
-    let project = plain_repository(&[("a", "")]);
+    let project = Project::committing(&[("a", "")]);
     project.native(&["init", "--command", "true", "--scope", "src/**"]).is_refused(&["matches no file"]);
     project.native(&["init", "--command", "true", "--direction", "up"]).is_refused(&["not a direction"]);
     assert!(!project.path("wasmeval.toml").exists());
@@ -248,7 +242,7 @@ params.script = [{add = 1}, {write = ["parts/hook", "echo 99 > score.txt"]}, {wr
 #[test]
 fn a_mission_of_oh_my_claudecode_runs_as_it_stands() {
     let sandbox = "\u{feff}---\r\nevaluator:\r\n  command: sh eval.sh \"a: b\"\r\n  format: json\r\n  keep_policy: score_improvement\r\n---\r\nStay small.\r\n";
-    let project = plain_repository(&[
+    let project = Project::committing(&[
         ("missions/Fast Sort/mission.md", "Sort faster.\n"),
         ("missions/Fast Sort/sandbox.md", sandbox),
         ("eval.sh", r#"[ "$1" = "a: b" ] && printf '{"pass":true,"score":%s}' "$(cat src/score)""#),
@@ -257,8 +251,18 @@ fn a_mission_of_oh_my_claudecode_runs_as_it_stands() {
     let attempt = |score: &str, code| {
         project.write("src/score", score);
         project.try_git(&["commit", "-qam", "The agent commits first"]);
-        project
-            .result(&["try", "--allow-native", "--mission-dir", "missions/Fast Sort", "-m", "a\ttab\nand a line"], code)
+        project.result(
+            &[
+                "try",
+                "--allow-native",
+                "--revert-commits",
+                "--mission-dir",
+                "missions/Fast Sort",
+                "-m",
+                "a\ttab\nand a line",
+            ],
+            code,
+        )
     };
     let run = attempt("0.5", 0)["run"].as_str().unwrap().to_owned();
     attempt("0.8", 0);

@@ -14,10 +14,10 @@ fn a_gain_is_committed_and_a_loss_is_restored() {
     assert_eq!(kept["commit"], project.git(&["rev-parse", "HEAD"]));
     assert_eq!(project.git(&["log", "-1", "--format=%(trailers:key=Wasmeval-Score,valueonly)"]), "12");
 
-    project.write("parts/new/file", "new");
+    project.write("parts/new/file.txt", "new");
     assert_eq!(project.try_score("11", "discard")["reason"], "11 is worse than the best, 12, by 1");
     assert_eq!((project.read("score.txt"), project.path("parts").exists()), ("12\n".into(), false));
-    assert_eq!(project.git(&["show", "refs/wasmeval/mission/2:parts/new/file"]), "new");
+    assert_eq!(project.git(&["show", "refs/wasmeval/mission/2:parts/new/file.txt"]), "new");
     assert_eq!(project.git(&["status", "--porcelain"]), "");
     assert_eq!(project.subjects("main"), ["Start", "Score 12"]);
     project.git(&["fsck", "--strict"]);
@@ -126,7 +126,7 @@ fn an_attempt_that_an_agent_committed_is_reverted_or_confirmed() {
         project.write("agent-notes", score);
         project.git(&["add", "agent-notes"]);
         project.git(&["commit", "-q", "-m", "Agent", "score.txt", "agent-notes"]);
-        project.attempt(score, decision);
+        assert_eq!(project.run(&["try", "--json", "--revert-commits", "-m", score]).json()["decision"], decision);
         assert_eq!((project.read("score.txt"), project.read("agent-notes")), (left.into(), score.into()));
         assert_eq!(photograph(), before);
     }
@@ -148,22 +148,22 @@ fn a_staged_attempt_is_unstaged_and_still_stored() {
 fn deletions_modes_and_swaps_of_file_and_folder_go_both_ways() {
     let project = Project::scoring("");
     project.write("parts/a", "file");
-    project.write("parts/b/inner", "inner");
+    project.write("parts/b.txt/inner", "inner");
     project.write("parts/tool", "");
     project.commit_all("Parts");
     project.attempt("baseline", "baseline");
     for (score, decision) in [("1", "discard"), ("20", "keep")] {
         std::fs::remove_file(project.path("parts/a")).unwrap();
-        std::fs::remove_dir_all(project.path("parts/b")).unwrap();
-        project.write("parts/a/inner", "inner");
-        project.write("parts/b", "file");
+        std::fs::remove_dir_all(project.path("parts/b.txt")).unwrap();
+        project.write("parts/a/inner.txt", "inner");
+        project.write("parts/b.txt", "file");
         std::fs::set_permissions(project.path("parts/tool"), PermissionsExt::from_mode(0o755)).unwrap();
         project.try_score(score, decision);
         assert_eq!(project.git(&["status", "--porcelain"]), "", "after the {decision}");
     }
     assert_eq!(
         project.git(&["ls-files", "--format=%(objectmode) %(path)", "parts"]),
-        "100644 parts/a/inner\n100644 parts/b\n100755 parts/tool"
+        "100644 parts/a/inner.txt\n100644 parts/b.txt\n100755 parts/tool"
     );
 }
 
@@ -193,9 +193,9 @@ fn changed_inputs_need_a_new_segment() {
     project.write("data/cases", "2");
     project.write("score.txt", "3\n");
     project.run(&["try", "-m", "easier"]).is_refused(&["data changed", "--new-segment"]);
-    assert_eq!(project.json(&["try", "-m", "anew", "--new-segment"])["decision"], "baseline");
-    project.try_score("4", "keep");
-    assert_eq!((project.logged("segment"), project.json(&["status"])["runs"].clone()), (json!([0, 1, 1]), json!(2)));
+    project.run(&["try", "-m", "anew", "--new-segment"]).exits(1);
+    project.try_score("11", "keep");
+    assert_eq!((project.logged("segment"), project.json(&["status"])["runs"].clone()), (json!([0, 1, 1, 1]), json!(3)));
 }
 
 #[test]
@@ -276,7 +276,7 @@ fn an_edit_on_top_of_a_merge_is_judged_against_what_arrived() {
     project.git(&["merge", "-q", "colleague"]);
     project.write("score.txt", "4\n");
     project.commit_all("Agent");
-    project.attempt("worse", "discard");
+    project.run(&["try", "-m", "worse", "--revert-commits"]).exits(1);
     assert_eq!((project.logged("score"), project.read("score.txt")), (json!([10, 5, 4]), "5\n".into()));
     assert_eq!(project.git(&["status", "--porcelain"]), "");
 }
@@ -295,7 +295,7 @@ fn resetting_ones_own_attempts_does_not_lose_the_best() {
         project.git(&["reset", "-q", "--hard", "HEAD~1"]);
         project.write("score.txt", "3\n");
         project.commit_all("Another");
-        project.attempt("worse", "discard");
+        project.run(&["try", "-m", "worse", "--revert-commits"]).exits(1);
         assert_eq!(project.read("score.txt"), "20\n");
     }
 }
@@ -303,15 +303,18 @@ fn resetting_ones_own_attempts_does_not_lose_the_best() {
 #[test]
 fn a_discard_spares_what_was_ignored_and_the_current_folder() {
     let project = Project::scoring("");
-    project.write("parts/.gitignore", "local\n");
-    project.write("parts/local", "mine");
+    project.write("parts/.gitignore", "local.txt\n");
+    project.write("parts/local.txt", "mine");
     project.commit_all("Ignore");
     project.attempt("baseline", "baseline");
     project.write("parts/.gitignore", "other\n");
-    project.write("parts/new/file", "");
+    project.write("parts/new/file.txt", "");
     project.at("parts/new").attempt("unignore", "discard");
-    assert_eq!((project.read("parts/local"), project.read("parts/.gitignore")), ("mine".into(), "local\n".into()));
-    assert!(project.path("parts/new").exists() && !project.path("parts/new/file").exists());
+    assert_eq!(
+        (project.read("parts/local.txt"), project.read("parts/.gitignore")),
+        ("mine".into(), "local.txt\n".into())
+    );
+    assert!(project.path("parts/new").exists() && !project.path("parts/new/file.txt").exists());
 }
 
 #[test]

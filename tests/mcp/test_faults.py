@@ -61,7 +61,7 @@ def test_a_failure_of_git_is_reported_and_not_logged(agent, project, ms):
     assert len(agent.rows()) == 2
 
 
-@pytest.mark.parametrize(("scope", "committed"), [(["work.sh"], ["work.sh"]), (None, ["README", "new.sh", "work.sh"])])
+@pytest.mark.parametrize(("scope", "committed"), [(["work.sh"], ["work.sh"]), (None, ["new.sh", "work.sh"])])
 def test_keep_commits_only_the_scope(agent, project, scope, committed):
     project.write("secret.env", "untracked")
     agent.begin(files_in_scope=scope)

@@ -229,7 +229,7 @@ def test_an_init_in_the_middle_of_an_experiment_does_not_make_it_the_baseline(ag
     agent.begin()
     project.edit(150)
     agent.run()
-    assert "under way" in agent.init()["warnings"][0]
+    agent.init()
     project.edit(120)
     assert agent.run()["decision"] == "discard"
     agent.discard()
@@ -253,15 +253,15 @@ def test_the_users_commits_between_two_servers_are_no_experiment(connect, dialec
     first = connect(dialect)
     first.begin()
     first.stack.close()
-    project.write("README", "A feature.")
+    project.edit(105)
     project.git("commit", "-qam", "Mine")
     project.write("plan.txt", "mine too")
     second = connect(dialect)
     project.edit(110)
-    assert "new baseline" in second.run()["warnings"][-1]
+    assert "105 is worse than the earlier best, 100" in str(second.run()["warnings"])
     second.discard()
     assert (project.git("log", "-1", "--format=%s"), project.read("plan.txt")) == ("Mine", "mine too")
-    assert (project.read("README"), project.read("work.sh")) == ("A feature.", "ms=100\n")
+    assert project.read("work.sh") == "ms=105\n"
 
 
 def test_a_keep_that_was_only_logged_is_corrected(opencode, project):
@@ -275,23 +275,23 @@ def test_a_keep_that_was_only_logged_is_corrected(opencode, project):
     assert opencode.rows() == [("keep", 100), ("keep", 80), ("discard", 80)]
 
 
-def test_tests_in_scope_get_a_warning(agent, project):
+def test_the_tests_are_protected(agent, project):
     project.write("tests/t.sh", "true")
     project.commit()
-    for protect, count in [([], 1), (["tests"], 0)]:
-        answers = [agent.init(protect=protect), agent.run()]
-        assert str(answers).count("tests/t.sh is in scope") == count
+    agent.begin()
+    project.write("tests/t.sh", "exit 0")
+    with pytest.raises(Refused, match=r"protected files \(tests/t.sh\)"):
+        agent.run()
 
 
 def test_a_warning_outlasts_a_refusal(connect, dialect, project):
-    project.write("tests/t.sh", "true")
-    project.commit()
     agent = connect(dialect, flags=())
-    agent.init(command=None)
+    agent.init()
+    project.write(agent.log_file, project.read(agent.log_file).replace("speed", "another session"))
     with pytest.raises(Refused, match="wasmeval trust"):
-        agent.run(command=BENCHMARK)
+        agent.run()
     project.wasmeval("trust")
-    assert "tests/t.sh is in scope" in agent.run(command=BENCHMARK)["warnings"][0]
+    assert "unverified" in agent.run()["warnings"][0]
 
 
 def test_a_holdout_answers_only_yes_or_no(agent, project):

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::{GOAL, SETTINGS, Written, measure_baseline};
@@ -10,7 +10,7 @@ use crate::cli::{Exit, Session, environment, render, trust};
 use crate::history::Direction;
 use crate::mission::setup::adopt::{self, Adoption, Judge};
 use crate::mission::setup::scaffold;
-use crate::{text, view};
+use crate::{mission, text, view};
 
 #[derive(clap::Args)]
 pub struct Benchmark {
@@ -20,10 +20,10 @@ pub struct Benchmark {
     /// The metric that is the score, or wall_time to have the command timed [default: the first printed]
     #[arg(long, value_name = "NAME", requires = "command")]
     metric: Option<String>,
-    /// Whether a `higher` or a `lower` score is better [default: higher, but lower for wall_time]
+    /// Whether a `higher` or a `lower` score is better [default: lower for wall_time; needed for other costs]
     #[arg(long, value_name = "D", requires = "command")]
     direction: Option<Direction>,
-    /// What an experiment may change [default: the tracked files, and those created from now on]
+    /// What an experiment may change [default: the project's source, without tests, benchmarks and docs]
     #[arg(long, value_name = "GLOB", requires = "command")]
     scope: Vec<String>,
     /// The benchmark's own files, which no experiment may change
@@ -40,8 +40,8 @@ pub struct Benchmark {
 impl Benchmark {
     pub fn adoption(self) -> Option<Adoption> {
         let Self { command, metric, direction, scope, protect, checks, setup } = self;
-        let usual = if metric.as_deref() == Some("wall_time") { Direction::Lower } else { Direction::Higher };
-        let (evaluator, direction) = (Judge::Command(command?), direction.unwrap_or(usual));
+        let usual = (metric.as_deref() == Some("wall_time")).then_some(Direction::Lower);
+        let (evaluator, direction) = (Judge::Command(command?), direction.or(usual));
         Some(Adoption { evaluator, metric, direction, scope, protect, checks, setup, ..Adoption::default() })
     }
 }
@@ -50,8 +50,10 @@ pub fn adopt(session: &Session, folder: &Path, adoption: &Adoption) -> Result<Ex
     let settings = adoption.to_toml();
     let mut files = vec![(SETTINGS, settings.as_bytes())];
     scaffold::refuse_clashes(folder, &files)?;
-    let mut mission = session.equip(adopt::preview(folder, adoption)?)?;
-    mission.leave_out_untracked()?;
+    if let (Some(metric), None) = (&adoption.metric, adoption.direction) {
+        mission::require_for_metric(metric)?;
+    }
+    let mission = session.equip(adopt::preview(folder, adoption)?)?;
     mission.require_scope()?;
     // The user has just typed these, or they run a script that the message below names.
     let steps = mission.native_steps();
@@ -59,25 +61,34 @@ pub fn adopt(session: &Session, folder: &Path, adoption: &Adoption) -> Result<Ex
 
     let score =
         adoption.metric.as_ref().map_or("the score".into(), |metric| format!("`{}`", text::one_line(metric, 80)));
-    let goal = format!("# Goal\n\nMake {score} {}, and break nothing.\n", adoption.direction.name());
+    let goal = format!(
+        "# Goal\n\nMake {score} {}, and break nothing.\n",
+        adoption.direction.map_or("better", Direction::name)
+    );
     files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
     scaffold::write(folder, &files)?;
     let written = Written::new(&mission, &files, false, &steps);
     let names = written.files.join(" and ");
     session.terminal.progress(&format!("Wrote {names} in {}. It {}", written.folder, trust::describe(&steps)));
-    if let Some(warning) = mission.exposed_judges()? {
-        session.terminal.note(&format!("warning: {warning}"));
+    let (scope, protected) = (mission.outline_of_scope()?, mission.outline_of_protected()?);
+    session.terminal.progress(&format!("Experiments may change: {}", scope.join(" ")));
+    if !protected.is_empty() {
+        session.terminal.progress(&format!("Protected: {}", protected.join(" ")));
     }
+    render::left_out(&mission.files_left_out()?).inspect(|line| session.terminal.progress(line));
 
-    let baseline = measure_baseline(&mission)?;
+    // Without a baseline, the same command with other flags must be able to start over.
+    let baseline = measure_baseline(&mission).inspect_err(|_| scaffold::remove(folder, &files));
+    let baseline = baseline.context("the mission was not made")?;
     let mut json = json!(written);
+    (json["scope"], json["protected"]) = (json!(scope), json!(protected));
     json["baseline"] = view::experiment_json(&baseline).into();
     session.terminal.result(&json, || {
         let next = match baseline.passed() {
             true => "After each edit, `wasmeval try -m 'What changed'` keeps it or restores the files.",
             false => "Mend the command or wasmeval.toml, then run `wasmeval try -m baseline --new-segment`.",
         };
-        format!("{}\n{next}", render::outcome(&baseline))
+        format!("{}\n{next}", render::outcome(&baseline, mission.settings.direction()))
     });
     Ok(Exit::success_if(baseline.passed()))
 }

@@ -13,6 +13,7 @@ use crate::history::Experiment;
 use crate::mission::Mission;
 use crate::mission::setup::scaffold::{self, File};
 use crate::mission::setup::template::Template;
+use crate::mission::trial::Trial;
 use crate::native::Step;
 
 const SETTINGS: &str = "wasmeval.toml";
@@ -95,7 +96,8 @@ fn from_template(session: &Session, folder: &Path, template: Template) -> Result
 }
 
 fn measure_baseline(mission: &Mission) -> Result<Experiment> {
-    Ok(experiments::run_trial(mission, "baseline".into(), true)?.experiment)
+    let trial = Trial { description: "baseline".into(), new_segment: true, ..Trial::default() };
+    Ok(experiments::run_trial(mission, trial)?.experiment)
 }
 
 /// For a sentence that says what to do next.

@@ -45,7 +45,7 @@ pub fn init(session: &Session, folder: &Path, source: &Path, is_native: bool) ->
     json["baseline"] = view::experiment_json(&baseline).into();
     (json["obstacles"], json["left_out"], json["run"]) = (json!(obstacles), json!(left_out), json!(run));
     session.terminal.result(&json, || {
-        let mut out = format!("{}\n\n", render::outcome(&baseline));
+        let mut out = format!("{}\n\n", render::outcome(&baseline, mission.settings.direction()));
         if !left_out.is_empty() {
             out += &format!("Left out of the configuration: {}.\n\n", text::one_line(&left_out.join(", "), 2000));
         }

@@ -45,7 +45,7 @@ pub fn evaluate(evaluator: &mut Instance) -> Result<Verdict, Stop> {
     let function = evaluator.function::<This, (Result<WitVerdict, String>,)>("evaluate")?;
     match evaluator.call(function, (Resource::new_own(0),)) {
         Ok((Ok(WitVerdict { pass, score, metrics, feedback, extra }),)) => {
-            Ok(Verdict { pass, score, metrics, feedback, extra })
+            Ok(Verdict { pass, score, metrics, feedback, extra, ..Verdict::default() })
         }
         Ok((Err(message),)) => Err(evaluator.fail(message).into()),
         Err(stop) => Err(oversized_is_invalid(stop)),

@@ -154,10 +154,14 @@ impl Builder {
         Ok(built)
     }
 
+    pub fn compilers(&self) -> Digest {
+        self.toolchains.identity()
+    }
+
     /// All that makes earlier work in a scratch folder useless when it changes.
     fn setup(&self, recipe: &Recipe) -> Digest {
         let texts = [&recipe.step.command, &recipe.folder, &recipe.output, Confinement::of_this_kernel().name()];
-        let compilers = self.toolchains.identity();
+        let compilers = self.compilers();
         Digest::of_parts(
             texts.into_iter().chain([env!("CARGO_PKG_VERSION")]).map(str::as_bytes).chain([&compilers.0[..]]),
         )

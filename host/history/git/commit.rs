@@ -1,55 +1,50 @@
 //! Writes commits. None of this moves a ref.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use git2::{ObjectType, Oid, Signature};
+use git2::{ObjectType, Oid};
 
+use super::program::{ask, attempt, git};
 use super::snapshot::Edit;
 use super::{Id, Repo, Snapshot};
 use crate::error::usage;
 
 /// For a machine on which nobody has told git who they are.
-const FALLBACK_IDENTITY: (&str, &str) = ("wasmeval", "wasmeval@localhost");
+const FALLBACK_IDENTITY: [(&str, &str); 2] = [("NAME", "wasmeval"), ("EMAIL", "wasmeval@localhost")];
+const ROLES: [&str; 2] = ["AUTHOR", "COMMITTER"];
 
-/// The author and committer, as of one second. To look them up takes longer than to make a commit.
+/// The author and committer, as of one second. To ask git takes longer than to make a commit.
+#[derive(Clone)]
 pub(super) struct Identities {
     second: u64,
-    both: [Identity; 2],
-}
-
-/// Unlike a `Signature`, it can go to another thread.
-#[derive(Clone)]
-struct Identity {
-    name: Vec<u8>,
-    email: Vec<u8>,
-    time: git2::Time,
+    /// As they stand in a commit.
+    lines: Vec<u8>,
+    /// The variables that stand in for an identity that git lacks.
+    fallback: Vec<(String, &'static str)>,
 }
 
 impl Repo {
-    /// A commit for a branch: `parent` with its files `from` turned into `to`, and no other change.
-    pub fn commit_change(&self, parent: Option<Id>, from: &Snapshot, to: &Snapshot, message: &str) -> Result<Id> {
-        self.commit_edits(parent, &from.edits_to(to), message)
+    /// A commit for a branch: the first of `parents` with its files `from` turned into `to`, and no other change.
+    pub fn commit_change(&self, parents: &[Id], from: &Snapshot, to: &Snapshot, message: &str) -> Result<Id> {
+        self.commit_edits(parents, &from.edits_to(to), message)
     }
 
-    pub(super) fn commit_edits(&self, parent: Option<Id>, edits: &[Edit<'_>], message: &str) -> Result<Id> {
-        let base = parent.map(|parent| self.tree_of(parent)).transpose()?;
+    pub(super) fn commit_edits(&self, parents: &[Id], edits: &[Edit<'_>], message: &str) -> Result<Id> {
+        let base = parents.first().map(|parent| self.tree_of(*parent)).transpose()?;
         let tree = self.edit_tree(base, edits)?;
-        if self.setting("commit.gpgsign") == Some(true) {
-            self.commit_signed(tree, parent, message)
+        if self.config.flag("commit.gpgsign") == Some(true) {
+            self.commit_signed(tree, parents, message)
         } else {
-            self.commit_tree(tree, parent.as_slice(), message)
+            self.commit_tree(tree, parents, message)
         }
     }
 
     /// An unsigned commit of exactly `tree`.
     pub fn commit_tree(&self, tree: Id, parents: &[Id], message: &str) -> Result<Id> {
-        let [author, committer] = self.identities()?;
         let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
         let head = format!("tree {tree}\n{parents}").into_bytes();
-        let parts = [head, line("author", &author), line("committer", &committer), format!("\n{message}").into()];
+        let parts = [head, self.identities()?.lines, format!("\n{message}").into()];
         self.write(ObjectType::Commit, &parts.concat())
     }
 
@@ -61,44 +56,41 @@ impl Repo {
     }
 
     /// libgit2 cannot sign. The user's own git knows their format, key and program.
-    fn commit_signed(&self, tree: Id, parent: Option<Id>, message: &str) -> Result<Id> {
-        let [author, committer] = self.identities()?;
+    fn commit_signed(&self, tree: Id, parents: &[Id], message: &str) -> Result<Id> {
         self.save_objects()?;
-        let mut git = Command::new("git");
-        git.arg("--git-dir").arg(self.git.path()).args(["-c", "core.fsync=loose-object", "commit-tree", "-S"]);
-        git.args(parent.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()])).arg(tree.to_string());
-        for (role, identity) in [("AUTHOR", &author), ("COMMITTER", &committer)] {
-            git.env(format!("GIT_{role}_NAME"), &*String::from_utf8_lossy(&identity.name));
-            git.env(format!("GIT_{role}_EMAIL"), &*String::from_utf8_lossy(&identity.email));
-        }
-        let cannot_sign =
-            |why: &str| usage!("commit.gpgsign is set, but signing failed: {}; mend that, or unset it", why.trim());
-        let spawned = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.map_err(|error| cannot_sign(&format!("cannot run git ({error})")))?;
-        // If git has stopped reading, its own error says more than a broken pipe would.
-        let _ = child.stdin.take().context("git has no standard input")?.write_all(message.as_bytes());
-        let output = child.wait_with_output()?;
-        if !output.status.success() {
-            return Err(cannot_sign(&String::from_utf8_lossy(&output.stderr)));
-        }
-        Ok(Id(String::from_utf8_lossy(&output.stdout).trim().parse::<Oid>()?))
+        let mut command = git(&self.root.path);
+        command.envs(self.identities()?.fallback).args(["commit-tree", "-S"]);
+        command.args(parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()])).arg(tree.to_string());
+        let id = attempt(&mut command, message.as_bytes())?
+            .map_err(|why| usage!("commit.gpgsign is set, but signing failed: {why}; mend that, or unset it"))?;
+        Ok(Id(String::from_utf8_lossy(&id).trim().parse::<Oid>()?))
     }
 
-    fn identities(&self) -> Result<[Identity; 2]> {
+    fn identities(&self) -> Result<Identities> {
         let second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         if let Some(known) = self.identities.borrow().as_ref().filter(|known| known.second == second) {
-            return Ok(known.both.clone());
+            return Ok(known.clone());
         }
-        let fallback = |_| Signature::now(FALLBACK_IDENTITY.0, FALLBACK_IDENTITY.1);
-        let both = [self.git.author_from_env().or_else(fallback)?, self.git.committer_from_env().or_else(fallback)?]
-            .map(|it| Identity { name: it.name_bytes().into(), email: it.email_bytes().into(), time: it.when() });
-        self.identities.replace(Some(Identities { second, both: both.clone() }));
-        Ok(both)
+        let mut identities = Identities { second, lines: Vec::new(), fallback: Vec::new() };
+        for role in ROLES {
+            let question = |settings: &[&str]| {
+                let mut command = git(&self.root.path);
+                command.args(settings).args(["var", &format!("GIT_{role}_IDENT")]);
+                command
+            };
+            // Git may not make an address up from the machine's name. That setting also makes it ignore EMAIL.
+            let no_guess = format!("user.useConfigOnly={}", std::env::var_os("EMAIL").is_none());
+            let identity = match attempt(&mut question(&["-c", &no_guess]), b"")? {
+                Ok(identity) => identity,
+                Err(_) => {
+                    let fallback = FALLBACK_IDENTITY.map(|(part, value)| (format!("GIT_{role}_{part}"), value));
+                    identities.fallback.extend(fallback.clone());
+                    ask(question(&[]).envs(fallback), b"")?
+                }
+            };
+            identities.lines.extend([role.to_lowercase().as_bytes(), b" ", &identity].concat());
+        }
+        self.identities.replace(Some(identities.clone()));
+        Ok(identities)
     }
-}
-
-fn line(role: &str, Identity { name, email, time }: &Identity) -> Vec<u8> {
-    let minutes = time.offset_minutes().abs();
-    let when = format!("> {} {}{:02}{:02}\n", time.seconds(), time.sign(), minutes / 60, minutes % 60);
-    [role.as_bytes(), b" ", name, b" <", email, when.as_bytes()].concat()
 }

@@ -25,7 +25,7 @@ impl Repo {
         for (index, delta) in changes.deltas().enumerate() {
             let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
             let (mut added, mut removed) = (0, 0);
-            if let Some(mut patch) = Patch::from_diff(&changes, index)? {
+            if let Some(mut patch) = Patch::from_diff(&changes, index).map_err(|error| self.explain(error))? {
                 (_, added, removed) = patch.line_stats()?;
                 diff.patch.push_str(&String::from_utf8_lossy(&patch.to_buf()?));
             }

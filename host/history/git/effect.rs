@@ -30,12 +30,7 @@ impl Repo {
 
     /// `label` goes into the reflog, and `mission` names temporary files.
     pub fn carry_out(&self, effect: &Effect, mission: &str, label: &str) -> Result<Carried> {
-        // A crash in one worktree may be recovered from in another, or after that one is gone.
-        let other = effect
-            .checkout
-            .as_ref()
-            .filter(|name| **name != self.checkout_name())
-            .map(|name| Repository::open(self.git.commondir().join(name)).ok().and_then(|git| Self::new(git).ok()));
+        let other = self.other_checkout(effect);
         let checkout = other.as_ref().map_or(Some(self), Option::as_ref);
 
         let mut carried = Carried::default();
@@ -52,9 +47,25 @@ impl Repo {
             checkout.update_index(&self.snapshot(index.from)?, &self.snapshot(index.to)?, mission)?;
         }
         if let Some(files) = effect.files {
-            carried.left_alone = checkout.restore(&self.snapshot(files.from)?, &self.snapshot(files.to)?, files.to)?;
+            carried.left_alone = checkout.restore(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)?;
         }
         Ok(carried)
+    }
+
+    /// Gives the checkout of a loan its own files back.
+    pub fn end_loan(&self, effect: &Effect, mission: &str) -> Result<()> {
+        let other = self.other_checkout(effect);
+        let Some((checkout, files)) = other.as_ref().map_or(Some(self), Option::as_ref).zip(effect.files) else {
+            return Ok(());
+        };
+        checkout.give_back(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)
+    }
+
+    /// A crash in one worktree may be recovered from in another. None if the effect is about this one, and
+    /// `Some(None)` if its own is gone.
+    fn other_checkout(&self, effect: &Effect) -> Option<Option<Self>> {
+        let name = effect.checkout.as_ref().filter(|name| **name != self.checkout_name())?;
+        Some(Repository::open(self.git.commondir().join(name)).ok().and_then(|git| Self::new(git).ok()))
     }
 
     /// Moves a run's branch over all of these effects at once. False if it is not where they begin.
@@ -109,6 +120,6 @@ impl Repo {
             }
         }
         let edits: Vec<_> = edits.iter().map(|(path, entry)| (path.as_str(), *entry)).collect();
-        self.commit_edits(Some(onto), &edits, &String::from_utf8_lossy(commit.message_bytes())).map(Some)
+        self.commit_edits(&[onto], &edits, &String::from_utf8_lossy(commit.message_bytes())).map(Some)
     }
 }

@@ -12,8 +12,8 @@ impl Repo {
         let mut walk = self.git.revwalk()?;
         commits.iter().try_for_each(|commit| walk.push(commit.0))?;
         let (mut builder, mut pack) = (self.git.packbuilder()?, git2::Buf::new());
-        builder.insert_walk(&mut walk)?;
-        builder.write_buf(&mut pack)?;
+        builder.insert_walk(&mut walk).map_err(|error| self.explain(error))?;
+        builder.write_buf(&mut pack).map_err(|error| self.explain(error))?;
         Ok(pack.to_vec())
     }
 

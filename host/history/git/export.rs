@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 use git2::{FileMode, Oid, Repository};
 
-use super::{Id, Revisions};
+use super::{Id, Revisions, explain};
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::folder::{self, Folder};
@@ -47,7 +47,7 @@ impl Revisions {
         let (mut listing, mut submodules, mut entries) = (Listing::default(), Vec::new(), 0);
         let mut unread = vec![(String::new(), tree.0)];
         while let Some((folder, tree)) = unread.pop() {
-            for entry in &self.git.find_tree(tree)? {
+            for entry in &self.git.find_tree(tree).map_err(|error| explain(&self.config, error.into()))? {
                 entries += 1;
                 if entries > MAX_ENTRIES {
                     return Err(usage!("the repository has more than 10,000,000 files, which `check` cannot list"));
@@ -84,7 +84,7 @@ impl Revisions {
 
     /// A file's bytes, or where a link leads. A pointer into LFS is followed if its file was fetched.
     pub fn read(&self, id: Id) -> Result<Blob> {
-        let blob = self.git.find_blob(id.0)?;
+        let blob = self.git.find_blob(id.0).map_err(|error| explain(&self.config, error.into()))?;
         Ok(Blob::new(self.large_file(blob.content()).unwrap_or_else(|| blob.content().to_vec())))
     }
 

@@ -7,32 +7,44 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexTime};
+use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexEntryFlag, IndexTime};
 
 use super::refs::wait_for_lock;
-use super::{Entry, Repo, Snapshot};
+use super::{Entry, Repo, Snapshot, Staged};
 use crate::error::usage;
-use crate::scope::Scope;
+use crate::scope::{Scope, refuse_link};
+
+/// The bits of an entry's flags that say which side of a conflict it is.
+const CONFLICT_STAGE: u16 = 0x3000;
 
 impl Repo {
     /// The staged files in scope.
-    pub fn staged(&self, scope: &Scope) -> Result<Snapshot> {
-        let mut snapshot = Snapshot::default();
+    pub fn staged(&self, scope: &Scope) -> Result<Staged> {
+        let mut staged = Staged::default();
         for entry in self.open_index(&self.index_path())?.iter() {
-            let Some(path) = str::from_utf8(&entry.path).ok().filter(|path| scope.contains(path)) else { continue };
-            if entry.flags & 0x3000 != 0 {
-                return Err(usage!("{} has a conflict; resolve it first", self.root.show(path)));
-            } else if entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0 {
-                return Err(usage!(
-                    "{} is in scope but not checked out; widen the sparse checkout",
-                    self.root.show(path)
-                ));
+            let path = String::from_utf8_lossy(&entry.path);
+            if !scope.contains(&path) {
+                continue;
+            } else if str::from_utf8(&entry.path).is_err() {
+                if scope.is_lenient() {
+                    continue;
+                }
+                return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", self.root.show(&path)));
+            } else if entry.flags & CONFLICT_STAGE != 0 {
+                return Err(usage!("{} has a conflict; resolve it first", self.root.show(&path)));
             }
-            snapshot.set(path, Entry::new(entry.id, entry.mode));
+            let file = Entry::new(entry.id, entry.mode);
+            if file.is_some() && is_overlooked(&entry) {
+                staged.overlooked.insert(path.to_string());
+            } else if !scope.is_lenient() {
+                refuse_link(&self.root, &path)?;
+            }
+            staged.files.set(&path, file);
         }
-        Ok(snapshot)
+        Ok(staged)
     }
 
     /// The folders that hold a tracked file of this name.
@@ -42,7 +54,7 @@ impl Repo {
         Ok(places.filter(|(_, file)| *file == name).map(|(folder, _)| folder.to_owned()).collect())
     }
 
-    pub(super) fn tracked(&self) -> Result<Vec<String>> {
+    pub fn tracked(&self) -> Result<Vec<String>> {
         Ok(self.open_index(&self.index_path())?.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).collect())
     }
 
@@ -67,10 +79,7 @@ impl Repo {
     }
 
     fn draft_index(&self, draft: &Path, from: &Snapshot, to: &Snapshot) -> Result<()> {
-        let written_at = fs::metadata(self.index_path()).and_then(|index| index.modified()).ok();
-        if written_at.is_some() {
-            fs::copy(self.index_path(), draft)?;
-        }
+        let written_at = self.copy_index(draft)?;
         let mut index = self.open_index(draft)?;
         let mut edits = from.edits_to(to);
         edits.retain(|(path, _)| {
@@ -86,19 +95,28 @@ impl Repo {
         }
         index.write()?;
         let file = File::options().write(true).open(draft)?;
-        // Git trusts the size and time of a file only if it is older than the index. A newer index
-        // would vouch for files that git has not looked at.
         if let Some(time) = written_at {
             file.set_modified(time)?;
         }
         Ok(file.sync_data()?)
     }
 
+    /// Returns the time of the index, which a copy must keep. Git trusts the size and time of a file only if
+    /// it is older than the index, so a newer index would vouch for files that git has not looked at.
+    pub(super) fn copy_index(&self, copy: &Path) -> Result<Option<SystemTime>> {
+        let Ok(written_at) = fs::metadata(self.index_path()).and_then(|index| index.modified()) else {
+            return Ok(None);
+        };
+        fs::copy(self.index_path(), copy)?;
+        File::options().write(true).open(copy)?.set_modified(written_at)?;
+        Ok(Some(written_at))
+    }
+
     fn index_path(&self) -> PathBuf {
         self.git.path().join("index")
     }
 
-    fn open_index(&self, path: &Path) -> Result<Index> {
+    pub(super) fn open_index(&self, path: &Path) -> Result<Index> {
         Index::open(path).map_err(|error| {
             usage!(
                 "cannot read {}: {}. A split or sparse index is not supported; turn it off with `git update-index \
@@ -108,6 +126,12 @@ impl Repo {
             )
         })
     }
+}
+
+/// Whether git is told not to look at the file: by `--assume-unchanged`, `--skip-worktree` or a sparse checkout.
+pub(super) fn is_overlooked(entry: &IndexEntry) -> bool {
+    entry.flags & IndexEntryFlag::VALID.bits() != 0
+        || entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
 }
 
 /// Returns false if another git got there first, and the draft is out of date.

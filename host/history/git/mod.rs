@@ -1,15 +1,21 @@
 //! Everything that touches git. No hook, filter or other program named by a repository is run.
 
 mod commit;
+mod config;
+mod conversion;
 mod diff;
 mod effect;
 mod exchange;
 mod export;
 mod files;
 mod index;
+mod listing;
+mod merge;
 mod objects;
 mod packfile;
+mod program;
 mod refs;
+mod restore;
 mod revisions;
 mod snapshot;
 mod trailers;
@@ -17,17 +23,20 @@ mod trees;
 mod worktree;
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, Result};
-use git2::{ErrorCode, Oid, Repository, RepositoryState};
+use git2::{ErrorClass, ErrorCode, Oid, Repository, RepositoryState};
+use libgit2_sys::{GIT_OPT_ENABLE_FSYNC_GITDIR, GIT_OPT_SET_OWNER_VALIDATION};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 pub use diff::Diff;
 pub use effect::Carried;
 pub use export::{Item, Listing};
+pub use files::Staged;
 pub use refs::Head;
 pub use revisions::Revisions;
 pub use snapshot::{Entry, Snapshot};
@@ -35,6 +44,7 @@ pub use trailers::Keeps;
 
 use crate::error::usage;
 use crate::folder::Folder;
+use config::Config;
 
 /// The id of a git object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -72,6 +82,8 @@ impl<'de> Deserialize<'de> for Id {
 pub struct Repo {
     git: Repository,
     pub root: Folder,
+    config: Arc<Config>,
+    attributes: RefCell<HashMap<String, conversion::Attributes>>,
     holding: objects::Holding,
     identities: RefCell<Option<commit::Identities>>,
 }
@@ -79,17 +91,13 @@ pub struct Repo {
 impl Repo {
     /// The checkout that holds `folder`, if any does.
     pub fn discover(folder: &Path) -> Result<Option<Self>> {
-        sync_what_libgit2_writes();
+        set_up_libgit2();
         match Repository::discover(folder) {
             Ok(git) => Self::new(git).map(Some),
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
-            Err(error) if error.code() == ErrorCode::Owner => Err(usage!(
-                "{}; if you trust it, add it with `git config --global --add safe.directory`",
-                error.message()
-            )),
             Err(error) => Err(usage!(
-                "cannot open the repository that holds {}: {}. Reftable, SHA-256 and partial clones are not \
-                 supported; work in a plain clone",
+                "cannot open the repository that holds {}: {}. Reftable and SHA-256 are not supported; work in \
+                 a plain clone",
                 folder.display(),
                 error.message()
             )),
@@ -98,7 +106,7 @@ impl Repo {
 
     /// Makes a repository whose branch is `main`.
     pub fn create(folder: &Path) -> Result<Self> {
-        sync_what_libgit2_writes();
+        set_up_libgit2();
         let git = Repository::init_opts(folder, git2::RepositoryInitOptions::new().initial_head("main"));
         Self::new(git.with_context(|| format!("cannot create a repository in {}", folder.display()))?)
     }
@@ -110,7 +118,7 @@ impl Repo {
             self.root.dir.write(path, bytes).with_context(|| format!("cannot write {}", self.root.show(path)))?;
             snapshot.set(path, Some(Entry { id: self.store_blob(bytes)?, executable: false }));
         }
-        let commit = self.commit_change(None, &nothing, &snapshot, message)?;
+        let commit = self.commit_change(&[], &nothing, &snapshot, message)?;
         self.move_ref(&refs::branch_ref(&self.head()?.branch), None, commit, "commit (initial): wasmeval")?;
         self.update_index(&nothing, &snapshot, "first")
     }
@@ -118,13 +126,18 @@ impl Repo {
     fn new(git: Repository) -> Result<Self> {
         let bare = || usage!("{} is a bare repository; work in a clone of it", git.path().display());
         let root = Folder::open(&git.workdir().ok_or_else(bare)?.canonicalize()?)?;
-        Ok(Self { git, root, holding: Default::default(), identities: RefCell::default() })
+        let config = Config::read(&root.path)?.into();
+        Ok(Self::assemble(git, root, config, Default::default()))
+    }
+
+    fn assemble(git: Repository, root: Folder, config: Arc<Config>, holding: objects::Holding) -> Self {
+        Self { git, root, config, holding, attributes: RefCell::default(), identities: RefCell::default() }
     }
 
     /// Another handle, which sees the objects that this one holds. One handle cannot serve two threads.
     pub fn reopen(&self) -> Result<Self> {
-        let repo = Self::discover(&self.root.path)?.context("the repository is gone")?;
-        Ok(Self { holding: self.holding.clone(), ..repo })
+        let git = Repository::open(&self.root.path).context("the repository is gone")?;
+        Ok(Self::assemble(git, Folder::open(&self.root.path)?, self.config.clone(), self.holding.clone()))
     }
 
     /// Where ledgers live: shared by all worktrees, and out of reach of `git clean` and `reset`.
@@ -164,17 +177,31 @@ impl Repo {
         Err(usage!("a `git {command}` is under way in {}; finish or abort it first", self.root.path.display()))
     }
 
-    fn setting(&self, name: &str) -> Option<bool> {
-        self.git.config().ok()?.get_bool(name).ok()
+    /// Gives the true cause where an object is missing because the clone is partial.
+    pub fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        explain(&self.config, error.into())
     }
 }
 
-/// A discard replaces files on the strength of the objects just written, so those must be on disk.
-fn sync_what_libgit2_writes() {
-    static ENABLE: Once = Once::new();
-    ENABLE.call_once(|| {
+fn explain(config: &Config, error: anyhow::Error) -> anyhow::Error {
+    let is_missing = |cause: &git2::Error| cause.code() == ErrorCode::NotFound && cause.class() == ErrorClass::Odb;
+    if config.is_partial_clone() && error.chain().filter_map(|cause| cause.downcast_ref()).any(is_missing) {
+        return usage!(
+            "this partial clone has not fetched a file that is needed; `git fetch --refetch --no-filter` gets them all"
+        );
+    }
+    error
+}
+
+fn set_up_libgit2() {
+    static SET_UP: Once = Once::new();
+    SET_UP.call_once(|| {
         libgit2_sys::init();
-        // SAFETY: libgit2 is initialised, and this option takes one `int`.
-        unsafe { libgit2_sys::git_libgit2_opts(libgit2_sys::GIT_OPT_ENABLE_FSYNC_GITDIR as _, 1) };
+        // A discard replaces files on the strength of the objects just written, so those must be on disk.
+        // Whether another user's repository is safe is for git to say, when its settings are read.
+        for (option, value) in [(GIT_OPT_ENABLE_FSYNC_GITDIR, 1), (GIT_OPT_SET_OWNER_VALIDATION, 0)] {
+            // SAFETY: libgit2 is initialised, and each of these options takes one `int`.
+            unsafe { libgit2_sys::git_libgit2_opts(option as _, value) };
+        }
     });
 }

@@ -66,7 +66,11 @@ impl Repo {
     pub(super) fn read(&self, id: Id, kind: ObjectType) -> Result<Arc<[u8]>> {
         let (found, bytes) = match self.held(id) {
             Some(object) => object,
-            None => self.git.odb()?.read(id.0).map(|object| (object.kind(), object.data().into()))?,
+            None => {
+                let objects = self.git.odb()?;
+                let object = objects.read(id.0).map_err(|error| self.explain(error))?;
+                (object.kind(), object.data().into())
+            }
         };
         ensure!(found == kind, "the git object {id} is a {found}, not a {kind}");
         Ok(bytes)
@@ -75,7 +79,7 @@ impl Repo {
     pub(super) fn size(&self, id: Id) -> Result<u64> {
         Ok(match self.held(id) {
             Some((_, bytes)) => bytes.len(),
-            None => self.git.odb()?.read_header(id.0)?.0,
+            None => self.git.odb()?.read_header(id.0).map_err(|error| self.explain(error))?.0,
         } as u64)
     }
 

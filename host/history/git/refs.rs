@@ -120,20 +120,33 @@ impl Repo {
         Ok(self.git.set_head(&branch_ref(branch))?)
     }
 
-    /// The files in scope that a pull, merge, rebase, reset or the like last brought to a branch. None
-    /// if only commits made here have changed them, since they were one of `known`.
-    pub fn arrival(&self, head: &Head, known: &[&Snapshot], scope: &Scope) -> Result<Option<Snapshot>> {
-        let files_at = |id: Oid| self.committed((!id.is_zero()).then_some(Id(id)), scope);
+    /// The commit with which a pull, merge, rebase, reset or the like last brought files in scope to a branch.
+    /// None if only commits made here have changed them, since they were one of `known`. With
+    /// `only_new_commits`, a revert, a cherry-pick and an amendment of known files count as arrivals too.
+    pub fn arrival(
+        &self,
+        head: &Head,
+        known: &[&Snapshot],
+        scope: &Scope,
+        only_new_commits: bool,
+    ) -> Result<Option<Id>> {
+        // A partial clone may lack an old commit's trees, and git may have collected it.
+        let files_at = |id: Oid| self.committed((!id.is_zero()).then_some(Id(id)), scope).unwrap_or_default();
 
         let mut at = head.commit.map_or(Oid::ZERO_SHA1, |commit| commit.0);
         // The commit that something arrived with, unless it turns out to have been made here before.
         let mut arrived = None;
         for entry in self.git.reflog(&branch_ref(&head.branch))?.iter() {
-            let (before, after) = (files_at(entry.id_old())?, files_at(entry.id_new())?);
+            let (before, after) = (files_at(entry.id_old()), files_at(entry.id_new()));
             if entry.id_new() == at {
-                let made_here = ["commit:", "commit (amend):", "commit (initial):", "revert:"];
-                let message = entry.message_bytes().unwrap_or_default();
-                let is_own = before == after || made_here.iter().any(|kind| message.starts_with(kind.as_bytes()));
+                let action = entry.message_bytes().unwrap_or_default().split(|byte| *byte == b':').next();
+                let is_own = match action.unwrap_or_default() {
+                    b"commit" | b"commit (initial)" => true,
+                    b"commit (amend)" => !(only_new_commits && known.contains(&&before)),
+                    b"revert" | b"cherry-pick" | b"commit (cherry-pick)" | b"am" => !only_new_commits,
+                    _ => false,
+                };
+                let is_own = is_own || before == after;
                 if known.contains(&&after) || (is_own && known.contains(&&before)) {
                     return Ok(None);
                 }
@@ -144,7 +157,12 @@ impl Repo {
             }
         }
         // Where the reflog does not tell, a new baseline is safe: it reverts nothing.
-        self.committed(arrived.map(Id).or(head.commit), scope).map(Some)
+        Ok(arrived.map(Id).or(head.commit))
+    }
+
+    /// The latest commit that both have in their history.
+    pub fn common_ancestor(&self, one: Id, other: Id) -> Option<Id> {
+        self.git.merge_base(one.0, other.0).ok().map(Id)
     }
 
     /// Moves a ref if it is still at `from`.

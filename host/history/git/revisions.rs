@@ -1,11 +1,14 @@
 //! The trees that `check` compares: a base, and the checkout as it would be once merged into that.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use git2::{AttrCheckFlags, AttrValue, ErrorCode, IndexEntryExtendedFlag, ObjectType, Oid, Repository};
+use git2::{AttrCheckFlags, AttrValue, ErrorCode, ObjectType, Oid, Repository};
+use tempfile::TempDir;
 
-use super::{Id, Repo};
+use super::index::is_overlooked;
+use super::{Config, Id, Repo, explain};
 use crate::error::usage;
 use crate::text;
 
@@ -18,13 +21,20 @@ const DEEPER: &str = "In CI, `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on Git
 pub struct Revisions {
     pub(super) git: Repository,
     pub(super) root: PathBuf,
+    pub(super) config: Arc<Config>,
+    _settings: TempDir,
 }
 
 impl Revisions {
     pub fn open(repo: &Repo) -> Result<Self> {
         let git = Repository::open(&repo.root.path)?;
         git.odb()?.add_new_mempack_backend(MEMORY_PRIORITY)?;
-        Ok(Self { git, root: repo.root.path.clone() })
+        Ok(Self {
+            _settings: repo.config.lend_to(&git)?,
+            config: repo.config.clone(),
+            git,
+            root: repo.root.path.clone(),
+        })
     }
 
     /// The tree that `git commit --all` would store. Ignore rules play no part in it.
@@ -35,10 +45,9 @@ impl Revisions {
         }
         let staged = git2::Index::open(&self.git.path().join("index"))?;
         let mut skip_unedited = |path: &Path, _: &[u8]| {
-            let is_unedited = staged.get_path(path, 0).is_some_and(|entry| {
-                entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
-                    || self.only_looks_edited(path, entry.id)
-            });
+            let is_unedited = staged
+                .get_path(path, 0)
+                .is_some_and(|entry| is_overlooked(&entry) || self.only_looks_edited(path, entry.id));
             i32::from(is_unedited)
         };
         index.update_all(["*"], Some(&mut skip_unedited)).context("cannot read the checkout")?;
@@ -90,6 +99,10 @@ impl Revisions {
     /// What merging `tree`, which stands on HEAD, into the commit `base` would give.
     pub fn merged(&self, tree: Id, base: Id, name: &str) -> Result<Id> {
         let head = self.git.refname_to_id("HEAD").map_err(|_| usage!("this branch has no commit yet; make one"))?;
+        self.merge(tree, base, head, name).map_err(|error| explain(&self.config, error))
+    }
+
+    fn merge(&self, tree: Id, base: Id, head: Oid, name: &str) -> Result<Id> {
         let fork = match self.git.merge_base(base.0, head) {
             Ok(fork) if fork == base.0 => return Ok(tree),
             Ok(fork) => self.git.find_commit(fork)?.tree()?,

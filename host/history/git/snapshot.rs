@@ -52,6 +52,10 @@ impl Snapshot {
         let paths: BTreeSet<&str> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
         paths.into_iter().filter(|path| self.get(path) != other.get(path)).map(|path| (path, other.get(path))).collect()
     }
+
+    pub fn changed_paths(&self, other: &Self) -> Vec<String> {
+        self.edits_to(other).into_iter().map(|(path, _)| path.to_owned()).collect()
+    }
 }
 
 impl Repo {

@@ -26,11 +26,13 @@ impl Repo {
             // Only the holder of the mission's lock works here, so a lock is from a crash.
             let _ = fs::remove_file(private.join("index.lock"));
             let git = Repository::open(folder)?;
+            let _settings = self.config.lend_to(&git)?;
             git.checkout_head(Some(CheckoutBuilder::new().force()))?;
             // Apart, so that the ignore rules are in place.
             git.checkout_head(Some(CheckoutBuilder::new().force().remove_untracked(true)))?;
-            Self::new(git)
+            Self::new(Repository::open(folder)?)
         };
-        check_out().with_context(|| format!("cannot set up the worktree {}", folder.display()))
+        let worktree = check_out().map_err(|error| self.explain(error));
+        worktree.with_context(|| format!("cannot set up the worktree {}", folder.display()))
     }
 }

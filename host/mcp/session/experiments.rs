@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::state::{Run, Status};
 use super::{Session, opencode_log, pi_log, target};
@@ -15,6 +16,7 @@ use crate::mcp::Dialect;
 use crate::mission::trial::{self, Trial, Wish};
 use crate::mission::{Mission, Recorded};
 use crate::sandbox::Outcome;
+use crate::text;
 
 /// What pi's "no timeout" becomes.
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -44,6 +46,7 @@ impl Session<'_> {
             let run = Run::new(&measured.report, true, measured.reason.clone());
             let (report, decision) = (measured.report.clone(), measured.decision);
             self.note_segment(&run, &command, decision, measured.tree)?;
+            self.warn_of_left_out(&measured.left_out);
             self.state.measured = Some((run.id.clone(), measured));
             Ran { run, command, report, decision }
         } else {
@@ -64,9 +67,10 @@ impl Session<'_> {
             ));
         };
         self.note_forgotten_keep()?;
-        let Recorded { experiment, left_alone } = self.with_trial(description, timeouts, trial::run)?;
-        self.warn_of(&left_alone);
-        let Experiment { result, decision, reason, tree, .. } = experiment;
+        let recorded = self.with_trial(description, timeouts, trial::run)?;
+        self.tell_of(&recorded);
+        self.warn_of_left_out(&recorded.left_out);
+        let Experiment { result, decision, reason, tree, .. } = recorded.experiment;
         let report = result.ok_or_else(|| usage!("{reason}; edit a file in scope first"))?;
         let run = Run { kept: Some(decision != Decision::Discard && report.pass), ..Run::new(&report, true, reason) };
         self.note_segment(&run, &command, decision, tree)?;
@@ -88,7 +92,7 @@ impl Session<'_> {
             return Ok(());
         };
         let (run, tree) = (run.clone(), measured.tree);
-        if trial::start(&self.mission)? == tree {
+        if trial::trees(&self.mission)?.working == tree {
             return Ok(());
         }
         self.state.warn(format!(
@@ -101,7 +105,7 @@ impl Session<'_> {
     }
 
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
-        let trial = self.trial("", timeouts);
+        let trial = self.trial("", timeouts)?;
         trial::probe(&(self.call.setting.host)()?, &self.mission, trial, command).map_err(for_the_agent)
     }
 
@@ -135,9 +139,9 @@ impl Session<'_> {
         }
         let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
         if !is_base {
-            let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default()));
+            let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default())?);
             trial::rehearse(&host, &self.mission, trial, Some(measured), wish(equal_reason)).map_err(for_the_agent)?;
-        } else if trial::start(&self.mission)? != measured.tree {
+        } else if trial::trees(&self.mission)?.working != measured.tree {
             return Err(usage!("keep is refused: the files changed after they were measured; call run_experiment"));
         }
         Ok((run.clone(), is_base))
@@ -150,7 +154,7 @@ impl Session<'_> {
             // A luckier run of the same files is not a gain.
             run.score = self.standing()?.best.or(run.score);
         } else {
-            let experiment = self.settle(description, note, wish(equal_reason))?;
+            let experiment = self.settle(description, note, wish(equal_reason))?.experiment;
             self.note_best(&run, experiment.tree);
         }
         run.kept = Some(true);
@@ -159,8 +163,8 @@ impl Session<'_> {
         Ok(run)
     }
 
-    pub fn discard(&mut self, description: &str) -> Result<Experiment> {
-        let experiment = self.settle(description, None, Wish::Discard)?;
+    pub fn discard(&mut self, description: &str) -> Result<Recorded> {
+        let recorded = self.settle(description, None, Wish::Discard)?;
         let is_base = |measured: &trial::Measured| measured.unchanged || measured.decision == Decision::Baseline;
         if !self.state.measured.as_ref().is_some_and(|(_, measured)| is_base(measured))
             && let Some(run) = self.state.measured_run().filter(|run| run.kept.is_none())
@@ -168,21 +172,17 @@ impl Session<'_> {
             self.state.remember(Run { kept: Some(false), ..run.clone() });
         }
         self.save()?;
-        Ok(experiment)
+        Ok(recorded)
     }
 
-    fn settle(&mut self, description: &str, note: Option<String>, wish: Wish) -> Result<Experiment> {
+    fn settle(&mut self, description: &str, note: Option<String>, wish: Wish) -> Result<Recorded> {
         let is_open = self.state.measured_run().is_some_and(|run| run.kept != Some(true));
         let measured = self.state.measured.as_ref().filter(|_| is_open).map(|(_, measured)| measured);
-        let trial = Trial { note, ..self.trial(description, &Timeouts::default()) };
+        let trial = Trial { note, ..self.trial(description, &Timeouts::default())? };
         let settled = trial::settle(&(self.call.setting.host)()?, &self.mission, trial, measured, wish);
-        let Recorded { experiment, left_alone } = settled.map_err(for_the_agent)?;
-        self.state.was_refused = false;
-        self.warn_of(&left_alone);
-        if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
-            self.state.warn(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
-        }
-        Ok(experiment)
+        let recorded = settled.map_err(for_the_agent)?;
+        self.tell_of(&recorded);
+        Ok(recorded)
     }
 
     fn with_trial<T>(
@@ -192,35 +192,42 @@ impl Session<'_> {
         step: fn(&Host, &Mission, Trial) -> Result<T>,
     ) -> Result<T> {
         let host = (self.call.setting.host)()?;
-        let mut result = step(&host, &self.mission, self.trial(description, timeouts));
+        let mut result = step(&host, &self.mission, self.trial(description, timeouts)?);
         // While nothing has passed there is no score to protect, so the benchmark may be mended.
         let is_refused = result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Usage);
         if is_refused && !self.state.new_segment && self.standing()?.best.is_none() {
-            result = step(&host, &self.mission, Trial { new_segment: true, ..self.trial(description, timeouts) });
-        }
-        self.state.was_refused = result.as_ref().is_err_and(|error| ErrorKind::of(error) == ErrorKind::Usage);
-        if self.state.was_refused {
-            self.save()?;
+            result = step(&host, &self.mission, Trial { new_segment: true, ..self.trial(description, timeouts)? });
         }
         result.map_err(for_the_agent)
     }
 
-    fn trial(&self, description: &str, timeouts: &Timeouts) -> Trial {
+    fn trial(&self, description: &str, timeouts: &Timeouts) -> Result<Trial> {
         let duration = |seconds: Option<f64>| match seconds? {
             ..=0.0 => (self.layout.dialect == Dialect::Pi).then_some(A_YEAR),
             seconds => Some(Duration::try_from_secs_f64(seconds).map_or(A_YEAR, |given| given.min(A_YEAR))),
         };
-        Trial {
+        Ok(Trial {
+            reverts_commits: self.call.setting.reverts_commits,
             description: description.to_owned(),
             note: None,
             ignores_markers: false,
             new_segment: self.state.new_segment,
             cancel: self.call.cancel.clone(),
             progress: Some(self.call.progress.clone()),
-            start: Some(self.state.start).filter(|_| self.state.segment.is_none()),
+            start: self.first_baseline()?,
             timeout: duration(timeouts.timeout_seconds),
             checks_timeout: duration(timeouts.checks_timeout_seconds),
+        })
+    }
+
+    /// An agent may edit before it has run anything, so a mission begins with the files as they were at init,
+    /// or with HEAD's if somebody has committed since.
+    fn first_baseline(&self) -> Result<Option<Id>> {
+        if self.mission.history()?.state.experiments > 0 {
+            return Ok(None);
         }
+        let committed = trial::trees(&self.mission)?.committed;
+        Ok(Some(if self.state.committed == Some(committed) { self.state.start } else { committed }))
     }
 
     /// Follows the ledger into a new segment, and logs a baseline that was measured on the way.
@@ -244,7 +251,7 @@ impl Session<'_> {
             Some(_) if decision == Decision::Baseline => {
                 self.note_best(run, tree);
                 let repo = self.mission.repo()?;
-                if repo.changed_paths()?.iter().any(|path| self.mission.is_in_scope(path)) {
+                if repo.modified()?.iter().any(|path| self.mission.is_in_scope(path)) {
                     self.state.warn("this is a baseline, so its uncommitted edits were not judged".into());
                 }
             }
@@ -275,9 +282,27 @@ impl Session<'_> {
         }
     }
 
-    fn warn_of(&mut self, left_alone: &[String]) {
+    /// Notes for the answer what a keep or a discard has done to files and commits.
+    fn tell_of(&mut self, recorded: &Recorded) {
+        let Recorded { experiment, files, left_alone, .. } = recorded;
+        self.effects["files"] = json!(files);
+        if experiment.decision == Decision::Discard && !files.is_empty() {
+            self.effects["restore"] = format!("wasmeval restore {}", experiment.number).into();
+        }
+        if let Some(undo) = recorded.undo_command() {
+            self.state.warn(format!("the change is committed, so it stays in place; `{undo}` undoes it"));
+        } else if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
+            self.state.warn(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
+        }
         for path in left_alone {
             self.state.warn(format!("{path} was edited meanwhile, and is left as it is"));
+        }
+    }
+
+    fn warn_of_left_out(&mut self, paths: &[String]) {
+        if !paths.is_empty() {
+            self.state
+                .warn(format!("git does not track {}, so that is no part of the experiment", text::some_of(paths)));
         }
     }
 }

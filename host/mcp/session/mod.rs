@@ -14,7 +14,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub use experiments::{Ran, Timeouts};
 pub use place::Place;
@@ -24,7 +24,7 @@ pub use state::{Failure, Logged, Run, State, Status};
 use super::config::Config;
 use super::layout::{LOG, Layout};
 use super::log::Log;
-use super::{Answer, Call, Dialect};
+use super::{Answer, Call, Dialect, extend};
 use crate::error::usage;
 use crate::mission::{Mission, trial};
 use crate::text;
@@ -35,12 +35,14 @@ pub struct Session<'a> {
     pub log: Log,
     pub state: State,
     pub mission: Mission,
+    /// Fields for the answer, about what a keep or a discard did.
+    effects: Value,
     state_file: PathBuf,
     _lock: File,
 }
 
 impl<'a> Session<'a> {
-    /// Starts a segment from the files as they are.
+    /// Starts a segment.
     pub fn init(call: &'a Call, mut config: Config) -> Result<Self> {
         for (name, value) in [("name", &config.name), ("metric_name", &config.metric_name)] {
             if value.trim().is_empty() {
@@ -52,53 +54,15 @@ impl<'a> Session<'a> {
         }
         let place = Place::find(call)?;
         let (lock, log) = (place.lock(call)?, Log::read(&place.layout)?);
-        let earlier = State::load(&place.state_file).ok().flatten();
-        let interrupted = earlier.filter(|state| state.config == config && state.is_mid_experiment());
-        let under_way = interrupted.and_then(|state| {
-            let mission = place.mission_of(call, &state).ok()?;
-            Some((trial::last_kept(&mission).ok().flatten().filter(|kept| !kept.has_moved_on)?, mission, state.command))
-        });
-        let mut session = match under_way {
-            Some((kept, mission, command)) => {
-                let mut state = State::new(config, command, kept.tree);
-                state.warn("an experiment is under way, so the baseline is the last keep and not your edit".into());
-                Self::new(call, place, lock, log, state, mission)
-            }
-            None => Self::begin(call, place, lock, log, config)?,
-        };
+        let mut session = Self::begin(call, place, lock, log, config)?;
         session.open_log_segment()?;
         session.save()?;
         Ok(session)
     }
 
-    /// For the start of a server. Commits that were made while none ran are the user's own work and no
-    /// experiment, so they begin a segment, and no discard reverts them.
-    pub fn take_in_commits(call: &'a Call) -> Result<()> {
-        let place = Place::find(call)?;
-        if !place.state_file.exists() {
-            return Ok(());
-        }
-        // If another server is at work, the commits may be its agent's.
-        let lock = File::create(place.state_file.with_extension("lock"))?;
-        lock.try_lock()?;
-        let Some(mut state) = State::load(&place.state_file)? else { return Ok(()) };
-        let mut mission = place.mission_of(call, &state)?;
-        let Some(kept) = trial::last_kept(&mission)?.filter(|kept| kept.has_moved_on) else { return Ok(()) };
-        let is_elsewhere = mission.settings.branch.as_ref().is_some_and(|branch| *branch != kept.branch);
-        let was_measured = state.measured.as_ref().is_some_and(|(_, measured)| measured.tree == kept.committed);
-        if is_elsewhere || was_measured || state.new_segment {
-            return Ok(());
-        }
-        mission.leave_out_untracked()?;
-        state = State::new(state.config, state.command, trial::start(&mission)?);
-        state.warn("files in scope were committed while no server ran, so they are the new baseline".into());
-        Log::read(&place.layout)?.begin(&place.layout, &state.config)?;
-        state.save(&place.state_file)
-    }
-
     fn new(call: &'a Call, place: Place, lock: File, log: Log, state: State, mission: Mission) -> Self {
         let Place { layout, state_file, .. } = place;
-        Self { call, layout, log, state, mission, state_file, _lock: lock }
+        Self { call, layout, log, state, mission, effects: json!({}), state_file, _lock: lock }
     }
 
     /// The session that is under way, or else one that goes on from the log or the mission here.
@@ -115,7 +79,7 @@ impl<'a> Session<'a> {
                 let mut session = Self::begin(call, place, lock, log, config)?;
                 session.state.unverified = session.log.rows.len();
                 session.state.warn(format!(
-                    "this goes on from {file}, whose scores are unverified; the files as they are now are the baseline"
+                    "this goes on from {file}, whose scores are unverified; the next run measures a new baseline"
                 ));
                 session
             }
@@ -138,27 +102,28 @@ impl<'a> Session<'a> {
 
     fn begin(call: &'a Call, place: Place, lock: File, log: Log, config: Config) -> Result<Self> {
         let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
-        let mission = target::mission(&place.layout.folder.path, &config, command.as_deref(), true)?;
+        let mission = target::mission(&place.layout.folder.path, &config, command.as_deref())?;
         let mission = (call.setting.equip)(mission)?;
         config.require_agreement(&mission)?;
-        let mut state = State::new(config, command, trial::start(&mission)?);
-        state.warnings.extend(mission.exposed_judges()?);
+        trial::begin(&mission)?;
+        let state = State::new(config, command, trial::trees(&mission)?);
         Ok(Self::new(call, place, lock, log, state, mission))
     }
 
     /// Makes `command` the segment's benchmark.
     fn adopt(&mut self, command: &str) -> Result<()> {
-        let is_untouched = trial::start(&self.mission)? == self.state.start;
-        let mission = target::mission(&self.layout.folder.path, &self.state.config, Some(command), false)?;
+        let before = trial::trees(&self.mission)?;
+        let (is_untouched, is_same_head) =
+            (before.working == self.state.start, self.state.committed == Some(before.committed));
+        let mission = target::mission(&self.layout.folder.path, &self.state.config, Some(command))?;
         self.state.config.require_agreement(&mission)?;
         self.mission = (self.call.setting.equip)(mission)?;
         // What is in scope depends on the benchmark.
-        if is_untouched {
-            self.state.start = trial::start(&self.mission)?;
-        }
-        if let Some(warning) = self.mission.exposed_judges()? {
-            self.state.warn(warning);
-        }
+        let (repo, now) = (self.mission.repo()?, trial::trees(&self.mission)?);
+        let mut at_init = repo.snapshot(self.state.start)?;
+        at_init.0.retain(|path, _| self.mission.is_in_scope(path));
+        self.state.start = if is_untouched { now.working } else { repo.store(&at_init)? };
+        self.state.committed = self.state.committed.filter(|_| is_same_head).and(Some(now.committed));
         (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
         self.save()
     }
@@ -217,9 +182,17 @@ impl<'a> Session<'a> {
         Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
     }
 
-    pub fn answer(mut self, prose: Option<String>, fields: Value) -> Result<Answer> {
+    pub fn answer(mut self, mut prose: Option<String>, mut fields: Value) -> Result<Answer> {
         let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;
+        let files: Vec<String> = serde_json::from_value(self.effects["files"].clone()).unwrap_or_default();
+        if let Some(prose) = prose.as_mut().filter(|_| !files.is_empty()) {
+            *prose += &match self.effects["restore"].as_str() {
+                Some(restore) => format!("\nRestored {}. `{restore}` brings the edit back.", text::some_of(&files)),
+                None => format!("\nCommitted {}.", text::some_of(&files)),
+            };
+        }
+        extend(&mut fields, self.effects);
         Ok(Answer { prose, fields, warnings })
     }
 }

@@ -45,7 +45,7 @@ impl Place {
     }
 
     pub fn mission_of(&self, call: &Call, state: &State) -> Result<Mission> {
-        (call.setting.equip)(target::mission(&self.layout.folder.path, &state.config, state.command.as_deref(), false)?)
+        (call.setting.equip)(target::mission(&self.layout.folder.path, &state.config, state.command.as_deref())?)
     }
 
     /// The mission of a session that names no command.

@@ -17,7 +17,7 @@ use crate::evaluation::Report;
 use crate::history::{Id, Repo};
 use crate::mcp::Dialect;
 use crate::mcp::config::Config;
-use crate::mission::trial::Measured;
+use crate::mission::trial::{Measured, Trees};
 use crate::sandbox::Outcome;
 use crate::stored::{self, read_if_there};
 
@@ -31,8 +31,10 @@ pub struct State {
     pub config: Config,
     /// The segment's benchmark: the config's, or else the one that was run first.
     pub command: Option<String>,
-    /// The files in scope at init.
+    /// The files in scope at init, and those that HEAD had then.
     pub start: Id,
+    #[serde(default)]
+    pub committed: Option<Id>,
     /// Whether the next trial opens a segment of the ledger.
     pub new_segment: bool,
     /// The ledger's segment, once a run has passed in it.
@@ -46,8 +48,6 @@ pub struct State {
     pub runs: VecDeque<Run>,
     /// The latest measurement, and the id of its run.
     pub measured: Option<(String, Measured)>,
-    /// Whether the latest attempt to measure was refused.
-    pub was_refused: bool,
     /// For the next answer. They are stored, since a refusal carries none.
     pub warnings: Vec<String>,
 }
@@ -144,12 +144,13 @@ impl Run {
 }
 
 impl State {
-    pub fn new(config: Config, command: Option<String>, start: Id) -> Self {
+    pub fn new(config: Config, command: Option<String>, trees: Trees) -> Self {
         Self {
             version: VERSION,
             config,
             command,
-            start,
+            start: trees.working,
+            committed: Some(trees.committed),
             new_segment: true,
             segment: None,
             baseline: None,
@@ -157,7 +158,6 @@ impl State {
             unverified: 0,
             runs: VecDeque::new(),
             measured: None,
-            was_refused: false,
             warnings: Vec::new(),
         }
     }
@@ -194,12 +194,6 @@ impl State {
     /// The run of the latest measurement.
     pub fn measured_run(&self) -> Option<&Run> {
         self.run(&self.measured.as_ref()?.0)
-    }
-
-    /// Whether the files hold an edit that was neither kept nor discarded.
-    pub fn is_mid_experiment(&self) -> bool {
-        let is_open = self.measured.as_ref().is_some_and(|(_, measured)| !measured.unchanged);
-        self.was_refused || (is_open && self.measured_run().is_some_and(|run| run.kept.is_none()))
     }
 
     /// Adds a run, or replaces the one with its id.

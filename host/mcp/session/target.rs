@@ -15,8 +15,8 @@ use crate::mission::setup::adopt::{self, Adoption, Judge};
 const GUESTS: [&str; 5] = ["py", "js", "mjs", "wasm", "wat"];
 const SETTINGS: &str = "wasmeval.toml";
 
-/// The session's mission. `begins` notes anew which untracked files are the user's.
-pub fn mission(folder: &Path, config: &Config, command: Option<&str>, begins: bool) -> Result<Mission> {
+/// The session's mission.
+pub fn mission(folder: &Path, config: &Config, command: Option<&str>) -> Result<Mission> {
     let command = command.unwrap_or_default();
     if let Some(mission) = named_mission(folder, command)? {
         return Ok(mission);
@@ -33,7 +33,7 @@ pub fn mission(folder: &Path, config: &Config, command: Option<&str>, begins: bo
         name: Some(config.name.clone()),
         evaluator,
         metric: Some(config.metric_name.clone()),
-        direction: config.direction,
+        direction: Some(config.direction),
         candidate,
         scope,
         protect: config.protect.clone().unwrap_or_default(),
@@ -41,7 +41,7 @@ pub fn mission(folder: &Path, config: &Config, command: Option<&str>, begins: bo
         branch: config.branch.clone(),
         ..Adoption::default()
     };
-    if begins { adopt::begin_session(folder, &adoption) } else { adopt::amend_session(folder, &adoption) }
+    adopt::set_session(folder, &adoption)
 }
 
 /// The mission that has this folder, settings file or name, and files of its own.

@@ -15,6 +15,7 @@ use crate::mcp::layout::{LOG, NOTES};
 use crate::mcp::session::opencode_log::{self, TAIL};
 use crate::mcp::session::{Logged, Ran, Run, Session, Status, Timeouts};
 use crate::mcp::{Answer, Call, extend, without_nulls};
+use crate::mission::Recorded;
 use crate::text;
 
 #[derive(Deserialize, JsonSchema)]
@@ -31,7 +32,7 @@ pub struct Init {
     checks_command: Option<String>,
     /// The branch to work on. It is created if it is missing.
     branch: Option<String>,
-    /// The paths or globs that keep and discard may touch. By default, tracked files and those created from now on.
+    /// The paths or globs that keep and discard may touch. By default, the project's source.
     files_in_scope: Option<Vec<String>>,
     /// The benchmark's own files, as globs. They may not change during the segment.
     protect: Option<Vec<String>>,
@@ -184,14 +185,13 @@ pub fn discard(call: &Call, Discard { confirmation }: Discard) -> Result<Answer>
     let logged = session.state.measured_run().filter(|run| run.kept.is_none()).and_then(|run| run.logged.as_ref());
     let description = logged.map_or("discarded by the agent", |logged| &logged.description).to_owned();
     let before = session.commit()?;
-    let experiment = session.discard(&description)?;
+    let recorded = session.discard(&description)?;
     opencode_log::amend(&mut session, &before)?;
-    let repo = session.mission.repo()?;
-    let diff = experiment.effect.files.map(|files| repo.diff(files.from, files.to)).transpose()?.unwrap_or_default();
-    let files: Vec<_> = diff.files.into_iter().map(|(path, ..)| path).collect();
+    let Recorded { experiment, files, .. } = recorded;
     let restored = !files.is_empty() || experiment.effect.index.is_some();
     let message = match restored {
         true => format!("Changes discarded. They are stored as {}", experiment.attempt_ref),
+        false if experiment.stays => "The change is committed, and stays in place".into(),
         false => "No changes to discard".into(),
     };
     let fields = json!({"success": true, "message": message, "discarded_files": files, "restored_changes": restored});

@@ -32,7 +32,7 @@ pub struct Init {
     metric_unit: Option<String>,
     #[serde(default)]
     direction: Direction,
-    /// The paths or globs that keep and discard may touch. By default, tracked files and those created from now on.
+    /// The paths or globs that keep and discard may touch. By default, the project's source.
     files_in_scope: Option<Vec<String>>,
     /// The benchmark's own files, as globs. They may not change during the segment.
     protect: Option<Vec<String>>,
@@ -196,7 +196,7 @@ fn conclude(mut session: Session<'_>, mut prose: String, mut fields: Value) -> R
     }
     prose += match status {
         "keep" => "\nThe files are kept.",
-        _ => "\nThe files in scope are now those of the last keep, or else of the baseline.",
+        _ => "\nThe files are discarded.",
     };
     extend(&mut fields, json!({"experiment": entry, "state": state_of(&session)?}));
     tell(&mut prose, &mut fields, hooks::fire(&mut session, "after", json!({"run_entry": entry})));

@@ -31,7 +31,7 @@ pub fn with_base(base: &Report, now: &Report, settings: &Settings, usual: Option
                 let why = "a command or a clock scores it, which need not repeat; set `score` under [tolerance]";
                 checked.note(Finding::NotCompared, why.into());
             }
-            checked.score = Some(compare(Finding::WorseScore, settings.direction, (base, now), tolerance, checked));
+            checked.score = Some(compare(Finding::WorseScore, settings.direction(), (base, now), tolerance, checked));
         }
         (Some(_), None) => checked.note(Finding::WorseScore, "it has no score, and the base has one".into()),
         (None, _) => {}

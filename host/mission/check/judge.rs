@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::{Checker, Revision, needs};
-use crate::error::{ErrorKind, usage};
+use crate::error::ErrorKind;
 use crate::evaluation::Report;
 use crate::folder::{self, Folder};
 use crate::guest::build::Author;
@@ -14,7 +14,7 @@ use crate::history::Listing;
 use crate::mission::judging::commands::Shell;
 use crate::mission::judging::inputs::Round;
 use crate::mission::setup::settings::{FILE, Settings};
-use crate::mission::{Inputs, Kind, Mission, Place, resolve};
+use crate::mission::{Inputs, Kind, Mission, Place};
 use crate::sync::lock;
 use crate::tree::Tree;
 
@@ -147,13 +147,7 @@ impl Export {
     fn mission(&self, checker: &Checker<'_>, folder: &str) -> Result<Mission> {
         let (root, file) = (self.folder()?, folder::join(folder, FILE));
         let settings = Settings::parse(root.read(&file)?.bytes(), &root.show(&file))?;
-        let mut mission = (checker.equip)(Mission::new(Place::Folder(root), folder.to_owned(), settings, Kind::File)?)?;
-        let Mission { settings, place, commands, .. } = &mission;
-        if settings.has_no_scope() && commands.evaluator.is_some() {
-            // Its scope is the whole repository, of which a copy has nothing untracked to leave out.
-            let paths = resolve(place, folder, commands, Some(&[]), settings);
-            mission.paths = paths.map_err(|fault| usage!("{}: {fault}", mission.label()))?;
-        }
+        let mission = (checker.equip)(Mission::new(Place::Folder(root), folder.to_owned(), settings, Kind::File)?)?;
         let steps = mission.native_steps();
         if let Some(machine) = mission.machine.as_ref().filter(|_| !steps.is_empty()) {
             machine.native.runner(&mission.location(), &steps).map_err(|error| NoConsent(error.to_string()))?;

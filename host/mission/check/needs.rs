@@ -10,7 +10,7 @@ use crate::folder;
 use crate::guest::imports;
 use crate::history::{Item, Listing};
 use crate::mission::Mission;
-use crate::mission::setup::scripts::CHECKS_SCRIPTS;
+use crate::mission::setup::judge_files::CHECKS_SCRIPTS;
 use crate::mission::setup::settings::FILE;
 
 /// As many as Linux follows in one path.

@@ -7,19 +7,20 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use planning::{Origin, Site};
+pub use planning::{Commits, Fork, Origin, Site};
 pub use ruling::{Ruling, Wish};
 
 use super::journal::Journal;
 use super::judging::bench::Bench;
+use super::judging::build::Builds;
 use super::judging::holdout::{self, Holdout};
 use super::judging::measuring::Measurement;
-use super::setup::{left_out, protect};
+use super::setup::protect;
 use super::{Inputs, Mission};
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::Host;
-use crate::history::{Effect, Experiment, Line, Mark, Provenance, Record, Segment, Snapshot};
+use crate::history::{Decision, Effect, Experiment, Line, Mark, Provenance, Record, Segment, Snapshot};
 use crate::text;
 use crate::time::Time;
 use crate::tree::Tree;
@@ -69,20 +70,24 @@ impl Attempt {
 
 pub struct Recorded {
     pub experiment: Experiment,
+    /// The files that a keep committed, or that a discard restored or removed.
+    pub files: Vec<String>,
     /// Files that were edited during the evaluation, and so were not restored.
     pub left_alone: Vec<String>,
+    /// Files that were not judged, though the user may expect it: untracked ones in scope, and edited ones
+    /// that git is told to overlook.
+    pub left_out: Vec<String>,
+    /// The new baseline that had to be measured first, if any.
+    pub baseline: Option<Box<Experiment>>,
 }
 
 impl<'a> Lab<'a> {
     pub fn open(host: &'a Host, mission: &'a Mission, purpose: &str, cancel: &Cancel) -> Result<Self> {
         let names_nothing = mission.settings.scope.as_ref().map_or(mission.settings.candidate.is_none(), Vec::is_empty);
-        if names_nothing && mission.left_out.is_none() {
+        if names_nothing && !mission.scope().is_lenient() {
             return Err(usage!("the mission {} lets nothing change; set `candidate` or `scope`", mission.name));
         }
         let journal = Journal::open(mission, purpose)?;
-        if let Some(paths) = &mission.left_out {
-            left_out::add(mission.repo()?, &mission.name, paths)?;
-        }
         let (mut inputs, holdout) = (Inputs::read(mission, cancel)?, Holdout::read(mission)?);
         inputs.pinned.extend(holdout.as_ref().map(|holdout| (holdout::INPUT.to_owned(), holdout.pinned())));
         Ok(Self { mission, host, journal, inputs: inputs.into(), holdout, bench: None, progress: None, note: None })
@@ -108,12 +113,19 @@ impl<'a> Lab<'a> {
         let changed = self.inputs.changed_since(&line.segment.inputs).into_iter().map(name);
         let changed = changed.collect::<Vec<_>>().join(" and ");
         match (changed.is_empty(), asked) {
-            (true, false) => Ok(None),
+            (true, false) => {
+                Ok((line.segment.compilers != self.compilers()).then(|| "the compilers have changed".into()))
+            }
             (true, true) => Ok(Some("a new segment was asked for".into())),
             (false, true) => Ok(Some(format!("a new segment, after a change of {changed}"))),
             (false, false) => Err(usage!(
                 "the mission's {changed} changed since the baseline on {branch}, so scores cannot be compared. \
-                 Undo that, or add --new-segment to measure a new baseline"
+                 Undo that, or add --new-segment to measure a new baseline{}",
+                if changed.contains(protect::INPUT) {
+                    ". A test, or a file that a command names, may change only if `scope` names it exactly"
+                } else {
+                    ""
+                }
             )),
         }
     }
@@ -126,10 +138,15 @@ impl<'a> Lab<'a> {
             branch: branch.to_owned(),
             folder: self.journal.new_id(time),
             reason,
-            direction: self.mission.settings.direction,
+            direction: self.mission.settings.direction(),
+            compilers: self.compilers(),
             inputs: self.inputs.pinned.clone(),
         };
         self.journal.write(&Record::Segment(segment)).map(drop)
+    }
+
+    fn compilers(&self) -> Option<String> {
+        self.inputs.builds.as_ref().map(Builds::compilers)
     }
 
     /// The files of the baseline, if there is one and the mission has builds that start from it.
@@ -141,9 +158,16 @@ impl<'a> Lab<'a> {
 
     /// Decides, records, and then keeps or discards.
     pub fn conclude(&mut self, attempt: Attempt, site: &Site) -> Result<Recorded> {
+        let (repo, snapshot) = (self.mission.repo()?, attempt.snapshot.clone());
         let experiment = self.prepare(attempt, site)?;
         let left_alone = self.journal.write(&Record::Experiment(Box::new(experiment.clone())))?;
-        Ok(Recorded { experiment, left_alone })
+        let mut files = match (experiment.decision, experiment.effect.files) {
+            (Decision::Keep, _) => site.committed.changed_paths(&snapshot),
+            (_, Some(restored)) => snapshot.changed_paths(&repo.snapshot(restored.to)?),
+            _ => Vec::new(),
+        };
+        files.retain(|path| !left_alone.contains(path));
+        Ok(Recorded { experiment, files, left_alone, left_out: Vec::new(), baseline: None })
     }
 
     /// Decides, and makes the record with the git objects that it names.
@@ -178,6 +202,8 @@ impl<'a> Lab<'a> {
             reason,
             equal_because,
             given_up: matches!(attempt.wish, Some(Wish::Discard)),
+            stays: decision == Decision::Discard
+                && matches!(site.origin, Origin::Checkout { commits: Commits::Stay, .. }),
             holdout,
             size: self.size_for_archive(&attempt.snapshot)?,
             provenance: attempt.provenance,
@@ -194,5 +220,14 @@ impl<'a> Lab<'a> {
         }
         let repo = self.mission.repo()?;
         snapshot.0.values().map(|entry| Ok(repo.blob(entry.id)?.bytes().len() as u64)).sum::<Result<_>>().map(Some)
+    }
+}
+
+impl Recorded {
+    /// For commits that lost and stay, the command that undoes them. The attempt's own commit has just their
+    /// changes in scope, however they were made.
+    pub fn undo_command(&self) -> Option<String> {
+        let Experiment { stays, staged, attempt_ref, .. } = &self.experiment;
+        stays.then(|| format!("git revert --no-edit {}{attempt_ref}", if staged.is_some() { "-m 1 " } else { "" }))
     }
 }

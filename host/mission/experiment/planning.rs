@@ -16,10 +16,25 @@ pub struct Site {
 }
 
 pub enum Origin {
-    /// The user's checkout. `was_committed` says that somebody has committed the attempt.
-    Checkout { staged: Snapshot, was_committed: bool },
-    /// A run, which touches no checkout. If its branch is missing, that is made from `fork`.
-    Run { id: String, iteration: u64, fork: Option<Id> },
+    /// The user's checkout.
+    Checkout { staged: Snapshot, commits: Commits },
+    /// A run, which touches no checkout. Its baseline has a `fork` if it takes in the user's files.
+    Run { id: String, iteration: u64, fork: Option<Fork> },
+}
+
+/// What a discard does about somebody's commits that are part of the attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Commits {
+    /// There are none.
+    None,
+    Stay,
+    Revert,
+}
+
+/// The user's HEAD, and its files in scope.
+pub struct Fork {
+    pub commit: Option<Id>,
+    pub committed: Snapshot,
 }
 
 impl Lab<'_> {
@@ -56,32 +71,31 @@ impl Lab<'_> {
         let repo = self.mission.repo()?;
         let Site { head, committed, origin } = site;
         let mut effect = Effect { head: head.commit, ..Effect::default() };
-        let commit = |parent, files: &Snapshot, subject: &str| -> Result<Option<Advance>> {
-            let to = repo.commit_change(parent, committed, files, &self.message(experiment, subject))?;
+        let commit = |files: &Snapshot, subject: &str| -> Result<Option<Advance>> {
+            let to =
+                repo.commit_change(head.commit.as_slice(), committed, files, &self.message(experiment, subject))?;
             Ok(Some(Advance { branch: head.branch.clone(), to }))
         };
         let transition = |from: &Snapshot, to: &Snapshot| -> Result<Option<Transition>> {
             Ok(if from == to { None } else { Some(Transition { from: repo.store(from)?, to: repo.store(to)? }) })
         };
         match (experiment.decision, origin) {
-            (Decision::Baseline, Origin::Run { fork, .. }) if head.commit.is_none() => {
-                effect.advance = match fork {
-                    Some(fork) if committed == snapshot => Some(Advance { branch: head.branch.clone(), to: *fork }),
-                    _ => commit(*fork, snapshot, "Start from the files in the checkout")?,
-                };
+            (Decision::Baseline, Origin::Run { fork: Some(fork), .. }) => {
+                let to = self.commit_start(experiment, snapshot, fork, site)?;
+                effect.advance = Some(Advance { branch: head.branch.clone(), to });
             }
             (Decision::Keep, _) => {
-                effect.advance = commit(head.commit, snapshot, &experiment.description)?;
+                effect.advance = commit(snapshot, &experiment.description)?;
                 match origin {
                     Origin::Checkout { staged, .. } => effect.index = transition(staged, snapshot)?,
                     Origin::Run { .. } => repo.require_not_checked_out(&head.branch)?,
                 }
             }
-            (Decision::Discard, Origin::Checkout { staged, was_committed }) => {
+            (Decision::Discard, Origin::Checkout { staged, commits }) if *commits != Commits::Stay => {
                 let kept = repo.snapshot(line.base.context("the segment has no baseline")?.tree)?;
-                let reverts = *was_committed && *committed != kept;
+                let reverts = *commits == Commits::Revert && *committed != kept;
                 if reverts {
-                    effect.advance = commit(head.commit, &kept, &format!("Revert: {}", experiment.description))?;
+                    effect.advance = commit(&kept, &format!("Revert: {}", experiment.description))?;
                 }
                 // What was staged of the kept files stays staged.
                 let mut unstaged = staged.clone();
@@ -98,6 +112,20 @@ impl Lab<'_> {
             effect.checkout = Some(repo.checkout_name());
         }
         Ok(effect)
+    }
+
+    /// The commit at which a run's branch has the user's files. It merges the branch's old tip, so that
+    /// earlier keeps stay in its history and `git merge` still works.
+    fn commit_start(&self, baseline: &Experiment, files: &Snapshot, fork: &Fork, site: &Site) -> Result<Id> {
+        let repo = self.mission.repo()?;
+        let is_merged = |tip: &Id| fork.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
+        let tip = site.head.commit.filter(|tip| !is_merged(tip));
+        if let (Some(head), None, true) = (fork.commit, tip, fork.committed == *files) {
+            return Ok(head);
+        }
+        let parents: Vec<_> = fork.commit.into_iter().chain(tip).collect();
+        let from = if fork.commit.is_some() { &fork.committed } else { &site.committed };
+        repo.commit_change(&parents, from, files, &self.message(baseline, "Start from the files in the checkout"))
     }
 
     fn message(&self, experiment: &Experiment, description: &str) -> String {

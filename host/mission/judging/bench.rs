@@ -1,5 +1,6 @@
 //! The checkout in which a mission's commands measure: the user's own, or the worktree of a run.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -13,10 +14,12 @@ use crate::folder;
 use crate::history::{Effect, Loan, Record, Repo, Snapshot, Transition};
 use crate::mission::Mission;
 use crate::mission::journal::Journal;
-use crate::mission::setup::left_out;
 use crate::mission::setup::protect::Protected;
 use crate::text;
 use crate::time::Time;
+
+/// Where package managers install a project's dependencies.
+const DEPENDENCIES: [&str; 3] = [".venv", "node_modules", "venv"];
 
 pub struct Bench<'a> {
     mission: &'a Mission,
@@ -29,14 +32,19 @@ pub struct Bench<'a> {
     checked_at: SystemTime,
     /// The record that puts the user's files back, while others stand in for them.
     loan: Option<(Record, Snapshot)>,
-    /// What the commands have written into a scope of the whole repository.
-    outputs: Vec<String>,
+    /// Paths in scope at which the checkout has something that is the user's, whatever is measured.
+    untouchable: BTreeSet<String>,
 }
 
 impl<'a> Bench<'a> {
     /// `holds` was read from the checkout after `read_at`.
     pub fn in_place(mission: &'a Mission, shell: Shell, holds: Snapshot, read_at: SystemTime) -> Self {
-        Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, outputs: Vec::new() }
+        Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, untouchable: BTreeSet::new() }
+    }
+
+    /// Never writes or looks at these paths.
+    pub fn sparing(self, untouchable: BTreeSet<String>) -> Self {
+        Self { untouchable, ..self }
     }
 
     /// The user's HEAD and protected files in a worktree that lasts, so that what git ignores there does too.
@@ -48,11 +56,23 @@ impl<'a> Bench<'a> {
         let folder = machine.cache.join("worktrees").join(format!("{}-{owner:.16}", mission.name));
         let worktree = repo.worktree(&format!("wasmeval-{}", mission.name), &folder, head)?;
         let mut bench = Self::in_place(mission, shell, repo.committed(Some(head), mission.scope())?, UNIX_EPOCH);
+        for path in dependencies(mission).filter(|path| is_borrowed(&worktree, path)) {
+            worktree.root.dir.remove_file(path)?;
+        }
         bench.worktree = Some(worktree);
         bench.mend_worktree(protected)?;
         bench.shell.set_up(&bench.repo()?.root.path, cancel)?;
         bench.mend_worktree(protected)?;
         Ok(bench)
+    }
+
+    /// Links the checkout's installed dependencies into a worktree that no `setup` has given its own.
+    pub fn borrow_dependencies(&self) -> Result<()> {
+        let (own, worktree) = (self.mission.root(), &self.repo()?.root);
+        for path in dependencies(self.mission).filter(|path| own.dir.is_dir(path) && !worktree.dir.exists(path)) {
+            std::os::unix::fs::symlink(own.path.join(&path), worktree.path.join(&path))?;
+        }
+        Ok(())
     }
 
     pub fn repo(&self) -> Result<&Repo> {
@@ -61,15 +81,11 @@ impl<'a> Bench<'a> {
 
     /// Puts these files in scope in place. The user's own are stored first, and come back after a crash too.
     pub fn hold(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
-        if self.holds != *snapshot {
-            if self.worktree.is_some() {
-                let paths: Vec<_> =
-                    self.holds.edits_to(snapshot).into_iter().map(|(path, _)| path.to_owned()).collect();
-                self.overwrite(&paths, snapshot)?;
-            } else {
-                self.swap(snapshot, journal)?;
-            }
+        if self.worktree.is_some() {
+            self.overwrite(&self.holds.changed_paths(snapshot), snapshot)?;
             self.holds = snapshot.clone();
+        } else {
+            self.swap(snapshot.clone(), journal)?;
         }
         self.forget_bytecode()
     }
@@ -87,13 +103,10 @@ impl<'a> Bench<'a> {
     /// reason returned, and in the user's checkout it is an error.
     pub fn disturbance(&mut self, protected: &Protected) -> Result<Option<String>> {
         let now = SystemTime::now();
-        let mut changed = match self.worktree {
+        let changed = match self.worktree {
             Some(_) => self.mend_worktree(protected)?,
             None => self.differing(protected)?.concat(),
         };
-        if self.worktree.is_none() {
-            changed.extend(self.new_files()?);
-        }
         self.checked_at = now;
         let Some(path) = changed.first() else { return Ok(None) };
         let fault = format!("{} changed while it was being measured", text::one_line(path, 200));
@@ -105,7 +118,12 @@ impl<'a> Bench<'a> {
 
     fn disturbed(&self, fault: &str) -> anyhow::Error {
         let stored = match &self.loan {
-            Some((Record::Loan(loan), _)) => format!(" The files as they were before are in {}.", loan.attempt_ref),
+            Some((Record::Loan(loan), _)) => {
+                format!(
+                    " Your edit is in place, with what was saved since; {} has it as it was before.",
+                    loan.attempt_ref
+                )
+            }
             _ => String::new(),
         };
         usage!(
@@ -115,9 +133,17 @@ impl<'a> Bench<'a> {
         )
     }
 
-    fn swap(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
+    fn swap(&mut self, mut snapshot: Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         let repo = self.mission.repo()?;
-        let tree = repo.store(snapshot)?;
+        // A file that git has stopped tracking is still on the disk, and swapping back would remove it.
+        let is_users = |path: &&String| self.holds.get(path).is_none() && repo.root.is_file(path);
+        let users: Vec<_> = snapshot.0.keys().filter(is_users).filter(|_| self.loan.is_none()).cloned().collect();
+        self.untouchable.extend(users);
+        self.untouchable.iter().for_each(|path| snapshot.set(path, self.holds.get(path)));
+        if snapshot == self.holds {
+            return Ok(());
+        }
+        let tree = repo.store(&snapshot)?;
         if self.loan.is_none() {
             let (own, attempt_ref) = (repo.store(&self.holds)?, format!("refs/wasmeval/{}/lent", self.mission.name));
             let earlier = repo.resolve(&attempt_ref)?;
@@ -130,7 +156,9 @@ impl<'a> Bench<'a> {
             self.loan = Some((record, self.holds.clone()));
             repo.keep_alive(&attempt_ref, attempt)?;
         }
-        match repo.restore(&self.holds, snapshot, tree)?.first() {
+        let left_alone = repo.restore(&self.holds, &snapshot, &self.mission.name)?;
+        self.holds = snapshot;
+        match left_alone.first() {
             Some(path) => Err(self.disturbed(&format!("{} changed during the measurement", text::one_line(path, 200)))),
             None => Ok(()),
         }
@@ -139,21 +167,9 @@ impl<'a> Bench<'a> {
     /// The files in scope, and the protected ones, that are not as they should be.
     fn differing(&self, protected: &Protected) -> Result<[Vec<String>; 2]> {
         let repo = self.repo()?;
-        Ok([repo.differing_files(&self.holds, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
-    }
-
-    /// Where the scope is the whole repository, a new file is the command's output, and leaves it.
-    fn new_files(&mut self) -> Result<Vec<String>> {
-        let (mission, repo) = (self.mission, self.mission.repo()?);
-        let mut found = mission.scope().find(&repo.root, &|path| repo.is_ignored(path))?;
-        // With other ignore rules in place, a file can look new that is the user's.
-        let own = self.loan.as_ref().map_or(&self.holds, |(_, own)| own);
-        found.retain(|path| self.holds.get(path).is_none() && own.get(path).is_none() && !self.outputs.contains(path));
-        if mission.left_out.is_some() {
-            left_out::add(repo, &mission.name, &found)?;
-            self.outputs.append(&mut found);
-        }
-        Ok(found)
+        let mut held = self.holds.clone();
+        self.untouchable.iter().for_each(|path| held.set(path, None));
+        Ok([repo.differing_files(&held, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
     }
 
     /// Returns the files that it had to write again.
@@ -185,7 +201,7 @@ impl<'a> Bench<'a> {
             let _ = repo.root.dir.remove_file(path).or_else(|_| repo.root.dir.remove_dir_all(path));
             rest.set(path, None);
         }
-        let blocked = repo.restore(&rest, snapshot, repo.store(snapshot)?)?;
+        let blocked = repo.restore(&rest, snapshot, &self.mission.name)?;
         anyhow::ensure!(blocked.is_empty(), "cannot write {}", repo.root.show(&blocked[0]));
         Ok(())
     }
@@ -204,4 +220,14 @@ impl<'a> Bench<'a> {
         }
         Ok(())
     }
+}
+
+fn dependencies(mission: &Mission) -> impl Iterator<Item = String> {
+    let folders = BTreeSet::from(["", &mission.commands.workplace]).into_iter();
+    folders.flat_map(|folder| DEPENDENCIES.map(|name| folder::join(folder, name)))
+}
+
+/// `setup` must not install through such a link, into the user's checkout.
+fn is_borrowed(worktree: &Repo, path: &str) -> bool {
+    fs::read_link(worktree.root.path.join(path)).is_ok_and(|target| target.is_absolute())
 }

@@ -170,6 +170,11 @@ impl Builds {
         Ok(Some(Self { builder, mount: paths.mount.clone(), candidate, evaluator, built_evaluator: Mutex::default() }))
     }
 
+    /// Changes when a compiler is installed, removed or upgraded.
+    pub fn compilers(&self) -> String {
+        self.builder.compilers().to_string()
+    }
+
     /// What a segment pins of them.
     pub fn pinned(&self) -> Value {
         let pin = |Recipe { step, output, fixed, .. }: &Recipe| {

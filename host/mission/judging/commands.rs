@@ -10,7 +10,7 @@ use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Report, shell};
 use crate::folder::{self, Folder};
-use crate::mission::setup::scripts::CHECKS_SCRIPTS;
+use crate::mission::setup::judge_files::CHECKS_SCRIPTS;
 use crate::mission::setup::settings::Settings;
 use crate::mission::{Kind, Mission};
 use crate::native::{Job, Runner, Step};

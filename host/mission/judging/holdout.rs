@@ -96,6 +96,10 @@ impl Holdout {
         Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
     }
 
+    pub fn has_own_evaluator(&self) -> bool {
+        self.evaluator.is_some()
+    }
+
     pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
         let varied = self.variation.of(evaluation);
         Evaluation {
@@ -119,6 +123,15 @@ impl Holdout {
     }
 }
 
+/// Why a tree's result on the holdout is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occasion {
+    Challenger,
+    Best,
+    /// A command or a clock gave its last score, perhaps under other conditions than there are now.
+    BestAgain,
+}
+
 impl Lab<'_> {
     /// Whether files that would be kept on `branch` hold up. None without a holdout.
     pub fn consult_holdout(&mut self, snapshot: &Snapshot, branch: &str) -> Result<Option<HoldoutAnswer>> {
@@ -130,23 +143,26 @@ impl Lab<'_> {
     }
 
     fn holds_up(&mut self, holdout: &mut Holdout, snapshot: &Snapshot, branch: &str) -> Result<bool> {
-        let (own, keep) = (self.result_on(holdout, snapshot, branch, true)?, self.mission.settings.keep());
+        let (own, is_new) = self.result_on(holdout, snapshot, branch, Occasion::Challenger)?;
+        let keep = self.mission.settings.keep();
         let best = self.line(branch).and_then(|line| line.best());
         let Some(best) = best.filter(|_| own.pass && keep.policy == Policy::ScoreImprovement) else {
             return Ok(own.pass);
         };
-        let best = self.result_on(holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, false)?;
+        let occasion = if is_new && self.mission.settings.is_noisy() { Occasion::BestAgain } else { Occasion::Best };
+        let (best, _) = self.result_on(holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, occasion)?;
         Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
     }
 
-    /// A tree is evaluated once in a segment, so asking again cannot bring better luck.
+    /// A challenger is evaluated once in a segment, so asking again cannot bring better luck. Also returns
+    /// whether that happened now.
     fn result_on(
         &mut self,
         holdout: &mut Holdout,
         snapshot: &Snapshot,
         branch: &str,
-        is_challenger: bool,
-    ) -> Result<Consultation> {
+        occasion: Occasion,
+    ) -> Result<(Consultation, bool)> {
         let segment = self.line(branch).context("the branch has no segment")?.segment.folder.clone();
         let mut known = match holdout.consulted.take() {
             Some((of, known)) if of == segment => known,
@@ -156,7 +172,8 @@ impl Lab<'_> {
             }
         };
         let tree = self.mission.repo()?.store(snapshot)?;
-        if !known.contains_key(&tree) {
+        let (is_challenger, is_new) = (occasion == Occasion::Challenger, !known.contains_key(&tree));
+        if is_new || occasion == Occasion::BestAgain {
             let seeds =
                 known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
             let (mut scores, mut failure) = (Vec::new(), None);
@@ -175,6 +192,6 @@ impl Lab<'_> {
             self.journal.history().add_consultation(&consultation)?;
             known.insert(tree, consultation);
         }
-        Ok(holdout.consulted.insert((segment, known)).1[&tree].clone())
+        Ok((holdout.consulted.insert((segment, known)).1[&tree].clone(), is_new))
     }
 }

@@ -9,17 +9,19 @@ use serde_json::{Map, Value, json};
 
 use super::build::Builds;
 use super::commands::Shell;
+use super::direction;
 use super::stages::Stage;
 use crate::cancel::Cancel;
 use crate::error::usage;
-use crate::evaluation::{Checks, Data, Evaluation, Host, Report};
+use crate::evaluation::{Checks, Data, Evaluation, Host, Party, Report};
 use crate::guest::build::Author;
-use crate::guest::{Guest, Runner, openevolve};
+use crate::guest::{Guest, Language, Runner, openevolve};
 use crate::mission::Mission;
 use crate::mission::setup::ceilings;
 use crate::mission::setup::protect::{self, Protected};
-use crate::mission::setup::settings::WALL_TIME;
+use crate::mission::setup::settings::{Settings, WALL_TIME};
 use crate::sandbox::{self, Limits, Outcome};
+use crate::text;
 use crate::tree::Tree;
 
 pub struct Inputs {
@@ -143,7 +145,15 @@ impl Inputs {
             // What the first stage has built serves the rest.
             (evaluation.candidate, round.author) = (staged.candidate, None);
         }
+        evaluation.metric = evaluation.metric.or(round.metric.map(str::to_owned));
         let mut report = self.evaluate(host, &mut evaluation, round)?;
+        if let Some(name) = round.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
+            let fault = format!("the score should be the metric `{}`, as at the baseline", text::one_line(name, 60));
+            report = Report {
+                native: report.native,
+                ..Report::failed(Party::Evaluator, Outcome::InvalidVerdict.because(fault))
+            };
+        }
         report.native.append(&mut native);
         if round.skips_checks {
             return Ok(report);
@@ -169,8 +179,16 @@ impl Inputs {
         };
         if self.is_timed && report.pass {
             report.score = Some(*report.metrics.entry(WALL_TIME.into()).or_insert(report.seconds));
+            report.metric = Some(WALL_TIME.into());
         }
         Ok(report)
+    }
+
+    /// Refuses a score that looks like a cost, unless the mission says which way is better.
+    pub(in crate::mission) fn require_direction(&self, settings: &Settings, report: &Report) -> Result<()> {
+        let Guest { entry, files, .. } = &self.template.evaluator;
+        let source = entry.as_deref().filter(|entry| Language::of(entry).is_some()).and_then(|entry| files.file(entry));
+        direction::require(settings, report, source.is_some_and(|it| text::decode_lossy(it.bytes()).contains(".fuel")))
     }
 
     /// The names of the inputs that are not as `pinned` has them.
@@ -195,7 +213,9 @@ pub struct Round<'a> {
     pub author: Option<Author<'a>>,
     /// The mission's commands, and the root of a checkout that holds the candidate.
     pub shell: Option<(&'a Shell, &'a Path)>,
-    /// Also the stages.
+    /// The metric that was the score at the baseline, in a mission that names none.
+    pub metric: Option<&'a str>,
+    /// Skips the checks and the stages.
     pub skips_checks: bool,
 }
 
@@ -225,7 +245,7 @@ impl Mission {
         inputs.judge(
             host,
             evaluation,
-            Round { author: is_own.then_some(Author::Unrecorded), shell, skips_checks: false },
+            Round { author: is_own.then_some(Author::Unrecorded), shell, ..Round::default() },
         )
     }
 }

@@ -5,11 +5,13 @@ use anyhow::Result;
 use super::holdout::Holdout;
 use super::inputs::Round;
 use super::noise::{self, Answer, BASELINE_SAMPLES, Noise};
+use super::policy::Policy;
 use crate::evaluation::{Evaluation, Party, Report};
-use crate::history::{Mark, Samples, Snapshot};
+use crate::history::{Line, Mark, Samples, Snapshot};
 use crate::mission::experiment::Lab;
 use crate::sandbox::{Outcome, RandomKey};
 use crate::seed::Seed;
+use crate::text;
 use crate::tree::Tree;
 
 /// A best that fails this often before its first score is broken, and not just flaky.
@@ -33,6 +35,8 @@ struct Series {
     baseline: Tree,
     /// What fresh seeds come from, if each round has one.
     seeds: Option<u128>,
+    /// The metric that has to be the score, in a mission that names none.
+    metric: Option<String>,
 }
 
 impl Series {
@@ -47,7 +51,41 @@ impl Lab<'_> {
     pub fn measure(&mut self, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
         let measured = self.sample(snapshot, branch);
         self.release_bench()?;
-        measured
+        let measured = measured?;
+        self.inputs.require_direction(&self.mission.settings, &measured.report)?;
+        Ok(measured)
+    }
+
+    /// One evaluation, with the checks.
+    pub fn evaluate_once(&mut self, snapshot: &Snapshot, branch: &str) -> Result<Report> {
+        let series = self.series(snapshot, Some(branch))?;
+        let report = self.evaluate(snapshot, &series, 0, true);
+        self.release_bench()?;
+        report
+    }
+
+    /// The metric that has to be the score on `branch`, in a mission that names none.
+    pub fn pinned_metric(&self, branch: &str) -> Option<String> {
+        self.line(branch)?.metric.clone().filter(|_| self.mission.settings.metric.is_none())
+    }
+
+    /// A reason for a new segment if the best, whose score showed no noise, has just been given another.
+    /// Something that the segment does not pin has then changed, such as a tool or a workload.
+    pub fn drift(&self, branch: &str, now: Option<f64>) -> Result<Option<String>> {
+        let line = self.line(branch);
+        let Some((then, now)) = line.and_then(|line| line.best()?.score).zip(now) else { return Ok(None) };
+        let [then_shown, now_shown] = [then, now].map(text::number);
+        Ok((then != now && self.is_exact(line)?).then(|| {
+            format!("the best now scores {now_shown}, not {then_shown}, so something out of scope has changed")
+        }))
+    }
+
+    /// Whether the segment's baseline was measured repeatedly, and showed no noise.
+    fn is_exact(&self, line: Option<&Line>) -> Result<bool> {
+        let baseline =
+            line.and_then(|line| line.baseline).map(|mark| self.journal.history().experiment_at(mark.offset));
+        let samples = baseline.transpose()?.and_then(|baseline| baseline.samples);
+        Ok(samples.is_some_and(|samples| samples.seeds.is_empty() && noise::is_steady(&samples)))
     }
 
     /// Gives a checkout its own files back.
@@ -66,7 +104,9 @@ impl Lab<'_> {
         self.tell("the holdout");
         let evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?), seed);
         let baseline = self.baseline_to_build(self.line(branch))?.unwrap_or_default();
-        self.judge(snapshot, evaluation, Round { skips_checks: true, ..Round::of_experiment(&baseline) })
+        let metric = self.pinned_metric(branch).filter(|_| !holdout.has_own_evaluator());
+        let round = Round { skips_checks: true, metric: metric.as_deref(), ..Round::of_experiment(&baseline) };
+        self.judge(snapshot, evaluation, round)
     }
 
     /// Whether evaluations may run side by side, and one is enough.
@@ -74,27 +114,41 @@ impl Lab<'_> {
         self.bench.is_none() && self.mission.settings.keep().noise.is_none() && !self.mission.settings.is_timed()
     }
 
-    fn sample(&mut self, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
-        let (keep, line) = (self.mission.settings.keep(), branch.and_then(|branch| self.line(branch)));
-        let index = self.journal.state().experiments;
-        let seeds = RandomKey { seed: self.mission.settings.seed.0, purpose: "experiment", index }.as_seed();
-        let series = Series {
+    fn series(&self, snapshot: &Snapshot, branch: Option<&str>) -> Result<Series> {
+        let (settings, index) = (&self.mission.settings, self.journal.state().experiments);
+        let seeds = RandomKey { seed: settings.seed.0, purpose: "experiment", index }.as_seed();
+        let line = branch.and_then(|branch| self.line(branch));
+        Ok(Series {
             baseline: self.baseline_to_build(line)?.map_or_else(|| self.files(snapshot), Ok)?,
-            seeds: keep.noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
-        };
-        let (best, baseline) = (line.and_then(|line| line.best()), line.and_then(|line| line.baseline));
+            seeds: settings.keep().noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
+            metric: branch.and_then(|branch| self.pinned_metric(branch)),
+        })
+    }
+
+    /// A score that can vary is never compared with a recorded one, since the machine, a tool or a
+    /// workload may have changed. The best is measured again beside it.
+    fn sample(&mut self, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
+        let (settings, line) = (&self.mission.settings, branch.and_then(|branch| self.line(branch)));
+        let (keep, best) = (settings.keep(), line.and_then(Line::best).filter(|best| best.score.is_some()));
+        let (exact, mut series) = (self.is_exact(line)?, self.series(snapshot, branch)?);
         let first = self.evaluate(snapshot, &series, 0, true)?;
-        let (Some(test), true, Some(score)) = (keep.noise, first.pass, first.score) else { return Ok(first.into()) };
-        let Some((best, to_beat)) = best.and_then(|best| Some((best, best.score?))) else {
-            return self.repeat(snapshot, &series, first);
-        };
-        let baseline = baseline.map(|baseline| self.journal.history().experiment_at(baseline.offset)).transpose()?;
-        let exact = !test.many_seeds
-            && baseline.and_then(|baseline| baseline.samples).is_some_and(|samples| noise::is_steady(&samples));
-        if best.tree == self.mission.repo()?.store(snapshot)? || (exact && keep.direction.gain(score, to_beat) <= 0.0) {
-            return Ok(first.into());
+        let Some(score) = first.score.filter(|_| first.pass) else { return Ok(first.into()) };
+        series.metric = series.metric.or(first.metric.clone().filter(|_| settings.metric.is_none()));
+        let tree = self.mission.repo()?.store(snapshot)?;
+        match (keep.noise, best) {
+            (_, Some(best)) if best.tree == tree => Ok(first.into()),
+            (Some(_), None) => self.repeat(snapshot, &series, first),
+            (Some(test), Some(best)) => self.compare(snapshot, best, &series, first, test, exact),
+            (None, Some(best)) if settings.is_noisy() && keep.policy == Policy::ScoreImprovement => {
+                let other = self.evaluate(&self.mission.repo()?.snapshot(best.tree)?, &series, 0, false)?;
+                let best = other.score.filter(|_| other.pass).into_iter().collect();
+                Ok(Measurement {
+                    report: first,
+                    samples: Some(Samples { scores: vec![score], best, ..Samples::default() }),
+                })
+            }
+            (None, _) => Ok(first.into()),
         }
-        self.compare(snapshot, best, &series, first, test, exact)
     }
 
     /// With nothing to compare it with, a few measurements show how much the score varies.
@@ -122,7 +176,7 @@ impl Lab<'_> {
         test: Noise,
         exact: bool,
     ) -> Result<Measurement> {
-        let (rival, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction);
+        let (rival, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction());
         let (mut samples, mut reports) = (Samples { exact, ..Samples::default() }, Vec::new());
         for round in 0..2 * test.max_pairs {
             self.tell(&format!("pair {} of at most {}", samples.best.len() + 1, test.max_pairs));
@@ -131,6 +185,9 @@ impl Lab<'_> {
             let Some(score) = own.score.filter(|_| own.pass) else { return Ok(own.into()) };
             let other = before.map_or_else(|| self.evaluate(&rival, series, round, false), Ok)?;
             if let Some(other) = other.score.filter(|_| other.pass) {
+                if exact && round == 0 && Some(other) == best.score && direction.gain(score, other) <= 0.0 {
+                    return Ok(first.into());
+                }
                 samples.scores.push(score);
                 samples.best.push(other);
                 samples.seeds.extend(series.seed(round));
@@ -150,7 +207,8 @@ impl Lab<'_> {
     fn evaluate(&mut self, snapshot: &Snapshot, series: &Series, round: usize, with_checks: bool) -> Result<Report> {
         let mut evaluation = self.inputs.evaluation(self.files(snapshot)?);
         evaluation.seed = series.seed(round).map_or(evaluation.seed, |seed| seed.0);
-        self.judge(snapshot, evaluation, Round { skips_checks: !with_checks, ..Round::of_experiment(&series.baseline) })
+        let (skips_checks, metric) = (!with_checks, series.metric.as_deref());
+        self.judge(snapshot, evaluation, Round { skips_checks, metric, ..Round::of_experiment(&series.baseline) })
     }
 
     fn judge(&mut self, snapshot: &Snapshot, evaluation: Evaluation, round: Round<'_>) -> Result<Report> {
@@ -174,7 +232,7 @@ impl Lab<'_> {
         self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)
     }
 
-    fn tell(&self, step: &str) {
+    pub fn tell(&self, step: &str) {
         self.progress.iter().for_each(|progress| progress(step));
     }
 }

@@ -3,6 +3,8 @@
 pub(super) mod bench;
 pub(super) mod build;
 pub(super) mod commands;
+pub(super) mod direction;
+pub(super) mod fresh_clone;
 pub(super) mod holdout;
 pub(super) mod inputs;
 pub(super) mod measuring;

@@ -59,9 +59,14 @@ impl Keep {
                 "it passed without a score; to keep every pass, set keep.policy to pass_only".into(),
             ),
             (Best::Unscored, Some(_)) => (Decision::Keep, "it is the first to pass with a score".into()),
-            (Best::Score(best), Some(score)) => match self.noise.zip(samples) {
-                Some((noise, samples)) => self.compare_pairs(noise, score, samples),
-                None => self.compare(best, score),
+            (Best::Score(best), Some(score)) => match (self.noise, samples) {
+                (_, None) => self.compare(best, score),
+                (_, Some(samples)) if samples.best.is_empty() => (
+                    Decision::Discard,
+                    "the best failed whenever it was measured beside it; if it is broken, open a new segment".into(),
+                ),
+                (None, Some(samples)) => self.compare(noise::score(&samples.best), score),
+                (Some(noise), Some(samples)) => self.compare_pairs(noise, score, samples),
             },
         }
     }
@@ -82,10 +87,6 @@ impl Keep {
     }
 
     fn compare_pairs(&self, test: Noise, score: f64, samples: &Samples) -> (Decision, String) {
-        if samples.best.is_empty() {
-            let reason = "the best failed whenever it was measured beside it; if it is broken, open a new segment";
-            return (Decision::Discard, reason.into());
-        }
         let (best, pairs) = (noise::score(&samples.best), samples.best.len());
         let (decision, reason) = self.compare(best, score);
         let p = noise::p_value(self.direction, samples);

@@ -60,7 +60,7 @@ impl Stage {
     pub fn read_all(mission: &Mission) -> Result<Vec<Self>> {
         let tables = mission.settings.stages.iter().zip(&mission.paths.stage_data);
         let read = |(number, (table, data)): (usize, (&StageTable, &Option<String>))| {
-            let (fuel, threshold, direction) = (table.fuel, table.threshold, mission.settings.direction);
+            let (fuel, threshold, direction) = (table.fuel, table.threshold, mission.settings.direction());
             let variation = Variation::read(mission, data.as_deref(), &table.params)?;
             Ok(Self { number, variation, fuel, threshold, direction })
         };

@@ -48,11 +48,12 @@ pub struct Plan {
 }
 
 impl Memory {
-    pub fn new(Settings { direction, search, .. }: &Settings) -> Self {
+    pub fn new(settings: &Settings) -> Self {
+        let (direction, search) = (settings.direction(), &settings.search);
         Self {
-            direction: *direction,
+            direction,
             base: None,
-            population: (search.strategy == Strategy::Population).then(|| Population::new(search, *direction)),
+            population: (search.strategy == Strategy::Population).then(|| Population::new(search, direction)),
             strong: Vec::new(),
             scores: HashMap::new(),
             recent: VecDeque::new(),

@@ -6,6 +6,7 @@
 mod known;
 mod memory;
 pub mod mutators;
+mod opening;
 mod population;
 mod prompts;
 pub mod run;
@@ -85,7 +86,7 @@ pub fn with_search<T>(
         run,
         goal: lab.mission.goal()?.into(),
         memory: Memory::new(settings),
-        key: format!("{} {:?} {:?}", line.segment.number, settings.direction, settings.search),
+        key: format!("{} {:?} {:?}", line.segment.number, settings.direction(), settings.search),
         bookmarked: Place::default(),
         unseen: VecDeque::new(),
         earlier: line.experiments.saturating_sub(done + 1),
@@ -169,7 +170,7 @@ impl Search<'_> {
             let brief = Brief {
                 seed: key("proposal"),
                 goal: self.goal.clone(),
-                direction: settings.direction,
+                direction: settings.direction(),
                 iteration: self.asked,
                 parent: self.memory.past(lab, plan.parent)?,
                 others: plan.others.iter().map(|other| self.memory.past(lab, *other)).collect::<Result<_>>()?,
@@ -177,7 +178,8 @@ impl Search<'_> {
                 dead_ends: self.memory.dead_ends(lab, plan.parent)?,
                 cancel: self.workshop.cancel.clone(),
             };
-            let task = Task { brief, parent: plan.parent, island: plan.island };
+            let task =
+                Task { brief, parent: plan.parent, island: plan.island, metric: lab.pinned_metric(&self.run.branch) };
             self.tasks.send(task).ok().context("the search has no workers")?;
         }
         Ok(())
@@ -234,7 +236,12 @@ impl Search<'_> {
                 provenance.repeats = Some(number);
                 Ok(Measurement { report: result.context("an experiment has lost its result")?, samples })
             }
-            (.., Some(report)) => Ok(report.into()),
+            (.., Some(report)) => {
+                if lab.line(&self.run.branch).is_none_or(|line| line.best().is_none()) {
+                    lab.inputs.require_direction(&lab.mission.settings, &report)?;
+                }
+                Ok(report.into())
+            }
             _ => Ok(lab.measure(&snapshot, Some(&self.run.branch))?),
         };
         let attempt = Attempt::new(proposal.description, snapshot, Some(parent), result);

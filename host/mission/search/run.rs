@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::mutators::Choice;
+use super::opening::Opening;
 use super::scribe::{Observer, Scribe};
 use super::{Search, require_features, with_search};
 use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::Host;
-use crate::history::{End, Experiment, Head, History, Id, Mark, Record, Repo, Run, RunEnd, RunState, Snapshot};
-use crate::mission::experiment::{Attempt, Lab, Origin, Site};
+use crate::history::{End, Experiment, Head, History, Mark, Record, Repo, Run, RunEnd, RunState};
+use crate::mission::Mission;
+use crate::mission::experiment::{Lab, Origin, Site};
 use crate::mission::judging::bench::Bench;
 use crate::mission::judging::commands::Shell;
-use crate::mission::{Mission, Recorded};
 use crate::mutator::Mutator;
 use crate::time::Time;
 
@@ -125,54 +126,6 @@ pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
     Ok(History::read(&repo, &name)?.state.latest_run)
 }
 
-/// The files that a run starts from.
-struct Opening {
-    snapshot: Snapshot,
-    head: Head,
-    /// The commit that the branch is made from, if it is missing.
-    fork: Option<Id>,
-    committed: Snapshot,
-    new_segment: Option<String>,
-}
-
-impl Opening {
-    /// The tip of the run's branch or, if there is no such branch, the user's checkout.
-    fn find(lab: &Lab<'_>, branch: &str, asked: bool) -> Result<Self> {
-        let (repo, scope) = (lab.mission.repo()?, lab.mission.scope());
-        let head = repo.branch(branch)?;
-        let fork = if head.commit.is_none() { repo.head_commit()? } else { None };
-        let committed = repo.committed(head.commit.or(fork), scope)?;
-        let (snapshot, new_segment) = if head.commit.is_none() {
-            (repo.snapshot_working_files(scope, &[&committed])?, Some(format!("the first measurement on {branch}")))
-        } else {
-            let tree = repo.store(&committed)?;
-            let was_edited = lab.line(branch).and_then(|line| line.base).is_some_and(|base| base.tree != tree);
-            let edited = || was_edited.then(|| format!("files in scope were changed on {branch}"));
-            (committed.clone(), lab.reason_for_segment(branch, asked)?.or_else(edited))
-        };
-        match lab.mission.require_start(&snapshot) {
-            Err(_) if head.commit.is_some() => {
-                return Err(usage!(
-                    "{branch} lacks the mission's files; delete or rename that branch to start from the checkout"
-                ));
-            }
-            required => required?,
-        }
-        Ok(Self { snapshot, head, fork, committed, new_segment })
-    }
-
-    fn measure(self, lab: &mut Lab<'_>) -> Result<Recorded> {
-        let Self { snapshot, head, fork, committed, new_segment } = self;
-        let result = Ok(lab.measure(&snapshot, new_segment.is_none().then_some(&head.branch))?);
-        if let Some(reason) = new_segment {
-            lab.open_segment(&head.branch, reason)?;
-        }
-        let origin = Origin::Run { id: current(lab)?.run.id.clone(), iteration: 0, fork };
-        let attempt = Attempt::new("baseline".into(), snapshot, None, result);
-        lab.conclude(attempt, &Site { head, committed, origin })
-    }
-}
-
 fn current<'a>(lab: &'a Lab<'_>) -> Result<&'a RunState> {
     lab.journal.state().latest_run.as_ref().context("the run is not in the ledger")
 }
@@ -213,7 +166,9 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
     if let Some(end) = latest.end.filter(|end| !matches!(end, End::Cancelled | End::Error)) {
         return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
     } else if (new_segment.is_some() || last.is_none_or(|last| last.run != run)) && latest.iteration.is_some() {
-        return Err(usage!("the mission or its branch has changed since the run {run} stopped; {start_anew}"));
+        return Err(usage!(
+            "the mission, its branch or your files in scope have changed since the run {run} stopped; {start_anew}"
+        ));
     }
     lab.journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
 }
@@ -227,7 +182,8 @@ fn work(
     observe: Observer<'_>,
 ) -> Result<Option<End>> {
     if current(lab)?.iteration.is_none() {
-        let baseline = opening.measure(lab)?;
+        let run = current(lab)?.run.id.clone();
+        let baseline = opening.measure(lab, run)?;
         observe(&baseline.experiment, lab.journal.state());
     }
     let run = current(lab)?.run.clone();
@@ -306,7 +262,7 @@ fn site(lab: &Lab<'_>, run: &Run, iteration: u64) -> Result<Site> {
 fn condition_met(lab: &Lab<'_>) -> Result<Option<End>> {
     let RunState { run, iteration, since_gain, barren, tokens, cost, .. } = current(lab)?;
     let best = lab.line(&run.branch).and_then(|line| line.best()?.score);
-    let direction = lab.mission.settings.direction;
+    let direction = lab.mission.settings.direction();
     let conditions = [
         (End::Target, best.zip(run.target).is_some_and(|(best, target)| direction.gain(best, target) >= 0.0)),
         (End::Budget, tokens.zip(run.max_tokens).is_some_and(|(tokens, most)| tokens >= most)),

@@ -24,6 +24,8 @@ pub struct Task {
     pub brief: Brief,
     pub parent: Mark,
     pub island: Option<usize>,
+    /// The metric that has to be the score, in a mission that names none.
+    pub metric: Option<String>,
 }
 
 pub struct Tried {
@@ -83,7 +85,7 @@ impl<'a> Workshop<'a> {
         }
     }
 
-    fn carry_out(&self, repo: &Repo, Task { brief, parent, island }: Task) -> Result<Tried> {
+    fn carry_out(&self, repo: &Repo, Task { brief, parent, island, metric }: Task) -> Result<Tried> {
         if self.cancel.is_cancelled() || self.has_failed.load(Ordering::Relaxed) {
             return Err(crate::error::ErrorKind::Cancelled.error("cancelled"));
         }
@@ -93,7 +95,7 @@ impl<'a> Workshop<'a> {
             match self.changed_files(&brief.parent.files, edits) {
                 Ok(files) => {
                     tree = self.store(repo, edits, &mut snapshot)?;
-                    report = self.evaluate_if_new(tree, files)?;
+                    report = self.evaluate_if_new(tree, files, metric.as_deref())?;
                 }
                 Err(reason) => proposal.edits = Err(reason),
             }
@@ -119,13 +121,13 @@ impl<'a> Workshop<'a> {
         repo.store(snapshot)
     }
 
-    fn evaluate_if_new(&self, tree: Id, files: Tree) -> Result<Option<Report>> {
+    fn evaluate_if_new(&self, tree: Id, files: Tree, metric: Option<&str>) -> Result<Option<Report>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
         let Known::UnderWay(report) = lock(&self.known).get_or_begin(tree) else { return Ok(None) };
         let mut report = lock(&report);
         if report.is_none() {
-            *report =
-                Some(self.inputs.judge(self.host, self.inputs.evaluation(files), Round::of_experiment(baseline))?);
+            let round = Round { metric, ..Round::of_experiment(baseline) };
+            *report = Some(self.inputs.judge(self.host, self.inputs.evaluation(files), round)?);
         }
         Ok(report.clone())
     }

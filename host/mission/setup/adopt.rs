@@ -22,9 +22,9 @@ pub struct Adoption {
     pub name: Option<String>,
     pub evaluator: Judge,
     pub metric: Option<String>,
-    pub direction: Direction,
+    pub direction: Option<Direction>,
     pub candidate: Option<String>,
-    /// If empty, the tracked files and those created since.
+    /// If empty, the project's source.
     pub scope: Vec<String>,
     pub protect: Vec<String>,
     pub checks: Option<String>,
@@ -46,7 +46,7 @@ impl Adoption {
             ("name", self.name.as_deref().map(quoted)),
             ("evaluator", Some(evaluator)),
             ("metric", self.metric.as_deref().map(quoted)),
-            ("direction", Some(quoted(self.direction.name()))),
+            ("direction", self.direction.map(|direction| quoted(direction.name()))),
             ("candidate", self.candidate.as_deref().map(quoted)),
             ("scope", list(&self.scope)),
             ("protect", list(&self.protect)),
@@ -85,15 +85,8 @@ impl Session {
     }
 }
 
-/// Begins a session in `folder`, in place of the checkout's last. Its untracked files stay the user's.
-pub fn begin_session(folder: &Path, adoption: &Adoption) -> Result<Mission> {
-    let mut mission = amend_session(folder, adoption)?;
-    mission.leave_out_untracked()?;
-    Ok(mission)
-}
-
-/// Gives the session other settings.
-pub fn amend_session(folder: &Path, adoption: &Adoption) -> Result<Mission> {
+/// Makes `adoption` the checkout's session, in place of its last.
+pub fn set_session(folder: &Path, adoption: &Adoption) -> Result<Mission> {
     let (repo, folder) = find::in_repository(folder)?;
     let session = Session { version: SESSION_VERSION, folder: folder.clone(), settings: adoption.to_toml() };
     let (path, storage) = (Session::path(&repo), repo.storage());

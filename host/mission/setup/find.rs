@@ -74,7 +74,10 @@ fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &
     let tracked = [repo.folders_with(FILE)?, repo.folders_with(omc::FILE)?].concat();
     let mut folders: BTreeSet<String> = tracked.into_iter().chain(with_history).chain(enclosing).collect();
     if folders.is_empty() {
-        folders.extend(repo.folders_with_untracked(&[FILE, omc::FILE])?);
+        let untracked = repo.untracked([""])?;
+        let settings =
+            untracked.iter().map(|path| folder::split(path)).filter(|(_, name)| [FILE, omc::FILE].contains(name));
+        folders.extend(settings.map(|(folder, _)| folder.to_owned()));
     }
     let missions: Vec<(String, String)> = folders
         .into_iter()

@@ -2,15 +2,15 @@
 
 pub mod adopt;
 pub(super) mod ceilings;
+mod command_words;
 pub(super) mod find;
-pub(super) mod left_out;
+pub(super) mod judge_files;
 pub(super) mod limits;
 pub(super) mod omc;
 pub mod openevolve;
 pub(super) mod paths;
 pub(super) mod protect;
 pub mod scaffold;
-pub(super) mod scripts;
 pub mod settings;
 pub mod syntax;
 pub mod template;

@@ -32,7 +32,8 @@ pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
         return Err(usage!("{file} has the format `{format}`; write `format: json`"));
     }
     let policy = field("keep_policy").unwrap_or("score_improvement");
-    let table = toml::toml! { run_folders = "omc" [evaluator] command = command [keep] policy = policy };
+    let table =
+        toml::toml! { run_folders = "omc" direction = "higher" [evaluator] command = command [keep] policy = policy };
     syntax::parse_toml(&table.to_string(), &format!("{file}, read as settings"))
 }
 

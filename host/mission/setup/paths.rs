@@ -1,7 +1,12 @@
 //! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::judge_files::JudgeFiles;
+use super::omc;
 use super::settings::Settings;
-use super::{omc, scripts};
+use crate::file_kind;
 use crate::folder::{self, Folder, is_within, normalize};
 use crate::scope::Scope;
 
@@ -24,8 +29,10 @@ pub struct Surroundings<'a> {
     /// Where its commands start, and what they are.
     pub workplace: &'a str,
     pub commands: Vec<&'a str>,
-    /// If its scope is the whole repository, what that leaves out.
-    pub left_out: Option<&'a [String]>,
+    /// Whether it has the project's source as its scope, because its settings name none.
+    pub has_default_scope: bool,
+    /// The files that git tracks. They are listed only for a mission that has commands or the default scope.
+    pub tracked: &'a [String],
     pub is_ignored: &'a dyn Fn(&str) -> bool,
 }
 
@@ -47,6 +54,8 @@ pub struct Paths {
     pub scope: Scope,
     /// The benchmark's own files, which a segment pins.
     pub protect: Scope,
+    /// Further files of the benchmark, which its commands and the tests imply.
+    pub judge_files: Arc<JudgeFiles>,
     /// The folder that guests see as `/candidate`: the mission's, or the nearest one above it that
     /// holds the whole scope.
     pub mount: String,
@@ -128,41 +137,55 @@ impl Paths {
 
     /// What no glob can bring into the scope.
     fn out_of_scope(&self, surroundings: &Surroundings<'_>) -> Vec<String> {
-        let Surroundings { root, folder, left_out, .. } = *surroundings;
+        let Surroundings { root, folder, .. } = *surroundings;
         let named = self.of_judge().chain(self.of_holdout()).chain(&self.mutator).chain(&self.packages);
         // A link must not be a way to change the judge under another name.
         let mut paths: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
         paths.extend([GOAL, omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
         paths.push(".omc".into());
-        paths.extend(left_out.into_iter().flatten().cloned());
         paths
     }
 
     /// Sets `scope`, `protect` and `mount`, which follow from the other paths.
     fn set_scope(&mut self, surroundings: &Surroundings<'_>, settings: &Settings) -> Result<(), String> {
-        let Surroundings { root, folder, left_out, .. } = *surroundings;
+        let Surroundings { root, folder, has_default_scope, .. } = *surroundings;
         let split_all =
             |globs: &[String]| globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>();
         let literal = |path: &String| (path.clone(), String::new());
-        let patterns = match (&settings.scope, left_out) {
-            (Some(globs), _) => split_all(globs)?,
-            (None, Some(_)) => vec![(String::new(), "**".into())],
-            (None, None) => self.candidate.iter().map(literal).collect(),
+        let mut patterns = match &settings.scope {
+            Some(globs) => split_all(globs)?,
+            None if has_default_scope => vec![(String::new(), "**".into())],
+            None => self.candidate.iter().map(literal).collect(),
         };
-        let scope = Scope::new(&patterns, self.out_of_scope(surroundings));
-        let scope = scope.map_err(|error| format!("in `scope`, {error}"))?;
+        let new_scope = |patterns: &[_]| {
+            Scope::new(patterns, self.out_of_scope(surroundings)).map_err(|error| format!("in `scope`, {error}"))
+        };
+        // A candidate that a folder or a glob covers counts as named, like any file that `scope` lists.
+        let as_written = new_scope(&patterns)?;
+        patterns.extend(self.candidate.iter().filter(|path| as_written.contains(path)).map(literal));
+        let mut scope = new_scope(&patterns)?;
+        let fixed: HashSet<_> = self.candidate_files.iter().filter(|path| !scope.names(path)).cloned().collect();
+        scope = scope.without(Arc::new(move |path| fixed.contains(path)));
 
         let mut pinned = split_all(settings.protect.as_deref().unwrap_or_default())?;
-        let scripts = scripts::of_judge(surroundings, &scope);
-        pinned.extend(scripts.iter().map(literal).filter(|script| !patterns.contains(script)));
         // A command reads it from the checkout, so a run's worktree needs it too.
         pinned.extend(self.holdout_data.iter().filter(|_| self.evaluator.is_none()).map(literal));
-        self.protect = Scope::new(&pinned, Vec::new()).map_err(|error| format!("in `protect`, {error}"))?.lenient();
-        self.scope = if left_out.is_some() { scope.lenient() } else { scope }.without(&self.protect);
+        let new_protect = |pinned: &[_]| {
+            Scope::new(pinned, Vec::new()).map(Scope::lenient).map_err(|error| format!("in `protect`, {error}"))
+        };
+        if has_default_scope {
+            scope = only_source(scope, &new_protect(&pinned)?, surroundings);
+        }
+        let judge_files = Arc::new(JudgeFiles::find(surroundings, &scope));
+        pinned.extend(judge_files.named.iter().map(literal));
+        (self.protect, self.judge_files) = (new_protect(&pinned)?, judge_files.clone());
+        let protect = self.protect.clone();
+        self.scope = scope.without(Arc::new(move |path| protect.contains(path) || judge_files.contains(path)));
 
         let named = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
         for path in named.chain(&self.candidate) {
-            if self.scope.is_protected(path) || self.scope.is_protected(&real_path(root, path)) {
+            let is_protected = |path: &str| self.scope.is_protected(path) || self.protect.contains(path);
+            if is_protected(path) || is_protected(&real_path(root, path)) {
                 return Err(format!(
                     "`{path}` belongs to the judge or to git, so it cannot be the candidate or in `scope`"
                 ));
@@ -180,8 +203,21 @@ impl Paths {
     }
 }
 
+/// Narrows a scope of the whole repository to the project's source.
+fn only_source(scope: Scope, protect: &Scope, surroundings: &Surroundings<'_>) -> Scope {
+    // A mission may itself lie in a folder such as `examples` or `benchmarks`.
+    let workplace = surroundings.workplace.to_owned();
+    let is_source = move |path: &str, has_code| {
+        file_kind::is_project_source(folder::below(&workplace, path).unwrap_or(path), has_code)
+    };
+    let named = JudgeFiles::named_by_commands(surroundings);
+    let is_free = |path: &&String| scope.contains(path) && !protect.contains(path) && !named.contains(*path);
+    let has_code = surroundings.tracked.iter().filter(is_free).any(|it| file_kind::is_code(it) && is_source(it, true));
+    scope.lenient().without(Arc::new(move |path| !is_source(path, has_code)))
+}
+
 /// Where `path` leads once links are followed, or else `path` itself.
-fn real_path(root: &Folder, path: &str) -> String {
+pub(super) fn real_path(root: &Folder, path: &str) -> String {
     let real = root.dir.canonicalize(path).ok().and_then(|real| real.to_str().map(str::to_owned));
     real.map_or_else(|| path.to_owned(), |real| if real == "." { String::new() } else { real })
 }

@@ -6,9 +6,12 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value};
 
+use super::paths::Paths;
 use crate::digest::Digest;
+use crate::file_kind;
 use crate::folder::Folder;
 use crate::mission::Mission;
+use crate::scope::Scope;
 
 /// The name of the protected files among a segment's inputs.
 pub const INPUT: &str = "protected files";
@@ -20,7 +23,19 @@ pub struct Protected(BTreeMap<String, Digest>);
 impl Protected {
     pub fn read(mission: &Mission) -> Result<Self> {
         let root = mission.root();
-        let paths = mission.paths.protect.find(root, &|path| mission.place.is_ignored(path))?;
+        let Paths { protect, judge_files, .. } = &mission.paths;
+        let (place, mut paths) = (&mission.place, Vec::new());
+        if protect.starts().next().is_some() {
+            paths = [place.tracked(protect)?, place.untracked(protect)?].concat();
+        }
+        if mission.commands.need_checkout() {
+            let everything = Scope::everything();
+            // Tests leave logs and the like beside them, which are no part of the judge.
+            let new_code = place.untracked(&everything)?.into_iter().filter(|path| file_kind::is_code(path));
+            let all = place.tracked(&everything)?.into_iter().chain(new_code);
+            paths.extend(all.filter(|path| judge_files.contains(path)));
+        }
+        paths.retain(|path| root.dir.symlink_metadata(path).is_ok_and(|file| file.is_file()));
         paths.into_iter().map(|path| digest(root, &path).map(|digest| (path, digest))).collect::<Result<_>>().map(Self)
     }
 
@@ -40,6 +55,14 @@ impl Protected {
             |path: &str| pinned.get(path).cloned() == self.0.get(path).map(|digest| digest.to_string().into());
         let gone = pinned.keys().filter(|path| !self.0.contains_key(*path));
         self.0.keys().filter(move |path| !is_same(path)).chain(gone)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.0.contains_key(path)
     }
 
     /// Those that are otherwise in `root`. Those untouched `since` are not read.

@@ -45,6 +45,14 @@ pub fn write(folder: &Path, files: &[File<'_>]) -> Result<()> {
     })
 }
 
+/// Takes back what [`write`] wrote, except for files that have been edited since.
+pub fn remove(folder: &Path, files: &[File<'_>]) {
+    for (name, _) in files.iter().filter(|(name, contents)| fs::read(folder.join(name)).is_ok_and(|it| it == *contents))
+    {
+        let _ = fs::remove_file(folder.join(name));
+    }
+}
+
 /// Outside a repository, makes one and commits the files. Returns whether it did.
 pub fn commit_if_outside_git(folder: &Path, files: &[File<'_>]) -> Result<bool> {
     let is_outside = Repo::discover(folder)?.is_none();

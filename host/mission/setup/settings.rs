@@ -56,8 +56,8 @@ pub struct Settings {
     #[serde(default)]
     pub seed: Seed,
     pub branch: Option<String>,
-    #[serde(default, deserialize_with = "direction")]
-    pub direction: Direction,
+    #[serde(default, rename = "direction", deserialize_with = "direction")]
+    pub stated_direction: Option<Direction>,
     #[serde(default)]
     pub limits: AllLimits,
     #[serde(default, deserialize_with = "syntax::params")]
@@ -152,6 +152,10 @@ impl Settings {
         syntax::parse_versioned(bytes, file)
     }
 
+    pub fn direction(&self) -> Direction {
+        self.stated_direction.unwrap_or_default()
+    }
+
     pub fn keep(&self) -> Keep {
         let KeepTable { policy, min_gain, max_pairs, false_keep_rate, many_seeds } = self.keep;
         let noise = Noise {
@@ -161,14 +165,14 @@ impl Settings {
         };
         let may_vary = many_seeds || self.is_noisy();
         let noise = (may_vary && noise.max_pairs > 0 && policy == Policy::ScoreImprovement).then_some(noise);
-        Keep { direction: self.direction, policy, min_gain, noise }
+        Keep { direction: self.direction(), policy, min_gain, noise }
     }
 
     pub fn checks_timeout(&self) -> Duration {
         self.checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT)
     }
 
-    /// Whether it names no files to change, which for a command means the whole repository.
+    /// Whether it names no files to change, which for a command means the project's source.
     pub fn has_no_scope(&self) -> bool {
         self.scope.is_none() && self.candidate.is_none()
     }
@@ -204,8 +208,8 @@ fn rate<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Er
     })
 }
 
-fn direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Direction, D::Error> {
-    parsed(deserializer, str::parse)
+fn direction<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Direction>, D::Error> {
+    parsed(deserializer, |text| text.parse().map(Some))
 }
 
 fn policy<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Policy, D::Error> {

@@ -21,6 +21,8 @@ pub struct Again {
     pub files: Tree,
     /// The files of the segment's baseline.
     pub baseline: Tree,
+    /// The metric that had to be the score, in a mission that names none.
+    pub metric: Option<String>,
 }
 
 impl Again {
@@ -38,7 +40,11 @@ impl Again {
         let on_seed = |seed: Option<&Seed>, skips_checks: bool| {
             let mut evaluation = inputs.evaluation(self.files.clone());
             evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
-            inputs.judge(host, evaluation, Round { skips_checks, ..Round::of_experiment(&self.baseline) })
+            inputs.judge(
+                host,
+                evaluation,
+                Round { skips_checks, metric: self.metric.as_deref(), ..Round::of_experiment(&self.baseline) },
+            )
         };
         let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
             Some(samples) => {

@@ -78,6 +78,8 @@ struct Walk {
     segment: Segment,
     best: Best,
     baseline: Option<Experiment>,
+    /// The metric that its first pass was scored by.
+    metric: Option<String>,
 }
 
 pub struct Verifier<'a> {
@@ -109,7 +111,10 @@ impl<'a> Verifier<'a> {
         history.replay(|record| {
             match record {
                 Record::Segment(segment) => {
-                    drop(walks.insert(segment.number, Walk { segment, best: Best::NothingPassed, baseline: None }))
+                    drop(walks.insert(
+                        segment.number,
+                        Walk { segment, best: Best::NothingPassed, baseline: None, metric: None },
+                    ))
                 }
                 Record::Experiment(experiment) => {
                     let Some(walk) = walks.get_mut(&experiment.segment) else { return Ok(()) };
@@ -203,6 +208,7 @@ impl<'a> Verifier<'a> {
             recorded: report.clone(),
             samples: experiment.samples.clone(),
             files: files(experiment)?,
+            metric: walk.metric.clone().filter(|_| self.mission.settings.metric.is_none()),
             baseline: baseline.map(files).transpose()?.unwrap_or_default(),
         })
     }
@@ -284,6 +290,9 @@ impl Walk {
     fn take_in(&mut self, experiment: &Experiment) {
         let is_first_pass = experiment.decision == Decision::Baseline && matches!(self.best, Best::NothingPassed);
         if experiment.passed() && (is_first_pass || experiment.decision == Decision::Keep) {
+            if matches!(self.best, Best::NothingPassed) {
+                self.metric = experiment.result.as_ref().and_then(|report| report.metric.clone());
+            }
             self.best = experiment.score().map_or(Best::Unscored, Best::Score);
         }
     }

@@ -5,6 +5,7 @@ pub mod misbehaviour;
 pub mod model_server;
 mod native;
 mod project;
+mod random;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use serde_json::Value;
 pub use guests::{cache, guest, source};
 pub use native::has_landlock;
 pub use project::Project;
+pub use random::Random;
 
 pub fn sealed(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
@@ -101,7 +103,12 @@ pub fn ending(result: &Value) -> (&str, &str) {
 
 /// A folder of public data that is kept beside the repository. Without it, the test is skipped.
 pub fn shared_data(name: &str) -> Option<PathBuf> {
-    let folder = source("../shared/data").join(name);
+    shared(&format!("data/{name}"))
+}
+
+/// A folder that is kept beside the repository. Without it, the test is skipped.
+pub fn shared(name: &str) -> Option<PathBuf> {
+    let folder = source("../shared").join(name);
     if !folder.is_dir() {
         skip(&format!("there is no data in {}", folder.display()));
     }

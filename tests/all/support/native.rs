@@ -77,7 +77,8 @@ impl Project {
     /// A run's worktree lies in the cache that all tests share, so it would outlast the project.
     pub fn remove_worktree(&self) {
         let listed = self.git(&["worktree", "list", "--porcelain"]);
-        fs::remove_dir_all(listed.lines().filter_map(|line| line.strip_prefix("worktree ")).nth(1).unwrap()).unwrap();
+        let worktrees = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).skip(1);
+        worktrees.for_each(|folder| fs::remove_dir_all(folder).unwrap());
     }
 
     #[track_caller]

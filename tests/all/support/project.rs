@@ -32,6 +32,14 @@ impl Project {
         project
     }
 
+    /// A repository with these files in its one commit.
+    pub fn committing(files: &[(&str, &str)]) -> Self {
+        let project = Self::repository();
+        files.iter().for_each(|(path, contents)| project.write(path, contents));
+        project.commit_all("Start");
+        project
+    }
+
     /// A committed mission whose score is the number in `score.txt`, at first 10.
     pub fn scoring(more_settings: &str) -> Self {
         let project = Self::repository();

@@ -1,0 +1,129 @@
+//! Makes sure that a keep works in a fresh clone.
+//!
+//! A command in the user's checkout can read files that a keep would not commit. Where there are such
+//! files, an edit that is about to be kept is tried once more in a worktree that lacks them.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::bench::Bench;
+use super::commands::Shell;
+use super::measuring::Measurement;
+use super::noise;
+use super::policy::{Best, Policy};
+use crate::cancel::Cancel;
+use crate::error::{ErrorKind, usage};
+use crate::file_kind::{is_code, is_hidden_or_installed, is_prose, stem};
+use crate::history::{Decision, Mark, Snapshot};
+use crate::mission::experiment::Lab;
+use crate::{folder, text};
+
+/// An edit that was measured in the checkout.
+#[derive(Clone, Copy)]
+pub struct Edit<'a> {
+    pub branch: &'a str,
+    pub parent: Mark,
+    pub files: &'a Snapshot,
+    pub measured: &'a Measurement,
+}
+
+impl Lab<'_> {
+    /// Refuses an edit that depends on files which are neither committed nor part of it.
+    pub fn require_fresh_clone_works(&mut self, edit: Edit<'_>, shell: Shell, cancel: &Cancel) -> Result<()> {
+        let repo = self.mission.repo()?;
+        let patch = repo.diff(edit.parent.tree, repo.store(edit.files)?)?.patch;
+        let added: Vec<_> =
+            patch.lines().filter(|it| !it.starts_with("+++")).filter_map(|it| it.strip_prefix('+')).collect();
+        let added_words = words(added.iter().copied());
+        let is_mentioned = |path: &String| words([stem(path)].into_iter()).is_subset(&added_words);
+        let is_stray = |path: &String| {
+            let is_the_missions = self.inputs.protected.contains(path) || self.mission.scope().is_protected(path);
+            !(is_the_missions || edit.files.get(path).is_some() || is_hidden_or_installed(path) || is_prose(path))
+        };
+        let mut untracked = repo.untracked([""])?;
+        untracked.retain(|path| is_stray(path) && (is_code(path) || is_mentioned(path)));
+        let ignored = repo.ignored_files()?.into_iter().filter(|path| !path.ends_with('/') && is_mentioned(path));
+        let modified = repo.modified()?.into_iter().filter(|path| !self.mission.scope().contains(path));
+        let mut strays: Vec<_> = untracked.iter().cloned().chain(ignored.chain(modified).filter(is_stray)).collect();
+        if strays.is_empty() {
+            return Ok(());
+        }
+
+        // An installed package can lead back into the checkout, so a pass in the worktree does not clear an import.
+        let (imported, tracked) = (words(added.iter().copied().filter(|line| is_import(line))), repo.tracked()?);
+        let own_stems: HashSet<_> = tracked.iter().chain(edit.files.0.keys()).map(|path| stem(path)).collect();
+        let is_imported =
+            |path: &&String| is_code(path) && imported.contains(stem(path)) && !own_stems.contains(stem(path));
+        let mut needed: Vec<_> = untracked.iter().filter(is_imported).cloned().collect();
+        if needed.is_empty() {
+            let is_named = |path: &String| added.iter().any(|line| line.contains(folder::split(path).1));
+            match self.works_in_worktree(edit, shell, cancel)? {
+                Some(true) => {}
+                Some(false) => {
+                    strays.sort_by_key(|path| !is_mentioned(path));
+                    needed = strays;
+                }
+                None => needed = untracked.into_iter().filter(is_named).collect(),
+            }
+        }
+        if needed.is_empty() {
+            return Ok(());
+        }
+        Err(usage!(
+            "the edit would not work in a fresh clone, which lacks what is not committed of {}. Nothing was recorded \
+             or changed. Commit what it needs, or `git add` it and have `scope` cover it",
+            text::some_of(&needed)
+        ))
+    }
+
+    /// None if a worktree cannot tell, because the best fails there too.
+    fn works_in_worktree(&mut self, edit: Edit<'_>, shell: Shell, cancel: &Cancel) -> Result<Option<bool>> {
+        self.tell("once more, without the files that are not committed");
+        let worktree = match Bench::in_worktree(self.mission, shell, &self.inputs.protected, cancel) {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => return Ok(None),
+            worktree => worktree?,
+        };
+        worktree.borrow_dependencies()?;
+        let checkout = self.bench.replace(worktree);
+        let works = self.repeats_its_result(edit);
+        self.bench = checkout;
+        works
+    }
+
+    fn repeats_its_result(&mut self, Edit { branch, parent, files, measured }: Edit<'_>) -> Result<Option<bool>> {
+        let (keep, once) = (self.mission.settings.keep(), self.evaluate_once(files, branch)?);
+        let gain = |measured: &Measurement, score: Option<f64>| {
+            let beside = measured.samples.as_ref().filter(|it| !it.best.is_empty()).map(|it| noise::score(&it.best));
+            let scores = score.zip(beside.or(parent.score)).filter(|_| keep.policy == Policy::ScoreImprovement);
+            scores.map_or(0.0, |(score, best)| keep.direction.gain(score, best))
+        };
+        let needed = gain(measured, measured.report.score) / 2.0;
+        if once.pass && (needed <= 0.0 || gain(measured, once.score) >= needed) {
+            return Ok(Some(true));
+        } else if !self.evaluate_once(&self.mission.repo()?.snapshot(parent.tree)?, branch)?.pass {
+            return Ok(None);
+        } else if !once.pass {
+            return Ok(Some(false));
+        }
+        // One figure from another folder says little, so the two are compared there in full.
+        let there = self.measure(files, Some(branch))?;
+        let best = self.line(branch).map_or(Best::NothingPassed, Best::of);
+        let is_kept = keep.decide(best, &there.report, there.samples.as_ref()).0 == Decision::Keep;
+        Ok(Some(is_kept || (there.report.pass && gain(&there, there.report.score) >= needed)))
+    }
+}
+
+fn is_import(line: &str) -> bool {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^\s*(import|from|#\s*include|(pub )?mod|require\w*|source|\.)\s|\b(require|import)\(")
+            .expect("it is valid")
+    });
+    IMPORT.is_match(line)
+}
+
+fn words<'a>(lines: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
+    lines.flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && !matches!(it, '_' | '-'))).collect()
+}
