@@ -173,7 +173,7 @@ impl Scope {
             } else if metadata.is_dir() && !root.dir.exists(folder::join(&path, ".git")) {
                 self.search(root, &path, found)?;
             }
-            if found.len() > folder::MAX_FILES {
+            if found.len() > folder::MAX_FILES && !self.is_lenient {
                 return Err(usage!("`scope` matches more than 100,000 files; narrow it"));
             }
         }

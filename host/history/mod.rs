@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 pub use bookmark::{Bookmark, Place, TreeIndex};
-pub use git::{Carried, Diff, Entry, Head, Id, Item, Keeps, Listing, Repo, Revisions, Snapshot, Staged};
+pub use git::{Carried, Diff, Entry, Head, Id, Item, Keeps, Listing, NotFetched, Repo, Revisions, Snapshot, Staged};
 pub use ledger::Damage;
 pub use private::Consultation;
 pub use record::{

@@ -171,7 +171,9 @@ fn a_partial_clone_works_or_says_what_to_fetch() {
         assert_eq!(clone.json(&["run", "--iterations", "1"])["best"], 14);
         clone.git(&["fsck"]);
 
-        for (project, command) in [(&clone, &["check", "--against", "HEAD~2"][..]), (&sparse, &["try", "-m", "x"])] {
+        for (project, command) in
+            [(&clone, &["check", "--against", "HEAD~2", "--tolerance", "50%"][..]), (&sparse, &["try", "-m", "x"])]
+        {
             let ran = project.run(command);
             assert!(
                 ran.code != 0 && (ran.stdout + &ran.stderr).contains("`git fetch --refetch --no-filter`"),

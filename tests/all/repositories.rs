@@ -193,6 +193,7 @@ fn no_path_or_link_reads_outside_the_repository_or_inside_git() {
     ] {
         symlink(target, project.path(link)).unwrap();
     }
+    project.git(&["add", "nested"]);
     for path in [
         "up",
         "up/file",

@@ -92,11 +92,11 @@ fn a_native_score_is_compared_only_with_one_of_the_same_conditions() {
             project.write("../workload", workload);
             project.try_native(score, decision)
         };
-        try_at("1", "20", "baseline");
-        try_at("1", "10", "keep");
-        assert!(try_at("10", "2", "keep")["reason"].to_string().contains("20 beats the best, 100"), "{settings}");
+        try_at("1", "10", "baseline");
+        try_at("1", "5", "keep");
+        assert!(try_at("10", "1", "keep")["reason"].to_string().contains("10 beats the best, 50"), "{settings}");
         assert!(
-            try_at("1", "3", "discard")["reason"].to_string().contains("3 is worse than the best, 2"),
+            try_at("1", "3", "discard")["reason"].to_string().contains("3 is worse than the best, 1"),
             "{settings}"
         );
     }

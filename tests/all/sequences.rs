@@ -67,16 +67,16 @@ impl User<'_> {
             17 => self.commit(&["--amend"]),
             18 => self.git_or_abort(&["revert", "--no-edit", "HEAD"], "revert"),
             19 => {
-                let other = self.random.pick(&self.branches).clone();
-                let command = *self.random.pick(&["rebase", "merge"]);
+                let other = self.random.pick(&self.branches);
+                let command = self.random.pick(&["rebase", "merge"]);
                 self.git_or_abort(&[command, &other], command);
             }
             20 if self.random.below(2) == 0 => {
-                drop(self.project.try_git(&["switch", self.random.pick(&self.branches)]))
+                drop(self.project.try_git(&["switch", &self.random.pick(&self.branches)]))
             }
             20 => {
                 self.project
-                    .try_git(&[self.random.pick(&[["switch", "-c"], ["branch", "-m"]]), &[&*name][..]].concat());
+                    .try_git(&[&self.random.pick(&[["switch", "-c"], ["branch", "-m"]]), &[&*name][..]].concat());
                 self.branches.push(name);
             }
             21 => {

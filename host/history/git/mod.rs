@@ -183,12 +183,20 @@ impl Repo {
     }
 }
 
+/// Marks the error that an object is missing from a partial clone.
+#[derive(Debug)]
+pub struct NotFetched;
+
+impl fmt::Display for NotFetched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this partial clone has not fetched some files that are needed")
+    }
+}
+
 fn explain(config: &Config, error: anyhow::Error) -> anyhow::Error {
     let is_missing = |cause: &git2::Error| cause.code() == ErrorCode::NotFound && cause.class() == ErrorClass::Odb;
     if config.is_partial_clone() && error.chain().filter_map(|cause| cause.downcast_ref()).any(is_missing) {
-        return usage!(
-            "this partial clone has not fetched a file that is needed; `git fetch --refetch --no-filter` gets them all"
-        );
+        return usage!("`git fetch --refetch --no-filter` gets them all").context(NotFetched);
     }
     error
 }

@@ -30,6 +30,8 @@ pub struct Judge<'a> {
     command_files: Listing,
     /// The first files that it judged, from which later builds start.
     baseline: Option<Tree>,
+    /// The metric that those were scored by, in a mission that names none.
+    metric: Option<String>,
     _copy: Export,
 }
 
@@ -58,7 +60,18 @@ impl<'a> Judge<'a> {
         let inputs = Inputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
         let holdout = needs::of_holdout(store, &revision.files, &mission)?;
         let command_files = needs::of_command(store, &revision.files, &mission)?;
-        Ok(Self { checker, revision, mission, inputs, sources, holdout, command_files, baseline: None, _copy: copy })
+        Ok(Self {
+            checker,
+            revision,
+            mission,
+            inputs,
+            sources,
+            holdout,
+            command_files,
+            baseline: None,
+            metric: None,
+            _copy: copy,
+        })
     }
 
     /// Whether `other` has the very files that this was read from. It is far quicker than reading it.
@@ -117,9 +130,19 @@ impl<'a> Judge<'a> {
         let round = Round {
             author: Some(Author::Experiment { baseline }),
             shell: shell.as_ref().map(|shell| (shell, root)),
+            metric: self.metric.as_deref(),
             ..Round::default()
         };
-        self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)
+        let report = self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)?;
+        if report.pass && mission.settings.metric.is_none() {
+            self.metric = self.metric.take().or(report.metric.clone());
+        }
+        Ok(report)
+    }
+
+    /// Refuses to compare costs in a mission that does not say which way is better.
+    pub fn require_direction(&self, report: &Report) -> Result<()> {
+        self.inputs.require_direction(&self.mission.settings, report)
     }
 }
 

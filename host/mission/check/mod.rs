@@ -24,7 +24,7 @@ use crate::cancel::Cancel;
 use crate::error::{ErrorKind, usage};
 use crate::evaluation::{Host, in_order};
 use crate::folder::{self, is_within};
-use crate::history::{Id, Item, Listing, Revisions};
+use crate::history::{Id, Item, Listing, NotFetched, Revisions};
 use crate::sync::lock;
 use crate::tree::Blob;
 use findings::{Base, Check, Checked, Finding};
@@ -173,12 +173,15 @@ impl<'a> Checker<'a> {
         let report = judge.evaluate(&self.change)?;
         compare::record(report.clone(), checked);
         let before = match before.unwrap_or_else(|| Ok(report.clone())) {
-            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage && !error.is::<NotFetched>() => {
                 checked.note(Finding::NotCompared, format!("the base could not be evaluated: {error:#}"));
                 return Ok(());
             }
             before => before?,
         };
+        if !is_unchanged {
+            judge.require_direction(&before)?;
+        }
         compare::with_base(&before, &report, &judge.mission.settings, self.options.tolerance, checked);
         checked.base = Some(before);
         Ok(())
