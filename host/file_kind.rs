@@ -54,20 +54,10 @@ const PROJECT_FILES: [&str; 18] = [
     "setup.cfg",
     "setup.py",
 ];
-const SECRET_WORDS: [&str; 12] = [
-    "auth",
-    "credential",
-    "credentials",
-    "env",
-    "key",
-    "keys",
-    "local",
-    "password",
-    "secret",
-    "secrets",
-    "token",
-    "tokens",
-];
+/// A file of data or a folder whose name holds one of these is taken to be private.
+const PRIVATE_DATA: &str = "account admin auth cert credential env key local passw private secret token";
+/// The same for the name of a file of code, where words such as `key` and `token` are ordinary.
+const PRIVATE_CODE: [&str; 6] = ["api_key", "apikey", "credential", "local_settings", "secret", "settings_local"];
 
 /// In lower case. A name that only starts with a dot has none.
 pub fn extension(path: &str) -> Option<String> {
@@ -85,9 +75,10 @@ pub fn is_code(path: &str) -> bool {
     has_extension(path, &CODE) || has_extension(path, &OTHER_CODE)
 }
 
-/// Whether it is hidden, or lies among hidden or installed files.
+/// Whether it is hidden, or lies among hidden, installed or built files.
 pub fn is_hidden_or_installed(path: &str) -> bool {
     path.split('/').any(|name| name.starts_with('.') || INSTALLED_FOLDERS.contains(&name))
+        || path.split_once('/').is_some_and(|(first, _)| matches!(first, "build" | "dist"))
 }
 
 pub fn is_prose(path: &str) -> bool {
@@ -125,11 +116,11 @@ pub fn is_source_folder(path: &str) -> bool {
 /// Whether a file that git does not track is plainly source. `is_usual` says whether the project has
 /// source files with an extension.
 pub fn is_new_source(path: &str, is_usual: impl Fn(&str) -> bool) -> bool {
-    let may_be_secret = || words(folder::split(path).1).any(|word| SECRET_WORDS.contains(&&*word));
     let is_usual_kind = extension(path).is_some_and(|extension| is_usual(&extension));
+    let lower = path.to_lowercase();
     let is_source = match is_code(path) {
-        true => (is_usual_kind || has_extension(path, &CODE)) && !matches!(stem(path), "secrets" | "credentials"),
-        false => is_usual_kind && !may_be_secret(),
+        true => (is_usual_kind || has_extension(path, &CODE)) && !PRIVATE_CODE.iter().any(|it| lower.contains(it)),
+        false => is_usual_kind && !PRIVATE_DATA.split(' ').any(|word| lower.contains(word)),
     };
     is_source && !is_hidden_or_installed(path)
 }
@@ -173,7 +164,7 @@ mod tests {
             assert!(joins(path), "{path}");
         }
         let others = "src/.env src/.x.py .venv/a.py src/id_rsa src/key.pem src/NOTES.md src/out.log src/deploy.sh \
-                      src/client_secret.json src/secrets.py src/node_modules/a/index.js";
+                      src/client_secret.json src/secrets/prod.json src/apikey.json src/local_settings.py build/lib/a.py src/node_modules/a/index.js";
         for path in others.split_whitespace() {
             assert!(!joins(path), "{path}");
         }

@@ -79,9 +79,15 @@ pub fn cancel_on_signals() -> Result<Cancel> {
     for signal in [SIGINT, SIGTERM] {
         flag::register(signal, cancel.flag())?;
     }
-    // Under `nohup` the terminal is meant to be outlived, and stdout is then not one.
-    if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    if !is_under_nohup() {
         flag::register(SIGHUP, cancel.flag())?;
     }
     Ok(cancel)
+}
+
+/// `nohup` has the signal ignored. Where the system does not tell that, it shows in a stdout that is no terminal.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.map_or_else(|| !std::io::IsTerminal::is_terminal(&std::io::stdout()), |mask| mask & 1 << (SIGHUP - 1) != 0)
 }

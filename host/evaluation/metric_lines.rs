@@ -62,8 +62,8 @@ impl MetricLines {
     }
 
     fn end_line(&mut self) {
-        // The line starts with the word, a colour or a byte order mark.
-        if matches!(self.line.trim_ascii_start(), [b'M' | 0x1b | 0xef, ..])
+        // The line starts with the word, a logger's prefix, a colour or a byte order mark.
+        if matches!(self.line.trim_ascii_start(), [b'A'..=b'Z' | b'[' | b'.' | 0x1b | 0xef, ..])
             && let Some((name, value)) = metric_line(&String::from_utf8_lossy(&without_colours(&self.line)))
         {
             self.add((name, if self.line.len() > MAX_LINE { Err("its line is over 1 KiB".into()) } else { value }));
@@ -90,7 +90,11 @@ pub fn without_colours(bytes: &[u8]) -> Cow<'_, [u8]> {
 
 /// None unless the line is plainly meant as a metric.
 fn metric_line(line: &str) -> Option<Metric> {
-    let rest = line.trim_start_matches('\u{feff}').trim().strip_prefix("METRIC")?;
+    /// The word, after any `[INFO]`, `INFO:root:` or dots of a test runner.
+    static START: LazyLock<regex::Regex> = LazyLock::new(|| {
+        regex::Regex::new(r"^[\s\u{feff}.]*((\[[^\]]*\]:?|[A-Z]+:[\w.]*:)\s*)*METRIC").expect("it is valid")
+    });
+    let rest = line[START.find(line)?.end()..].trim_end();
     let rest = rest.strip_prefix(|next: char| next.is_whitespace() || next == ':')?.trim();
     let Some((name, value)) = rest.split_once('=') else {
         // Without a figure it may be the heading of a table.
@@ -125,6 +129,9 @@ mod tests {
         }
         for line in ["a=NaN", "a=Infinity", "a=5ms", "a=1,000", "a=", "a: 5", "a 5", "a=1 b=2"] {
             assert!(matches!(metric_line(&format!("METRIC {line}")), Some((name, Err(_))) if name == "a"), "{line}");
+        }
+        for line in ["[12:00] [INFO] METRIC a=1", "INFO:root:METRIC a=1", "...METRIC a=1"] {
+            assert_eq!(metric_line(line), Some(("a".into(), Ok(1.0))), "{line}");
         }
         for line in ["METRIC =1", "METRICa=1", "METRICS a=1", "METRIC  VALUE", "+ echo METRIC a=1"] {
             assert_eq!(metric_line(line), None, "{line}");

@@ -8,8 +8,10 @@ use anyhow::Result;
 use super::checkout::Checkout;
 use super::experiment::{Commits, Lab};
 use super::trial::Trial;
+use crate::evaluation::Report;
 use crate::history::{Head, Id, Line, Repo, Snapshot};
 use crate::mutator::regions;
+use crate::text;
 
 pub struct Baseline {
     pub files: Snapshot,
@@ -48,7 +50,10 @@ pub fn choose(
         }
         (_, Some(kept)) if has_moved && baseline.new_segment.is_none() => {
             if trial.reverts_commits || checkout.has_only_added_to(&committed) {
-                match repo.arrival(head, &[&before, kept], scope, trial.reverts_commits)? {
+                let arrival = repo.arrival(head, &[&before, kept], scope, trial.reverts_commits)?;
+                let settled = last_settled(lab, head, [&before, kept], &committed)?.filter(|_| trial.reverts_commits);
+                let is_later = |commit: &Id| arrival.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
+                match settled.filter(is_later).or(arrival) {
                     Some(commit) => {
                         (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
                     }
@@ -77,7 +82,7 @@ pub fn choose(
         let why = if has_moved {
             "files in scope were changed by a commit, pull or reset"
         } else {
-            "the files in scope are HEAD's again"
+            "the scope has changed, or uncommitted files of the baseline are gone"
         };
         baseline.new_segment = Some(why.into());
     }
@@ -90,6 +95,22 @@ pub fn choose(
         checkout.leave_out_new_files();
     }
     Ok(baseline)
+}
+
+/// The latest commit before HEAD that is too settled to be part of an attempt: it has been pushed, or an earlier
+/// experiment has judged it and left it in place. None if its files are among the `known` ones.
+fn last_settled(lab: &Lab<'_>, head: &Head, known: [&Snapshot; 2], committed: &Snapshot) -> Result<Option<Id>> {
+    let (repo, Some(line), Some(tip)) = (lab.mission.repo()?, lab.line(&head.branch), head.commit) else {
+        return Ok(None);
+    };
+    let latest = line.latest.map(|offset| lab.journal.history().experiment_at(offset)).transpose()?;
+    let stayed = latest.filter(|latest| latest.stays).and_then(|latest| latest.effect.head);
+    let is_before = |earlier: Id, later: Id| repo.common_ancestor(earlier, later) == Some(earlier);
+    let pushed = repo.upstream(&head.branch).and_then(|upstream| repo.common_ancestor(upstream, tip));
+    let since_keep = |commit: &Id| is_before(*commit, tip) && line.head.is_none_or(|kept| !is_before(*commit, kept));
+    let last = stayed.into_iter().chain(pushed).filter(since_keep).reduce(|a, b| if is_before(a, b) { b } else { a });
+    let files = repo.committed(last, lab.mission.scope())?;
+    Ok(last.filter(|_| !known.contains(&&files) && files != *committed))
 }
 
 /// Whether the edits that a baseline had on top of HEAD are still in the checkout, and were not stashed or undone.
@@ -108,10 +129,14 @@ fn moves_markers(repo: &Repo, before: &Snapshot, after: &Snapshot) -> Result<boo
     Ok(false)
 }
 
-/// How a new baseline's `score` compares with the best of the `earlier` segment, for the end of a sentence.
-pub fn comparison(lab: &Lab<'_>, earlier: &Line, score: f64) -> Option<String> {
+/// How a new baseline's `report` compares with the best of the `earlier` segment, for the end of a sentence.
+pub fn comparison(lab: &Lab<'_>, earlier: &Line, report: &Report) -> Option<String> {
     let best = earlier.best()?.score.filter(|_| lab.inputs.changed_since(&earlier.segment.inputs).is_empty())?;
-    let [score_shown, best_shown] = [score, best].map(crate::text::number);
+    if !report.pass {
+        return Some(format!("the earlier best scored {}", text::number(best)));
+    }
+    let score = report.score?;
+    let [score_shown, best_shown] = [score, best].map(text::number);
     let gain = earlier.segment.direction.gain(score, best);
     Some(match gain {
         0.0 => format!("{score_shown} equals the earlier best"),

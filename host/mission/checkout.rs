@@ -43,13 +43,23 @@ impl Mission {
         let (repo, scope, made_at) = (self.repo()?, self.scope(), SystemTime::now());
         let (committed, mut staged) = (repo.committed(head, scope)?, repo.staged(scope)?);
         let mut paths: BTreeSet<_> = committed.0.keys().chain(staged.files.0.keys()).cloned().collect();
+        // After `git rm --cached`, the file on the disk is the user's, and so is its staged removal.
+        for (path, entry) in committed.0.iter().filter(|(path, _)| !scope.names(path) && repo.root.is_file(path)) {
+            if staged.files.get(path).is_none() {
+                staged.files.set(path, Some(*entry));
+                staged.overlooked.insert(path.clone());
+            }
+        }
+        let folders: HashSet<_> = paths.iter().map(|path| top_folder(path).to_owned()).collect();
         let kinds: HashSet<_> = paths.iter().filter_map(|path| file_kind::extension(path)).collect();
         // A mission that was never committed has nothing else to start from.
         let is_all_untracked = paths.is_empty();
         let record = LeftOut::read(repo, &self.name);
         let (mut new, mut left_out) = (Vec::new(), Vec::new());
         for path in self.place.untracked(scope)? {
-            let is_source = scope.takes_untracked(&path, &kinds);
+            // A scope that nobody chose does not spread to folders that hold none of the source.
+            let is_near = !scope.is_lenient() || is_all_untracked || folders.contains(top_folder(&path));
+            let is_source = is_near && scope.takes_untracked(&path, &kinds);
             if paths.contains(&path) || scope.names(&path) || (is_source && is_all_untracked) {
                 paths.insert(path);
             } else if is_source && record.as_ref().is_some_and(|record| !record.contains(&repo.root, &path)) {
@@ -152,4 +162,9 @@ impl Checkout {
         appeared.retain(|path| self.files.get(path).is_none());
         LeftOut::add(mission.repo()?, &mission.name, &appeared, None)
     }
+}
+
+/// The first name on a path, or nothing for a file at the root.
+fn top_folder(path: &str) -> &str {
+    folder::ancestors(path).next().unwrap_or_default()
 }

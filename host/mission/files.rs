@@ -47,7 +47,7 @@ impl Mission {
         self.require_files(|path| files.get(path).is_some())?;
         if files.0.is_empty() {
             return Err(usage!(
-                "the `scope` of {} matches no file; list the files that may change there. Tests, files that a \
+                "the `scope` of {} matches no file; list the files that may change there, or give `init` --scope FILE. Tests, files that a \
                  command names and files that git does not track count only if it names them exactly",
                 self.name
             ));

@@ -179,9 +179,9 @@ impl<'a> Sitting<'a> {
 
     fn open_segment(&mut self, mut reason: String, baseline: &Attempt) -> Result<()> {
         let earlier = self.lab.line(&self.head.branch).or(self.lab.journal.state().latest_line());
-        let score = baseline.result.as_ref().ok().and_then(|it| it.report.score.filter(|_| it.report.pass));
+        let report = baseline.result.as_ref().ok().map(|it| &it.report);
         if let Some(comparison) =
-            earlier.zip(score).and_then(|(line, score)| baseline::comparison(&self.lab, line, score))
+            earlier.zip(report).and_then(|(line, report)| baseline::comparison(&self.lab, line, report))
         {
             reason += &format!("; {comparison}");
         }
@@ -215,11 +215,9 @@ impl<'a> Sitting<'a> {
         if head != *then && (head.branch != then.branch || repo.committed(head.commit, scope)? != committed) {
             return Err(usage!("HEAD moved during the evaluation, so nothing was recorded or changed; try again"));
         }
-        Ok(Site {
-            head,
-            committed,
-            origin: Origin::Checkout { staged: repo.staged(scope)?.files, commits: self.commits },
-        })
+        let (mut staged, at_start) = (repo.staged(scope)?.files, &self.checkout.selection.staged);
+        at_start.overlooked.iter().for_each(|path| staged.set(path, at_start.files.get(path)));
+        Ok(Site { head, committed, origin: Origin::Checkout { staged, commits: self.commits } })
     }
 
     /// The files that the user may expect to be judged, and that are not.

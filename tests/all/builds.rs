@@ -94,7 +94,7 @@ fn a_missing_tool_is_nobodys_failure_unless_an_experiment_asks_for_it() {
     assert_eq!(project.logged("decision"), json!([]));
 
     let project = Project::building("./parts/build.sh", "");
-    project.write("parts/build.sh", format!("#!/bin/sh\n{COPY}"));
+    project.stage("parts/build.sh", format!("#!/bin/sh\n{COPY}"));
     project.result(&["try", "-m", "baseline"], 0);
     project.write("parts/build.sh", "#!/bin/sh\nno-such-compiler");
     assert_eq!(ending(&project.result(&["try", "-m", "Use another"], 1)), ("build_failed", "candidate"));
@@ -104,7 +104,7 @@ fn a_missing_tool_is_nobodys_failure_unless_an_experiment_asks_for_it() {
 fn only_a_file_that_this_build_wrote_is_its_output() {
     let project = Project::building("sh parts/build.sh", "data = 'secret.txt'");
     project.write("secret.txt", "the answers");
-    project.write("parts/build.sh", COPY);
+    project.stage("parts/build.sh", COPY);
     project.result(&["try", "-m", "baseline"], 0);
     let (secret, root) = (project.path("secret.txt"), &project.folder);
     project.write("out.txt", "beside the answers");
@@ -130,14 +130,14 @@ fn each_experiment_starts_from_what_the_baseline_left() {
     let leave = |word: &str| format!("echo {word} | tee -a ~/cache >>object; touch {word}; {COPY}");
     let report = "cat ~/cache object; ls . parts; exit 1";
     let found = || {
-        project.write("parts/build.sh", report);
+        project.stage("parts/build.sh", report);
         feedback(&project.result(&["try", "-m", "Look"], 1)).to_owned()
     };
     // What an `eval` of other files left does not count either.
     project.write("parts/build.sh", leave("evaluated"));
     project.result(&["eval"], 0);
     project.write("parts/build.sh", leave("baseline"));
-    project.write("parts/old", "");
+    project.stage("parts/old", "");
     project.result(&["try", "-m", "baseline"], 0);
 
     project.write("parts/build.sh", leave("poison"));

@@ -226,3 +226,22 @@ fn a_file_that_a_commit_stopped_tracking_stays_on_the_disk() {
     project.try_native("10", "discard");
     assert_eq!(project.read("parts/settings.txt"), "local");
 }
+
+#[test]
+fn the_flag_spares_a_commit_that_was_pushed_or_left_in_place() {
+    for is_pushed in [true, false] {
+        let project = with_keep();
+        commit_by(&project, "commit");
+        if is_pushed {
+            project.git(&["init", "-q", "--bare", "../remote"]);
+            project.git(&["remote", "add", "origin", "../remote"]);
+            project.git(&["push", "-qu", "origin", "main"]);
+        } else {
+            project.attempt("mine", "discard");
+        }
+        project.write("score.txt", "3\n");
+        project.commit_all("Attempt");
+        project.run(&["try", "-m", "Attempt", "--revert-commits"]).exits(1);
+        assert_eq!(project.git(&["show", "HEAD:score.txt"]), "15");
+    }
+}

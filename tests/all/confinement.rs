@@ -50,7 +50,7 @@ fn a_build_reads_and_writes_only_what_is_its_own() {
     project.write("../home/.ssh/key", SECRET);
     project.write("../lent/table.txt", "a table");
     let succeeds = |script: &str| {
-        project.write("parts/build.sh", script);
+        project.stage("parts/build.sh", script);
         let mut command = project.native_command(&["eval"]);
         // Lending a folder does not lend the repository that is in it.
         let lent = std::env::join_paths([project.beside("lent"), project.folder.clone(), cache()]).unwrap();

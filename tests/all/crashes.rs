@@ -61,7 +61,7 @@ fn assert_whole(project: &Project, when: &str) -> Vec<Value> {
 fn edit(project: &Project, score: &str) {
     project.write("score.txt", score);
     fs::remove_file(project.path("parts/a")).unwrap();
-    project.write("parts/a/inner", "inner");
+    project.write("parts/a/inner.txt", "inner");
 }
 
 /// Either the attempt is recorded and its work is done, or it is still in the checkout.
@@ -69,7 +69,7 @@ fn edit(project: &Project, score: &str) {
 fn assert_done_or_untouched(project: &Project, score: &str, log: &[Value], when: &str) {
     let changes = project.git(&["status", "--porcelain", "score.txt", "parts"]);
     match log.get(1).map(|experiment| experiment["decision"].as_str().unwrap()) {
-        None => assert_eq!([project.read("score.txt"), project.read("parts/a/inner")], [score, "inner"], "{when}"),
+        None => assert_eq!([project.read("score.txt"), project.read("parts/a/inner.txt")], [score, "inner"], "{when}"),
         Some("keep") => assert_eq!([project.read("score.txt"), changes], [score, ""], "{when}"),
         Some(_) => assert_eq!([project.read("parts/a"), changes], ["file", ""], "{when}"),
     }
@@ -133,7 +133,7 @@ fn at_every_step_of_try(faults: Faults<'_>) {
             template.git(&["commit", "-q", "-m", "Agent"]);
             template.git(&["add", "staged"]);
         }
-        with_each_fault(&template, &["try", "-m", "attempt"], faults, |project, ran, when| {
+        with_each_fault(&template, &["try", "-m", "attempt", "--revert-commits"], faults, |project, ran, when| {
             let when = format!("score {score}, {when}");
             let log = assert_whole(project, &when);
             assert!(log.len() == 2 || !matches!(ran.code, 0 | 1), "{when}");

@@ -44,7 +44,7 @@ fn assert_holds_no_key(project: &Project) {
 fn each_bad_reply_has_its_reason_and_the_gain_is_kept() {
     let project = Project::scoring("[limits]\nfuel = 20_000_000");
     // The judge reads the first word, so the markers stand in a second file.
-    project.write("parts/a.py", "fixed\n# EVOLVE-BLOCK-START\nfree\n# EVOLVE-BLOCK-END\n");
+    project.stage("parts/a.py", "fixed\n# EVOLVE-BLOCK-START\nfree\n# EVOLVE-BLOCK-END\n");
     let server = ModelServer::start([
         Answer::text("I would try a larger number."),
         Answer::edit("absent", "11"),
@@ -113,7 +113,7 @@ fn a_bad_key_or_a_redirect_stops_the_run_at_once_and_it_resumes() {
 #[test]
 fn a_request_is_adapted_to_what_the_server_refuses() {
     let project = Project::scoring("[mutator]\nmodel = \"m\"\ntemperature = 0.7\nedits = \"whole\"");
-    project.write("parts/long.txt", "padding\n".repeat(500));
+    project.stage("parts/long.txt", "padding\n".repeat(500));
     let server = ModelServer::start([
         Answer::error(400, "", "'max_tokens' is not supported. Use 'max_completion_tokens' instead."),
         Answer::error(400, "", "'temperature' does not support 0.7"),

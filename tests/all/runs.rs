@@ -161,8 +161,8 @@ fn apply_makes_one_commit_and_overwrites_no_edit() {
     project.write("score.txt", "my own\n");
     project.run(&["apply"]).is_refused(&["score.txt", "git merge"]);
     project.git(&["restore", "score.txt"]);
-    project.write("parts/mine", "in scope, but not the run's");
-    assert_eq!(project.json(&["apply"])["differing"], json!(["parts/mine"]));
+    project.write("parts/mine.txt", "in scope, but not the run's");
+    assert_eq!(project.json(&["apply"])["differing"], json!(["parts/mine.txt"]));
     assert_eq!(
         (project.read("score.txt"), project.git(&["status", "--porcelain"])),
         ("13\n".into(), "?? parts/".into())
@@ -197,7 +197,7 @@ fn apply_works_on_any_branch_however_that_got_its_files() {
 #[test]
 fn apply_commits_every_file_that_was_scored() {
     let project = Project::searching("[{add = 1}]", "");
-    project.write("parts/untracked", "needed");
+    project.stage("parts/untracked", "needed");
     project.json(&["run", "--iterations", "1"]);
     assert_eq!(project.json(&["apply"])["files"], json!(["parts/untracked", "score.txt"]));
     assert_eq!(project.git(&["status", "--porcelain"]), "");

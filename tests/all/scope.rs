@@ -5,7 +5,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::support::model_server::{Answer, ModelServer};
-use crate::support::{Project, Ran, wait_until, wasmeval};
+use crate::support::{Project, Ran, sealed, wait_until, wasmeval};
 
 const SECRET: &str = "hunter2-do-not-send";
 
@@ -76,13 +76,14 @@ fn the_default_scope_is_the_projects_source() {
 
 #[test]
 fn what_the_commands_name_and_the_tests_are_protected_unless_the_scope_names_them() {
-    let package = r#"{"scripts": {"speed": "node timing.js"}}"#;
+    let package = r#"{"scripts": {"speed": "node timing"}}"#;
     let names =
         ["perf.py", "timing.js", "verify/a.py", "src/a.py", "src/a_test.py", "src/checksum.py", "in.txt", "out.txt"];
     for (command, scope, protected) in [
         ("python3 perf.py", "**", "perf.py src/a_test.py"),
         ("python3 -m perf --data=in.txt > out.txt", "**", "in.txt perf.py src/a_test.py"),
         ("sh -c 'cd verify && python3 a.py'", "**", "src/a_test.py verify/"),
+        ("python3 -c 'import perf'", "**", "perf.py src/a_test.py"),
         ("npm run speed", "**", "package.json src/a_test.py timing.js"),
         ("pytest verify . && mypy src", "**", "src/a_test.py verify/"),
         ("python3 perf.py src/checksum.py", "src/checksum.py", "perf.py src/a_test.py"),
@@ -105,6 +106,9 @@ fn a_keep_works_in_a_fresh_clone() {
         ("from helper import N", "helper.py", "N = 9"),
         ("N = int(open('table.txt').read())", "table.txt", "9"),
         ("N = int(open('ignored.txt').read())", "ignored.txt", "9"),
+        ("from gen.t import N", "gen/t.py", "N = 9"),
+        ("N = int(open('prompt.md').read())", "prompt.md", "9"),
+        ("N = int(open('.table').read())", ".table", "9"),
         ("import util\nN = util.more", "util.py", "more = 9"),
         ("import util\nN = getattr(util, 'more', 5)", "util.py", "more = 9"),
     ] {
@@ -112,12 +116,12 @@ fn a_keep_works_in_a_fresh_clone() {
             ("bench.py", "from solution import N\nprint(f'METRIC n={N}')"),
             ("solution.py", "N = 5"),
             ("util.py", ""),
-            (".gitignore", "ignored.txt\n__pycache__"),
+            (".gitignore", "ignored.txt\ngen/\n__pycache__"),
         ]);
         project.result(&["init", "--command", "python3 bench.py", "--scope", "solution.py"], 0);
         project.write("solution.py", edit);
         project.write(needed, contents);
-        project.native(&["try", "-m", "x"]).is_refused(&["fresh clone", needed]);
+        project.native(&["try", "-m", "x"]).is_refused(&["fresh clone", needed.trim_end_matches("t.py")]);
         assert_eq!((project.subjects("main").len(), project.read("solution.py")), (1, edit.into()));
         project.write("solution.py", "N = 6");
         project.result(&["try", "-m", "Needs nothing"], 0);
@@ -182,4 +186,64 @@ fn a_busy_mission_is_left_as_it_is() {
     project.native(&["try", "-m", "x", "--new-segment"]).exits(4);
     assert_eq!(project.read(".git/wasmeval/mission/left-out.json"), before);
     child.kill().and_then(|()| child.wait()).unwrap();
+}
+
+#[test]
+fn a_file_that_is_being_untracked_is_the_users() {
+    let project = Project::scoring("");
+    project.write("parts/.env", "shared");
+    project.commit_all("By mistake");
+    project.attempt("baseline", "baseline");
+    project.git(&["rm", "-q", "--cached", "parts/.env"]);
+    project.write("parts/.env", SECRET);
+    for (score, decision) in [("9", "discard"), ("11", "keep")] {
+        assert_eq!(project.try_score(score, decision)["files"], json!(["score.txt"]));
+        assert_eq!(project.git(&["status", "--porcelain"]), "D  parts/.env\n?? parts/");
+    }
+    assert_eq!(project.read("parts/.env"), SECRET);
+    assert!(!project.git(&["cat-file", "--batch-all-objects", "--batch"]).contains(SECRET));
+}
+
+#[test]
+fn the_default_scope_keeps_to_the_project_and_its_folders() {
+    let root = Project::committing(&[
+        ("one/bench.sh", "echo METRIC n=$(cat src/n.py)"),
+        ("one/src/n.py", "1"),
+        ("two/a.py", ""),
+    ]);
+    assert_eq!(root.at("one").result(&["init", "--command", "sh bench.sh"], 0)["scope"], json!(["one/src/"]));
+    let project = Project::committing(&[("bench.sh", "echo METRIC n=$(cat src/n.py)"), ("src/n.py", "1")]);
+    project.result(&["init", "--command", "sh bench.sh"], 0);
+    for path in ["src/n.py", "src/new/a.py", "scratch.py", "env/bin/a.py", "build/lib/tests/test_a.py"] {
+        project.write(path, "2");
+    }
+    assert_eq!(project.result(&["try", "-m", "x"], 0)["files"], json!(["src/n.py", "src/new/a.py"]));
+    project.remove_worktree();
+}
+
+#[test]
+fn a_run_measures_its_own_files_in_spite_of_an_editable_install() {
+    let settings = "evaluator.command = '$PYTHON bench.py'\nscope = 'src'\nmutator.command = 'echo N = 6 > src/a.py'";
+    let files =
+        [("wasmeval.toml", settings), ("src/a.py", "N = 5"), ("bench.py", "import a; print(f'METRIC n={a.N}')")];
+    let project = Project::committing(&[&files[..], &[(".gitignore", ".venv\n__pycache__")]].concat());
+    Ran::of(sealed("python3", &project.folder).args(["-m", "venv", "--without-pip", ".venv"])).exits(0);
+    let library = std::fs::read_dir(project.path(".venv/lib")).unwrap().next().unwrap().unwrap().path();
+    std::fs::write(library.join("site-packages/a.pth"), project.path("src").to_str().unwrap()).unwrap();
+    let mut run = project.native_command(&["run", "--iterations", "1", "--allow-native", "--json"]);
+    assert_eq!(Ran::of(run.env("PYTHON", project.path(".venv/bin/python"))).exits(0).json()["best"], 6);
+    project.remove_worktree();
+}
+
+#[test]
+fn a_closed_terminal_gives_the_edit_back() {
+    let script = "echo METRIC score=$(cat score.txt); [ -e ../armed ] && grep -q 10 score.txt && touch ../stalled && sleep 1000; true";
+    let project = Project::benchmarking(script, "");
+    project.try_native("10", "baseline");
+    project.write("../armed", "");
+    project.write("score.txt", "11");
+    let mut child = project.native_command(&["try", "-m", "x"]).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| project.beside("stalled").exists());
+    Ran::of(sealed("sh", &project.folder).args(["-c", &format!("kill -HUP {}", child.id())])).exits(0);
+    assert_eq!((child.wait().unwrap().code(), project.read("score.txt")), (Some(130), "11".into()));
 }

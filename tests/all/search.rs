@@ -166,7 +166,7 @@ fn regions_bind_try_and_mutators_alike() {
     let marked =
         |inside: &str, outside: &str| format!("// EVOLVE-BLOCK-START\n{inside}\n// EVOLVE-BLOCK-END\n{outside}\n");
     let project = Project::searching(&format!("[{{write = ['parts/a.c', {}]}}]", json!(marked("2", "other"))), "");
-    project.write("parts/a.c", marked("1", "fixed"));
+    project.stage("parts/a.c", marked("1", "fixed"));
     project.try_score("10", "baseline");
     project.write("parts/a.c", marked("2", "other"));
     let refused = project.try_score("11", "discard");

@@ -43,7 +43,7 @@ fn a_run_reaches_the_bound_and_repeats_exactly() {
 #[test]
 fn a_bad_bound_stops_the_run_with_its_line() {
     let project = Project::scoring(TUNE);
-    project.write("parts/a.py", "\nrate = 0.5  # tune: small\n");
+    project.stage("parts/a.py", "\nrate = 0.5  # tune: small\n");
     project.commit_all("Add a rate");
     project.run(&["run", "--iterations", "5"]).is_refused(&["parts/a.py, line 2", "LOW..HIGH"]);
 }

@@ -160,6 +160,12 @@ impl Repo {
         Ok(arrived.map(Id).or(head.commit))
     }
 
+    /// The commit of the remote branch that `branch` follows.
+    pub fn upstream(&self, branch: &str) -> Option<Id> {
+        let upstream = self.git.find_branch(branch, git2::BranchType::Local).ok()?.upstream().ok()?;
+        upstream.get().target().map(Id)
+    }
+
     /// The latest commit that both have in their history.
     pub fn common_ancestor(&self, one: Id, other: Id) -> Option<Id> {
         self.git.merge_base(one.0, other.0).ok().map(Id)

@@ -120,7 +120,7 @@ impl<'a> Bench<'a> {
         let stored = match &self.loan {
             Some((Record::Loan(loan), _)) => {
                 format!(
-                    " Your edit is in place, with what was saved since; {} has it as it was before.",
+                    " Your edit is in place, merged with what was saved since, so look that file over; {} has it as it was before.",
                     loan.attempt_ref
                 )
             }

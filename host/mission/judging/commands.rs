@@ -1,11 +1,13 @@
 //! A mission's shell commands: its evaluator, its checks, and the setup of its worktree.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
+use super::editable;
 use crate::cancel::Cancel;
 use crate::error::usage;
 use crate::evaluation::{Evaluation, Report, shell};
@@ -65,6 +67,9 @@ pub struct Shell {
     commands: Commands,
     runner: Runner,
     environment: Vec<(OsString, OsString)>,
+    /// The user's checkout, and the folders in it from which Python imports. Those are found when first needed.
+    checkout: PathBuf,
+    import_folders: OnceLock<Vec<PathBuf>>,
     pub timeout: Duration,
     pub checks_timeout: Duration,
     needs_verdict: bool,
@@ -91,6 +96,8 @@ impl Shell {
             runner: machine.native.runner(&mission.location(), &commands.steps())?,
             commands,
             environment: machine.environment.clone(),
+            checkout: mission.root().path.clone(),
+            import_folders: OnceLock::new(),
             timeout: mission.settings.limits.command_timeout(),
             checks_timeout: mission.settings.checks_timeout(),
             needs_verdict: !mission.settings.is_timed(),
@@ -125,11 +132,23 @@ impl Shell {
     fn job<'a>(&self, command: &'a str, folder: &'a Path, timeout: Duration, of: Option<&Evaluation>) -> Job<'a> {
         let mut variables = self.environment.clone();
         variables.push(("PWD".into(), folder.into()));
+        variables.extend(self.python_path(folder).map(|path| ("PYTHONPATH".into(), path)));
         if let Some(Evaluation { seed, params, split, .. }) = of {
             variables.push(("WASMEVAL_SPLIT".into(), split.into()));
             variables.push(("WASMEVAL_SEED".into(), seed.to_string().into()));
             variables.push(("WASMEVAL_PARAMS".into(), serde_json::Value::from(params.clone()).to_string().into()));
         }
         Job { command, folder, variables, prefers_bash: true, access: None, timeout, listeners: [None, None] }
+    }
+
+    /// For a command that starts in `folder` of a copy, a path on which the copy comes before the checkout.
+    fn python_path(&self, folder: &Path) -> Option<OsString> {
+        let workplace = Path::new(&self.commands.workplace);
+        let root = folder.ancestors().nth(workplace.components().count()).filter(|root| *root != self.checkout)?;
+        let find = || editable::import_folders(&self.checkout, &self.checkout.join(workplace), &self.environment);
+        let folders = Some(self.import_folders.get_or_init(find)).filter(|folders| !folders.is_empty())?;
+        let own = self.environment.iter().filter(|(name, _)| name == "PYTHONPATH");
+        let own = own.flat_map(|(_, path)| std::env::split_paths(path));
+        std::env::join_paths(folders.iter().map(|folder| root.join(folder)).chain(own)).ok()
     }
 }

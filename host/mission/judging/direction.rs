@@ -10,10 +10,10 @@ use crate::evaluation::Report;
 use crate::mission::setup::settings::Settings;
 use crate::text;
 
-const COST_WORDS: &str = "allocations allocs bins bpb bpc bytes cer cost cpu cycles delay distance duration elapsed err \
+const COST_WORDS: &str = "allocations allocs bins bpb bpc bytes cer comparisons cost cpu cycles delay distance duration elapsed err \
     error errors failures fuel gas gb gib heap instructions kb kib latency len length loc loss mae makespan mape mb mem \
     memory mib micros microseconds millis milliseconds min mins minutes misses ms mse nanos nanoseconds nll ns overhead \
-    penalty perplexity ppl ram regret rmse rss runtime s sec seconds secs size time timing us violations walltime \
+    penalty perplexity ppl ram regret rmse rss runtime s sec seconds secs size time timing tokens took totalms us violations walltime \
     warnings wer µs";
 /// These turn a cost into a rate or a gain, as in `bytes_per_s` and `time_saved`.
 const GAIN_WORDS: &str =
@@ -62,7 +62,9 @@ fn cost(score: f64, report: &Report, evaluator_reads_fuel: bool) -> Option<Strin
 
 fn is_cost(name: &str) -> bool {
     let words = words(name);
-    let is_among = |list: &str| words.iter().any(|word| list.split_whitespace().any(|known| known == word));
+    let is_among = |list: &str| {
+        words.iter().any(|word| list.split_whitespace().any(|known| known == word.trim_end_matches(char::is_numeric)))
+    };
     let is_percentile = |word: &String| matches!(&**word, "p50" | "p75" | "p90" | "p95" | "p99" | "p999");
     let is_rate = words.windows(2).any(|pair| {
         matches!(&*pair[0], "per" | "ops" | "req" | "mb" | "gb" | "tok" | "tokens") && TIME_UNITS.contains(&&*pair[1])
@@ -87,7 +89,7 @@ fn words(name: &str) -> Vec<String> {
 mod tests {
     #[test]
     fn a_cost_is_told_from_a_rate_by_its_name() {
-        for name in "total_ms totalMs wall_time val_bpb p-99 p95 peak.RSS ns/op bytes_per_row time_s loss".split(' ') {
+        for name in "total_ms totalMs wall_time val_bpb p-99 p95 peak.RSS ns/op bytes_per_row time_s loss latency99 total_tokens".split(' ') {
             assert!(super::is_cost(name), "{name}");
         }
         for name in "score accuracy ops_per_sec MB/s tokens_s items speedup time_saved n fps".split(' ') {

@@ -38,21 +38,26 @@ impl Lab<'_> {
         let added: Vec<_> =
             patch.lines().filter(|it| !it.starts_with("+++")).filter_map(|it| it.strip_prefix('+')).collect();
         let added_words = words(added.iter().copied());
-        let is_mentioned = |path: &String| words([stem(path)].into_iter()).is_subset(&added_words);
+        let is_mentioned = |path: &String| {
+            let name = folder::split(path.trim_end_matches('/')).1.trim_start_matches('.');
+            words([stem(name)].into_iter()).is_subset(&added_words)
+        };
+        let scope = self.mission.scope();
         let is_stray = |path: &String| {
-            let is_the_missions = self.inputs.protected.contains(path) || self.mission.scope().is_protected(path);
-            !(is_the_missions || edit.files.get(path).is_some() || is_hidden_or_installed(path) || is_prose(path))
+            let is_the_missions = self.inputs.protected.contains(path) || scope.is_protected(path);
+            let is_unlikely = (is_hidden_or_installed(path) || is_prose(path)) && !is_mentioned(path);
+            !(is_the_missions || is_unlikely || edit.files.get(path).is_some())
         };
         let mut untracked = repo.untracked([""])?;
-        untracked.retain(|path| is_stray(path) && (is_code(path) || is_mentioned(path)));
-        let ignored = repo.ignored_files()?.into_iter().filter(|path| !path.ends_with('/') && is_mentioned(path));
-        let modified = repo.modified()?.into_iter().filter(|path| !self.mission.scope().contains(path));
+        untracked.retain(|path| is_stray(path) && (is_code(path) || scope.contains(path) || is_mentioned(path)));
+        let ignored = repo.ignored_files()?.into_iter().filter(is_mentioned);
+        let modified = repo.modified()?.into_iter().filter(|path| !scope.contains(path));
         let mut strays: Vec<_> = untracked.iter().cloned().chain(ignored.chain(modified).filter(is_stray)).collect();
         if strays.is_empty() {
             return Ok(());
         }
 
-        // An installed package can lead back into the checkout, so a pass in the worktree does not clear an import.
+        // A path can lead back into the checkout, so a pass in the worktree does not clear an import.
         let (imported, tracked) = (words(added.iter().copied().filter(|line| is_import(line))), repo.tracked()?);
         let own_stems: HashSet<_> = tracked.iter().chain(edit.files.0.keys()).map(|path| stem(path)).collect();
         let is_imported =

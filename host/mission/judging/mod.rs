@@ -4,6 +4,7 @@ pub(super) mod bench;
 pub(super) mod build;
 pub(super) mod commands;
 pub(super) mod direction;
+mod editable;
 pub(super) mod fresh_clone;
 pub(super) mod holdout;
 pub(super) mod inputs;

@@ -51,14 +51,16 @@ impl Reader<'_> {
             }
             if matches!(before, "cd" | "-C") {
                 here = folder::normalize(&here, value).unwrap_or(here);
-            } else if before == "-m" {
+            } else if matches!(before, "-m" | "from" | "import") {
                 let module = value.replace('.', "/");
                 self.add(&here, [format!("{module}.py"), format!("{module}/__main__.py")]);
             } else if !NOT_READ_AFTER.contains(&before) {
                 // A test's id, such as `x.py::test_y`, names its file, and a glob its folder.
                 let path = value.split("::").next().unwrap_or_default().trim_start_matches("$PWD/");
                 let path = path.find(['*', '?']).map_or(path, |wildcard| folder::split(&path[..wildcard]).0);
-                self.add(&here, [path.to_owned()]);
+                // Node finds a script without its extension.
+                let endings = if before == "node" { &["", ".js"][..] } else { &[""] };
+                self.add(&here, endings.iter().map(|ending| format!("{path}{ending}")));
             }
             for (_, files) in TASK_RUNNERS.iter().filter(|(runners, _)| runners.contains(&folder::split(word).1)) {
                 self.add(&here, files.iter().map(|file| (*file).to_owned()));

@@ -212,8 +212,12 @@ fn only_source(scope: Scope, protect: &Scope, surroundings: &Surroundings<'_>) -
     };
     let named = JudgeFiles::named_by_commands(surroundings);
     let is_free = |path: &&String| scope.contains(path) && !protect.contains(path) && !named.contains(*path);
+    // A mission in one project of many keeps to that project.
+    let is_project = |path: &String| is_within(surroundings.workplace, path) && is_source(path, true);
+    let home = if surroundings.tracked.iter().filter(is_free).any(is_project) { surroundings.workplace } else { "" };
+    let home = home.to_owned();
     let has_code = surroundings.tracked.iter().filter(is_free).any(|it| file_kind::is_code(it) && is_source(it, true));
-    scope.lenient().without(Arc::new(move |path| !is_source(path, has_code)))
+    scope.lenient().without(Arc::new(move |path| !is_within(&home, path) || !is_source(path, has_code)))
 }
 
 /// Where `path` leads once links are followed, or else `path` itself.

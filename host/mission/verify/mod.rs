@@ -255,8 +255,10 @@ impl<'a> Verifier<'a> {
             return Ok(());
         };
         let commit = claim.commit.short();
-        let (scored, held) =
+        let (mut scored, held) =
             (repo.snapshot(experiment.tree)?, repo.committed(Some(claim.commit), self.mission.scope())?);
+        // The default scope follows the project, and so may have been wider then.
+        scored.0.retain(|path, _| self.mission.scope().contains(path));
         let has_same_scope =
             self.inputs.as_ref().is_none_or(|inputs| !inputs.changed_since(&segment.inputs).contains(&"scope"));
         if has_same_scope && held != scored {

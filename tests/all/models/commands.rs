@@ -17,17 +17,17 @@ fn a_commands_changes_to_its_copy_are_the_proposal() {
         4) ln -sf "$(command -v sh)" score.txt;;
         5) test "$(ls -A | LC_ALL=C sort | xargs)" = ".wasmeval parts score.txt" || exit 1
            grep -q "Raise the score" "$WASMEVAL_CONTEXT" || exit 1
-           echo 11 > score.txt; touch notes.md parts/new parts/x.log; rm parts/old
+           echo 11 > score.txt; touch notes.md parts/new.txt parts/x.log; rm parts/old
            echo "Add one" > "$WASMEVAL_DESCRIPTION";;
         esac"#,
     );
-    project.write("parts/old", "");
+    project.stage("parts/old", "");
     project.write(".gitignore", "*.log\n");
     project.commit_all("More");
     Ran::of(&mut keyed(&project, "run --iterations 5 --allow-native")).exits(0);
     assert_reasons(&project, &["exited with code 3: cannot use [key]", "changes nothing", "holds a key", "is a link"]);
     let kept = project.git(&["show", "--no-renames", "--name-status", "--format=%s", "wasmeval/mission"]);
-    assert_eq!(kept, "Add one\n\nA\tparts/new\nD\tparts/old\nM\tscore.txt");
+    assert_eq!(kept, "Add one\n\nA\tparts/new.txt\nD\tparts/old\nM\tscore.txt");
     assert!(project.json(&["status"])["run"]["mutator"].as_str().unwrap().contains("unconfined"));
     assert_holds_no_key(&project);
 }

@@ -85,6 +85,12 @@ impl Project {
         fs::write(self.path(path), contents).unwrap();
     }
 
+    /// Writes a file and has git track it.
+    pub fn stage(&self, path: &str, contents: impl AsRef<[u8]>) {
+        self.write(path, contents);
+        self.git(&["add", path]);
+    }
+
     #[track_caller]
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap()
