@@ -134,7 +134,7 @@ fn each_experiment_starts_from_what_the_baseline_left() {
         feedback(&project.result(&["try", "-m", "Look"], 1)).to_owned()
     };
     // What an `eval` of other files left does not count either.
-    project.write("parts/build.sh", leave("evaluated"));
+    project.stage("parts/build.sh", leave("evaluated"));
     project.result(&["eval"], 0);
     project.write("parts/build.sh", leave("baseline"));
     project.stage("parts/old", "");

@@ -133,7 +133,7 @@ fn a_repeated_tree_is_not_evaluated_twice() {
     assert_eq!(project.logged("repeats"), json!([null, null, 1, 1, 1, 1, 1, null, 1, 1]));
     assert_eq!(project.logged("score"), json!([10, 9, 9, 9, 9, 9, 9, 10, 9, 9]));
     let calls = project.native_command(&[]).get_envs().find(|(name, _)| *name == "HOME").unwrap().1.unwrap().to_owned();
-    assert_eq!(std::fs::read_to_string(format!("{}.calls", calls.display())).unwrap().len(), 3);
+    assert_eq!(std::fs::read_to_string(format!("{}.calls", calls.display())).unwrap().len(), 4);
     project.remove_worktree();
 }
 

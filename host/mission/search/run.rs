@@ -167,7 +167,7 @@ fn resume(lab: &mut Lab<'_>, new_segment: Option<&str>) -> Result<()> {
         return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
     } else if (new_segment.is_some() || last.is_none_or(|last| last.run != run)) && latest.iteration.is_some() {
         return Err(usage!(
-            "the mission, its branch or your files in scope have changed since the run {run} stopped; {start_anew}"
+            "the mission, its branch or your checkout has changed since the run {run} stopped; {start_anew}"
         ));
     }
     lab.journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
