@@ -113,7 +113,7 @@ fn many_seeds_tell_a_lucky_seed_from_a_gain_and_repeat() {
 fn wall_time_is_measured_by_the_host() {
     let result = Project::benchmarking("sleep 0.05", "metric = \"wall_time\"").result(&["eval"], 0);
     assert!(result["score"] == result["seconds"] && result["score"].as_f64().unwrap() >= 0.05, "{result}");
-    let result = Project::scoring("metric = \"wall_time\"").try_score("10", "baseline");
+    let result = Project::scoring("metric = \"wall_time\"\ndirection = \"lower\"").try_score("10", "baseline");
     assert_eq!(result["score"], result["metrics"]["wall_time"]);
     assert_eq!(result["samples"]["scores"].as_array().unwrap().len(), 5);
 }
