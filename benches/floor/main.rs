@@ -8,10 +8,9 @@ mod guests;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use bare::Bare;
 use serde_json::json;
 use wasmeval::{Evaluation, Guest, Host, HostOptions};
-
-use bare::Bare;
 
 /// The contenders take turns, so that a busy moment of the machine slows all of them.
 const ROUNDS: usize = 9;

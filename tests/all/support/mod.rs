@@ -12,12 +12,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 pub use guests::{cache, guest, source};
 pub use native::has_landlock;
 pub use project::Project;
 pub use random::Random;
+use serde_json::Value;
 
 pub fn sealed(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);

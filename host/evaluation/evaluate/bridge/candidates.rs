@@ -1,0 +1,365 @@
+//! The instances of the candidate that one evaluator starts, what they cost, and who is to blame.
+
+use std::sync::Arc;
+
+use wasmtime::component::TypedFunc;
+
+use crate::evaluate::{Cost, Evaluation, Party, Printed, reply};
+use crate::files::tree::Tree;
+use crate::guest::Runnable;
+use crate::sandbox::{
+    CapturedOutput, FuelMeter, GuestFailure, GuestStop, Instance, InstanceSetup, InstanceUsage, MAX_MESSAGE, Outcome,
+    RandomKey, UsageAccount,
+};
+
+const MAX_LIVE_INSTANCES: usize = 64;
+
+/// What an evaluator pays for an instance, so that a flood of them ends with its own fuel.
+const INSTANCE_FUEL: u64 = 1_000_000;
+
+/// Decoding a shorter reply cannot plausibly be what exhausts an evaluator.
+const LARGE_REPLY: usize = 4096;
+
+/// How much of the candidate's sleep shows on the evaluator's clock. Without a cap, one long sleep
+/// would leave that clock too coarse to time anything after it.
+const MAX_SLEEP_NANOSECONDS: u64 = 24 * 3600 * 1_000_000_000;
+
+/// Limits for one instance, which count only where they are below the evaluation's.
+#[derive(Clone, Copy, Default)]
+pub struct InstanceLimits {
+    pub fuel: Option<u64>,
+    pub memory: Option<u64>,
+}
+
+pub struct CommandExit {
+    pub code: u32,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    pub usage: InstanceUsage,
+}
+
+/// A value for the evaluator, unless the whole evaluation has to stop.
+type CallResult<T> = Result<Result<T, GuestFailure>, GuestStop>;
+
+type CallExport = TypedFunc<(String, Vec<u8>), (Result<Vec<u8>, String>,)>;
+
+/// What an evaluator holds.
+struct CandidateHandle {
+    limits: InstanceLimits,
+    /// Made by the first call. A command gets a new one for each call, and leaves none here.
+    instance: Option<Instance>,
+    export: Option<CallExport>,
+    usage: InstanceUsage,
+}
+
+/// The latest answer, while the evaluator has not accepted it.
+enum UnacceptedReply {
+    Nothing,
+    Failure(GuestFailure),
+    LargeReply(usize),
+}
+
+pub struct CandidateInstances {
+    runnable: Option<Runnable>,
+    files: Tree,
+    seed: u128,
+    account: Arc<UsageAccount>,
+    handles: Vec<Option<CandidateHandle>>,
+    launched: u64,
+    pending: UnacceptedReply,
+    fuel: u64,
+    startup_fuel: u64,
+    slept: u64,
+    stdout: CapturedOutput,
+    stderr: CapturedOutput,
+}
+
+impl CandidateInstances {
+    pub fn new(evaluation: &Evaluation, runnable: Option<Runnable>) -> Self {
+        Self {
+            runnable,
+            files: evaluation.candidate.mounted("candidate"),
+            seed: evaluation.seed,
+            account: UsageAccount::new(evaluation.candidate_limits, &evaluation.cancel),
+            handles: Vec::new(),
+            launched: 0,
+            pending: UnacceptedReply::Nothing,
+            fuel: 0,
+            startup_fuel: 0,
+            slept: 0,
+            stdout: CapturedOutput::log(),
+            stderr: CapturedOutput::log(),
+        }
+    }
+
+    pub fn form(&self) -> &'static str {
+        self.runnable.as_ref().map_or("files", Runnable::form)
+    }
+
+    pub fn start(&mut self, limits: InstanceLimits, meter: &mut FuelMeter) -> Result<u32, GuestStop> {
+        meter.charge(INSTANCE_FUEL);
+        let free = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
+        if free == MAX_LIVE_INSTANCES {
+            self.accept();
+            let message = format!("kept more than {MAX_LIVE_INSTANCES} instances of the candidate alive at once");
+            return Err(Outcome::Trap.because(message).into());
+        } else if free == self.handles.len() {
+            self.handles.push(None);
+        }
+        self.handles[free] =
+            Some(CandidateHandle { limits, instance: None, export: None, usage: InstanceUsage::default() });
+        Ok(free as u32)
+    }
+
+    pub fn end(&mut self, handle: u32, meter: &FuelMeter) {
+        if let Some(instance) = self.take(handle).ok().and_then(|handle| handle.instance) {
+            self.on_own_time(meter, |this| this.retire(instance));
+        }
+    }
+
+    pub fn call(
+        &mut self,
+        number: u32,
+        function: String,
+        input: Vec<u8>,
+        meter: &mut FuelMeter,
+    ) -> CallResult<Vec<u8>> {
+        meter.charge_bytes(function.len() + input.len());
+        let is_command = self.runnable.as_ref().is_some_and(|runnable| runnable.is_command());
+        if is_command {
+            meter.charge(INSTANCE_FUEL);
+        }
+        let mut handle = self.take(number)?;
+        let before = handle.usage;
+        let reply = self.on_own_time(meter, |this| {
+            let reply = if is_command {
+                this.call_command(&mut handle, function, input)?
+            } else {
+                this.call_function(&mut handle, function, input)?
+            };
+            reply::check(&reply).map_err(|fault| Outcome::Error.because(format!("the reply {fault}")))?;
+            Ok(reply)
+        });
+        self.book(before, handle.usage, meter);
+        self.handles[number as usize] = Some(handle);
+        self.answer(reply, Vec::len, meter)
+    }
+
+    pub fn run(
+        &mut self,
+        arguments: Vec<String>,
+        stdin: Vec<u8>,
+        limits: InstanceLimits,
+        meter: &mut FuelMeter,
+    ) -> CallResult<CommandExit> {
+        meter.charge(INSTANCE_FUEL);
+        meter.charge_bytes(stdin.len() + arguments.iter().map(|argument| argument.len() + 8).sum::<usize>());
+        let mut usage = InstanceUsage::default();
+        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
+        self.book(InstanceUsage::default(), usage, meter);
+        self.answer(exit, |exit| exit.stdout.len() + exit.stderr.len(), meter)
+    }
+
+    pub fn usage(&self, handle: u32) -> Result<InstanceUsage, GuestStop> {
+        self.handle(handle).map(|handle| handle.usage)
+    }
+
+    pub fn printed(&self, handle: u32) -> Result<(Vec<u8>, Vec<u8>), GuestStop> {
+        let instance = self.handle(handle)?.instance.as_ref();
+        Ok(instance.map(|instance| (instance.stdout().bytes(), instance.stderr().bytes())).unwrap_or_default())
+    }
+
+    pub fn accept(&mut self) {
+        self.pending = UnacceptedReply::Nothing;
+    }
+
+    pub fn blame(&mut self, failure: GuestFailure) {
+        self.pending = UnacceptedReply::Failure(failure);
+    }
+
+    /// Whose failure it is that the evaluator ended with `failure`.
+    pub fn attribute(&self, failure: GuestFailure) -> (Party, GuestFailure) {
+        match (&self.pending, failure.kind) {
+            (UnacceptedReply::Failure(cause), Outcome::Error | Outcome::Trap) => (Party::Candidate, cause.clone()),
+            (UnacceptedReply::LargeReply(bytes), Outcome::OutOfFuel | Outcome::OutOfMemory | Outcome::Timeout) => {
+                let size = bytesize::ByteSize(*bytes as u64);
+                let message =
+                    format!("sent a reply of {size}, and while receiving it the evaluator {}", failure.message);
+                (Party::Candidate, failure.kind.because(message))
+            }
+            _ => (Party::Evaluator, failure),
+        }
+    }
+
+    /// The totals over all instances.
+    pub fn finish(mut self) -> (Cost, Printed) {
+        for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
+            self.retire(instance);
+        }
+        (
+            Cost { fuel: self.fuel, memory: self.account.peak_memory(), startup_fuel: self.startup_fuel },
+            Printed::new(&self.stdout, &self.stderr),
+        )
+    }
+
+    fn call_function(
+        &mut self,
+        handle: &mut CandidateHandle,
+        function: String,
+        input: Vec<u8>,
+    ) -> Result<Vec<u8>, GuestStop> {
+        let instance = match &mut handle.instance {
+            Some(instance) => instance,
+            None => {
+                let (runnable, launch) = self.launch(handle.limits)?;
+                handle.instance.insert(runnable.start(launch)?)
+            }
+        };
+        if handle.export.is_none() && !self.runnable.as_ref().is_some_and(|runnable| runnable.program.exports("call")) {
+            let reply = instance.call_typed(&function, &input);
+            handle.usage = instance.usage();
+            return reply;
+        }
+        let export = handle.export.map_or_else(|| instance.function("call"), Ok);
+        handle.export = export.as_ref().ok().copied();
+        let reply = export.and_then(|export| instance.call(export, (function, input)));
+        handle.usage = instance.usage();
+        reply?.0.map_err(|message| instance.fail(message).into())
+    }
+
+    fn call_command(
+        &mut self,
+        handle: &mut CandidateHandle,
+        function: String,
+        input: Vec<u8>,
+    ) -> Result<Vec<u8>, GuestStop> {
+        // The runs of one handle share its fuel, as the calls of an instance do.
+        let fuel = self.fuel_limit(handle.limits).saturating_sub(handle.usage.fuel);
+        let mut usage = InstanceUsage::default();
+        let exit = self.run_command(
+            vec![function],
+            input,
+            InstanceLimits { fuel: Some(fuel), ..handle.limits },
+            &mut usage,
+            true,
+        );
+        handle.usage.add(usage);
+        let exit = exit?;
+        if exit.code != 0 {
+            let message = format!("exited with code {}\n{}", exit.code, crate::values::text::tail(&exit.stderr, 2048));
+            return Err(Outcome::Error.because(message.trim_end()).into());
+        }
+        Ok(exit.stdout)
+    }
+
+    fn run_command(
+        &mut self,
+        arguments: Vec<String>,
+        stdin: Vec<u8>,
+        limits: InstanceLimits,
+        usage: &mut InstanceUsage,
+        is_call: bool,
+    ) -> Result<CommandExit, GuestStop> {
+        let (runnable, mut launch) = self.launch(limits)?;
+        launch.arguments.extend(arguments);
+        launch.stdin = stdin;
+        launch.stdout = CapturedOutput::new(MAX_MESSAGE, 0);
+        let mut instance = runnable.start(launch)?;
+        let code = runnable.run(&mut instance);
+        *usage = instance.usage();
+        let exit = code.and_then(|code| {
+            if instance.stdout().dropped() > 0 {
+                return Err(Outcome::Error.because(format!("printed more than {} MiB", MAX_MESSAGE >> 20)).into());
+            }
+            Ok(CommandExit {
+                code,
+                stdout: instance.stdout().bytes(),
+                stderr: instance.stderr().bytes(),
+                usage: *usage,
+            })
+        });
+        if is_call && exit.as_ref().is_ok_and(|exit| exit.code == 0) {
+            // Its stdout is the reply, and replies are not logged.
+            self.stderr.append(instance.stderr());
+        } else {
+            self.retire(instance);
+        }
+        exit
+    }
+
+    fn launch(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
+        let Some(runnable) = &self.runnable else {
+            let message = "there is no program to call; name one as the candidate, or read the files in /candidate";
+            return Err(Outcome::InvalidGuest.because(message).into());
+        };
+        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.launched };
+        self.launched += 1;
+        let mut launch = InstanceSetup::new(&self.account, &runnable.path, self.files.clone(), random);
+        launch.fuel = self.fuel_limit(limits);
+        launch.memory = launch.memory.min(limits.memory.unwrap_or(u64::MAX));
+        Ok((runnable, launch))
+    }
+
+    fn fuel_limit(&self, limits: InstanceLimits) -> u64 {
+        self.account.limits.fuel.min(limits.fuel.unwrap_or(u64::MAX))
+    }
+
+    fn retire(&mut self, instance: Instance) {
+        self.stdout.append(instance.stdout());
+        self.stderr.append(instance.stderr());
+    }
+
+    /// Runs `work` with the candidate's wall clock going and the evaluator's stopped.
+    fn on_own_time<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
+        let account = self.account.clone();
+        evaluator.account.while_paused(|| account.while_running(|| work(self)))
+    }
+
+    /// Adds what a call used to the totals, and its time to the evaluator's virtual clock.
+    fn book(&mut self, before: InstanceUsage, after: InstanceUsage, evaluator: &mut FuelMeter) {
+        self.fuel = self.fuel.saturating_add(after.fuel.saturating_sub(before.fuel));
+        self.startup_fuel = self.startup_fuel.saturating_add(after.startup_fuel.saturating_sub(before.startup_fuel));
+        let slept = after.slept.saturating_sub(before.slept).min(MAX_SLEEP_NANOSECONDS - self.slept);
+        self.slept += slept;
+        evaluator.skip(after.worked().saturating_sub(before.worked()) + slept);
+    }
+
+    fn answer<T>(
+        &mut self,
+        result: Result<T, GuestStop>,
+        size: impl Fn(&T) -> usize,
+        evaluator: &mut FuelMeter,
+    ) -> CallResult<T> {
+        let failure = match result {
+            Ok(value) => {
+                let bytes = size(&value);
+                evaluator.charge_bytes(bytes);
+                self.pending =
+                    if bytes < LARGE_REPLY { UnacceptedReply::Nothing } else { UnacceptedReply::LargeReply(bytes) };
+                return Ok(Ok(value));
+            }
+            Err(GuestStop::Failed(failure)) if failure.kind == Outcome::Timeout => {
+                return Err(GuestStop::PeerFailed(failure));
+            }
+            Err(GuestStop::Failed(failure)) => failure,
+            Err(exit @ GuestStop::Exited(_)) => Outcome::Error.because(format!("{exit} in the middle of a call")),
+            Err(stop) => return Err(stop),
+        };
+        evaluator.charge_bytes(failure.message.len());
+        self.blame(failure.clone());
+        Ok(Err(failure))
+    }
+
+    fn handle(&self, number: u32) -> Result<&CandidateHandle, GuestStop> {
+        self.handles.get(number as usize).and_then(Option::as_ref).ok_or_else(unknown_handle)
+    }
+
+    fn take(&mut self, number: u32) -> Result<CandidateHandle, GuestStop> {
+        self.handles.get_mut(number as usize).and_then(Option::take).ok_or_else(unknown_handle)
+    }
+}
+
+/// Wasmtime checks the handles that guests pass, so this would be a fault of ours.
+fn unknown_handle() -> GuestStop {
+    GuestStop::fault("no such instance of the candidate")
+}

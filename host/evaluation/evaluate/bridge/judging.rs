@@ -1,0 +1,64 @@
+//! The `judging` interface, and the call of an evaluator's `evaluate`.
+
+use wasmtime::component::{ComponentType, Lift, LinkerInstance, Resource, ResourceType};
+
+use super::{Bridge, define, give, halves};
+use crate::evaluate::verdict::{Verdict, invalid};
+use crate::sandbox::{GuestFailure, GuestStop, Instance, StoreData};
+
+pub struct EvaluationRequest {
+    pub seed: u128,
+    /// A JSON object.
+    pub params: String,
+    pub split: &'static str,
+}
+
+impl EvaluationRequest {
+    /// The contents of `/request.json`.
+    pub fn to_json(&self) -> String {
+        format!("{{\"seed\":{},\"params\":{},\"split\":\"{}\"}}\n", self.seed, self.params, self.split)
+    }
+}
+
+#[derive(ComponentType, Lift)]
+#[component(record)]
+struct WitVerdict {
+    pass: bool,
+    score: Option<f64>,
+    metrics: Vec<(String, f64)>,
+    feedback: String,
+    extra: Option<String>,
+}
+
+type RequestArgument = (Resource<EvaluationRequest>,);
+
+pub fn link(interface: &mut LinkerInstance<'_, StoreData>) -> wasmtime::Result<()> {
+    interface.resource("request", ResourceType::host::<EvaluationRequest>(), |_, _| Ok(()))?;
+    define(interface, "[method]request.seed", |bridge: &mut Bridge, _, _: RequestArgument| {
+        Ok((halves(bridge.request.seed),))
+    })?;
+    define(interface, "[method]request.params", |bridge: &mut Bridge, meter, _: RequestArgument| {
+        give(meter, &bridge.request.params)
+    })?;
+    define(interface, "[method]request.split", |bridge: &mut Bridge, meter, _: RequestArgument| {
+        give(meter, bridge.request.split)
+    })
+}
+
+pub fn evaluate(evaluator: &mut Instance) -> Result<Verdict, GuestStop> {
+    let function = evaluator.function::<RequestArgument, (Result<WitVerdict, String>,)>("evaluate")?;
+    match evaluator.call(function, (Resource::new_own(0),)) {
+        Ok((Ok(WitVerdict { pass, score, metrics, feedback, extra }),)) => {
+            Ok(Verdict { pass, score, metrics, feedback, extra, ..Verdict::default() })
+        }
+        Ok((Err(message),)) => Err(evaluator.fail(message).into()),
+        Err(stop) => Err(oversized_is_invalid(stop)),
+    }
+}
+
+pub fn oversized_is_invalid(stop: GuestStop) -> GuestStop {
+    match stop {
+        GuestStop::Failed(failure) if failure == GuestFailure::oversized() => invalid(failure.message).into(),
+        other => other,
+    }
+}

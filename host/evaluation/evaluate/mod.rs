@@ -1,0 +1,260 @@
+//! One evaluation: a pure function from guests, data, parameters, seed and limits to a report.
+//!
+//! Nothing here knows of git or missions.
+
+mod bridge;
+pub mod fuzzing;
+mod metric_lines;
+mod printed_verdict;
+mod profile;
+mod reply;
+mod report;
+pub mod shell;
+mod verdict;
+mod workers;
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use bridge::{Bridge, CandidateInstances, EvaluationRequest};
+pub use bridge::{GuestProposal, MutatorContext};
+pub use profile::{Profile, ProfileSlot};
+pub use report::{ChecksResult, Cost, Pair, Party, Printed, Report, to_json, whole};
+use serde_json::{Map, Value};
+pub use workers::in_order;
+
+use crate::control::cancel::Cancel;
+use crate::files::tree::{Blob, Tree};
+use crate::guest::runtime::{Runtime, RuntimeCache, SetupProgress};
+use crate::guest::{Guest, PrepareOptions, Runnable};
+use crate::sandbox::{
+    self, CapturedOutput, GuestFailure, GuestStop, InstanceSetup, Limits, Outcome, RandomKey, Sandbox, UsageAccount,
+};
+
+/// The inputs of an evaluation. Equal inputs give equal reports, wall time aside.
+#[derive(Clone, Debug)]
+pub struct Evaluation {
+    /// The guest that judges.
+    pub evaluator: Guest,
+    /// What is judged.
+    pub candidate: Guest,
+    /// The files that the evaluator finds in `/data`.
+    pub data: Data,
+    /// Values for the evaluator.
+    pub params: Map<String, Value>,
+    /// The source of all randomness.
+    pub seed: u128,
+    /// The name of a metric to use as the score.
+    pub metric: Option<String>,
+    /// What the evaluator may use.
+    pub limits: Limits,
+    /// What the candidate may use.
+    pub candidate_limits: Limits,
+    /// Ends the evaluation early, with an error.
+    pub cancel: Cancel,
+    /// `search` or `holdout`.
+    #[doc(hidden)]
+    pub split: &'static str,
+    #[doc(hidden)]
+    pub profile: Option<ProfileSlot>,
+}
+
+impl Evaluation {
+    /// An evaluation with no data, seed 0 and the default limits.
+    pub fn new(evaluator: Guest, candidate: Guest) -> Self {
+        Self {
+            evaluator,
+            candidate,
+            data: Data::default(),
+            params: Map::new(),
+            seed: 0,
+            metric: None,
+            limits: Limits::default(),
+            candidate_limits: Limits::default(),
+            cancel: Cancel::default(),
+            split: "search",
+            profile: None,
+        }
+    }
+}
+
+/// Files for an evaluator to read, held in memory.
+#[derive(Clone, Debug, Default)]
+pub struct Data(#[doc(hidden)] pub Tree);
+
+impl Data {
+    /// Reads a folder, or a single file.
+    pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
+        let (folder, name) = crate::files::folder::Folder::holding(path.as_ref())?;
+        folder.read_tree(&name).map(Self)
+    }
+}
+
+/// How to set up a [`Host`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HostOptions {
+    /// A folder of the user's own, for compiled code and language runtimes.
+    pub cache: PathBuf,
+    /// The `wasmeval` program, which compiles guests in a process that can be killed. By default
+    /// it is looked up on the `PATH`.
+    pub compiler: PathBuf,
+    /// How many evaluations will run at once, which sizes the pool of instances. With 0 there is no
+    /// pool, which starts faster. Results never depend on it.
+    pub jobs: usize,
+}
+
+impl HostOptions {
+    /// Options with a job for each core.
+    pub fn new(cache: impl Into<PathBuf>) -> Self {
+        let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { cache: cache.into(), compiler: "wasmeval".into(), jobs }
+    }
+}
+
+/// Runs evaluations. Make one and share it between threads, since it keeps compiled code.
+pub struct Host {
+    sandbox: Sandbox,
+    #[doc(hidden)]
+    pub runtimes: RuntimeCache,
+}
+
+impl Host {
+    /// Starts the engine. Nothing is compiled or written yet.
+    pub fn new(options: HostOptions) -> Result<Self> {
+        Self::with_progress(options, None)
+    }
+
+    #[doc(hidden)]
+    pub fn with_progress(options: HostOptions, progress: Option<SetupProgress>) -> Result<Self> {
+        let HostOptions { cache, compiler, jobs } = options;
+        let runtimes = RuntimeCache::new(cache.clone(), progress);
+        Ok(Self {
+            sandbox: Sandbox::new(sandbox::SandboxOptions { cache, compiler, jobs, extension: bridge::link })?,
+            runtimes,
+        })
+    }
+
+    /// Judges the candidate in fresh instances. Whatever the guests do is in the report: an error
+    /// means that the host failed or the evaluation was cancelled.
+    pub fn evaluate(&self, evaluation: &Evaluation) -> Result<Report> {
+        let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
+        // Tests that were written for one interpreter must meet the candidate's arrays as arrays.
+        let gets_arrays = evaluation.evaluator.runner.is_some() && evaluation.candidate.imports_numpy();
+        let placement = PrepareOptions { gets_arrays, ..self.placement("evaluator", limits, cancel) };
+        let evaluator = match require(&evaluation.evaluator, &placement) {
+            Ok(evaluator) => evaluator,
+            Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
+        };
+        let placement = PrepareOptions {
+            gets_arrays: evaluator.runtime() == Some(Runtime::Numpy),
+            ..self.placement("candidate", candidate_limits, cancel)
+        };
+        let candidate = match Runnable::prepare(&evaluation.candidate, &placement) {
+            Ok(candidate) => candidate,
+            Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
+        };
+        let profiled =
+            evaluation.profile.as_ref().filter(|slot| slot.get().is_none()).map(|slot| (slot, candidate.clone()));
+        let started = Instant::now();
+        let mut report = judge(evaluation, &evaluator, candidate)?;
+        report.seconds = started.elapsed().as_micros() as f64 / 1e6;
+        if let Some((slot, candidate)) = profiled {
+            let profile = self.profile(evaluation, &evaluator, candidate.as_ref(), &report)?;
+            slot.get_or_init(|| profile);
+        }
+        Ok(report)
+    }
+
+    /// Asks a mutator for the next candidate.
+    #[doc(hidden)]
+    pub fn propose(
+        &self,
+        mutator: &Guest,
+        context: MutatorContext,
+        limits: &Limits,
+        cancel: &Cancel,
+    ) -> Result<Result<GuestProposal, GuestFailure>> {
+        let proposal = require(mutator, &self.placement("mutator", limits, cancel)).and_then(|runnable| {
+            let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
+            let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
+            let mut launch = InstanceSetup::new(&UsageAccount::new(*limits, cancel), &runnable.path, files, random);
+            let described = runnable.runtime().map(|_| bridge::source::describe(&context));
+            launch.peer = Some(Box::new(context));
+            let mut instance = runnable.start(launch)?;
+            match described {
+                Some(context) => bridge::source::propose(&mut instance, &context),
+                None => bridge::propose(&mut instance),
+            }
+        });
+        proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
+    }
+
+    /// Builds and compiles a runtime now, and not on its first use.
+    #[doc(hidden)]
+    pub fn set_up(&self, runtime: Runtime, cancel: &Cancel) -> Result<()> {
+        self.runtimes.program(&self.sandbox, runtime, cancel).map(drop).map_err(GuestStop::into_error)
+    }
+
+    fn placement<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> PrepareOptions<'a> {
+        PrepareOptions { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, gets_arrays: false }
+    }
+}
+
+/// Prepares a guest whose role needs a program.
+fn require(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
+    Runnable::prepare(guest, placement)?.ok_or_else(|| {
+        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), placement.role);
+        Outcome::InvalidGuest
+            .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
+            .into()
+    })
+}
+
+fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
+    let request = EvaluationRequest {
+        seed: evaluation.seed,
+        params: serde_json::to_string(&evaluation.params)?,
+        split: evaluation.split,
+    };
+    let request_json = request.to_json();
+    let files = evaluation
+        .evaluator
+        .mounted("evaluator")
+        .with_folder("candidate", evaluation.candidate.files.clone())
+        .with_folder("data", evaluation.data.0.clone())
+        .with_file("request.json", Blob::new(request_json.as_str()));
+    let account = UsageAccount::new(evaluation.limits, &evaluation.cancel);
+    let random = RandomKey { seed: evaluation.seed, purpose: "evaluator", index: 0 };
+    let mut launch = InstanceSetup::new(&account, &evaluator.path, files, random);
+    launch.peer = Some(Box::new(Bridge::new(request, CandidateInstances::new(evaluation, candidate))));
+    let prints_verdict = evaluator.is_command() && !evaluator.program.exports("evaluate");
+    if prints_verdict || evaluator.runtime().is_some() {
+        launch.stdout = CapturedOutput::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
+    }
+
+    let mut instance = evaluator.start(launch)?;
+    let verdict = if prints_verdict {
+        printed_verdict::run(&mut instance)
+    } else if evaluator.runtime().is_some() {
+        bridge::source::evaluate(&mut instance, &request_json)
+    } else {
+        bridge::evaluate(&mut instance)
+    };
+    let verdict = verdict.and_then(|verdict| Ok(verdict.check(evaluation.metric.as_deref())?));
+    let bridge = instance.take_peer::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
+    let mut report = match verdict {
+        Ok(report) => report,
+        Err(GuestStop::PeerFailed(failure)) => Report::failed(Party::Candidate, failure),
+        Err(stop) => {
+            let (party, failure) = bridge.candidates.attribute(stop.into_failure()?);
+            Report::failed(party, failure)
+        }
+    };
+    let usage = instance.usage();
+    report.cost.evaluator = Cost { fuel: usage.fuel, memory: usage.memory, startup_fuel: usage.startup_fuel };
+    report.printed.evaluator = Printed::new(instance.stdout(), instance.stderr());
+    (report.cost.candidate, report.printed.candidate) = bridge.candidates.finish();
+    Ok(report)
+}

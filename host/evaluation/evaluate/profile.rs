@@ -1,0 +1,135 @@
+//! Where a compiled candidate's fuel went.
+//!
+//! The profile comes from a second evaluation, so it cannot change the report of the first. That one
+//! repeats the first, since an evaluation is a pure function and the profiler burns no fuel.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Evaluation, Host, Report, judge};
+use crate::guest::{PrepareOptions, Runnable};
+use crate::sandbox::{MAX_FRAMES, Outcome, ProfileData};
+use crate::values::text::grouped;
+
+const MAX_FUNCTIONS: usize = 200;
+
+/// How many times the limits on wall time are stretched for the slower, profiled copy.
+const PATIENCE: u32 = 4;
+
+/// Asks an evaluation for a profile, and receives it. Later evaluations leave a full one alone.
+pub type ProfileSlot = Arc<OnceLock<Profile>>;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Profile {
+    Taken(FuelTable),
+    Missing { unavailable: String },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FuelTable {
+    /// Whether all fuel was counted. If not, the functions' figures are estimates.
+    pub exact: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<u64>,
+    /// The dearest first.
+    pub functions: Vec<FunctionFuel>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FunctionFuel {
+    /// Untrusted text.
+    pub name: String,
+    pub fuel: u64,
+    pub share: f64,
+    pub fuel_with_callees: u64,
+    pub share_with_callees: f64,
+}
+
+impl Profile {
+    pub fn missing(reason: impl Into<String>) -> Self {
+        Self::Missing { unavailable: reason.into() }
+    }
+}
+
+impl Host {
+    /// `report` is what came of judging `candidate`.
+    pub(super) fn profile(
+        &self,
+        evaluation: &Evaluation,
+        evaluator: &Runnable,
+        candidate: Option<&Runnable>,
+        report: &Report,
+    ) -> Result<Profile> {
+        let other_kind = match candidate.map(Runnable::form) {
+            None => Some("plain files"),
+            Some("python") => Some("Python"),
+            Some("javascript") => Some("JavaScript"),
+            Some(_) => None,
+        };
+        if let Some(kind) = other_kind {
+            return Ok(Profile::missing(format!("profiles are for compiled candidates, and this one is {kind}")));
+        } else if report.cost.candidate.fuel == 0 {
+            return Ok(Profile::missing("the candidate burnt no fuel"));
+        }
+        let mut again = evaluation.clone();
+        let limits = &mut again.candidate_limits;
+        limits.compile_timeout = limits.compile_timeout.saturating_mul(PATIENCE);
+        if report.outcome != Outcome::Timeout {
+            limits.timeout = limits.timeout.saturating_mul(PATIENCE);
+            again.limits.timeout = again.limits.timeout.saturating_mul(PATIENCE);
+        }
+        let (repeated, findings) = self.sandbox.profiling(|sandbox| {
+            let placement =
+                PrepareOptions { sandbox, ..self.placement("candidate", &again.candidate_limits, &again.cancel) };
+            Runnable::prepare(&again.candidate, &placement).map(|candidate| judge(&again, evaluator, candidate))
+        })?;
+        Ok(match repeated {
+            Ok(repeated) => Profile::Taken(FuelTable::new(findings, report, &repeated?)),
+            Err(stop) => Profile::missing(format!("the profiled copy of {}", stop.into_failure()?.message)),
+        })
+    }
+}
+
+impl FuelTable {
+    fn new(findings: ProfileData, report: &Report, repeated: &Report) -> Self {
+        let notes = notes(&findings, report, repeated);
+        let share = |fuel: u64| (fuel as f64 / findings.fuel.max(1) as f64 * 1e4).round() / 1e4;
+        let functions = findings.burners.into_iter().take(MAX_FUNCTIONS).map(|burner| FunctionFuel {
+            name: burner.name,
+            fuel: burner.fuel,
+            share: share(burner.fuel),
+            fuel_with_callees: burner.fuel_with_callees,
+            share_with_callees: share(burner.fuel_with_callees),
+        });
+        Self { exact: findings.samples.is_none(), samples: findings.samples, functions: functions.collect(), notes }
+    }
+}
+
+fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> {
+    let mut notes = Vec::new();
+    let cost = report.cost.candidate.fuel;
+    if repeated.outcome == Outcome::Timeout {
+        notes.push("the profiled run timed out, so this covers only its start and will not repeat".into());
+    } else if (repeated.outcome, repeated.cost.candidate.fuel) != (report.outcome, cost) {
+        let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
+        notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
+    } else if cost.saturating_sub(findings.fuel) > cost / 10 + 1000 {
+        // Neither sampling nor rounding explains that much.
+        notes.push("an instance that traps costs its whole limit; this shows only the fuel that it burnt".into());
+    }
+    if findings.has_deep_stacks {
+        notes.push(format!("figures with callees leave out calls that were more than {MAX_FRAMES} deep"));
+    }
+    let nameless: u64 = findings.burners.iter().filter(|burner| burner.is_nameless).map(|burner| burner.fuel).sum();
+    if nameless > findings.fuel / 4 {
+        notes.push(
+            "the wasm lacks function names; build it without `strip = true` (Rust), `-s` (C) or `-ldflags=-s` (Go)"
+                .into(),
+        );
+    }
+    notes
+}

@@ -1,0 +1,186 @@
+//! The result of an evaluation, as `eval --json` prints it and the ledger stores it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use crate::native::Confinement;
+use crate::sandbox::{CapturedOutput, GuestFailure, Outcome};
+
+/// How an evaluation ended, what the evaluator said, and what it cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    /// [`Outcome::Ok`] if there is a verdict.
+    pub outcome: Outcome,
+    /// Never true without a verdict.
+    pub pass: bool,
+    /// Finite, if the evaluator gave one.
+    #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "whole")]
+    pub score: Option<f64>,
+    /// The name of the metric that is the score, if one is. Untrusted text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<String>,
+    /// The evaluator's further figures, all finite.
+    #[serde(serialize_with = "whole_values")]
+    pub metrics: BTreeMap<String, f64>,
+    /// The evaluator's advice. Untrusted text.
+    pub feedback: String,
+    /// Whatever else the evaluator returned.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
+    /// Whose failure it is that there is no verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Party>,
+    /// Why there is no verdict. Untrusted text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Figures that repeat exactly.
+    pub cost: Pair<Cost>,
+    /// What the guests printed. Untrusted text.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub printed: Pair<Printed>,
+    /// How each step outside the sandbox ran, by the name of its table in the settings.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub native: BTreeMap<String, Confinement>,
+    /// How a shell evaluator exited, unless it was killed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub exit_code: Option<i32>,
+    /// A mission's checks, which run only after a pass.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub checks: Option<ChecksResult>,
+    /// Wall time, without compilation. It differs from run to run.
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChecksResult {
+    pub pass: bool,
+    pub timed_out: bool,
+    pub seconds: f64,
+    /// The end of what they printed. Untrusted text.
+    pub output: String,
+}
+
+/// One side of an evaluation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Party {
+    /// The guest that judges.
+    Evaluator,
+    /// The guest that is judged.
+    Candidate,
+}
+
+/// Something that each side of an evaluation has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Pair<T> {
+    /// The evaluator's.
+    pub evaluator: T,
+    /// The candidate's, over all of its instances.
+    pub candidate: T,
+}
+
+/// What a guest used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cost {
+    /// Fuel burnt. An instance that trapped counts as its whole limit.
+    pub fuel: u64,
+    /// The most bytes held at once.
+    pub memory: u64,
+    /// Fuel for starting a language runtime and parsing source, which is not part of `fuel`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub startup_fuel: u64,
+}
+
+/// The first and last 16 KiB of what a guest printed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Printed {
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Printed {
+    pub(super) fn new(stdout: &CapturedOutput, stderr: &CapturedOutput) -> Self {
+        Self { stdout: stdout.log_text(), stderr: stderr.log_text() }
+    }
+}
+
+impl Party {
+    /// The name that results use.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Evaluator => "evaluator",
+            Self::Candidate => "candidate",
+        }
+    }
+}
+
+impl Report {
+    #[doc(hidden)]
+    pub fn blank(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            pass: false,
+            score: None,
+            metric: None,
+            metrics: BTreeMap::new(),
+            feedback: String::new(),
+            extra: Map::new(),
+            blame: None,
+            message: None,
+            cost: Pair::default(),
+            printed: Pair::default(),
+            native: BTreeMap::new(),
+            exit_code: None,
+            checks: None,
+            seconds: 0.0,
+        }
+    }
+
+    /// The name of the metric that is the score. A stored report may not say, and then its METRIC lines do.
+    #[doc(hidden)]
+    pub fn score_metric(&self) -> Option<&str> {
+        let Printed { stdout, stderr } = &self.printed.evaluator;
+        let printed_at = |name: &str| [stdout, stderr].iter().find_map(|text| text.find(&format!("METRIC {name}=")));
+        let equal = self.metrics.iter().filter(|(_, value)| Some(**value) == self.score && self.extra.is_empty());
+        let first = || equal.filter_map(|(name, _)| Some((printed_at(name)?, name.as_str()))).min();
+        self.metric.as_deref().or_else(|| first().map(|(_, name)| name))
+    }
+
+    #[doc(hidden)]
+    pub fn add_checks(&mut self, checks: ChecksResult) {
+        self.pass &= checks.pass;
+        self.checks = Some(checks);
+    }
+
+    #[doc(hidden)]
+    pub fn failed(party: Party, failure: GuestFailure) -> Self {
+        Self { blame: Some(party), message: Some(failure.message), ..Self::blank(failure.kind) }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Writes a whole number as `7`, not `7.0`.
+pub fn whole<S: Serializer>(number: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    number.map(to_json).serialize(serializer)
+}
+
+fn whole_values<S: Serializer>(numbers: &BTreeMap<String, f64>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(numbers.iter().map(|(name, number)| (name, to_json(*number))))
+}
+
+pub fn to_json(number: f64) -> Value {
+    if number.fract() == 0.0 && number.abs() < 9e15 { (number as i64).into() } else { number.into() }
+}

@@ -1,0 +1,83 @@
+//! A shell command as an evaluator, or as checks. It runs outside the sandbox, and can do all that its user can.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::metric_lines::MetricLines;
+use super::printed_verdict::{self, MAX_OUTPUT};
+use super::verdict::Verdict;
+use super::{ChecksResult, Party, Printed, Report};
+use crate::control::cancel::Cancel;
+use crate::control::sync::lock;
+use crate::native::{CommandEnding, CommandJob, CommandRunner, OutputListener};
+use crate::sandbox::{CapturedOutput, Outcome};
+
+/// How much of the end of its output explains a command's failure.
+const TAIL: usize = 4096;
+
+/// With `needs_verdict` false, a command that succeeds and prints no verdict has passed.
+pub fn evaluate(
+    runner: &CommandRunner,
+    mut job: CommandJob<'_>,
+    metric: Option<&str>,
+    needs_verdict: bool,
+    cancel: &Cancel,
+) -> Result<Report> {
+    let stdout = Arc::new(Mutex::new(CapturedOutput::new(MAX_OUTPUT, MAX_OUTPUT)));
+    let metrics: [Arc<Mutex<MetricLines>>; 2] = Default::default();
+    let listen =
+        |lines: &Arc<Mutex<MetricLines>>, output: Option<Arc<Mutex<CapturedOutput>>>| -> Option<OutputListener> {
+            let lines = lines.clone();
+            Some(Box::new(move |bytes| {
+                lock(&lines).read(bytes);
+                output.iter().for_each(|output| lock(output).write(bytes));
+            }))
+        };
+    job.listeners = [listen(&metrics[0], Some(stdout.clone())), listen(&metrics[1], None)];
+    let (timeout, started) = (job.timeout, Instant::now());
+    let finished = runner.run(job, cancel)?;
+    let seconds = started.elapsed().as_micros() as f64 / 1e6;
+
+    let verdict = match finished.ending.failure(timeout) {
+        Some(why) => {
+            let outcome = if finished.ending == CommandEnding::TimedOut { Outcome::Timeout } else { Outcome::Error };
+            Err(outcome.because(format!("{why}\n{}", finished.stderr.text_tail(2048)).trim_end()))
+        }
+        None => {
+            let [of_stdout, of_stderr] = metrics.map(|lines| std::mem::take(&mut *lock(&lines)));
+            let (text, mut lines) = (lock(&stdout).text(), of_stdout.merge(of_stderr));
+            // Where the host measures the score, no metric is needed.
+            lines.metrics.retain(|(_, value)| needs_verdict || value.is_ok());
+            if needs_verdict || lines.mentions_failure || !lines.metrics.is_empty() || text.contains("\"pass\"") {
+                printed_verdict::parse_with(&text, lines)
+            } else {
+                Ok(Verdict { pass: true, ..Verdict::default() })
+            }
+        }
+    };
+    let checked = verdict.and_then(|verdict| verdict.check(metric));
+    let mut report = checked.unwrap_or_else(|failure| Report::failed(Party::Evaluator, failure));
+    report.printed.evaluator = Printed::new(&finished.stdout, &finished.stderr);
+    report.native.insert("evaluator".into(), finished.confinement);
+    report.exit_code = if let CommandEnding::Exited(code) = finished.ending { Some(code) } else { None };
+    report.seconds = seconds;
+    Ok(report)
+}
+
+/// Runs the checks of a report that has passed so far.
+pub fn check(runner: &CommandRunner, job: CommandJob<'_>, report: &mut Report, cancel: &Cancel) -> Result<()> {
+    let (timeout, started) = (job.timeout, Instant::now());
+    let finished = runner.run(job, cancel)?;
+    let failure = finished.ending.failure(timeout);
+    let parts = [finished.stdout.text_tail(TAIL), finished.stderr.text_tail(TAIL)].into_iter().chain(failure.clone());
+    report.native.insert("checks".into(), finished.confinement);
+    report.add_checks(ChecksResult {
+        pass: failure.is_none(),
+        timed_out: finished.ending == CommandEnding::TimedOut,
+        seconds: started.elapsed().as_micros() as f64 / 1e6,
+        output: parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n"),
+    });
+    Ok(())
+}

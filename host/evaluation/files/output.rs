@@ -1,0 +1,40 @@
+//! Guards the files that a user names as outputs, since a slip there must not cost them a file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::stored::unwritable;
+use crate::control::error::usage;
+
+/// Refuses a path unless nothing is there, or an empty file, or one that `is_own`. That is an
+/// earlier output of the same command, which `kind` names. Call it before the work.
+pub fn require_replaceable(path: &Path, kind: &str, is_own: impl FnOnce(File) -> bool) -> Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(unwritable(path, &error)),
+        Ok(_) => {}
+    }
+    if let Some(found) = path.metadata().ok().filter(|found| found.is_file())
+        && (found.len() == 0 || is_own(File::open(path).map_err(|error| unwritable(path, &error))?))
+    {
+        return Ok(());
+    }
+    Err(usage!("{} exists and is not {kind}; name another file, or move that one away", path.display()))
+}
+
+/// Whether it is a pipe, a terminal or the like, in which writing replaces nothing.
+pub fn is_stream(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.file_type().is_fifo() || found.file_type().is_char_device())
+}
+
+/// Carriage returns do not count, since git may have checked the file out with CRLF.
+pub fn starts_with(file: File, start: &str) -> bool {
+    let mut head = Vec::new();
+    let is_read = file.take(2 * start.len() as u64).read_to_end(&mut head).is_ok();
+    head.retain(|byte| *byte != b'\r');
+    is_read && head.starts_with(start.as_bytes())
+}

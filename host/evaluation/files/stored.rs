@@ -1,0 +1,124 @@
+//! Storing files, so that no reader, other writer or crash leaves a part of one.
+
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::control::cancel::Cancel;
+use crate::control::error::{ErrorKind, usage};
+
+/// Who may read a new file.
+#[derive(Clone, Copy)]
+pub enum ReadableBy {
+    Owner,
+    /// As many as the umask allows.
+    Anyone,
+}
+
+/// What a file is for, which decides its permissions and whether it is synced to the disk.
+#[derive(Clone, Copy)]
+pub enum FileRole {
+    /// wasmeval's own data. Only the user can read it, and it survives a power cut.
+    Record,
+    /// A file that can be made again, so it is not synced.
+    Derived,
+    /// A file of the user's. It keeps its owner and its permissions if it exists.
+    UsersOwn(ReadableBy),
+}
+
+/// Replaces or creates a file in one step, and creates its folder. A link at `path` is replaced, not followed.
+pub fn replace(path: &Path, contents: &[u8], role: FileRole) -> io::Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    fs::create_dir_all(&folder)?;
+    let is_private = matches!(role, FileRole::Record | FileRole::UsersOwn(ReadableBy::Owner));
+    let permissions = Permissions::from_mode(if is_private { 0o600 } else { 0o666 });
+    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(&folder)?;
+    if let (FileRole::UsersOwn(_), Ok(old)) = (role, path.metadata()) {
+        // Only root can give a file away, and only root needs to.
+        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
+        draft.as_file().set_permissions(old.permissions())?;
+    }
+    draft.write_all(contents)?;
+    if !matches!(role, FileRole::Derived) {
+        draft.as_file().sync_all()?;
+    }
+    draft.persist(path)?;
+    if matches!(role, FileRole::Record) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Replaces a [`FileRole::Record`]. A failure counts as the host's fault.
+pub fn write_record(path: &Path, contents: &[u8]) -> Result<()> {
+    replace(path, contents, FileRole::Record).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Replaces a [`FileRole::UsersOwn`] file. A failure is for the user to mend, since they chose the path.
+pub fn replace_users_file(path: &Path, contents: &[u8], if_new: ReadableBy) -> Result<()> {
+    replace(path, contents, FileRole::UsersOwn(if_new)).map_err(|error| unwritable(path, &error))
+}
+
+/// Copies a file of the user's to a name beside it that is free, and returns that.
+pub fn back_up(file: &Path) -> Result<PathBuf> {
+    let mut backup = file.with_added_extension("bak");
+    while backup.symlink_metadata().is_ok() {
+        backup.add_extension("bak");
+    }
+    let copied = fs::copy(file, &backup).and_then(|_| File::open(&backup)?.sync_all());
+    copied.map_err(|error| unwritable(&backup, &error))?;
+    Ok(backup)
+}
+
+/// For a path that the user chose.
+pub fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
+    usage!("cannot write {}: {error}; check the path and its permissions", path.display())
+}
+
+pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+/// Creates a folder, and those above it, for this user alone.
+pub fn create_private(path: &Path) -> io::Result<()> {
+    DirBuilder::new().mode(0o700).recursive(true).create(path)
+}
+
+/// Locks a file until the result is dropped. `on_wait` is called once if another process has it.
+pub fn wait_for_lock(path: &Path, cancel: &Cancel, on_wait: impl FnOnce()) -> Result<File> {
+    let file = File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
+    let mut on_wait = Some(on_wait);
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => {
+                return Err(error).with_context(|| format!("cannot lock {}", path.display()));
+            }
+            Err(_) if cancel.is_cancelled() => return Err(ErrorKind::Cancelled.error("cancelled")),
+            Err(_) => on_wait.take().map_or_else(|| std::thread::sleep(Duration::from_millis(50)), |tell| tell()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_users_file_keeps_its_permissions() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("new/file");
+        let found = || (fs::read_to_string(&file).unwrap(), file.metadata().unwrap().mode() & 0o777);
+        replace_users_file(&file, b"first", ReadableBy::Owner).unwrap();
+        assert_eq!(found(), ("first".into(), 0o600));
+        fs::set_permissions(&file, Permissions::from_mode(0o640)).unwrap();
+        replace_users_file(&file, b"second", ReadableBy::Anyone).unwrap();
+        assert_eq!(found(), ("second".into(), 0o640));
+        write_record(&file, b"third").unwrap();
+        assert_eq!(found(), ("third".into(), 0o600));
+    }
+}

@@ -1,0 +1,254 @@
+//! Turns source into a guest with a native command, in a confined scratch folder.
+//!
+//! A candidate's build can run the candidate's own code, as a `build.rs` does, and so can spoil
+//! whatever it may write. Only the baseline's build therefore leaves anything behind: each
+//! experiment starts from a copy of that, and what is scored depends on no other experiment.
+
+mod build_folder;
+mod saved_folder;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use build_folder::BuildFolder;
+
+use super::runtime::SetupProgress;
+use crate::control::cancel::Cancel;
+use crate::control::error::{ErrorKind, usage};
+use crate::files::tree::{Blob, Tree};
+use crate::native::{
+    AllowedPaths, CommandEnding, CommandJob, CommandResult, CommandRunner, Confinement, NativeConsent, NativeStep,
+    Toolchains,
+};
+use crate::values::digest::Digest;
+use crate::values::text;
+
+/// Each further folder costs a first build and its disk space.
+const MAX_PARALLEL_BUILDS: usize = 8;
+
+/// How a shell exits when it cannot find a program, or cannot run it.
+const NOT_FOUND: i32 = 127;
+const NOT_EXECUTABLE: i32 = 126;
+
+/// One guest's build. Paths are from the root of the repository.
+pub struct BuildRecipe {
+    pub step: NativeStep,
+    /// Where the command starts.
+    pub folder: String,
+    pub output: String,
+    /// The sources that are the same for every build.
+    pub fixed: Tree,
+    pub timeout: Duration,
+}
+
+/// Whose sources a build has, which decides whether its traces may last.
+#[derive(Clone, Copy)]
+pub enum SourceOrigin<'a> {
+    /// Only those that no experiment can change.
+    Mission,
+    /// An experiment's, which has this baseline.
+    Experiment { baseline: &'a Tree },
+    /// Anybody's, for a result that is not recorded.
+    Unrecorded,
+}
+
+#[derive(Clone)]
+pub struct BuildResult {
+    pub output: Result<Blob, BuildFailure>,
+    pub confinement: Confinement,
+}
+
+#[derive(Clone)]
+pub struct BuildFailure {
+    pub message: String,
+    /// What the command printed.
+    pub diagnostics: String,
+    /// What to do, if this looks like a gap in the toolchain.
+    remedy: Option<&'static str>,
+}
+
+/// What the user provides for builds and other native steps.
+#[derive(Clone)]
+pub struct UserMachine {
+    /// What a shell evaluator inherits. A build inherits nothing.
+    pub environment: Vec<(std::ffi::OsString, std::ffi::OsString)>,
+    pub native: NativeConsent,
+    pub cache: PathBuf,
+    pub toolchains: Toolchains,
+    pub progress: SetupProgress,
+}
+
+/// Builds the guests of one mission.
+pub struct GuestBuilder {
+    runner: CommandRunner,
+    toolchains: Toolchains,
+    access: AllowedPaths,
+    builds: PathBuf,
+    mission: PathBuf,
+    progress: SetupProgress,
+    cancel: Cancel,
+}
+
+impl GuestBuilder {
+    /// Fails unless the user has consented to `steps`. No build can read what is in `hidden`.
+    pub fn new(
+        machine: &UserMachine,
+        mission: PathBuf,
+        steps: &[NativeStep],
+        hidden: &[PathBuf],
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let UserMachine { native, cache, toolchains, progress, .. } = machine;
+        let runner = native.runner(&mission, steps)?;
+        let builds = cache.join("builds");
+        let mut hidden = hidden.to_vec();
+        hidden.push(cache.clone());
+        hidden.extend(native.trust.as_ref().map(|trust| trust.folder.clone()));
+        // Only what exists can be hidden. If this fails, so does the first build, which says why.
+        let _ = std::fs::create_dir_all(cache);
+        let (toolchains, access) = (toolchains.clone(), toolchains.access(&hidden));
+        Ok(Self { runner, toolchains, access, builds, mission, progress: progress.clone(), cancel: cancel.clone() })
+    }
+
+    /// Builds `files` together with the recipe's fixed ones. A missing tool is an error, not a result.
+    pub fn build(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
+        self.build_in_scratch(recipe, files, author).map_err(|error| match ErrorKind::of(&error) {
+            ErrorKind::Fault => error.context(format!(
+                "cannot build in {}; check that folder, or set WASMEVAL_CACHE_DIR to another",
+                self.builds.display()
+            )),
+            _ => error,
+        })
+    }
+
+    fn build_in_scratch(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
+        let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLEL_BUILDS);
+        let mut scratch = BuildFolder::take(&self.builds, &self.mission, &recipe.step.name, count, &self.cancel)?;
+        let (sources, setup) = (recipe.sources(files), self.setup(recipe));
+        let first =
+            if let SourceOrigin::Experiment { baseline } = author { recipe.sources(baseline) } else { sources.clone() };
+        let (origin, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
+
+        let is_foreign = matches!(author, SourceOrigin::Experiment { .. }) && scratch.state.origin != origin;
+        if is_foreign || !scratch.is_for(setup) {
+            scratch.empty(setup)?;
+            scratch.state.origin = origin.clone();
+        }
+        if let Some(output) = scratch.stored_output(&sources) {
+            return Ok(BuildResult { output: Ok(output), confinement: Confinement::of_this_kernel() });
+        }
+        if scratch.state.built.is_none() || scratch.state.fixed != fixed {
+            scratch.forget()?;
+            let built = self.run_with_notice(&scratch, recipe, &first)?;
+            scratch.state.origin.take_if(|earlier| origin.as_ref() != Some(earlier));
+            scratch.state.fixed = fixed;
+            scratch.remember(&first, built.output.as_ref().ok(), !matches!(author, SourceOrigin::Mission))?;
+            require_tools(recipe, &built)?;
+            if first.digest() == sources.digest() {
+                return Ok(built);
+            }
+        }
+        let built = self.run(&scratch, recipe, &sources)?;
+        if built.output.as_ref().is_err_and(|failure| failure.remedy.is_some()) {
+            // An experiment can imitate a missing tool, but cannot make the baseline miss it.
+            let is_experiment = matches!(author, SourceOrigin::Experiment { .. });
+            require_tools(recipe, &if is_experiment { self.run(&scratch, recipe, &first)? } else { built.clone() })?;
+        }
+        Ok(built)
+    }
+
+    pub fn compilers(&self) -> Digest {
+        self.toolchains.identity()
+    }
+
+    /// All that makes earlier work in a scratch folder useless when it changes.
+    fn setup(&self, recipe: &BuildRecipe) -> Digest {
+        let texts = [&recipe.step.command, &recipe.folder, &recipe.output, Confinement::of_this_kernel().name()];
+        let compilers = self.compilers();
+        Digest::of_parts(
+            texts.into_iter().chain([env!("CARGO_PKG_VERSION")]).map(str::as_bytes).chain([&compilers.0[..]]),
+        )
+    }
+
+    fn run_with_notice(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        if scratch.work().exists() {
+            return self.run(scratch, recipe, sources);
+        }
+        (self.progress)(Some(&format!("Running [{}] from scratch. Later builds are incremental.", recipe.step.name)));
+        let built = self.run(scratch, recipe, sources);
+        (self.progress)(None);
+        built
+    }
+
+    fn run(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        let folder = scratch.prepare(sources, &recipe.folder, &recipe.output).context("cannot copy the sources")?;
+        let (tools, work) = (scratch.fresh_tools()?, scratch.work());
+        let job = CommandJob {
+            command: &recipe.step.command,
+            folder: &folder,
+            variables: self
+                .toolchains
+                .equip(&tools, &work)?
+                .into_iter()
+                .map(|(name, value)| (name.into(), value))
+                .collect(),
+            prefers_bash: false,
+            listeners: [None, None],
+            access: Some(self.access.clone().reading(&tools).writing(&work)),
+            timeout: recipe.timeout,
+        };
+        let CommandResult { ending, stdout, stderr, confinement } = self.runner.run(job, &self.cancel)?;
+        let what_it_did = match ending.failure(recipe.timeout) {
+            Some(failure) => failure,
+            None => match scratch.read_output(&recipe.output) {
+                Ok(output) => return Ok(BuildResult { output: Ok(output), confinement }),
+                Err(fault) => format!("{fault} its `output`, {}", recipe.output),
+            },
+        };
+        let printed = [stdout.text().trim_end(), stderr.text().trim_end()].join("\n");
+        // Paths then read as they would in the mission's folder, wherever the cache is.
+        let diagnostics = printed.trim_matches('\n').replace(&format!("{}/", folder.display()), "");
+        let diagnostics = diagnostics.replace(&folder.display().to_string(), ".");
+        let message = format!("[{}] {what_it_did}{}", recipe.step.name, gist(&diagnostics));
+        let failure = BuildFailure { message, remedy: remedy(ending, &diagnostics), diagnostics };
+        Ok(BuildResult { output: Err(failure), confinement })
+    }
+}
+
+impl BuildRecipe {
+    fn sources(&self, files: &Tree) -> Tree {
+        files.clone().overlaid(&self.fixed)
+    }
+}
+
+/// The first line that reports an error, for the places that show one line.
+fn gist(diagnostics: &str) -> String {
+    let line = diagnostics.lines().find(|line| line.contains("error")).or(diagnostics.lines().next_back());
+    line.map(|line| format!(": {}", text::one_line(line, 200))).unwrap_or_default()
+}
+
+fn remedy(ending: CommandEnding, diagnostics: &str) -> Option<&'static str> {
+    let says = |phrase| diagnostics.contains(phrase);
+    Some(match ending {
+        CommandEnding::Exited(NOT_FOUND) => "Install it, and put it on your PATH",
+        CommandEnding::Exited(NOT_EXECUTABLE) => {
+            "A build cannot read the repository or your home. Install the tool elsewhere, \
+             or list its folder in WASMEVAL_TOOLCHAINS"
+        }
+        _ if says("target may not be installed") => "Add the target with `rustup target add`",
+        _ if says("offline mode") || says("--offline was specified") => {
+            "A build has no network, so run `cargo fetch` in the crate's folder first"
+        }
+        _ if says("disabled by GOPROXY=off") => {
+            "A build has no network, so run `go mod download` in the module's folder first"
+        }
+        _ => return None,
+    })
+}
+
+fn require_tools(recipe: &BuildRecipe, built: &BuildResult) -> Result<()> {
+    let Err(BuildFailure { remedy: Some(remedy), diagnostics, .. }) = &built.output else { return Ok(()) };
+    let said: String = text::tail(diagnostics.as_bytes(), 2000).lines().map(|line| format!("  | {line}\n")).collect();
+    Err(usage!("[{}] needs something that this machine does not give it:\n{said}{remedy}", recipe.step.name))
+}

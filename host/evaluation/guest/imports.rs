@@ -1,0 +1,134 @@
+//! Finds the modules that source code imports, by reading it and without running it.
+//!
+//! Finding too many does no harm: a name in a comment brings in a file only if there is one.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::GuestLanguage;
+use crate::files::folder::{self, Folder, ReadTotal};
+use crate::files::tree::{Blob, Tree, TreeNode};
+use crate::values::encoding;
+
+/// The top-level names of the modules that Python source imports.
+pub fn python_modules(source: &str) -> BTreeSet<&str> {
+    fn first_name(text: &str) -> &str {
+        let text = text.trim_start_matches([' ', '\t', '.', '(', '\'', '"']);
+        &text[..text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len())]
+    }
+    let mut names = BTreeSet::new();
+    for line in source.lines().filter(|line| line.contains("import")) {
+        let code = line.split('#').next().unwrap_or(line);
+        for statement in code.split([';', ':']).map(str::trim) {
+            if let Some(modules) = statement.strip_prefix("import ") {
+                names.extend(modules.split(',').map(first_name));
+            } else if let Some(rest) = statement.strip_prefix("from ").filter(|rest| rest.contains(" import")) {
+                names.insert(first_name(rest));
+            }
+        }
+        for function in ["__import__(", "import_module(", "importorskip("] {
+            names.extend(code.split(function).skip(1).filter(|rest| rest.starts_with(['"', '\''])).map(first_name));
+        }
+    }
+    names
+}
+
+/// The relative paths in quotes after `from` or `import` in JavaScript source.
+pub fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
+    ["from", "import"].into_iter().flat_map(|keyword| source.split(keyword).skip(1)).filter_map(|rest| {
+        let quoted = rest.trim_start_matches(|c: char| c == '(' || c.is_whitespace()).strip_prefix(['"', '\'', '`'])?;
+        quoted.split(['"', '\'', '`']).next().filter(|path| path.starts_with("./") || path.starts_with("../"))
+    })
+}
+
+/// Adds to `files` what they import from the folder `home` of `root`, and what that imports in turn.
+/// Nothing above `home` is read, nor anything that `is_withheld`.
+pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
+    let mut unread = files.files();
+    let mut tally = ReadTotal::default();
+    let mut seen = BTreeSet::new();
+    while let Some((path, blob)) = unread.pop() {
+        for name in wanted_by(&path, &blob).into_iter().filter(|name| seen.insert(name.clone())) {
+            let mut found = places(root, folder::join(home, &name), &path)?;
+            found.retain(|place| root.is_file(place));
+            for place in found.into_iter().filter(|place| !is_withheld(place)) {
+                let path = folder::below(home, &place).unwrap_or(&place).to_owned();
+                if files.file(&path).is_none() {
+                    let blob = root.read_counted(&place, &mut tally)?;
+                    files.insert(&path, TreeNode::File(blob.clone()));
+                    unread.push((path, blob));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Every file and folder at which [`follow`] looks for what `files` import, whether or not it is there.
+pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String>> {
+    let mut sought = BTreeSet::new();
+    for (path, blob) in files.files() {
+        for place in wanted_by(&path, &blob).iter().map(|name| folder::join(home, name)) {
+            if sought.insert(place.clone()) {
+                sought.extend(places(root, place, &path)?);
+            }
+        }
+    }
+    Ok(sought)
+}
+
+/// The files and packages that a file imports, by their paths from the guest's folder.
+fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
+    let Some(language) = GuestLanguage::of(path) else { return Vec::new() };
+    let source = encoding::decode_lossy(blob.bytes());
+    match language {
+        GuestLanguage::Python => {
+            let names = python_modules(&source).into_iter().filter(|name| !name.is_empty());
+            names.flat_map(|name| [format!("{name}.py"), name.to_owned()]).collect()
+        }
+        GuestLanguage::JavaScript => javascript_paths(&source)
+            .filter_map(|import| folder::normalize(folder::split(path).0, import).ok())
+            .collect(),
+    }
+}
+
+/// What an import of `place` in the file `importer` can bring in.
+fn places(root: &Folder, place: String, importer: &str) -> Result<Vec<String>> {
+    let is_package = GuestLanguage::of(importer) == Some(GuestLanguage::Python) && !place.ends_with(".py");
+    if is_package { python_package(root, &place, 0) } else { Ok(vec![place]) }
+}
+
+/// If it is a folder: that, and the Python files and folders below it.
+fn python_package(root: &Folder, place: &str, depth: usize) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    if depth < folder::MAX_DEPTH && root.dir.symlink_metadata(place).is_ok_and(|metadata| metadata.is_dir()) {
+        found.push(place.to_owned());
+        for name in root.list(place)?.iter().filter_map(|name| name.to_str()) {
+            let inner = folder::join(place, name);
+            if name.ends_with(".py") {
+                found.push(inner);
+            } else if !name.contains('.') {
+                found.extend(python_package(root, &inner, depth + 1)?);
+            }
+        }
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_each_way_to_import_in_python() {
+        let source = "import a.x as y, b\r\n  from c.z import (q)\ntry: import d; import e\n# import no\nf = __import__('f')\nimportant = 1";
+        assert_eq!(Vec::from_iter(python_modules(source)), ["a", "b", "c", "d", "e", "f"]);
+    }
+
+    #[test]
+    fn finds_relative_paths_in_javascript() {
+        let source = "import {a} from './a.js';\nimport \"../b.mjs\"; await import('./c.js'); import x from 'wasmeval'";
+        assert_eq!(Vec::from_iter(javascript_paths(source)), ["./a.js", "../b.mjs", "./c.js"]);
+    }
+}

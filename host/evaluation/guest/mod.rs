@@ -1,0 +1,184 @@
+//! Turns files into something that the sandbox can run.
+
+pub mod build;
+pub mod imports;
+pub mod openevolve;
+mod runnable;
+pub mod runtime;
+
+use std::path::Path;
+
+use anyhow::Result;
+pub use runnable::{PrepareOptions, Runnable};
+use runtime::Runtime;
+
+use crate::control::error::usage;
+use crate::files::folder::{self, Folder};
+use crate::files::tree::{Blob, Tree, TreeNode};
+use crate::values::encoding;
+
+/// An evaluator, a candidate or a mutator: a few files in memory, of which one is run.
+#[derive(Clone, Debug, Default)]
+pub struct Guest {
+    #[doc(hidden)]
+    pub files: Tree,
+    /// The path in `files` of what is run. A candidate that is only read has none.
+    #[doc(hidden)]
+    pub entry: Option<String>,
+    /// What it may import besides: each entry is a wheel, or a folder of modules.
+    #[doc(hidden)]
+    pub packages: Tree,
+    /// For an evaluator whose entry is a file of tests: what runs them.
+    #[doc(hidden)]
+    pub runner: Option<Runner>,
+}
+
+/// A ready-made evaluator. All of them run on the Python runtime.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    /// Assert statements, as in MBPP
+    Asserts,
+    /// A file of unittest cases
+    Unittest,
+    /// A plain pytest file
+    Pytest,
+    /// Cases of standard input and output
+    Io,
+    /// An evaluator that was written for OpenEvolve
+    #[cfg_attr(feature = "clap", value(name = "openevolve"))]
+    OpenEvolve,
+    #[cfg_attr(feature = "clap", value(skip))]
+    #[serde(skip_deserializing)]
+    HumanEval,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GuestLanguage {
+    Python,
+    JavaScript,
+}
+
+impl GuestLanguage {
+    pub fn of(path: &str) -> Option<Self> {
+        match extension(path).as_str() {
+            "py" => Some(Self::Python),
+            "js" | "mjs" => Some(Self::JavaScript),
+            _ => None,
+        }
+    }
+}
+
+fn extension(path: &str) -> String {
+    path.rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_lowercase())
+}
+
+impl Guest {
+    /// A guest of one file. The extension of `name` says what it is.
+    pub fn new(name: &str, contents: impl Into<Vec<u8>>) -> Self {
+        Self::with_entry(Tree::default().with_file(name, Blob::new(contents)), name)
+    }
+
+    /// Reads a file, or a folder of plain files.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (folder, name) = Folder::holding(path.as_ref())?;
+        let files = folder.read_tree(&name)?;
+        Ok(Self { files, entry: folder.is_file(&name).then_some(name), ..Self::default() })
+    }
+
+    #[doc(hidden)]
+    pub fn with_entry(files: Tree, entry: &str) -> Self {
+        Self { files, entry: Some(entry.to_owned()), ..Self::default() }
+    }
+
+    /// Reads the file at `path`, with the modules that it imports from its folder but for those that
+    /// are `withheld`. A candidate is never read this way, since it could name any file.
+    #[doc(hidden)]
+    pub fn read_with_imports(root: &Folder, path: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<Self> {
+        let (home, name) = folder::split(path);
+        let mut files = Tree::default().with_file(name, root.read(path)?);
+        imports::follow(root, home, &mut files, is_withheld)?;
+        Ok(Self::with_entry(files, name))
+    }
+
+    /// Adds the file or folder at `path` in `root`, under the path `to`.
+    #[doc(hidden)]
+    pub fn add(&mut self, root: &Folder, path: &str, to: &str) -> Result<()> {
+        if root.is_file(path) {
+            self.files.insert(to, TreeNode::File(root.read(path)?));
+            return Ok(());
+        }
+        for (inner, blob) in root.read_tree(path)?.files() {
+            self.files.insert(&folder::join(to, &inner), TreeNode::File(blob));
+        }
+        Ok(())
+    }
+
+    /// Lets it import from a wheel, a package's folder, or a folder of packages.
+    #[doc(hidden)]
+    pub fn add_package(&mut self, root: &Folder, path: &str) -> Result<()> {
+        self.add_package_from(root, path, root.read_tree(path)?)
+    }
+
+    /// The same, where `tree` has been read from `path` already.
+    #[doc(hidden)]
+    pub fn add_package_from(&mut self, root: &Folder, path: &str, tree: Tree) -> Result<()> {
+        let (name, index) = (folder::split(path).1, self.packages.entries().len());
+        let node = match tree.file(name).filter(|_| root.is_file(path) && GuestLanguage::of(name).is_none()) {
+            Some(wheel) if name.ends_with("-none-any.whl") => TreeNode::File(wheel.clone()),
+            Some(_) => {
+                let path = root.show(path);
+                return Err(usage!(
+                    "{path} is not a pure-Python wheel, whose name ends in -none-any.whl; native code cannot run in the sandbox"
+                ));
+            }
+            None if tree.file("__init__.py").is_some() => TreeNode::Folder(Tree::default().with_folder(name, tree)),
+            None => TreeNode::Folder(tree),
+        };
+        // The number keeps the order in which they are searched.
+        self.packages.insert(&format!("{index:03}-{name}"), node);
+        Ok(())
+    }
+
+    /// The read-only files that it finds in its role.
+    #[doc(hidden)]
+    pub fn mounted(&self, role: &str) -> Tree {
+        let mut files = Tree::default().with_folder(role, self.files.clone());
+        if self.runner == Some(Runner::OpenEvolve) {
+            let entry = format!("/{role}/{}", self.entry.as_deref().unwrap_or_default());
+            files = files.with_folder(openevolve::FOLDER, openevolve::files(&entry));
+        }
+        if self.packages.entries().is_empty() { files } else { files.with_folder("packages", self.packages.clone()) }
+    }
+
+    #[doc(hidden)]
+    pub fn language(&self) -> Option<GuestLanguage> {
+        self.runner.map(|_| GuestLanguage::Python).or_else(|| GuestLanguage::of(self.entry.as_deref()?))
+    }
+
+    /// Every runtime that it may need, whatever it comes to import.
+    #[doc(hidden)]
+    pub fn possible_runtimes(&self) -> &'static [Runtime] {
+        match self.language() {
+            Some(GuestLanguage::Python) => &[Runtime::Python, Runtime::Numpy],
+            Some(GuestLanguage::JavaScript) => &[Runtime::JavaScript],
+            None => &[],
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn imports_numpy(&self) -> bool {
+        let sources = self.files.files().into_iter().chain(self.packages.files());
+        // Asserts may come as a JSON list of statements.
+        let holds_asserts = |path: &String| self.runner == Some(Runner::Asserts) && self.entry.as_ref() == Some(path);
+        sources.filter(|(path, _)| GuestLanguage::of(path) == Some(GuestLanguage::Python) || holds_asserts(path)).any(
+            |(path, blob)| {
+                let source = encoding::decode_lossy(blob.bytes());
+                let source =
+                    if holds_asserts(&path) { source.replace("\\n", "\n").replace('"', "\n").into() } else { source };
+                source.contains("numpy") && imports::python_modules(&source).contains("numpy")
+            },
+        )
+    }
+}

@@ -1,0 +1,125 @@
+//! A guest whose code is compiled and linked, or whose runtime is.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::runtime::{self, Runtime, RuntimeCache};
+use super::{Guest, GuestLanguage, Runner, extension, openevolve};
+use crate::control::cancel::Cancel;
+use crate::sandbox::{GuestStop, Instance, InstanceSetup, Limits, Outcome, Program, ProgramKind, Sandbox};
+
+/// The cap on instantiating a runtime and parsing a guest's source, which is not scored.
+const STARTUP_FUEL: u64 = 20_000_000_000;
+
+#[derive(Clone)]
+pub struct Runnable {
+    pub program: Arc<Program>,
+    /// The path of its entry, as the guest sees it.
+    pub path: String,
+    /// For source code: its runtime, and the input of `load`.
+    source: Option<(Runtime, String)>,
+}
+
+/// Where and under what limits a guest is going to run.
+pub struct PrepareOptions<'a> {
+    pub sandbox: &'a Sandbox,
+    pub runtimes: &'a RuntimeCache,
+    pub role: &'a str,
+    pub limits: &'a Limits,
+    pub cancel: &'a Cancel,
+    /// Whether it may be handed arrays, which code can use without importing numpy itself.
+    pub gets_arrays: bool,
+}
+
+impl Runnable {
+    /// None for a guest that is plain files.
+    pub fn prepare(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Option<Self>, GuestStop> {
+        let PrepareOptions { sandbox, runtimes, role, limits, cancel, gets_arrays } = *placement;
+        // A runner may be given a whole folder of cases.
+        let Some(entry) = guest.entry.as_deref().or(guest.runner.map(|_| ".")) else { return Ok(None) };
+        let path = format!("/{role}/{entry}");
+        let missing = || GuestStop::from(Outcome::InvalidGuest.because(format!("{entry} is missing")));
+        let file = guest.files.file(entry).ok_or_else(missing);
+        let Some(language) = guest.language() else {
+            let file = file?;
+            if !matches!(extension(entry).as_str(), "wasm" | "wat") && !file.bytes().starts_with(b"\0asm") {
+                return Ok(None);
+            }
+            let program = sandbox.load(file, limits, cancel).map_err(|stop| stop.about(entry))?;
+            return Ok(Some(Self { program, path, source: None }));
+        };
+        if guest.entry.is_some() {
+            file?;
+        }
+        let runtime = match language {
+            GuestLanguage::Python if gets_arrays || guest.imports_numpy() => Runtime::Numpy,
+            GuestLanguage::Python => Runtime::Python,
+            GuestLanguage::JavaScript => Runtime::JavaScript,
+        };
+        let own = guest.files.files().into_iter().filter(|(path, _)| GuestLanguage::of(path) == Some(language));
+        let mut sources: Vec<_> = own.map(|(path, _)| format!("/{role}/{path}")).collect();
+        let (mut runner, mut first) = (guest.runner, path.clone());
+        // To the runtime, a runner that is mounted is an ordinary evaluator.
+        if runner.take_if(|runner| *runner == Runner::OpenEvolve).is_some() {
+            let mounted = |name: &str| format!("/{}/{name}", openevolve::FOLDER);
+            let names = openevolve::files(&path).files().into_iter().map(|(name, _)| name);
+            sources.extend(names.filter(|name| name.ends_with(".py")).map(|name| mounted(&name)));
+            first = mounted(openevolve::ENTRY);
+        }
+        let load = json!({
+            "role": role,
+            "runner": runner,
+            "entry": first,
+            "sources": sources,
+            "packages": guest.packages.entries().keys().map(|name| format!("/packages/{name}")).collect::<Vec<_>>(),
+        });
+        Ok(Some(Self {
+            program: runtimes.program(sandbox, runtime, cancel)?,
+            path,
+            source: Some((runtime, load.to_string())),
+        }))
+    }
+
+    pub fn start(&self, launch: InstanceSetup) -> Result<Instance, GuestStop> {
+        let mut instance = Instance::new(&self.program, launch)?;
+        if let Some((_, load)) = &self.source {
+            // A failure here stops the instance, so whoever uses it next gets that failure.
+            instance.start_up(STARTUP_FUEL, |instance| runtime::control(instance, "load", load).map(drop));
+        }
+        Ok(instance)
+    }
+
+    /// Runs a command or a script to its end, and returns its exit code.
+    pub fn run(&self, instance: &mut Instance) -> Result<u32, GuestStop> {
+        if self.source.is_none() {
+            return instance.run();
+        }
+        let arguments = json!(instance.arguments().get(1..).unwrap_or_default()).to_string();
+        let code = match runtime::control(instance, "main", &arguments) {
+            Err(GuestStop::Exited(code)) => code,
+            output => serde_json::from_slice(&output?).unwrap_or(1),
+        };
+        instance.exited(code)
+    }
+
+    pub fn runtime(&self) -> Option<Runtime> {
+        self.source.as_ref().map(|(runtime, _)| *runtime)
+    }
+
+    /// Whether it runs once from start to end, and has no functions to call.
+    pub fn is_command(&self) -> bool {
+        self.program.shape == ProgramKind::Command
+    }
+
+    /// The word for it in the WIT interface.
+    pub fn form(&self) -> &'static str {
+        match (self.runtime(), self.program.shape) {
+            (Some(Runtime::Python | Runtime::Numpy), _) => "python",
+            (Some(Runtime::JavaScript), _) => "javascript",
+            (None, ProgramKind::Command) => "command",
+            (None, ProgramKind::Component) => "component",
+            (None, ProgramKind::Module) => "module",
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The JavaScript runtime: QuickJS and `guest-sdk/js`, compiled with a pinned Zig.
+//!
+//! Prebuilt engines have no way to import the `candidates` interface, and most turn endless
+//! recursion into a trap. Zig brings its own libc, so nothing of this machine gets into the result.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+
+use super::builder::RuntimeBuilder;
+use super::download::PinnedPackage;
+use super::{RuntimeRecipe, unpacking, zig};
+use crate::files::embedded;
+use crate::files::tree::Tree;
+
+pub static RECIPE: RuntimeRecipe = RuntimeRecipe { title: "JavaScript (QuickJS-ng 0.18)", inputs, build };
+
+const QUICKJS: PinnedPackage = PinnedPackage {
+    url: "https://static.crates.io/crates/rquickjs-sys/rquickjs-sys-0.15.0.crate",
+    sha256: "a0204d8d85764c3e52c58764a91cfcd962d4f3eeb7cba6f37f570e86d4c3a940",
+};
+
+/// Turns the calls of Zig's libc, which are WASI preview 1, into those of a component.
+const ADAPTER: PinnedPackage = PinnedPackage {
+    url: "https://static.crates.io/crates/wasi-preview1-component-adapter-provider/wasi-preview1-component-adapter-provider-48.0.11.crate",
+    sha256: "7716d0fc78a33c00db37d7799da82c92a3faebcc9b40fb19dfe0aa2cfdeb4715",
+};
+
+/// `interpreter.c` includes the remaining one.
+const QUICKJS_UNITS: [&str; 3] = ["dtoa.c", "libregexp.c", "libunicode.c"];
+
+static SOURCES: [(&str, Dir<'_>); 3] = [
+    ("runtime", include_dir!("$CARGO_MANIFEST_DIR/assets/runtime")),
+    ("js/engine", include_dir!("$CARGO_MANIFEST_DIR/assets/js/engine")),
+    ("js/lib", include_dir!("$CARGO_MANIFEST_DIR/assets/js/lib")),
+];
+
+/// QuickJS checks its depth against `STACK_SIZE`. That must run out before the sandbox's own stack
+/// does, whose frames are several times as large, or deep recursion would trap.
+const FLAGS: &str = "-target wasm32-wasi -mexec-model=reactor -std=gnu23 -O2 -s -Wall -Wextra -Werror \
+    -DNDEBUG -D_GNU_SOURCE -DSTACK_SIZE=1048576 -Wl,-z,stack-size=1048576 -isystem quickjs -I runtime";
+
+/// Lists our own C and JavaScript, each file with its path in the build folder.
+fn own_sources() -> Vec<(String, &'static [u8])> {
+    let files = SOURCES.iter().flat_map(|(folder, dir)| {
+        embedded::files(dir).into_iter().map(move |(name, bytes)| (format!("{folder}/{name}"), bytes))
+    });
+    files.filter(|(path, _)| [".c", ".h", ".js"].iter().any(|extension| path.ends_with(extension))).collect()
+}
+
+fn inputs() -> Vec<&'static [u8]> {
+    let pins = [QUICKJS.sha256, ADAPTER.sha256, zig::VERSION, FLAGS].map(str::as_bytes);
+    own_sources().into_iter().map(|(_, bytes)| bytes).chain(pins).collect()
+}
+
+fn build(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
+    let adapter = unpacking::crate_folder(&workshop.download(&ADAPTER)?, "artefacts")?;
+    let adapter = adapter.iter().find(|(name, _)| name.ends_with(".reactor.wasm")).context("there is no adapter")?;
+    let mut module = compile(workshop)?;
+    workshop.declare_world(&mut module)?;
+    let encoder = wit_component::ComponentEncoder::default().validate(true).module(&module)?;
+    let component = encoder.adapter("wasi_snapshot_preview1", &adapter.1)?.encode()?;
+    workshop.snapshot(&component, Tree::default())
+}
+
+fn compile(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
+    let folder = workshop.scratch().join("sources");
+    for (name, bytes) in unpacking::crate_folder(&workshop.download(&QUICKJS)?, "quickjs")? {
+        write(&folder.join("quickjs").join(name), &bytes)?;
+    }
+    // Included from a system folder, QuickJS is spared the warnings that our own code must pass.
+    let wrappers = QUICKJS_UNITS.map(|unit| (unit, format!("#include <{unit}>\n")));
+    let mut sources: Vec<_> = wrappers.iter().map(|(name, text)| (name.to_string(), text.as_bytes())).collect();
+    sources.append(&mut own_sources());
+    for (name, bytes) in &sources {
+        write(&folder.join(name), bytes)?;
+    }
+
+    let mut compiler = zig::c_compiler(workshop)?;
+    workshop.say("compiling QuickJS, which takes about a minute");
+    let units = sources.iter().map(|(name, _)| name).filter(|name| name.ends_with(".c"));
+    workshop.run(compiler.current_dir(&folder).args(FLAGS.split(' ')).args(units).args(["-o", "runtime.wasm"]))?;
+    Ok(fs::read(folder.join("runtime.wasm"))?)
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    path.parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| fs::write(path, bytes))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,127 @@
+//! The optimisations that only become possible once libraries are linked.
+
+use std::collections::HashMap;
+
+use wasm_encoder::{BlockType, Instruction, MemArg, ValType};
+
+use super::code::LinkedFunction;
+
+/// Addresses below this are at the far end of the stack, and hold no object.
+const UNUSED_ADDRESSES: i32 = 1024;
+
+/// A function of up to this many instructions is copied into its callers.
+const SMALL: usize = 40;
+/// How many levels of calls are replaced.
+const MAX_DEPTH: usize = 2;
+
+/// Appends an instruction, merged with the constants before it if it can be.
+pub fn push_folded<'a>(code: &mut Vec<Instruction<'a>>, mut next: Instruction<'a>) {
+    use Instruction::{I32Add, I32Const, LocalGet};
+    let length = code.len();
+    match (&code[..], offset_of(&mut next)) {
+        (&[.., I32Const(offset @ 0..UNUSED_ADDRESSES), I32Add], Some((MemoryAccess::Load, place))) => {
+            place.offset += offset as u64;
+            code.truncate(length - 2);
+        }
+        (
+            &[.., I32Const(offset @ 0..UNUSED_ADDRESSES), I32Add, LocalGet(_) | I32Const(_)],
+            Some((MemoryAccess::Store, place)),
+        ) => {
+            place.offset += offset as u64;
+            code.drain(length - 3..length - 1);
+        }
+        _ => {}
+    }
+    if let (&[.., I32Const(a), I32Const(b)], I32Add) = (&code[..], &next) {
+        code.truncate(length - 2);
+        next = I32Const(a.wrapping_add(b));
+    }
+    code.push(next);
+}
+
+enum MemoryAccess {
+    Load,
+    Store,
+}
+
+/// CPython is compiled to let pointers wrap, so it adds a field's offset in code of its own.
+fn offset_of<'a>(instruction: &'a mut Instruction<'_>) -> Option<(MemoryAccess, &'a mut MemArg)> {
+    use Instruction::*;
+    match instruction {
+        I32Load(place) | I32Load8S(place) | I32Load8U(place) | I32Load16S(place) | I32Load16U(place)
+        | I64Load(place) | F64Load(place) => Some((MemoryAccess::Load, place)),
+        I32Store(place) | I32Store8(place) | I32Store16(place) | I64Store(place) | F64Store(place) => {
+            Some((MemoryAccess::Store, place))
+        }
+        _ => None,
+    }
+}
+
+/// Replaces calls of small functions by their code. Under fuel a call is dear: both sides store the count
+/// and load it again, and the callee checks it.
+#[derive(Default)]
+pub struct Inliner<'a>(HashMap<u32, LinkedFunction<'a>>);
+
+impl<'a> Inliner<'a> {
+    pub fn offer(&mut self, number: u32, body: LinkedFunction<'a>) {
+        let is_plain = |ty: &ValType| zero(*ty).is_some();
+        if body.code.len() <= SMALL && body.results.len() <= 1 && body.locals.iter().all(is_plain) {
+            self.0.insert(number, body);
+        }
+    }
+
+    pub fn expand(&self, mut body: LinkedFunction<'a>) -> LinkedFunction<'a> {
+        for _ in 0..MAX_DEPTH {
+            // All copies of one function share their locals.
+            let mut first_locals = HashMap::new();
+            for instruction in std::mem::take(&mut body.code) {
+                match instruction {
+                    Instruction::Call(number) if let Some(callee) = self.0.get(&number) => {
+                        let first = *first_locals.entry(number).or_insert_with(|| {
+                            body.locals.extend(&callee.locals);
+                            (body.locals.len() - callee.locals.len()) as u32
+                        });
+                        copy_into(&mut body.code, callee, first);
+                    }
+                    other => body.code.push(other),
+                }
+            }
+        }
+        body
+    }
+}
+
+/// A block takes the function's place, and its locals begin at `first`.
+fn copy_into<'a>(code: &mut Vec<Instruction<'a>>, callee: &LinkedFunction<'a>, first: u32) {
+    use Instruction::*;
+    for (local, ty) in callee.locals.iter().enumerate().rev() {
+        code.extend(zero(*ty).filter(|_| local >= callee.parameters));
+        code.push(LocalSet(first + local as u32));
+    }
+    code.push(Block(callee.results.first().map_or(BlockType::Empty, |ty| BlockType::Result(*ty))));
+    let mut depth = 0u32;
+    for instruction in &callee.code {
+        match instruction {
+            Block(_) | Loop(_) | If(_) => depth += 1,
+            End => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        code.push(match instruction {
+            LocalGet(local) => LocalGet(first + local),
+            LocalSet(local) => LocalSet(first + local),
+            LocalTee(local) => LocalTee(first + local),
+            Return => Br(depth),
+            other => other.clone(),
+        });
+    }
+}
+
+fn zero(ty: ValType) -> Option<Instruction<'static>> {
+    match ty {
+        ValType::I32 => Some(Instruction::I32Const(0)),
+        ValType::I64 => Some(Instruction::I64Const(0)),
+        ValType::F32 => Some(Instruction::F32Const(0.0.into())),
+        ValType::F64 => Some(Instruction::F64Const(0.0.into())),
+        _ => None,
+    }
+}

@@ -1,0 +1,217 @@
+//! Gives every library its place in memory and in the table, and every symbol its value.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use wasmparser::{ConstExpr, DataKind, ElementItems, ElementKind, ExternalKind, Import, Operator};
+
+use super::library::SharedLibrary;
+
+const PAGE: u32 = 1 << 16;
+
+/// The table that `dlsym` searches. An entry is a padded name and a function pointer, and the last is all zeros.
+const LOADABLE: &str = "loadable_functions";
+const LOADABLE_NAME_BYTES: usize = 60;
+
+/// A function of one library, by its index there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FunctionId {
+    pub library: usize,
+    pub index: u32,
+}
+
+/// What one of a library's globals becomes.
+#[derive(Clone, Copy)]
+pub enum GlobalValue {
+    Constant(u32),
+    /// A global of the linked module.
+    Variable(u32),
+}
+
+pub struct Symbols<'a> {
+    libraries: &'a [SharedLibrary<'a>],
+    functions: HashMap<&'a str, FunctionId>,
+    /// A function `__wrap_NAME` takes the place of `NAME`, also within that one's library. It can call `__real_NAME`.
+    wrappers: HashMap<FunctionId, FunctionId>,
+    addresses: HashMap<&'a str, u32>,
+    /// For each library, by its own indices.
+    pub globals: Vec<Vec<GlobalValue>>,
+    /// The first values of the module's globals. The first is the stack pointer.
+    pub variables: Vec<u32>,
+    /// From slot 1, since 0 is the null pointer.
+    pub table: Vec<FunctionId>,
+    pub data: Vec<(u32, Vec<u8>)>,
+    pub pages: u32,
+}
+
+impl<'a> Symbols<'a> {
+    /// The stack comes first, so that its overflow traps. Of two definitions of a name, the earlier counts.
+    pub fn resolve(libraries: &'a [SharedLibrary<'a>], stack: u32, loadable: &[&str]) -> Result<Self> {
+        let mut symbols = Self {
+            libraries,
+            functions: HashMap::new(),
+            wrappers: HashMap::new(),
+            addresses: HashMap::from([("__stack_low", 0), ("__stack_high", stack)]),
+            globals: Vec::new(),
+            variables: vec![stack],
+            table: Vec::new(),
+            data: Vec::new(),
+            pages: 0,
+        };
+        let (mut end, mut bases) = (stack, Vec::new());
+        for (number, library) in libraries.iter().enumerate() {
+            let base = end.next_multiple_of(1 << library.memory_alignment);
+            symbols.define(number, base).with_context(|| format!("cannot link {}", library.name))?;
+            bases.push(base);
+            end = base + library.memory_size;
+        }
+        for (name, wrapper) in symbols.functions.iter().filter_map(|(it, id)| Some((it.strip_prefix("__wrap_")?, id))) {
+            let wrapped = symbols.functions.get(name).with_context(|| format!("no library defines {name}"))?;
+            symbols.wrappers.insert(*wrapped, *wrapper);
+        }
+        let table_bases = (0..libraries.len()).map(|library| symbols.place_elements(library));
+        let table_bases = table_bases.collect::<Result<Vec<_>>>()?;
+        let heap = symbols.list_loadable(loadable, end.next_multiple_of(16))?.next_multiple_of(16);
+        symbols.pages = heap.div_ceil(PAGE);
+        symbols.addresses.extend([("__heap_base", heap), ("__heap_end", symbols.pages * PAGE)]);
+        for (number, library) in libraries.iter().enumerate() {
+            let placed = symbols.place_globals_and_data(library, bases[number], table_bases[number]);
+            placed.with_context(|| format!("cannot link {}", library.name))?;
+        }
+        Ok(symbols)
+    }
+
+    pub fn function(&self, name: &str) -> Option<FunctionId> {
+        let defined = |name: &str| self.functions.get(name).copied();
+        name.strip_prefix("__real_").map_or_else(|| defined(name).map(|id| self.wrapped(id)), defined)
+    }
+
+    pub fn is_wrapper(&self, id: FunctionId) -> bool {
+        self.wrappers.values().any(|wrapper| *wrapper == id)
+    }
+
+    fn wrapped(&self, id: FunctionId) -> FunctionId {
+        self.wrappers.get(&id).copied().unwrap_or(id)
+    }
+
+    /// The import that a function is, unless its library defines it.
+    pub fn import(&self, id: FunctionId) -> Option<&'a Import<'a>> {
+        self.libraries[id.library].imported_functions.get(id.index as usize).map(|(import, _)| import)
+    }
+
+    /// Follows an import to the library that defines it. What none defines stays an import.
+    pub fn definition(&self, id: FunctionId) -> FunctionId {
+        let imported = self.import(id).filter(|import| import.module == "env").and_then(|it| self.function(it.name));
+        imported.unwrap_or_else(|| self.wrapped(id))
+    }
+
+    fn define(&mut self, number: usize, base: u32) -> Result<()> {
+        let library = &self.libraries[number];
+        for export in &library.exports {
+            let (id, own_global) = (
+                FunctionId { library: number, index: export.index },
+                (export.index as usize).checked_sub(library.imported_globals.len()),
+            );
+            match (export.kind, own_global) {
+                (ExternalKind::Func, _) if self.import(id).is_none() => {
+                    self.functions.entry(export.name).or_insert(id);
+                }
+                (ExternalKind::Global, Some(global)) => {
+                    let offset = evaluate(&library.globals[global].init_expr, &[])?;
+                    self.addresses.entry(export.name).or_insert(base + offset);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the library's first slot.
+    fn place_elements(&mut self, library: usize) -> Result<u32> {
+        let base = self.table.len() as u32 + 1;
+        let SharedLibrary { name, elements, .. } = &self.libraries[library];
+        ensure!(elements.len() <= 1, "{name} has several lists of function pointers");
+        for element in elements {
+            let (ElementKind::Active { .. }, ElementItems::Functions(items)) = (&element.kind, &element.items) else {
+                bail!("{name} has function pointers of an unknown kind");
+            };
+            for index in items.clone() {
+                self.table.push(self.definition(FunctionId { library, index: index? }));
+            }
+        }
+        Ok(base)
+    }
+
+    /// One function has one pointer, whichever library asks.
+    fn pointer_to(&mut self, function: FunctionId) -> u32 {
+        let slot = self.table.iter().position(|it| *it == function).unwrap_or_else(|| {
+            self.table.push(function);
+            self.table.len() - 1
+        });
+        slot as u32 + 1
+    }
+
+    /// Returns the address at which the list ends.
+    fn list_loadable(&mut self, names: &[&str], address: u32) -> Result<u32> {
+        let mut list = Vec::new();
+        for name in names {
+            ensure!(name.len() < LOADABLE_NAME_BYTES, "the name {name} is too long");
+            let function = self.function(name).with_context(|| format!("no library defines {name}"))?;
+            list.extend(name.bytes().chain(std::iter::repeat(0)).take(LOADABLE_NAME_BYTES));
+            list.extend(self.pointer_to(function).to_le_bytes());
+        }
+        list.extend([0; LOADABLE_NAME_BYTES + 4]);
+        let end = address + list.len() as u32;
+        self.addresses.insert(LOADABLE, address);
+        self.data.push((address, list));
+        Ok(end)
+    }
+
+    fn place_globals_and_data(&mut self, library: &SharedLibrary<'_>, memory_base: u32, table_base: u32) -> Result<()> {
+        let mut values = Vec::new();
+        for Import { module, name, .. } in &library.imported_globals {
+            let value = match (*module, *name) {
+                ("env", "__stack_pointer") => Some(GlobalValue::Variable(0)),
+                ("env", "__memory_base") => Some(GlobalValue::Constant(memory_base)),
+                ("env", "__table_base") => Some(GlobalValue::Constant(table_base)),
+                ("GOT.mem", _) => self.addresses.get(name).copied().map(GlobalValue::Constant),
+                ("GOT.func", _) => self.function(name).map(|function| GlobalValue::Constant(self.pointer_to(function))),
+                _ => None,
+            };
+            let null = library.weak.contains(name).then_some(GlobalValue::Constant(0));
+            values.push(value.or(null).with_context(|| format!("no library defines {name}"))?);
+        }
+        for global in &library.globals {
+            let first = evaluate(&global.init_expr, &values)?;
+            values.push(if global.ty.mutable {
+                self.variables.push(first);
+                GlobalValue::Variable(self.variables.len() as u32 - 1)
+            } else {
+                GlobalValue::Constant(first)
+            });
+        }
+        for segment in &library.data {
+            let DataKind::Active { offset_expr, .. } = &segment.kind else { bail!("it has passive data") };
+            self.data.push((evaluate(offset_expr, &values)?, segment.data.to_vec()));
+        }
+        self.globals.push(values);
+        Ok(())
+    }
+}
+
+/// The constant expressions of a library are sums of numbers and bases.
+fn evaluate(expression: &ConstExpr<'_>, globals: &[GlobalValue]) -> Result<u32> {
+    let mut sum = 0u32;
+    for operator in expression.get_operators_reader() {
+        sum = sum.wrapping_add(match operator? {
+            Operator::I32Const { value } => value as u32,
+            Operator::GlobalGet { global_index } => match globals.get(global_index as usize) {
+                Some(GlobalValue::Constant(value)) => *value,
+                _ => bail!("a constant depends on a variable"),
+            },
+            Operator::I32Add | Operator::End => 0,
+            other => bail!("a constant uses {other:?}"),
+        });
+    }
+    Ok(sum)
+}

@@ -1,0 +1,185 @@
+//! Language runtimes: interpreters that are built once from pinned packages, and then cached.
+
+mod builder;
+mod bundle;
+mod download;
+mod javascript;
+mod linker;
+mod python;
+mod unpacking;
+mod zig;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use builder::RuntimeBuilder;
+
+use crate::control::cancel::Cancel;
+use crate::control::error::ErrorKind;
+use crate::control::sync::lock;
+use crate::files::stored::write_record;
+use crate::sandbox::{GuestStop, Instance, Program, Sandbox};
+use crate::values::digest::Digest;
+
+/// A runtime is ours, so its limit is only there to end a compiler that hangs.
+const COMPILE_TIMEOUT: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+pub enum Runtime {
+    Python,
+    /// Python with numpy, for the guests that import it
+    Numpy,
+    #[cfg_attr(feature = "clap", value(name = "javascript"))]
+    JavaScript,
+}
+
+/// How a runtime is made.
+struct RuntimeRecipe {
+    /// What it is, with versions.
+    title: &'static str,
+    /// Every input of the build: our sources, and the digests of the downloads.
+    inputs: fn() -> Vec<&'static [u8]>,
+    build: fn(&RuntimeBuilder<'_>) -> Result<Vec<u8>>,
+}
+
+impl Runtime {
+    pub const ALL: [Self; 3] = [Self::Python, Self::Numpy, Self::JavaScript];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "python",
+            Self::Numpy => "numpy",
+            Self::JavaScript => "javascript",
+        }
+    }
+
+    pub fn title(self) -> &'static str {
+        self.recipe().title
+    }
+
+    /// Builds repeat exactly, so this names the runtime without anyone hashing its many megabytes.
+    pub fn version(self) -> String {
+        let mut digest = Digest::of_parts((self.recipe().inputs)().into_iter().chain(builder::inputs())).to_string();
+        digest.truncate(16);
+        digest
+    }
+
+    fn folder_name(self) -> String {
+        format!("{}-{}", self.name(), self.version())
+    }
+
+    fn recipe(self) -> &'static RuntimeRecipe {
+        match self {
+            Self::Python => &python::PLAIN,
+            Self::Numpy => &python::WITH_NUMPY,
+            Self::JavaScript => &javascript::RECIPE,
+        }
+    }
+}
+
+/// Is told each step of slow work, and `None` when that is over.
+pub type SetupProgress = Arc<dyn Fn(Option<&str>) + Send + Sync>;
+
+/// The runtimes of one user's cache.
+pub struct RuntimeCache {
+    cache: PathBuf,
+    progress: Option<SetupProgress>,
+    loaded: [Mutex<Option<Arc<Program>>>; Runtime::ALL.len()],
+}
+
+/// A runtime in the cache. The file's name is its digest.
+pub struct InstalledRuntime {
+    pub path: PathBuf,
+    pub digest: Digest,
+}
+
+impl RuntimeCache {
+    pub fn new(cache: PathBuf, progress: Option<SetupProgress>) -> Self {
+        Self { cache, progress, loaded: Default::default() }
+    }
+
+    pub fn installed(&self, runtime: Runtime) -> Option<InstalledRuntime> {
+        fs::read_dir(self.folder(runtime)).ok()?.flatten().find_map(|entry| {
+            let digest = entry.file_name().to_str()?.strip_suffix(".wasm")?.parse().ok()?;
+            Some(InstalledRuntime { path: entry.path(), digest })
+        })
+    }
+
+    /// The runtime, which is first built and compiled if need be. Its failure is never a guest's.
+    pub fn program(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>, GuestStop> {
+        let mut loaded = lock(&self.loaded[runtime as usize]);
+        if let Some(program) = &*loaded {
+            return Ok(program.clone());
+        }
+        let cached =
+            self.installed(runtime).map(|installed| sandbox.load_cached(installed.digest)).transpose()?.flatten();
+        let program = cached.map_or_else(|| self.prepare(sandbox, runtime, cancel), Ok).map_err(|error| {
+            if ErrorKind::of(&error) == ErrorKind::Cancelled || cancel.is_cancelled() {
+                return GuestStop::Cancelled;
+            }
+            GuestStop::fault(error.context(format!("cannot set up the {} runtime", runtime.name())))
+        })?;
+        Ok(loaded.insert(program).clone())
+    }
+
+    fn prepare(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>> {
+        let say = |step: &str| self.tell(Some(&format!("Setting up {}, once: {step}", runtime.title())));
+        let prepare = || {
+            let _lock = self.lock(runtime, cancel, &say)?;
+            let installed = match self.installed(runtime) {
+                Some(installed) => installed,
+                None => {
+                    let workshop = RuntimeBuilder::new(sandbox, &self.cache, cancel, &say)?;
+                    self.store(runtime, &(runtime.recipe().build)(&workshop)?)?
+                }
+            };
+            if let Some(program) = sandbox.load_cached(installed.digest).map_err(GuestStop::into_error)? {
+                return Ok(program);
+            }
+            say("compiling it for this machine");
+            let wasm = crate::files::tree::Blob::new(fs::read(&installed.path)?);
+            anyhow::ensure!(wasm.digest() == installed.digest, "{} is damaged; delete it", installed.path.display());
+            sandbox.load(&wasm, &builder::limits(), cancel).map_err(GuestStop::into_error)
+        };
+        let program = prepare();
+        self.tell(None);
+        program
+    }
+
+    /// Keeps other processes from setting up the same runtime at the same time.
+    fn lock(&self, runtime: Runtime, cancel: &Cancel, say: &dyn Fn(&str)) -> Result<File> {
+        let folder = self.folder(runtime);
+        crate::files::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        crate::files::stored::wait_for_lock(&folder.join("lock"), cancel, || {
+            say("waiting for another process to do it")
+        })
+    }
+
+    fn store(&self, runtime: Runtime, wasm: &[u8]) -> Result<InstalledRuntime> {
+        let digest = Digest::of(wasm);
+        let path = self.folder(runtime).join(format!("{digest}.wasm"));
+        write_record(&path, wasm)?;
+        Ok(InstalledRuntime { path, digest })
+    }
+
+    fn folder(&self, runtime: Runtime) -> PathBuf {
+        self.cache.join("runtimes").join(runtime.folder_name())
+    }
+
+    fn tell(&self, step: Option<&str>) {
+        if let Some(progress) = &self.progress {
+            progress(step);
+        }
+    }
+}
+
+/// Sends one of the commands of `guest-sdk/runtime/runtime.wit`.
+pub fn control(instance: &mut Instance, command: &str, input: &str) -> Result<Vec<u8>, GuestStop> {
+    let function = instance.function::<(&str, &[u8]), (Result<Vec<u8>, String>,)>("control")?;
+    let (output,) = instance.call(function, (command, input.as_bytes()))?;
+    output.map_err(|message| instance.fail(message).into())
+}

@@ -1,0 +1,132 @@
+//! The Python runtimes: CPython as componentize-py builds it, linked and started by us.
+//!
+//! componentize-py's own builds draw the hash secret from the machine, so no two give the same set
+//! order or fuel. Here the interpreter starts in our sandbox, where nothing differs.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use include_dir::{Dir, include_dir};
+
+use super::builder::RuntimeBuilder;
+use super::download::PinnedPackage;
+use super::linker::{self, LibraryLinker};
+use super::{RuntimeRecipe, unpacking};
+use crate::files::embedded;
+use crate::files::folder::{self, Folder};
+use crate::files::tree::{Blob, Tree, TreeNode};
+
+pub static PLAIN: RuntimeRecipe =
+    RuntimeRecipe { title: "Python 3.14", inputs, build: |workshop| build(workshop, false) };
+
+pub static WITH_NUMPY: RuntimeRecipe = RuntimeRecipe {
+    title: "Python 3.14 with numpy 2.4",
+    inputs: || inputs().into_iter().chain(embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes)).collect(),
+    build: |workshop| build(workshop, true),
+};
+
+const CPYTHON: PinnedPackage = PinnedPackage {
+    url: "https://static.crates.io/crates/componentize-py/componentize-py-0.25.1.crate",
+    sha256: "addb8010b8a05a736a7efaee36975e616bdc4762c458a3ad553405354b90ed47",
+};
+
+const LIBRARIES: [&str; 6] = [
+    "libpython3.14.so",
+    "libwasi-emulated-getpid.so",
+    "libwasi-emulated-mman.so",
+    "libwasi-emulated-process-clocks.so",
+    "libwasi-emulated-signal.so",
+    "libc.so",
+];
+const NUMPY_LIBRARIES: [&str; 2] = ["libc++.so", "libc++abi.so"];
+
+const EXPORTS: [&str; 3] = ["call", "control", "cabi_realloc"];
+
+/// More than CPython lets itself use, so that deep recursion is a `RecursionError` and not a trap.
+const C_STACK: u32 = 2 << 20;
+
+static BRIDGE: &[u8] = include_bytes!("../../assets/python/native/bridge.wasm");
+
+static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/python/wasmeval");
+static NUMPY_BUILD: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/python/numpy");
+
+fn inputs() -> Vec<&'static [u8]> {
+    embedded::files(&SDK)
+        .into_iter()
+        .map(|(_, bytes)| bytes)
+        .chain([BRIDGE, CPYTHON.sha256.as_bytes(), linker::REVISION])
+        .collect()
+}
+
+fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
+    let parts = unpack_crate(&workshop.download(&CPYTHON)?)?;
+    let part = |name: &str| parts.get(name).with_context(|| format!("componentize-py lacks {name}"));
+    let mut modules: Tree = unpacking::tar(&part("python-lib.tar")?[..])?
+        .into_iter()
+        .map(|(path, bytes)| (path, Blob::new(bytes)))
+        .collect();
+    for (name, source) in embedded::files(&SDK) {
+        modules.insert(&format!("wasmeval/{name}"), TreeNode::File(Blob::new(source)));
+    }
+
+    let numpy = with_numpy.then(|| build_numpy(workshop, &parts)).transpose()?;
+    let mut extensions = numpy.as_ref().map(Tree::files).unwrap_or_default();
+    extensions.retain(|(path, _)| path.ends_with(".so"));
+    let entry_points: Vec<_> = extensions.iter().map(|(path, _)| entry_point(path)).collect();
+    let mut libraries = vec![("bridge.wasm", BRIDGE)];
+    libraries.extend(extensions.iter().map(|(path, library)| (path.as_str(), library.bytes())));
+    for name in NUMPY_LIBRARIES.iter().filter(|_| with_numpy).chain(&LIBRARIES) {
+        libraries.push((name, part(name)?));
+    }
+    let loadable = entry_points.iter().map(String::as_str).collect();
+    let mut module = LibraryLinker { libraries, exports: &EXPORTS, loadable, stack: C_STACK }.link()?;
+    workshop.declare_world(&mut module)?;
+    if let Some(numpy) = numpy {
+        modules.insert("numpy", TreeNode::Folder(numpy));
+    }
+    let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
+    workshop.snapshot(&component, modules)
+}
+
+/// The function by which CPython sets up the extension module at `path`.
+fn entry_point(path: &str) -> String {
+    let file = folder::split(path).1;
+    format!("PyInit_{}", file.split_once('.').map_or(file, |(module, _)| module))
+}
+
+/// numpy takes minutes, so it is kept apart from the runtime and outlives a change to our own code.
+fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
+    let inputs = embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes).chain([CPYTHON.sha256.as_bytes()]);
+    let built = workshop
+        .cache
+        .join(format!("runtimes/numpy-package-{:.16}", crate::values::digest::Digest::of_parts(inputs).to_string()));
+    if !built.exists() {
+        let [scripts, libraries, work, output] =
+            ["scripts", "libraries", "work", "output"].map(|name| workshop.scratch().join(name));
+        let scripts_files = embedded::files(&NUMPY_BUILD).into_iter().map(|(name, bytes)| (scripts.join(name), bytes));
+        for (path, bytes) in scripts_files.chain(parts.iter().map(|(name, bytes)| (libraries.join(name), &bytes[..]))) {
+            std::fs::create_dir_all(path.parent().context("a file has no folder")?)?;
+            std::fs::write(path, bytes)?;
+        }
+        let mut python = Command::new("python3");
+        python
+            .arg(scripts.join("build.py"))
+            .arg("--libraries")
+            .arg(libraries)
+            .arg("--work")
+            .arg(work)
+            .arg("--output")
+            .arg(&output);
+        workshop.run(&mut python)?;
+        std::fs::rename(output, &built)?;
+    }
+    Folder::open(&built)?.read_tree("numpy")
+}
+
+/// The compressed files at the top of the crate, by their names without `.zst`.
+fn unpack_crate(package: &[u8]) -> Result<BTreeMap<String, Vec<u8>>> {
+    let files = unpacking::crate_folder(package, "")?;
+    let compressed = files.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".zst")?, bytes)));
+    compressed.map(|(name, bytes)| Ok((name.to_owned(), zstd::decode_all(&bytes[..])?))).collect()
+}

@@ -1,0 +1,30 @@
+//! Reads the pinned packages that runtimes are made from.
+
+use std::io::Read;
+
+use anyhow::Result;
+
+/// Paths and contents.
+pub type PackageFiles = Vec<(String, Vec<u8>)>;
+
+pub fn tar(archive: impl Read) -> Result<PackageFiles> {
+    let mut files = Vec::new();
+    for entry in tar::Archive::new(archive).entries()? {
+        let (mut entry, mut bytes) = (entry?, Vec::new());
+        if entry.header().entry_type().is_file() {
+            entry.read_to_end(&mut bytes)?;
+            files.push((String::from_utf8_lossy(&entry.path_bytes()).into_owned(), bytes));
+        }
+    }
+    Ok(files)
+}
+
+/// The files right in one folder of a crate, by their names. The top folder is `""`.
+pub fn crate_folder(package: &[u8], folder: &str) -> Result<PackageFiles> {
+    let name_in_folder = |path: &str| {
+        let (parent, name) = crate::files::folder::split(path.split_once('/')?.1);
+        (parent == folder).then(|| name.to_owned())
+    };
+    let files = tar(flate2::read::GzDecoder::new(package))?.into_iter();
+    Ok(files.filter_map(|(path, bytes)| Some((name_in_folder(&path)?, bytes))).collect())
+}

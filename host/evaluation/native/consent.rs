@@ -1,0 +1,120 @@
+//! Remembers which commands the user has trusted, for which mission folder.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::control::error::usage;
+use crate::files::stored;
+use crate::values::digest::Digest;
+
+const VERSION: u64 = 1;
+
+/// A command, and the table of the settings that it stands in. Consent is for the two together.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NativeStep {
+    pub name: String,
+    pub command: String,
+}
+
+impl NativeStep {
+    /// A command is one argument of a shell, and has to be read by whoever trusts it.
+    pub fn check(&self) -> Result<(), String> {
+        if self.command.len() > 8 << 10 || self.command.contains('\0') {
+            return Err(format!("the command of [{}] is over 8 KiB or holds a NUL; move it into a script", self.name));
+        }
+        Ok(())
+    }
+
+    /// Every line is shown and marked, so that no part of a command can pass for our own words.
+    pub fn describe(&self) -> String {
+        self.command.lines().fold(format!("[{}]\n", self.name), |out, line| out + "  | " + line + "\n")
+    }
+}
+
+/// The records of `wasmeval trust`: a file for each mission folder, among the user's settings.
+#[derive(Clone)]
+pub struct TrustStore {
+    pub folder: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+struct TrustRecord {
+    version: u64,
+    /// For a person who reads the file. The file's name is what counts.
+    mission: String,
+    steps: Vec<NativeStep>,
+}
+
+impl TrustStore {
+    pub fn new(config: &Path) -> Self {
+        Self { folder: config.join("trust") }
+    }
+
+    /// Trusts `steps`, in place of whatever was trusted for `mission` before.
+    pub fn grant(&self, mission: &Path, steps: &[NativeStep]) -> Result<()> {
+        let record = TrustRecord { version: VERSION, mission: mission.display().to_string(), steps: steps.to_vec() };
+        let json = serde_json::to_string_pretty(&record)? + "\n";
+        stored::create_private(&self.folder).map_err(|error| self.unwritable(&error))?;
+        stored::write_record(&self.file(mission), json.as_bytes()).map_err(|error| self.unwritable(error.root_cause()))
+    }
+
+    /// Returns whether anything was trusted.
+    pub fn revoke(&self, mission: &Path) -> Result<bool> {
+        match fs::remove_file(self.file(mission)) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(self.unwritable(&error)),
+        }
+    }
+
+    /// A record that cannot be read, or is of another version, trusts nothing.
+    fn steps(&self, mission: &Path) -> Vec<NativeStep> {
+        let record =
+            fs::read(self.file(mission)).ok().and_then(|bytes| serde_json::from_slice::<TrustRecord>(&bytes).ok());
+        record.filter(|record| record.version == VERSION).map(|record| record.steps).unwrap_or_default()
+    }
+
+    fn file(&self, mission: &Path) -> PathBuf {
+        self.folder.join(format!("{}.json", Digest::of(mission.as_os_str().as_bytes())))
+    }
+
+    fn unwritable(&self, error: &dyn std::error::Error) -> anyhow::Error {
+        usage!("cannot write in {}: {error}; set WASMEVAL_CONFIG_DIR to a folder of your own", self.folder.display())
+    }
+}
+
+pub fn require(trust: Option<&TrustStore>, mission: &Path, steps: &[NativeStep]) -> Result<()> {
+    let trusted = trust.map(|trust| trust.steps(mission)).unwrap_or_default();
+    let untrusted: String = steps.iter().filter(|step| !trusted.contains(step)).map(NativeStep::describe).collect();
+    if untrusted.is_empty() {
+        return Ok(());
+    }
+    let since = if trusted.is_empty() { "" } else { ", and they have changed since you trusted it" };
+    Err(usage!(
+        "the mission in {} runs commands outside the sandbox{since}:\n{untrusted}\
+         Nothing was started. To consent, run `wasmeval trust` there, or add --allow-native for this once",
+        mission.display()
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_another_version_trusts_nothing() {
+        let config = tempfile::tempdir().unwrap();
+        let (trust, mission) = (TrustStore::new(config.path()), Path::new("/mission"));
+        let steps = [NativeStep { name: "build".into(), command: "make".into() }];
+        trust.grant(mission, &steps).unwrap();
+        assert!(require(Some(&trust), mission, &steps).is_ok());
+        let record = fs::read_to_string(trust.file(mission)).unwrap();
+        fs::write(trust.file(mission), record.replace(r#""version": 1"#, r#""version": 2"#)).unwrap();
+        assert!(require(Some(&trust), mission, &steps).is_err());
+    }
+}

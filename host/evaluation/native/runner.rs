@@ -1,0 +1,194 @@
+//! Runs one shell command to its end or its timeout, and captures its output in bounded memory.
+
+use std::ffi::OsString;
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::confinement::{AllowedPaths, Confinement};
+use super::supervisor::{self, SupervisorMessage, SupervisorRequest};
+use crate::control::cancel::Cancel;
+use crate::control::error::ErrorKind;
+use crate::control::sync::lock;
+use crate::sandbox::CapturedOutput;
+
+/// How long the supervisor has to end everything, and a pipe has to close after that.
+const GRACE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct CommandRunner {
+    supervisor: PathBuf,
+}
+
+pub struct CommandJob<'a> {
+    pub command: &'a str,
+    pub folder: &'a Path,
+    /// The whole environment. Nothing is inherited.
+    pub variables: Vec<(OsString, OsString)>,
+    /// Run it under bash where there is one, as other tools run a benchmark. One with a pipe always is.
+    pub prefers_bash: bool,
+    /// None runs it unconfined, as does a kernel without Landlock.
+    pub access: Option<AllowedPaths>,
+    pub timeout: Duration,
+    /// Hear all of stdout and of stderr, of which [`CommandResult`] has only the ends.
+    pub listeners: [Option<OutputListener>; 2],
+}
+
+pub type OutputListener = Box<dyn FnMut(&[u8]) + Send>;
+
+pub struct CommandResult {
+    pub ending: CommandEnding,
+    pub stdout: CapturedOutput,
+    pub stderr: CapturedOutput,
+    pub confinement: Confinement,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CommandEnding {
+    Exited(i32),
+    Signalled(i32),
+    TimedOut,
+}
+
+impl CommandEnding {
+    /// What went wrong, unless the command exited with 0.
+    pub fn failure(self, timeout: Duration) -> Option<String> {
+        match self {
+            Self::Exited(0) => None,
+            Self::Exited(code) => Some(format!("exited with code {code}")),
+            Self::Signalled(signal) => Some(format!("was killed by signal {signal}")),
+            Self::TimedOut => {
+                Some(format!("did not end within its `timeout`, {}", humantime::format_duration(timeout)))
+            }
+        }
+    }
+}
+
+impl CommandRunner {
+    pub(super) fn new(supervisor: PathBuf) -> Self {
+        Self { supervisor }
+    }
+
+    /// When this returns, every process of the job has ended.
+    pub fn run(&self, job: CommandJob<'_>, cancel: &Cancel) -> Result<CommandResult> {
+        let confinement = if job.access.is_some() { Confinement::of_this_kernel() } else { Confinement::Unconfined };
+        let access = job.access.filter(|_| confinement == Confinement::Confined);
+        let order = serde_json::to_string(&SupervisorRequest {
+            command: job.command.to_owned(),
+            prefers_bash: job.prefers_bash,
+            access,
+        })?;
+        let (mut line, far_end) = UnixStream::pair()?;
+        let mut child = Command::new(&self.supervisor)
+            .arg(supervisor::SUBCOMMAND)
+            .current_dir(job.folder)
+            .env_clear()
+            .envs(job.variables)
+            // Ctrl-C must not look like a command that failed.
+            .process_group(0)
+            .stdin(OwnedFd::from(far_end))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .with_context(|| format!("cannot start {} in {}", self.supervisor.display(), job.folder.display()))?;
+        let [of_stdout, of_stderr] = job.listeners;
+        let stdout = PipeCapture::start(child.stdout.take(), of_stdout);
+        let stderr = PipeCapture::start(child.stderr.take(), of_stderr);
+        // If the supervisor is gone already, the lack of news below says so.
+        let _ = writeln!(line, "{order}");
+
+        let in_time = wait(&mut child, job.timeout, cancel)?;
+        if !in_time {
+            let _ = line.shutdown(Shutdown::Write);
+            if !wait(&mut child, GRACE, &Cancel::default())? {
+                child.kill().and_then(|()| child.wait())?;
+            }
+        }
+        let ending = hear_ending(line);
+        let (stdout, stderr) = (stdout.finish(), stderr.finish());
+        let ending = match ending {
+            _ if cancel.is_cancelled() => return Err(ErrorKind::Cancelled.error("cancelled")),
+            _ if !in_time => CommandEnding::TimedOut,
+            Some(ending) => ending,
+            None => bail!("the supervisor of `{}` failed: {}", job.command, stderr.text_tail(1000)),
+        };
+        Ok(CommandResult { ending, stdout, stderr, confinement })
+    }
+}
+
+/// Whether the child ended by itself, before the timeout or a cancel.
+fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<bool> {
+    let started = Instant::now();
+    while child.try_wait()?.is_none() {
+        if started.elapsed() >= timeout || cancel.is_cancelled() {
+            return Ok(false);
+        }
+        std::thread::sleep(supervisor::poll_interval(started));
+    }
+    Ok(true)
+}
+
+/// Reads what the supervisor said. If that died before its command, the command is killed here.
+fn hear_ending(mut line: UnixStream) -> Option<CommandEnding> {
+    let mut said = Vec::new();
+    let _ = line.set_nonblocking(true).and_then(|()| line.read_to_end(&mut said));
+    match serde_json::Deserializer::from_slice(&said).into_iter().map_while(Result::ok).last()? {
+        SupervisorMessage::Exited(code) => Some(CommandEnding::Exited(code)),
+        SupervisorMessage::Signalled(signal) => Some(CommandEnding::Signalled(signal)),
+        SupervisorMessage::Started { group } => {
+            let _ = kill_process_group(Pid::from_raw(group)?, Signal::KILL);
+            Some(CommandEnding::Signalled(Signal::KILL.as_raw()))
+        }
+    }
+}
+
+/// Drains a pipe on a thread of its own.
+struct PipeCapture {
+    output: Arc<Mutex<CapturedOutput>>,
+    closed: mpsc::Receiver<()>,
+}
+
+impl PipeCapture {
+    fn start(pipe: Option<impl Read + Send + 'static>, listener: Option<OutputListener>) -> Self {
+        let output = Arc::new(Mutex::new(CapturedOutput::log()));
+        let (while_open, closed) = mpsc::channel();
+        if let Some(pipe) = pipe {
+            let mut sink = CaptureSink { output: output.clone(), listener, _while_open: while_open };
+            std::thread::spawn(move || io::copy(&mut io::BufReader::with_capacity(1 << 16, pipe), &mut sink));
+        }
+        Self { output, closed }
+    }
+
+    /// The wait is bounded, since a pipe can be handed to a process that is not ours to end.
+    fn finish(self) -> CapturedOutput {
+        let _ = self.closed.recv_timeout(GRACE);
+        std::mem::replace(&mut lock(&self.output), CapturedOutput::log())
+    }
+}
+
+struct CaptureSink {
+    output: Arc<Mutex<CapturedOutput>>,
+    listener: Option<OutputListener>,
+    _while_open: mpsc::Sender<()>,
+}
+
+impl Write for CaptureSink {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        lock(&self.output).write(bytes);
+        self.listener.iter_mut().for_each(|listener| listener(bytes));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! The compile cache: native code on disk, named by what it was made from.
+//!
+//! Its files are run as they are, so the folder is private to the user, and a file appears only by
+//! rename and never changes.
+
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, ensure};
+
+use super::GuestStop;
+use super::compiler::Compiler;
+use super::engine::Engines;
+use crate::control::cancel::Cancel;
+use crate::files::tree::Blob;
+use crate::values::digest::Digest;
+
+/// Past this size the files that were used longest ago are removed.
+const MAX_BYTES: u64 = 2 << 30;
+
+/// How stale the record of a file's last use may get.
+const USE_RESOLUTION: Duration = Duration::from_secs(3600);
+
+pub struct CompileCache {
+    folder: PathBuf,
+    engine: Digest,
+    compiler: Compiler,
+}
+
+/// Native code that our compiler wrote. It stays usable even if the cache drops it meanwhile.
+pub struct CompiledCode(File);
+
+impl CompiledCode {
+    pub fn path(&self) -> PathBuf {
+        use std::os::fd::AsRawFd;
+        let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+        Path::new(folder).join(self.0.as_raw_fd().to_string())
+    }
+}
+
+impl CompileCache {
+    pub fn new(root: PathBuf, engine: Digest, compiler: Compiler) -> Self {
+        Self { folder: root.join("code"), engine, compiler }
+    }
+
+    /// An empty cache in `root`, of code for `engines`.
+    pub fn for_engines(&self, root: PathBuf, engines: &Engines) -> Self {
+        Self::new(
+            root,
+            engines.compatibility(),
+            Compiler { program: self.compiler.program.clone(), layout: engines.layout },
+        )
+    }
+
+    pub fn lookup(&self, wasm: Digest) -> Result<Option<CompiledCode>, GuestStop> {
+        self.make_private_folder().map_err(|error| self.unusable(error))?;
+        Ok(File::open(self.path(wasm)).ok().inspect(note_use).map(CompiledCode))
+    }
+
+    pub fn artifact(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<CompiledCode, GuestStop> {
+        if let Some(artifact) = self.lookup(wasm.digest())? {
+            return Ok(artifact);
+        }
+        let fresh = tempfile::NamedTempFile::new_in(&self.folder).map_err(|error| self.unusable(error))?;
+        self.compiler.compile(wasm.bytes(), fresh.as_file(), timeout, cancel)?;
+        fresh.as_file().sync_data().map_err(|error| self.unusable(error))?;
+        let file = fresh.persist(self.path(wasm.digest())).map_err(|error| self.unusable(error))?;
+        prune(&self.folder, MAX_BYTES);
+        Ok(CompiledCode(file))
+    }
+
+    fn path(&self, wasm: Digest) -> PathBuf {
+        self.folder.join(format!("{}.cwasm", Digest::of_parts([&self.engine.0[..], &wasm.0])))
+    }
+
+    fn unusable(&self, error: impl std::fmt::Display) -> GuestStop {
+        let folder = self.folder.display();
+        GuestStop::Fault(format!(
+            "cannot use the cache {folder}: {error:#}; set WASMEVAL_CACHE_DIR to a folder of your own"
+        ))
+    }
+
+    fn make_private_folder(&self) -> anyhow::Result<()> {
+        crate::files::stored::create_private(&self.folder)?;
+        let folder = fs::metadata(&self.folder).context("cannot read it")?;
+        ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
+        ensure!(folder.mode() & 0o022 == 0, "other users can write to it");
+        Ok(())
+    }
+}
+
+fn note_use(file: &File) {
+    let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+    if age.is_some_and(|age| age > USE_RESOLUTION) {
+        // A cache that cannot be written to still serves.
+        let _ = file.set_modified(SystemTime::now());
+    }
+}
+
+/// Another process may be pruning too, so files that vanish meanwhile are passed over.
+fn prune(folder: &Path, max_bytes: u64) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut files: Vec<_> = entries
+        .filter_map(|entry| {
+            let file = entry.metadata().ok()?;
+            Some((file.modified().ok()?, file.len(), entry.path()))
+        })
+        .collect();
+    files.sort();
+    let mut kept = 0;
+    for (_, size, path) in files.into_iter().rev() {
+        kept += size;
+        if kept > max_bytes {
+            let _ = fs::remove_file(path);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pruning_drops_what_was_used_longest_ago() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, age) in [("new", 1), ("old", 300), ("recent", 20)] {
+            let file = File::create(folder.path().join(name)).unwrap();
+            file.set_len(100).unwrap();
+            file.set_modified(SystemTime::now() - Duration::from_secs(age)).unwrap();
+        }
+        prune(folder.path(), 250);
+        let left = ["new", "recent", "old"].map(|name| folder.path().join(name).exists());
+        assert_eq!(left, [true, true, false]);
+    }
+}

@@ -1,0 +1,203 @@
+//! Wasmtime's configuration, and the pool that makes fresh instances cheap.
+
+use std::hash::{Hash, Hasher};
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use rustix::process::{Resource, getrlimit};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, ResourcesRequired, WasmFeatures, component};
+
+use super::limits::MAX_TABLE_ELEMENTS;
+use super::profiler::{self, Profiler};
+use super::{GuestStop, StoreData, fuel, wasi};
+use crate::values::digest::Digest;
+
+/// Wasmtime's default of 512 KiB overflows under a memoised Python function 400 calls deep.
+const GUEST_STACK: usize = 8 << 20;
+
+/// Room for the host functions that a guest calls. A guest that they call has a stack of its own.
+const HOST_STACK: usize = 1 << 20;
+
+/// What one place in the pool holds. The second memory is for a GC heap.
+const MEMORIES_PER_SLOT: u32 = 2;
+const TABLES_PER_SLOT: u32 = 4;
+
+/// An evaluator, its candidate and a few more instances of it.
+const SLOTS_PER_JOB: u32 = 4;
+
+/// Adds imports of the layer above to a linker.
+pub type AddImports = fn(&mut component::Linker<StoreData>) -> wasmtime::Result<()>;
+
+/// Names everything about the engine that can change a verdict or its fuel.
+pub fn identity() -> String {
+    format!("wasmtime-48/costs-{}", fuel::COST_TABLE_VERSION)
+}
+
+/// How memories sit in the address space. Compiled code is made for one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum MemoryLayout {
+    /// Each reserves 4 GiB, and needs no bounds checks.
+    Guarded,
+    /// Each takes what it uses, for processes under `ulimit -v`.
+    Compact,
+    /// As compact, in code that has the profiler's checks.
+    Probed,
+}
+
+pub fn config(layout: MemoryLayout) -> Config {
+    let mut config = Config::new();
+    let proposals = WasmFeatures::WASM3 - WasmFeatures::THREADS - WasmFeatures::MEMORY64;
+    config
+        .wasm_features(WasmFeatures::all(), false)
+        .wasm_features(proposals | WasmFeatures::COMPONENT_MODEL, true)
+        .consume_fuel(true)
+        .operator_cost(fuel::operator_costs())
+        .cranelift_nan_canonicalization(true)
+        .relaxed_simd_deterministic(true)
+        .max_wasm_stack(GUEST_STACK)
+        .async_stack_size(GUEST_STACK + HOST_STACK)
+        // A runtime's snapshot is large and has gaps, and must still be mapped and not copied.
+        .memory_guaranteed_dense_image_size(64 << 20)
+        .native_unwind_info(false)
+        .generate_address_map(false)
+        .wasm_backtrace_details(wasmtime::WasmBacktraceDetails::Disable);
+    if layout == MemoryLayout::Probed {
+        config.epoch_interruption(true).wasm_backtrace_max_frames(NonZeroUsize::new(profiler::MAX_FRAMES));
+    }
+    if layout != MemoryLayout::Guarded {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(64 << 20)
+            .memory_guard_size(64 << 10)
+            .gc_heap_reservation(0)
+            .gc_heap_reservation_for_growth(64 << 20)
+            .gc_heap_guard_size(64 << 10);
+    }
+    config
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    // Resetting only the pages that an instance wrote is much cheaper than mapping them again. A
+    // kernel that cannot name those pages has to reset all that stay resident, so few should.
+    let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 4 << 20 } else { 64 << 10 };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(slots)
+        .total_stacks(slots)
+        .total_gc_heaps(slots)
+        .total_core_instances(slots * 200)
+        .total_memories(slots * MEMORIES_PER_SLOT)
+        .total_tables(slots * TABLES_PER_SLOT)
+        .max_tables_per_module(TABLES_PER_SLOT)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .max_core_instance_size(8 << 20)
+        .max_component_instance_size(16 << 20)
+        .linear_memory_keep_resident(resident)
+        .table_keep_resident(resident)
+        .pagemap_scan(Enabled::Auto);
+    pool
+}
+
+/// An engine with the host's imports, which are defined when a program first needs them.
+pub struct Linkers {
+    pub engine: Engine,
+    extension: AddImports,
+    components: OnceLock<Result<component::Linker<StoreData>, GuestStop>>,
+    modules: OnceLock<Result<wasmtime::Linker<StoreData>, GuestStop>>,
+}
+
+impl Linkers {
+    fn new(config: &Config, extension: AddImports) -> wasmtime::Result<Self> {
+        let engine = Engine::new(config)?;
+        Ok(Self { engine, extension, components: OnceLock::new(), modules: OnceLock::new() })
+    }
+
+    pub fn components(&self) -> Result<&component::Linker<StoreData>, GuestStop> {
+        let linker = self.components.get_or_init(|| {
+            let mut linker = component::Linker::new(&self.engine);
+            wasi::preview2::link(&mut linker).map_err(GuestStop::fault)?;
+            (self.extension)(&mut linker).map_err(GuestStop::fault)?;
+            Ok(linker)
+        });
+        linker.as_ref().map_err(GuestStop::clone)
+    }
+
+    pub fn modules(&self) -> Result<&wasmtime::Linker<StoreData>, GuestStop> {
+        let linker = self.modules.get_or_init(|| {
+            let mut linker = wasmtime::Linker::new(&self.engine);
+            wasi::preview1::link(&mut linker).map_err(GuestStop::fault)?;
+            Ok(linker)
+        });
+        linker.as_ref().map_err(GuestStop::clone)
+    }
+}
+
+/// Two engines that run the same code. What the pool has no room for is allocated on demand, so a
+/// full pool never changes a result.
+pub struct Engines {
+    pub layout: MemoryLayout,
+    pub pooled: Option<Linkers>,
+    pub on_demand: Linkers,
+    /// Watches every instance, if the layout is for that.
+    pub profiler: Option<Arc<Profiler>>,
+    free_slots: Arc<AtomicUsize>,
+}
+
+impl Engines {
+    pub fn new(jobs: usize, extension: AddImports) -> anyhow::Result<Self> {
+        let layout = match getrlimit(Resource::As).current {
+            Some(limit) if limit < 1 << 44 => MemoryLayout::Compact,
+            _ => MemoryLayout::Guarded,
+        };
+        let slots = jobs.min(256) as u32 * SLOTS_PER_JOB;
+        // A small address space may have no room for the pool.
+        let pooled = (layout == MemoryLayout::Guarded && jobs > 0)
+            .then(|| Linkers::new(config(layout).allocation_strategy(pool(slots)), extension).ok())
+            .flatten();
+        let on_demand = Linkers::new(&config(layout), extension)?;
+        Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots as usize)) })
+    }
+
+    /// Engines with the same imports, whose instances report to `profiler`.
+    pub fn probed(&self, profiler: Arc<Profiler>) -> anyhow::Result<Self> {
+        let layout = MemoryLayout::Probed;
+        let on_demand = Linkers::new(&config(layout), self.on_demand.extension)?;
+        Ok(Self { layout, pooled: None, on_demand, profiler: Some(profiler), free_slots: Arc::default() })
+    }
+
+    pub fn take_slot(&self) -> Option<PoolSlot> {
+        let taken = self.free_slots.fetch_update(Ordering::AcqRel, Ordering::Acquire, |free| free.checked_sub(1));
+        taken.ok().map(|_| PoolSlot(self.free_slots.clone()))
+    }
+
+    /// Differs between engines that cannot share compiled code, patch releases included.
+    pub fn compatibility(&self) -> Digest {
+        struct HashedBytes(Vec<u8>);
+        impl Hasher for HashedBytes {
+            fn write(&mut self, bytes: &[u8]) {
+                self.0.extend_from_slice(bytes);
+            }
+            fn finish(&self) -> u64 {
+                self.0.len() as u64
+            }
+        }
+        let mut settings = HashedBytes(Vec::new());
+        self.on_demand.engine.precompile_compatibility_hash().hash(&mut settings);
+        Digest::of(&settings.0)
+    }
+}
+
+/// The right to one instance from the pool.
+pub struct PoolSlot(Arc<AtomicUsize>);
+
+impl PoolSlot {
+    pub fn fits(needs: &ResourcesRequired) -> bool {
+        needs.num_memories < MEMORIES_PER_SLOT && needs.num_tables <= TABLES_PER_SLOT
+    }
+}
+
+impl Drop for PoolSlot {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, Ordering::AcqRel);
+    }
+}

@@ -1,0 +1,350 @@
+//! One running guest in a store of its own.
+
+use std::any::Any;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use wasmtime::component::{self, ComponentNamedList, Lift, Lower, TypedFunc};
+use wasmtime::{Store, Trap, WasmBacktrace};
+
+use super::engine::PoolSlot;
+use super::limits::{MAX_HANDLES, MAX_MESSAGE};
+use super::memory::{MemoryLimiter, is_from_the_system};
+use super::program::{LinkedProgram, run_export};
+use super::store_data::FuelMeter;
+use super::system::{CapturedOutput, RandomKey, VirtualSystem};
+use super::{Attachment, GuestFailure, GuestStop, Outcome, Program, StoreData, UsageAccount, fuel};
+use crate::files::tree::Tree;
+use crate::values::text;
+
+/// What an instance starts with.
+pub struct InstanceSetup {
+    pub account: Arc<UsageAccount>,
+    /// At most the account's limit.
+    pub fuel: u64,
+    /// At most the account's limit.
+    pub memory: u64,
+    /// The read-only part of the file system.
+    pub files: Tree,
+    pub random: RandomKey,
+    /// With the program's name first.
+    pub arguments: Vec<String>,
+    pub stdin: Vec<u8>,
+    pub stdout: CapturedOutput,
+    pub peer: Option<Box<dyn Attachment>>,
+}
+
+impl InstanceSetup {
+    /// A guest with all of its account's limits, and no input.
+    pub fn new(account: &Arc<UsageAccount>, name: &str, files: Tree, random: RandomKey) -> Self {
+        Self {
+            account: account.clone(),
+            fuel: account.limits.fuel,
+            memory: account.limits.memory,
+            files,
+            random,
+            arguments: vec![name.to_owned()],
+            stdin: Vec::new(),
+            stdout: CapturedOutput::log(),
+            peer: None,
+        }
+    }
+}
+
+/// What an instance has used. Every figure repeats exactly.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct InstanceUsage {
+    pub fuel: u64,
+    pub memory: u64,
+    /// Fuel for starting a language runtime and parsing, which is not part of `fuel`.
+    pub startup_fuel: u64,
+    /// Nanoseconds of sleep on the virtual clock.
+    pub slept: u64,
+}
+
+impl InstanceUsage {
+    /// Counts an instance that ran after this one had ended.
+    pub fn add(&mut self, later: Self) {
+        self.fuel = self.fuel.saturating_add(later.fuel);
+        self.memory = self.memory.max(later.memory);
+        self.startup_fuel = self.startup_fuel.saturating_add(later.startup_fuel);
+        self.slept = self.slept.saturating_add(later.slept);
+    }
+
+    /// Nanoseconds of work on the virtual clock.
+    pub fn worked(&self) -> u64 {
+        fuel::to_nanoseconds(self.fuel)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum InstanceExports {
+    Component(component::Instance),
+    Module(wasmtime::Instance),
+}
+
+pub struct Instance {
+    pub(super) store: Store<StoreData>,
+    linked: LinkedProgram,
+    exports: Option<InstanceExports>,
+    /// A store is unusable after a trap, so the same stop answers every later call.
+    stopped: Option<GuestStop>,
+    startup_fuel: u64,
+    /// Last, so that the store has given its memory back before the slot is free.
+    _slot: Option<PoolSlot>,
+}
+
+impl Instance {
+    /// No guest code runs until the instance is first used.
+    pub fn new(program: &Program, launch: InstanceSetup) -> Result<Self, GuestStop> {
+        let (linked, slot) = program.place()?;
+        let meter = FuelMeter::new(launch.account.clone(), launch.fuel);
+        let ticks = meter.limit;
+        let memory = MemoryLimiter::new(launch.account.clone(), launch.memory);
+        let state = StoreData {
+            system: VirtualSystem::new(launch, meter),
+            memory,
+            exported_memory: None,
+            profiler: program.profiler(),
+        };
+        let mut store = Store::new(linked.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        // A little over, so that a message just past the limit gets an error that says so.
+        store.set_hostcall_fuel(MAX_MESSAGE + (1 << 20));
+        store.set_max_component_handles(MAX_HANDLES);
+        store.fuel_async_yield_interval(Some(fuel::TICKS_BETWEEN_PAUSES)).map_err(GuestStop::fault)?;
+        store.set_fuel(ticks).map_err(GuestStop::fault)?;
+        Ok(Self { store, linked, exports: None, stopped: None, startup_fuel: 0, _slot: slot })
+    }
+
+    /// Runs trusted start-up code on fuel of its own. If that fails, the instance is stopped.
+    pub fn start_up(&mut self, allowance: u64, work: impl FnOnce(&mut Self) -> Result<(), GuestStop>) {
+        let limit = self.store.data().system.meter.limit;
+        let result = self.refuel(fuel::to_ticks(allowance) + 1).and_then(|()| work(self));
+        self.startup_fuel = self.store.data().system.meter.burnt;
+        self.stopped = result.and(self.refuel(limit)).err();
+        if self.stopped.is_some() {
+            self.store.data_mut().system.meter.burnt = fuel::from_ticks(limit - 1);
+        }
+    }
+
+    fn refuel(&mut self, ticks: u64) -> Result<(), GuestStop> {
+        let meter = &mut self.store.data_mut().system.meter;
+        (meter.limit, meter.burnt) = (ticks, 0);
+        self.store.set_fuel(ticks).map_err(GuestStop::fault)
+    }
+
+    /// Takes fuel for work that the host did in the guest's place.
+    pub(super) fn charge(&mut self, fuel: u64) -> Result<(), GuestStop> {
+        self.enter(async |store| store.set_fuel(store.get_fuel()?.saturating_sub(fuel::to_ticks(fuel))))
+    }
+
+    /// Runs a command to its end and returns its exit code.
+    pub fn run(&mut self) -> Result<u32, GuestStop> {
+        let code = match self.run_entry_point() {
+            Err(GuestStop::Exited(code)) => code,
+            other => other?,
+        };
+        self.exited(code)
+    }
+
+    /// An exit code is an ordinary end, unless a refusal of memory led to it.
+    pub fn exited(&mut self, code: u32) -> Result<u32, GuestStop> {
+        if code != 0 && self.store.data().memory.refused {
+            return Err(self.fail(format!("exited with code {code}")).into());
+        }
+        Ok(code)
+    }
+
+    fn run_entry_point(&mut self) -> Result<u32, GuestStop> {
+        match (self.exports()?, &self.linked) {
+            (InstanceExports::Component(instance), LinkedProgram::Component(linked)) => {
+                let export = run_export(linked.component()).ok_or_else(|| lacks("wasi:cli/run", "it is missing"))?;
+                let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut self.store, &export);
+                let (result,) = self.call(run.map_err(|error| lacks("wasi:cli/run", error))?, ())?;
+                Ok(result.is_err().into())
+            }
+            (InstanceExports::Module(instance), _) => {
+                let start = instance.get_typed_func::<(), ()>(&mut self.store, "_start");
+                let start = start.map_err(|error| lacks("_start", error))?;
+                self.enter(async |store| start.call_async(store, ()).await).map(|()| 0)
+            }
+            _ => Err(GuestStop::fault("a module was instantiated as a component")),
+        }
+    }
+
+    /// Looks up a function that a component exports.
+    pub fn function<P, R>(&mut self, name: &str) -> Result<TypedFunc<P, R>, GuestStop>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift,
+    {
+        match self.exports()? {
+            InstanceExports::Component(instance) => {
+                instance.get_typed_func(&mut self.store, name).map_err(|error| lacks(name, error))
+            }
+            InstanceExports::Module(_) => Err(lacks(name, "it is a core module, not a component")),
+        }
+    }
+
+    pub fn call<P, R>(&mut self, function: TypedFunc<P, R>, parameters: P) -> Result<R, GuestStop>
+    where
+        P: ComponentNamedList + Lower + Send + Sync,
+        R: ComponentNamedList + Lift + Send + Sync + 'static,
+    {
+        self.enter(async |store| function.call_async(store, parameters).await)
+    }
+
+    /// The failure of a guest that returned `message` as an error.
+    pub fn fail(&mut self, message: String) -> GuestFailure {
+        if !self.store.data().memory.refused {
+            return Outcome::Error.because(message);
+        }
+        let failure = self.out_of_memory(&message);
+        self.stopped = Some(failure.clone().into());
+        failure
+    }
+
+    pub fn usage(&self) -> InstanceUsage {
+        let state = self.store.data();
+        InstanceUsage {
+            fuel: state.system.meter.burnt,
+            memory: state.memory.held,
+            startup_fuel: self.startup_fuel,
+            slept: state.system.meter.skipped,
+        }
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.store.data().system.arguments
+    }
+
+    pub fn stdout(&self) -> &CapturedOutput {
+        &self.store.data().system.stdout
+    }
+
+    pub fn stderr(&self) -> &CapturedOutput {
+        &self.store.data().system.stderr
+    }
+
+    pub fn take_peer<P: Attachment>(&mut self) -> Option<Box<P>> {
+        let peer: Box<dyn Any> = self.store.data_mut().system.peer.take()?;
+        peer.downcast().ok()
+    }
+
+    /// Instantiates the program, the first time. Its start functions burn fuel like any other code.
+    pub(super) fn exports(&mut self) -> Result<InstanceExports, GuestStop> {
+        if let Some(exports) = self.exports {
+            return Ok(exports);
+        }
+        let linked = self.linked.clone();
+        let exports = self.enter(async |store| match linked {
+            LinkedProgram::Component(linked) => linked.instantiate_async(store).await.map(InstanceExports::Component),
+            LinkedProgram::Module(linked) => {
+                let instance = linked.instantiate_async(&mut *store).await?;
+                // A WASI library runs its constructors here.
+                if let Ok(initialize) = instance.get_typed_func::<(), ()>(&mut *store, "_initialize") {
+                    initialize.call_async(store, ()).await?;
+                }
+                Ok(InstanceExports::Module(instance))
+            }
+        })?;
+        Ok(*self.exports.insert(exports))
+    }
+
+    /// The one way into guest code.
+    ///
+    /// Calls are asynchronous only so that the guest runs on a stack of its own and pauses now and
+    /// then. Nothing ever waits, so polling in a loop is all the executor that they need.
+    pub(super) fn enter<T>(
+        &mut self,
+        call: impl AsyncFnOnce(&mut Store<StoreData>) -> wasmtime::Result<T>,
+    ) -> Result<T, GuestStop> {
+        if let Some(stop) = &self.stopped {
+            return Err(stop.clone());
+        }
+        let account = self.store.data().system.meter.account.clone();
+        self.store.data_mut().memory.refused = false;
+        let profiler = self.store.data().profiler.clone();
+        if let Some(profiler) = &profiler {
+            profiler.enter(&mut self.store).map_err(GuestStop::fault)?;
+        }
+        let result = account.while_running(|| {
+            let mut running = pin!(call(&mut self.store));
+            loop {
+                match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                    Poll::Ready(result) => break result,
+                    Poll::Pending => match account.check() {
+                        // This is what calls the profiler back.
+                        Ok(()) if profiler.is_some() => self.linked.engine().increment_epoch(),
+                        Ok(()) => {}
+                        Err(stop) => break Err(stop.into()),
+                    },
+                }
+            }
+        });
+        if let Some(profiler) = &profiler {
+            profiler.leave(&self.store, result.as_ref().err().and_then(|error| error.downcast_ref()));
+        }
+
+        // Code without loops or calls is never interrupted, so both limits are checked once more.
+        let left = self.store.get_fuel().unwrap_or(0);
+        let result = match (result, account.check()) {
+            (_, Err(stop)) => Err(stop),
+            (Err(error), _) => Err(self.explain(&error, left)),
+            (Ok(_), _) if left == 0 => Err(self.out_of_fuel().into()),
+            (Ok(value), _) => Ok(value),
+        };
+        // Wasmtime loses the count at most traps, and a failure must never look cheap.
+        let meter = &mut self.store.data_mut().system.meter;
+        let counted = left > 0 && matches!(result, Ok(_) | Err(GuestStop::Exited(_)));
+        meter.burnt = fuel::from_ticks(meter.limit - if counted { left } else { 1 });
+        self.stopped = result.as_ref().err().cloned();
+        result
+    }
+
+    fn explain(&self, error: &wasmtime::Error, fuel_left: u64) -> GuestStop {
+        let trap = error.downcast_ref::<Trap>();
+        match error.downcast_ref::<GuestStop>() {
+            Some(GuestStop::Exited(_)) | None if fuel_left == 0 => return self.out_of_fuel().into(),
+            Some(stop) => return stop.clone(),
+            None if is_from_the_system(error) => return GuestStop::fault(error),
+            None => {}
+        }
+        let cause = error.root_cause().to_string();
+        let printed = self.stderr().text_tail(2048);
+        let mut details = if printed.is_empty() { cause.clone() } else { format!("{cause}\n{printed}") };
+        let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+        for name in frames.iter().filter_map(|frame| frame.func_name()).take(12) {
+            details.push_str(&format!("\n  in {}", text::one_line(name, 160)));
+        }
+        // Wasmtime has no public types for these two errors.
+        let failure = if cause.contains("fuel allocated for hostcalls") {
+            return GuestStop::Failed(GuestFailure::oversized());
+        } else if cause.contains("handle limit exceeded") {
+            Outcome::Trap.because(format!("held more than the limit of {} handles", text::grouped(MAX_HANDLES as u64)))
+        } else if self.store.data().memory.refused {
+            self.out_of_memory(&details)
+        } else if trap.is_none() && frames.is_empty() && self.exports.is_none() && cause.contains("limit") {
+            Outcome::InvalidGuest.because(details)
+        } else {
+            Outcome::Trap.because(details)
+        };
+        failure.into()
+    }
+
+    fn out_of_fuel(&self) -> GuestFailure {
+        let limit = fuel::from_ticks(self.store.data().system.meter.limit - 1);
+        Outcome::OutOfFuel.because(format!("used up its {} fuel", text::grouped(limit)))
+    }
+
+    fn out_of_memory(&self, details: &str) -> GuestFailure {
+        let limit = bytesize::ByteSize(self.store.data().memory.limit);
+        Outcome::OutOfMemory.because(format!("was refused memory under its limit of {limit}, then failed: {details}"))
+    }
+}
+
+fn lacks(export: &str, reason: impl std::fmt::Display) -> GuestStop {
+    Outcome::InvalidGuest.because(format!("has no usable export `{export}`: {reason:#}")).into()
+}

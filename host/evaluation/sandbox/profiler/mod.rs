@@ -1,0 +1,210 @@
+//! Finds the functions in which a guest burns its fuel.
+//!
+//! The guest is compiled again, with [`probes`] and with epoch checks, neither of which costs fuel.
+//! Wasmtime follows each check of the fuel with a check of the epoch, and only the second can call
+//! back with the store. So at a pause the host moves the epoch on, and the callback reads the stack.
+//!
+//! At first the guest pauses at every check, which is exact. Then it leaps ever further. The leaps are
+//! of geometrically distributed length, so no loop can keep step with them, and one that a host call
+//! cuts short can be drawn again without bias.
+
+mod names;
+pub mod probes;
+mod totals;
+
+use std::sync::Mutex;
+
+use totals::FuelByFunction;
+pub use totals::FunctionTotals;
+use wasmtime::{Result, Store, StoreContextMut, UpdateDeadline, WasmBacktrace};
+
+use super::{StoreData, fuel};
+use crate::control::sync::lock;
+use crate::values::random::Rng;
+
+/// How many of the innermost frames a sample sees.
+pub const MAX_FRAMES: usize = 128;
+
+/// How many samples are taken before any fuel is skipped.
+const EXACT_SAMPLES: u64 = 50_000;
+
+/// The mean leap is the fuel so far divided by this, so the work grows with the fuel's logarithm.
+const RESOLUTION: u64 = 20_000;
+
+/// Wasmtime walks the whole of a stack, so deep ones are sampled this many times less often.
+const DEEP_STACK_COST: u64 = 16;
+
+/// Shared by all instances of one guest, of which one runs at a time.
+pub struct Profiler(Mutex<Sampler>);
+
+/// What a profiler saw.
+pub struct ProfileData {
+    /// The dearest first.
+    pub burners: Vec<FunctionTotals>,
+    pub fuel: u64,
+    /// How many samples there were, unless all of the fuel was counted.
+    pub samples: Option<u64>,
+    /// Whether a stack reached [`MAX_FRAMES`].
+    pub has_deep_stacks: bool,
+}
+
+/// A stretch of fuel that ends in a pause.
+#[derive(Clone, Copy, PartialEq)]
+enum SampleInterval {
+    /// To the next check.
+    Step,
+    Leap {
+        ticks: u64,
+        mean: u64,
+    },
+}
+
+impl SampleInterval {
+    fn ticks(self) -> u64 {
+        match self {
+            Self::Step => 1,
+            Self::Leap { ticks, .. } => ticks,
+        }
+    }
+}
+
+struct Sampler {
+    tally: FuelByFunction,
+    random: Rng,
+    /// The ticks that the store had as `current` began.
+    start: u64,
+    current: SampleInterval,
+    /// Wasmtime begins a stride before the callback runs, so each is chosen one ahead.
+    next: SampleInterval,
+    effort: u64,
+    is_deep: bool,
+    has_deep_stacks: bool,
+    has_skipped: bool,
+}
+
+impl Profiler {
+    pub(super) fn new() -> Self {
+        Self(Mutex::new(Sampler {
+            tally: FuelByFunction::default(),
+            random: Rng::from_u64(0),
+            start: 0,
+            current: SampleInterval::Step,
+            next: SampleInterval::Step,
+            effort: 0,
+            is_deep: false,
+            has_deep_stacks: false,
+            has_skipped: false,
+        }))
+    }
+
+    pub fn findings(&self) -> ProfileData {
+        let Sampler { tally, has_skipped, has_deep_stacks, .. } = &*lock(&self.0);
+        ProfileData {
+            burners: tally.burners(),
+            fuel: fuel::from_ticks(tally.ticks),
+            samples: has_skipped.then_some(tally.samples),
+            has_deep_stacks: *has_deep_stacks,
+        }
+    }
+
+    /// Before the host calls into the guest.
+    pub(super) fn enter(&self, store: &mut Store<StoreData>) -> Result<()> {
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|mut store| {
+            if let Some(profiler) = store.data().profiler.clone() {
+                profiler.paused(&mut store)?;
+            }
+            Ok(UpdateDeadline::Continue(1))
+        });
+        lock(&self.0).restart(store.get_fuel()?);
+        store.fuel_async_yield_interval(Some(1))
+    }
+
+    /// After that call. If it ended in an error, `stack` is where.
+    pub(super) fn leave(&self, store: &Store<StoreData>, stack: Option<&WasmBacktrace>) {
+        let mut sampler = lock(&self.0);
+        let ticks = sampler.weigh(store.get_fuel().unwrap_or(0));
+        if ticks > 0 {
+            sampler.record(stack.unwrap_or(&WasmBacktrace::capture(store)), ticks);
+        }
+    }
+
+    /// After a host function has taken its price, which counts to the function that called it.
+    pub(super) fn charged(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
+        let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
+        sampler.sample(store, left);
+        sampler.restart(left);
+        store.fuel_async_yield_interval(Some(1))
+    }
+
+    fn paused(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
+        let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
+        // The collector pauses too.
+        if sampler.start.saturating_sub(left) < sampler.current.ticks() {
+            return Ok(());
+        }
+        sampler.sample(store, left);
+        (sampler.start, sampler.current) = (left, sampler.next);
+        // Compiled code holds the stride that has just begun in a register, and the store holds the
+        // rest in reserve. Only the reserve outlasts this callback, so it must end up as it was.
+        let reserve = left.saturating_sub(sampler.current.ticks());
+        sampler.next = sampler.draw(u64::MAX - reserve);
+        store.fuel_async_yield_interval(Some(sampler.next.ticks()))?;
+        store.set_fuel(reserve + sampler.next.ticks())
+    }
+}
+
+impl Sampler {
+    fn restart(&mut self, left: u64) {
+        (self.start, self.current, self.next) = (left, SampleInterval::Step, SampleInterval::Step);
+    }
+
+    fn sample(&mut self, store: &StoreContextMut<'_, StoreData>, left: u64) {
+        let ticks = self.weigh(left);
+        if ticks > 0 {
+            self.record(&WasmBacktrace::capture(store), ticks);
+        }
+    }
+
+    fn record(&mut self, stack: &WasmBacktrace, ticks: u64) {
+        self.tally.add(stack, ticks);
+        self.is_deep = stack.frames().len() >= MAX_FRAMES;
+        self.has_deep_stacks |= self.is_deep;
+        self.effort += if self.is_deep { DEEP_STACK_COST } else { 1 };
+    }
+
+    /// The ticks to blame on the running function, now that the current stride ends with `left`.
+    fn weigh(&mut self, left: u64) -> u64 {
+        let burnt = self.start.saturating_sub(left);
+        match self.current {
+            SampleInterval::Leap { ticks, mean } => {
+                burnt.checked_sub(ticks).map_or(0, |over| over.saturating_add(mean))
+            }
+            // A small step is counted large and seldom, which saves reading the stack.
+            SampleInterval::Step => match self.mean() {
+                mean if burnt >= mean => burnt,
+                mean if self.random.next_u64() % mean < burnt => mean,
+                _ => 0,
+            },
+        }
+    }
+
+    fn draw(&mut self, most: u64) -> SampleInterval {
+        let mean = self.mean();
+        if mean == 1 {
+            return SampleInterval::Step;
+        }
+        let uniform = ((self.random.next_u64() >> 11) + 1) as f64 / (1_u64 << 53) as f64;
+        let misses = uniform.ln() / (-1.0 / mean as f64).ln_1p();
+        SampleInterval::Leap { ticks: (misses as u64).saturating_add(1).min(most), mean }
+    }
+
+    /// The ticks that one sample stands for at present.
+    fn mean(&mut self) -> u64 {
+        if self.effort < EXACT_SAMPLES {
+            return 1;
+        }
+        self.has_skipped = true;
+        (self.tally.ticks / RESOLUTION).max(1) * if self.is_deep { DEEP_STACK_COST } else { 1 }
+    }
+}

@@ -1,0 +1,100 @@
+//! Fuel by function, summed over samples.
+
+use std::collections::BTreeMap;
+
+use wasmtime::{FrameInfo, Module, WasmBacktrace};
+
+use super::names;
+use crate::sandbox::fuel;
+
+/// Functions that are first seen after this many share one row.
+const MAX_FUNCTIONS: usize = 50_000;
+
+/// What a row of the tally stands for.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum CodeLocation {
+    Function { module: usize, index: u32 },
+    Outside,
+    Overflow,
+}
+
+#[derive(Default)]
+struct FuelRow {
+    name: Option<String>,
+    own: u64,
+    total: u64,
+    /// The last sample that counted to `total`, so that recursion counts once.
+    sample: u64,
+}
+
+/// A function that burnt fuel of its own.
+pub struct FunctionTotals {
+    /// Untrusted, but short and inert.
+    pub name: String,
+    /// Whether it is a function for which the guest has no name.
+    pub is_nameless: bool,
+    pub fuel: u64,
+    pub fuel_with_callees: u64,
+}
+
+#[derive(Default)]
+pub struct FuelByFunction {
+    modules: Vec<Module>,
+    rows: BTreeMap<CodeLocation, FuelRow>,
+    pub samples: u64,
+    pub ticks: u64,
+}
+
+impl FuelByFunction {
+    pub fn add(&mut self, stack: &WasmBacktrace, ticks: u64) {
+        self.samples += 1;
+        self.ticks = self.ticks.saturating_add(ticks);
+        let innermost = stack.frames().first().map_or(CodeLocation::Outside, |frame| self.place(frame));
+        let row = self.rows.entry(innermost).or_default();
+        if row.own == 0 {
+            row.name = names::innermost(stack);
+        }
+        row.own = row.own.saturating_add(ticks);
+        self.include(innermost, ticks);
+        for frame in stack.frames().iter().skip(1) {
+            let place = self.place(frame);
+            self.include(place, ticks);
+        }
+    }
+
+    /// The dearest first.
+    pub fn burners(&self) -> Vec<FunctionTotals> {
+        let mut rows: Vec<_> = self.rows.iter().filter(|(_, row)| row.own > 0).collect();
+        rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.own));
+        let burner = |(place, row): (&CodeLocation, &FuelRow)| FunctionTotals {
+            name: match (place, &row.name) {
+                (CodeLocation::Outside, _) => "(arguments, results and start-up)".into(),
+                (CodeLocation::Overflow, _) => "(further functions)".into(),
+                (_, Some(name)) => name.clone(),
+                (CodeLocation::Function { module: 0, index }, None) => format!("function {index}"),
+                (CodeLocation::Function { module, index }, None) => format!("function {index} of module {module}"),
+            },
+            is_nameless: matches!(place, CodeLocation::Function { .. }) && row.name.is_none(),
+            fuel: fuel::from_ticks(row.own),
+            fuel_with_callees: fuel::from_ticks(row.total),
+        };
+        rows.into_iter().map(burner).collect()
+    }
+
+    fn include(&mut self, place: CodeLocation, ticks: u64) {
+        let row = self.rows.entry(place).or_default();
+        if row.sample != self.samples {
+            (row.total, row.sample) = (row.total.saturating_add(ticks), self.samples);
+        }
+    }
+
+    fn place(&mut self, frame: &FrameInfo) -> CodeLocation {
+        let known = self.modules.iter().position(|module| Module::same(module, frame.module()));
+        let module = known.unwrap_or_else(|| {
+            self.modules.push(frame.module().clone());
+            self.modules.len() - 1
+        });
+        let place = CodeLocation::Function { module, index: frame.func_index() };
+        if self.rows.len() < MAX_FUNCTIONS || self.rows.contains_key(&place) { place } else { CodeLocation::Overflow }
+    }
+}

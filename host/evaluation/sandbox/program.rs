@@ -1,0 +1,126 @@
+//! Compiled code, linked against the host ahead of any instance.
+
+use std::sync::{Arc, OnceLock};
+
+use wasmtime::component::{self, Component, ComponentExportIndex};
+use wasmtime::{Engine, Module, Precompiled};
+
+use super::cache::CompiledCode;
+use super::engine::{Engines, Linkers, PoolSlot};
+use super::profiler::Profiler;
+use super::{GuestStop, Outcome, StoreData};
+
+/// How a program is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProgramKind {
+    /// A WASI command of either preview, which runs once from start to end.
+    Command,
+    /// A component with functions to call.
+    Component,
+    /// A core module with functions to call.
+    Module,
+}
+
+pub struct Program {
+    pub shape: ProgramKind,
+    engines: Arc<Engines>,
+    artifact: CompiledCode,
+    pooled: Option<LinkedProgram>,
+    on_demand: OnceLock<Result<LinkedProgram, GuestStop>>,
+}
+
+#[derive(Clone)]
+pub(super) enum LinkedProgram {
+    Component(component::InstancePre<StoreData>),
+    Module(wasmtime::InstancePre<StoreData>),
+}
+
+impl Program {
+    pub(super) fn load(engines: &Arc<Engines>, artifact: CompiledCode) -> Result<Self, GuestStop> {
+        // Whatever keeps a program out of the pool, the other engine has the last word on it.
+        let pooled = engines.pooled.as_ref().and_then(|linkers| LinkedProgram::new(linkers, &artifact).ok());
+        let pooled = pooled.filter(LinkedProgram::fits_slot);
+        let mut program = Self {
+            shape: ProgramKind::Command,
+            engines: engines.clone(),
+            artifact,
+            pooled,
+            on_demand: OnceLock::new(),
+        };
+        program.shape = match program.any()? {
+            LinkedProgram::Component(linked) if run_export(linked.component()).is_none() => ProgramKind::Component,
+            LinkedProgram::Module(linked) if linked.module().get_export("_start").is_none() => ProgramKind::Module,
+            _ => ProgramKind::Command,
+        };
+        Ok(program)
+    }
+
+    /// Whether it is a component that exports `name`.
+    pub fn exports(&self, name: &str) -> bool {
+        matches!(self.any(), Ok(LinkedProgram::Component(linked)) if linked.component().get_export_index(None, name).is_some())
+    }
+
+    /// The code for one more instance, from the pool if that has room.
+    pub(super) fn place(&self) -> Result<(LinkedProgram, Option<PoolSlot>), GuestStop> {
+        if let Some(pooled) = &self.pooled
+            && let Some(slot) = self.engines.take_slot()
+        {
+            return Ok((pooled.clone(), Some(slot)));
+        }
+        Ok((self.on_demand()?.clone(), None))
+    }
+
+    pub(super) fn profiler(&self) -> Option<Arc<Profiler>> {
+        self.engines.profiler.clone()
+    }
+
+    fn any(&self) -> Result<&LinkedProgram, GuestStop> {
+        self.pooled.as_ref().map_or_else(|| self.on_demand(), Ok)
+    }
+
+    fn on_demand(&self) -> Result<&LinkedProgram, GuestStop> {
+        let linked = self.on_demand.get_or_init(|| LinkedProgram::new(&self.engines.on_demand, &self.artifact));
+        linked.as_ref().map_err(GuestStop::clone)
+    }
+}
+
+impl LinkedProgram {
+    fn new(linkers: &Linkers, artifact: &CompiledCode) -> Result<Self, GuestStop> {
+        let path = artifact.path();
+        let damaged = |error| GuestStop::Fault(format!("cannot load compiled code: {error:#}; try deleting the cache"));
+        let unlinkable = |error| {
+            GuestStop::from(Outcome::InvalidGuest.because(format!("needs an import that the sandbox lacks: {error:#}")))
+        };
+        if matches!(Engine::detect_precompiled_file(&path).map_err(damaged)?, Some(Precompiled::Component)) {
+            // SAFETY: an artifact is our own compiler's output, in a private file that never changes.
+            let component = unsafe { Component::deserialize_file(&linkers.engine, &path) }.map_err(damaged)?;
+            Ok(Self::Component(linkers.components()?.instantiate_pre(&component).map_err(unlinkable)?))
+        } else {
+            // SAFETY: as for a component.
+            let module = unsafe { Module::deserialize_file(&linkers.engine, &path) }.map_err(damaged)?;
+            Ok(Self::Module(linkers.modules()?.instantiate_pre(&module).map_err(unlinkable)?))
+        }
+    }
+
+    pub fn engine(&self) -> &Engine {
+        match self {
+            Self::Component(linked) => linked.engine(),
+            Self::Module(linked) => linked.module().engine(),
+        }
+    }
+
+    fn fits_slot(&self) -> bool {
+        match self {
+            Self::Component(linked) => {
+                linked.component().resources_required().is_some_and(|needs| PoolSlot::fits(&needs))
+            }
+            Self::Module(linked) => PoolSlot::fits(&linked.module().resources_required()),
+        }
+    }
+}
+
+/// The entry point of a preview 2 command. Wasmtime matches any 0.2 release to this name.
+pub(super) fn run_export(component: &Component) -> Option<ComponentExportIndex> {
+    let interface = component.get_export_index(None, "wasi:cli/run@0.2.0")?;
+    component.get_export_index(Some(&interface), "run")
+}

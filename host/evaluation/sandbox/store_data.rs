@@ -1,0 +1,109 @@
+//! The host's side of one store, and the toll that every host function takes.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use wasmtime::{AsContextMut, StoreContextMut, Trap};
+
+use super::memory::MemoryLimiter;
+use super::profiler::Profiler;
+use super::system::VirtualSystem;
+use super::{GuestStop, UsageAccount, fuel};
+
+/// What the layer above attaches to an instance, for its own imports and for `/dev/candidate`.
+pub trait Attachment: Any + Send {
+    /// Answers one line that the guest wrote to the device, with one line.
+    fn exchange(&mut self, line: &[u8], meter: &mut FuelMeter) -> Result<Vec<u8>, GuestStop>;
+}
+
+pub struct StoreData {
+    pub(super) system: VirtualSystem,
+    pub(super) memory: MemoryLimiter,
+    /// The default memory of a core module, once a preview 1 function has looked it up.
+    pub(super) exported_memory: Option<wasmtime::Memory>,
+    pub(super) profiler: Option<Arc<Profiler>>,
+}
+
+impl StoreData {
+    /// The attached peer, if it is a `P`, and the meter to charge for its work.
+    pub fn peer<P: Attachment>(&mut self) -> Option<(&mut P, &mut FuelMeter)> {
+        let peer: &mut dyn Any = self.system.peer.as_deref_mut()?;
+        Some((peer.downcast_mut()?, &mut self.system.meter))
+    }
+}
+
+/// An instance's fuel and virtual time, as host functions see them.
+pub struct FuelMeter {
+    pub account: Arc<UsageAccount>,
+    /// The instance's whole fuel, in ticks.
+    pub(super) limit: u64,
+    /// Fuel burnt when the guest last left WebAssembly.
+    pub(super) burnt: u64,
+    /// Nanoseconds that passed without fuel.
+    pub(super) skipped: u64,
+    /// Fuel that the running host function has charged so far.
+    owed: u64,
+    /// Set by a host function that must end the guest but can only return an error number.
+    pub(super) stop: Option<GuestStop>,
+}
+
+impl FuelMeter {
+    pub(super) fn new(account: Arc<UsageAccount>, fuel: u64) -> Self {
+        // One tick over, because a store that reads 0 may have overspent by any amount.
+        let limit = fuel::to_ticks(fuel).saturating_add(1);
+        Self { account, limit, burnt: 0, skipped: 0, owed: 0, stop: None }
+    }
+
+    pub fn charge(&mut self, fuel: u64) {
+        self.owed = self.owed.saturating_add(fuel);
+    }
+
+    pub fn charge_bytes(&mut self, bytes: usize) {
+        self.charge(bytes as u64);
+    }
+
+    /// Moves the virtual clock on.
+    pub fn skip(&mut self, nanoseconds: u64) {
+        self.skipped = self.skipped.saturating_add(nanoseconds);
+    }
+
+    /// Nanoseconds since the instance began.
+    pub(super) fn now(&self) -> u64 {
+        fuel::to_nanoseconds(self.burnt.saturating_add(self.owed)).saturating_add(self.skipped)
+    }
+
+    pub(super) fn sleep_until(&mut self, instant: u64) {
+        self.skip(instant.saturating_sub(self.now()));
+    }
+}
+
+/// Runs the body of a host function and takes its price from the guest's fuel.
+///
+/// Neither fuel nor a pause can interrupt the host, so the body must be bounded and must not block.
+pub fn metered<T>(
+    mut store: impl AsContextMut<Data = StoreData>,
+    body: impl FnOnce(&mut StoreContextMut<'_, StoreData>) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    let mut store = store.as_context_mut();
+    let left = store.get_fuel()?;
+    if left == 0 {
+        return Err(Trap::OutOfFuel.into());
+    }
+    let meter = &mut store.data_mut().system.meter;
+    meter.burnt = fuel::from_ticks(meter.limit - left);
+    meter.owed = fuel::HOST_CALL;
+
+    let result = body(&mut store);
+
+    let meter = &mut store.data_mut().system.meter;
+    let left = left.saturating_sub(fuel::to_ticks(std::mem::take(&mut meter.owed)));
+    // Setting the fuel puts off the next pause, so the wall clock is checked here as well.
+    let verdict = meter.stop.take().map_or_else(|| meter.account.check(), Err);
+    store.set_fuel(left)?;
+    if let Some(profiler) = store.data().profiler.clone() {
+        profiler.charged(&mut store)?;
+    }
+    verdict?;
+    let value = result?;
+    if left == 0 { Err(Trap::OutOfFuel.into()) } else { Ok(value) }
+}

@@ -1,0 +1,373 @@
+//! The in-memory file system: a shared read-only tree, and a private `/tmp` with a quota.
+//!
+//! There are no links, and `..` stops at the root, so no path leads anywhere else.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use super::{Errno, Result};
+use crate::files::tree::{Blob, Tree, TreeNode};
+use crate::sandbox::UsageAccount;
+
+const MAX_PATH: usize = 4096;
+const MAX_NAME: usize = 255;
+
+/// What a file or folder in `/tmp` takes from the quota, besides its contents.
+const BYTES_PER_ENTRY: u64 = 4096;
+
+/// Numbered in the order in which the guest first reaches them, which repeats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inode(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InodeKind {
+    File,
+    Folder,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AccessMode {
+    pub read: bool,
+    pub write: bool,
+    pub append: bool,
+}
+
+impl AccessMode {
+    pub const READ: Self = Self { read: true, write: false, append: false };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OpenRequest {
+    pub access: AccessMode,
+    pub create: bool,
+    pub exclusive: bool,
+    pub truncate: bool,
+    pub folder: bool,
+}
+
+pub struct Stat {
+    pub kind: InodeKind,
+    pub size: u64,
+    pub serial: u64,
+}
+
+pub struct FolderEntry {
+    pub name: String,
+    pub stat: Stat,
+}
+
+enum InodeContents {
+    Shared(Blob),
+    Scratch(Vec<u8>),
+    Device,
+    /// The entries of `shared` get inodes only when the guest reaches them.
+    Folder {
+        children: BTreeMap<String, Inode>,
+        shared: Option<Tree>,
+    },
+}
+
+struct InodeData {
+    contents: InodeContents,
+    /// None once it is removed. It lives on while it is open.
+    parent: Option<Inode>,
+    opened: u32,
+}
+
+pub struct VirtualFiles {
+    root: Tree,
+    has_device: bool,
+    /// Empty until the guest first uses a file.
+    items: Vec<InodeData>,
+    unused: Vec<Inode>,
+    account: Arc<UsageAccount>,
+    scratch_bytes: u64,
+}
+
+impl VirtualFiles {
+    pub const ROOT: Inode = Inode(0);
+
+    pub fn new(root: Tree, account: Arc<UsageAccount>, has_device: bool) -> Self {
+        Self { root, has_device, items: Vec::new(), unused: Vec::new(), account, scratch_bytes: 0 }
+    }
+
+    pub fn retain(&mut self, inode: Inode) {
+        if inode != Self::ROOT {
+            self.item(inode).opened += 1;
+        }
+    }
+
+    pub fn release(&mut self, inode: Inode) {
+        if inode != Self::ROOT {
+            self.item(inode).opened -= 1;
+            self.free_if_unreachable(inode);
+        }
+    }
+
+    pub fn is_device(&mut self, inode: Inode) -> bool {
+        matches!(self.item(inode).contents, InodeContents::Device)
+    }
+
+    pub fn contents(&mut self, inode: Inode) -> Result<&[u8]> {
+        match &self.item(inode).contents {
+            InodeContents::Shared(blob) => Ok(blob.bytes()),
+            InodeContents::Scratch(bytes) => Ok(bytes),
+            InodeContents::Device => Ok(&[]),
+            InodeContents::Folder { .. } => Err(Errno::IsDirectory),
+        }
+    }
+
+    pub fn stat(&mut self, inode: Inode) -> Stat {
+        let (kind, size) =
+            self.contents(inode).map_or((InodeKind::Folder, 0), |bytes| (InodeKind::File, bytes.len() as u64));
+        Stat { kind, size, serial: u64::from(inode.0) + 1 }
+    }
+
+    pub fn find(&mut self, base: Inode, path: &str) -> Result<Inode> {
+        let (folder, name) = self.locate(base, path)?;
+        let inode = self.child(folder, name)?.ok_or(Errno::NoEntry)?;
+        if path.ends_with('/') && self.stat(inode).kind == InodeKind::File {
+            return Err(Errno::NotDirectory);
+        }
+        Ok(inode)
+    }
+
+    pub fn open(&mut self, base: Inode, path: &str, options: OpenRequest) -> Result<Inode> {
+        let inode = match self.find(base, path) {
+            Ok(_) if options.create && options.exclusive => return Err(Errno::Exists),
+            Err(Errno::NoEntry) if options.create && !options.folder && !path.ends_with('/') => {
+                self.create(base, path, InodeContents::Scratch(Vec::new()))?
+            }
+            found => found?,
+        };
+        let changes = options.access.write || options.truncate;
+        match self.item(inode).contents {
+            InodeContents::Folder { .. } if changes => return Err(Errno::IsDirectory),
+            InodeContents::Folder { .. } => {}
+            _ if options.folder => return Err(Errno::NotDirectory),
+            InodeContents::Shared(_) if changes => return Err(Errno::ReadOnly),
+            InodeContents::Scratch(_) if options.truncate => self.resize(inode, 0)?,
+            _ => {}
+        }
+        Ok(inode)
+    }
+
+    pub fn write(&mut self, inode: Inode, start: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let end = start.saturating_add(bytes.len() as u64);
+        if end > self.contents(inode)?.len() as u64 {
+            self.resize(inode, end)?;
+        }
+        self.scratch(inode)?[start as usize..end as usize].copy_from_slice(bytes);
+        Ok(())
+    }
+
+    pub fn resize(&mut self, inode: Inode, size: u64) -> Result<()> {
+        let old = self.scratch(inode)?.len() as u64;
+        self.take_quota(size.saturating_sub(old))?;
+        self.return_quota(old.saturating_sub(size));
+        let bytes = self.scratch(inode)?;
+        bytes.resize(size as usize, 0);
+        if size < old {
+            bytes.shrink_to_fit();
+        }
+        Ok(())
+    }
+
+    pub fn create_folder(&mut self, base: Inode, path: &str) -> Result<()> {
+        self.create(base, path, InodeContents::Folder { children: BTreeMap::new(), shared: None }).map(drop)
+    }
+
+    pub fn remove(&mut self, base: Inode, path: &str, kind: InodeKind) -> Result<()> {
+        let inode = self.find(base, path)?;
+        let (folder, name) = self.locate(base, path)?;
+        self.unlink(folder, name, inode, kind)
+    }
+
+    pub fn rename(&mut self, from: (Inode, &str), to: (Inode, &str)) -> Result<()> {
+        let inode = self.find(from.0, from.1)?;
+        let (old_folder, old_name) = self.locate(from.0, from.1)?;
+        let (new_folder, new_name) = self.locate(to.0, to.1)?;
+        self.writable_children(old_folder, old_name)?;
+        self.writable_children(new_folder, new_name)?;
+        let mut ancestor = new_folder;
+        while ancestor != Self::ROOT {
+            if ancestor == inode {
+                return Err(Errno::Invalid);
+            }
+            ancestor = self.item(ancestor).parent.ok_or(Errno::NoEntry)?;
+        }
+        match self.child(new_folder, new_name)? {
+            Some(same) if same == inode => return Ok(()),
+            Some(replaced) => {
+                let kind = self.stat(inode).kind;
+                self.unlink(new_folder, new_name, replaced, kind)?;
+            }
+            None => {}
+        }
+        self.writable_children(old_folder, old_name)?.remove(old_name);
+        self.writable_children(new_folder, new_name)?.insert(new_name.to_owned(), inode);
+        self.item(inode).parent = Some(new_folder);
+        Ok(())
+    }
+
+    /// The first entry of `folder` whose name sorts after `name`.
+    pub fn entry_after(&mut self, folder: Inode, name: &str) -> Result<Option<FolderEntry>> {
+        let InodeContents::Folder { children, shared } = &self.item(folder).contents else {
+            return Err(Errno::NotDirectory);
+        };
+        let later = (Bound::Excluded(name), Bound::Unbounded);
+        let reached = children.range::<str, _>(later).next().map(|(name, _)| name);
+        let shared = shared.as_ref().and_then(|tree| tree.entries().range::<str, _>(later).next());
+        let Some(name) = reached.into_iter().chain(shared.map(|(name, _)| name)).min().cloned() else {
+            return Ok(None);
+        };
+        let inode = self.child(folder, &name)?.ok_or(Errno::NoEntry)?;
+        Ok(Some(FolderEntry { name, stat: self.stat(inode) }))
+    }
+
+    fn item(&mut self, inode: Inode) -> &mut InodeData {
+        if self.items.is_empty() {
+            self.mount();
+        }
+        &mut self.items[inode.0 as usize]
+    }
+
+    fn mount(&mut self) {
+        let folder = |shared| InodeContents::Folder { children: BTreeMap::new(), shared };
+        self.items.push(InodeData { contents: folder(Some(self.root.clone())), parent: Some(Self::ROOT), opened: 0 });
+        self.link(Self::ROOT, "tmp", folder(None));
+        if self.has_device {
+            let devices = self.link(Self::ROOT, "dev", folder(Some(Tree::default())));
+            self.link(devices, "candidate", InodeContents::Device);
+        }
+    }
+
+    /// The folder that holds the last name of `path`, and that name.
+    fn locate<'a>(&mut self, base: Inode, path: &'a str) -> Result<(Inode, &'a str)> {
+        if path.is_empty() {
+            return Err(Errno::NoEntry);
+        } else if path.len() > MAX_PATH {
+            return Err(Errno::NameTooLong);
+        } else if path.contains('\0') {
+            return Err(Errno::Invalid);
+        }
+        let mut folder = if path.starts_with('/') { Self::ROOT } else { base };
+        let mut names = path.split('/').filter(|name| !name.is_empty());
+        let last = names.next_back().unwrap_or(".");
+        for name in names {
+            folder = self.child(folder, name)?.ok_or(Errno::NoEntry)?;
+        }
+        Ok((folder, last))
+    }
+
+    fn child(&mut self, folder: Inode, name: &str) -> Result<Option<Inode>> {
+        let item = self.item(folder);
+        let InodeContents::Folder { children, shared } = &item.contents else {
+            return Err(Errno::NotDirectory);
+        };
+        let parent = item.parent.ok_or(Errno::NoEntry)?;
+        let contents = match (name, children.get(name)) {
+            (".", _) => return Ok(Some(folder)),
+            ("..", _) => return Ok(Some(parent)),
+            (_, Some(inode)) => return Ok(Some(*inode)),
+            _ if name.len() > MAX_NAME => return Err(Errno::NameTooLong),
+            _ => match shared.as_ref().and_then(|tree| tree.entries().get(name)) {
+                None => return Ok(None),
+                Some(TreeNode::File(blob)) => InodeContents::Shared(blob.clone()),
+                Some(TreeNode::Folder(tree)) => {
+                    InodeContents::Folder { children: BTreeMap::new(), shared: Some(tree.clone()) }
+                }
+            },
+        };
+        Ok(Some(self.link(folder, name, contents)))
+    }
+
+    fn create(&mut self, base: Inode, path: &str, contents: InodeContents) -> Result<Inode> {
+        let (folder, name) = self.locate(base, path)?;
+        if self.child(folder, name)?.is_some() {
+            return Err(Errno::Exists);
+        }
+        self.writable_children(folder, name)?;
+        self.take_quota(BYTES_PER_ENTRY)?;
+        Ok(self.link(folder, name, contents))
+    }
+
+    fn link(&mut self, folder: Inode, name: &str, contents: InodeContents) -> Inode {
+        let item = InodeData { contents, parent: Some(folder), opened: 0 };
+        let inode = if let Some(inode) = self.unused.pop() {
+            *self.item(inode) = item;
+            inode
+        } else {
+            self.items.push(item);
+            Inode(self.items.len() as u32 - 1)
+        };
+        if let InodeContents::Folder { children, .. } = &mut self.item(folder).contents {
+            children.insert(name.to_owned(), inode);
+        }
+        inode
+    }
+
+    fn unlink(&mut self, folder: Inode, name: &str, inode: Inode, kind: InodeKind) -> Result<()> {
+        self.writable_children(folder, name)?;
+        match (&self.item(inode).contents, kind) {
+            (InodeContents::Folder { .. }, InodeKind::File) => return Err(Errno::IsDirectory),
+            (InodeContents::Folder { children, .. }, _) if !children.is_empty() => return Err(Errno::NotEmpty),
+            (InodeContents::Scratch(_), InodeKind::Folder) => return Err(Errno::NotDirectory),
+            _ => {}
+        }
+        self.writable_children(folder, name)?.remove(name);
+        self.item(inode).parent = None;
+        self.free_if_unreachable(inode);
+        Ok(())
+    }
+
+    fn free_if_unreachable(&mut self, inode: Inode) {
+        let item = self.item(inode);
+        if item.parent.is_none() && item.opened == 0 {
+            let size = self.stat(inode).size;
+            self.item(inode).contents = InodeContents::Scratch(Vec::new());
+            self.return_quota(size + BYTES_PER_ENTRY);
+            self.unused.push(inode);
+        }
+    }
+
+    /// The entries of a folder in which the guest may add or remove `name`.
+    fn writable_children(&mut self, folder: Inode, name: &str) -> Result<&mut BTreeMap<String, Inode>> {
+        match &mut self.item(folder).contents {
+            _ if matches!(name, "." | "..") => Err(Errno::Invalid),
+            InodeContents::Folder { children, shared: None } => Ok(children),
+            InodeContents::Folder { .. } => Err(Errno::ReadOnly),
+            _ => Err(Errno::NotDirectory),
+        }
+    }
+
+    fn scratch(&mut self, inode: Inode) -> Result<&mut Vec<u8>> {
+        match &mut self.item(inode).contents {
+            InodeContents::Scratch(bytes) => Ok(bytes),
+            _ => Err(Errno::ReadOnly),
+        }
+    }
+
+    fn take_quota(&mut self, bytes: u64) -> Result<()> {
+        if !self.account.take_scratch(bytes) {
+            return Err(Errno::NoSpace);
+        }
+        self.scratch_bytes += bytes;
+        Ok(())
+    }
+
+    fn return_quota(&mut self, bytes: u64) {
+        self.account.return_scratch(bytes);
+        self.scratch_bytes -= bytes;
+    }
+}
+
+impl Drop for VirtualFiles {
+    fn drop(&mut self) {
+        self.return_quota(self.scratch_bytes);
+    }
+}

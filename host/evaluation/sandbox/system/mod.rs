@@ -1,0 +1,295 @@
+//! The imitation of a machine that both WASI previews present: descriptors, files and randomness.
+//!
+//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter.
+
+mod device;
+mod files;
+mod output;
+mod random;
+
+use device::CandidateDevice;
+use files::VirtualFiles;
+pub use files::{AccessMode, FolderEntry, Inode, InodeKind, OpenRequest, Stat};
+pub use output::CapturedOutput;
+pub use random::RandomKey;
+use random::RandomStream;
+
+use super::limits::{MAX_HANDLES, MAX_MESSAGE};
+use super::{Attachment, FuelMeter, InstanceSetup, fuel};
+
+/// The time of day at which every guest starts: 2024-01-01 00:00:00 UTC, in seconds.
+pub const BOOT_TIME: u64 = 1_704_067_200;
+
+/// The most that one read returns. Callers ask again for the rest.
+const MAX_READ: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Errno {
+    BadDescriptor,
+    Exists,
+    Fault,
+    IllegalBytes,
+    Invalid,
+    IsDirectory,
+    NameTooLong,
+    NoEntry,
+    NoSpace,
+    NotDirectory,
+    NotEmpty,
+    NotSeekable,
+    ReadOnly,
+    TooManyOpen,
+    Unsupported,
+}
+
+pub type Result<T> = std::result::Result<T, Errno>;
+
+/// What a descriptor stands for.
+pub enum Descriptor {
+    Stdin,
+    Stdout,
+    Stderr,
+    Open(OpenFile),
+    /// Ready at this instant of the virtual clock.
+    Timer(u64),
+}
+
+/// An open file or folder.
+pub struct OpenFile {
+    pub inode: Inode,
+    pub access: AccessMode,
+    /// A byte offset in a file, or the number of entries listed from a folder.
+    pub position: u64,
+    /// The name listed last. Going on from a name stays right while entries come and go.
+    listed: String,
+}
+
+pub struct VirtualSystem {
+    pub meter: FuelMeter,
+    pub arguments: Vec<String>,
+    pub stdout: CapturedOutput,
+    pub stderr: CapturedOutput,
+    pub peer: Option<Box<dyn Attachment>>,
+    pub files: VirtualFiles,
+    stdin: std::io::Cursor<Vec<u8>>,
+    device: CandidateDevice,
+    random: RandomStream,
+    descriptors: Vec<Option<Descriptor>>,
+    closed: Vec<u32>,
+}
+
+impl VirtualSystem {
+    /// The descriptor of `/`, after the three standard streams.
+    pub const ROOT: u32 = 3;
+
+    pub fn new(launch: InstanceSetup, meter: FuelMeter) -> Self {
+        let root = OpenFile { inode: VirtualFiles::ROOT, access: AccessMode::READ, position: 0, listed: String::new() };
+        let standard = [Descriptor::Stdin, Descriptor::Stdout, Descriptor::Stderr, Descriptor::Open(root)];
+        Self {
+            meter,
+            arguments: launch.arguments,
+            stdout: launch.stdout,
+            stderr: CapturedOutput::log(),
+            files: VirtualFiles::new(launch.files, launch.account, launch.peer.is_some()),
+            peer: launch.peer,
+            stdin: std::io::Cursor::new(launch.stdin),
+            device: CandidateDevice::default(),
+            random: RandomStream::new(launch.random),
+            descriptors: standard.into_iter().map(Some).collect(),
+            closed: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, descriptor: Descriptor) -> Result<u32> {
+        let number = match self.closed.pop() {
+            Some(number) => number,
+            // Twice the cap on handles, so that a component meets that cap and its message first.
+            None if self.descriptors.len() >= 2 * MAX_HANDLES => return Err(Errno::TooManyOpen),
+            None => {
+                self.descriptors.push(None);
+                self.descriptors.len() as u32 - 1
+            }
+        };
+        if let Descriptor::Open(open) = &descriptor {
+            self.files.retain(open.inode);
+        }
+        self.descriptors[number as usize] = Some(descriptor);
+        Ok(number)
+    }
+
+    pub fn add_open(&mut self, inode: Inode, access: AccessMode, position: u64) -> Result<u32> {
+        self.add(Descriptor::Open(OpenFile { inode, access, position, listed: String::new() }))
+    }
+
+    pub fn close(&mut self, number: u32) -> Result<()> {
+        let descriptor = self.descriptors.get_mut(number as usize).and_then(Option::take);
+        if let Descriptor::Open(open) = descriptor.ok_or(Errno::BadDescriptor)? {
+            self.files.release(open.inode);
+        }
+        self.closed.push(number);
+        Ok(())
+    }
+
+    /// Moves a descriptor to the number of another, which it closes.
+    pub fn renumber(&mut self, from: u32, to: u32) -> Result<()> {
+        self.descriptor(from)?;
+        self.descriptor(to)?;
+        self.descriptors.swap(from as usize, to as usize);
+        if from == to { Ok(()) } else { self.close(from) }
+    }
+
+    pub fn descriptor(&mut self, number: u32) -> Result<&mut Descriptor> {
+        self.descriptors.get_mut(number as usize).and_then(Option::as_mut).ok_or(Errno::BadDescriptor)
+    }
+
+    pub fn open(&mut self, number: u32) -> Result<&mut OpenFile> {
+        match self.descriptor(number)? {
+            Descriptor::Open(open) => Ok(open),
+            _ => Err(Errno::NotSeekable),
+        }
+    }
+
+    /// The folder that `path` is relative to. Walking the path is charged here.
+    fn base(&mut self, number: u32, path: &str) -> Result<Inode> {
+        self.meter.charge(8 * path.len() as u64);
+        self.open(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
+    }
+
+    pub fn open_root(&mut self) -> Result<u32> {
+        self.add_open(VirtualFiles::ROOT, AccessMode::READ, 0)
+    }
+
+    pub fn open_at(&mut self, folder: u32, path: &str, options: OpenRequest) -> Result<u32> {
+        let base = self.base(folder, path)?;
+        let inode = self.files.open(base, path, options)?;
+        self.add_open(inode, options.access, 0)
+    }
+
+    pub fn stat(&mut self, number: u32) -> Result<Stat> {
+        let inode = self.open(number)?.inode;
+        Ok(self.files.stat(inode))
+    }
+
+    pub fn stat_at(&mut self, folder: u32, path: &str) -> Result<Stat> {
+        let base = self.base(folder, path)?;
+        self.files.find(base, path).map(|inode| self.files.stat(inode))
+    }
+
+    pub fn create_folder_at(&mut self, folder: u32, path: &str) -> Result<()> {
+        let base = self.base(folder, path)?;
+        self.files.create_folder(base, path)
+    }
+
+    pub fn remove_at(&mut self, folder: u32, path: &str, kind: InodeKind) -> Result<()> {
+        let base = self.base(folder, path)?;
+        self.files.remove(base, path, kind)
+    }
+
+    pub fn rename_at(&mut self, from: (u32, &str), to: (u32, &str)) -> Result<()> {
+        let (from, to) = ((self.base(from.0, from.1)?, from.1), (self.base(to.0, to.1)?, to.1));
+        self.files.rename(from, to)
+    }
+
+    /// Reads at `offset`, or else at the descriptor's position. Nothing read means the end.
+    pub fn read(&mut self, number: u32, wanted: u64, offset: Option<u64>) -> Result<Vec<u8>> {
+        let wanted = wanted.min(MAX_READ as u64) as usize;
+        let descriptor = self.descriptors.get_mut(number as usize).and_then(Option::as_mut);
+        let bytes = match descriptor {
+            Some(Descriptor::Stdin) if offset.is_none() => {
+                let bytes = slice(self.stdin.get_ref(), self.stdin.position(), wanted).to_vec();
+                self.stdin.set_position(self.stdin.position() + bytes.len() as u64);
+                bytes
+            }
+            Some(Descriptor::Open(open)) if self.files.is_device(open.inode) => self.device.read(wanted),
+            Some(Descriptor::Open(open)) if open.access.read => {
+                let bytes = slice(self.files.contents(open.inode)?, offset.unwrap_or(open.position), wanted);
+                if offset.is_none() {
+                    open.position += bytes.len() as u64;
+                }
+                bytes.to_vec()
+            }
+            _ => return Err(Errno::BadDescriptor),
+        };
+        self.meter.charge_bytes(bytes.len());
+        Ok(bytes)
+    }
+
+    /// Writes all of `bytes` at `offset`, or else at the descriptor's position.
+    pub fn write(&mut self, number: u32, bytes: &[u8], offset: Option<u64>) -> Result<()> {
+        self.meter.charge_bytes(bytes.len());
+        match self.descriptors.get_mut(number as usize).and_then(Option::as_mut) {
+            Some(Descriptor::Stdout) => self.stdout.write(bytes),
+            Some(Descriptor::Stderr) => self.stderr.write(bytes),
+            Some(Descriptor::Open(open)) if self.files.is_device(open.inode) => {
+                let peer = self.peer.as_deref_mut().ok_or(Errno::BadDescriptor)?;
+                if let Err(stop) = self.device.write(bytes, peer, &mut self.meter) {
+                    self.meter.stop = Some(stop);
+                    return Err(Errno::Invalid);
+                }
+            }
+            Some(Descriptor::Open(open)) if open.access.write => {
+                let size = self.files.contents(open.inode)?.len() as u64;
+                let start = offset.unwrap_or(if open.access.append { size } else { open.position });
+                self.files.write(open.inode, start, bytes)?;
+                self.meter.charge(start.saturating_sub(size));
+                if offset.is_none() {
+                    open.position = start + bytes.len() as u64;
+                }
+            }
+            _ => return Err(Errno::BadDescriptor),
+        }
+        Ok(())
+    }
+
+    pub fn set_size(&mut self, number: u32, size: u64) -> Result<()> {
+        let open = self.open(number)?;
+        let inode = open.access.write.then_some(open.inode).ok_or(Errno::BadDescriptor)?;
+        self.files.resize(inode, size)?;
+        self.meter.charge(size);
+        Ok(())
+    }
+
+    /// The folder's next entry, which stays the next until [`VirtualSystem::pass_entry`].
+    pub fn peek_entry(&mut self, number: u32) -> Result<Option<FolderEntry>> {
+        let Some(Some(Descriptor::Open(open))) = self.descriptors.get(number as usize) else {
+            return Err(Errno::BadDescriptor);
+        };
+        self.meter.charge(fuel::HOST_CALL);
+        self.files.entry_after(open.inode, &open.listed)
+    }
+
+    pub fn pass_entry(&mut self, number: u32, entry: &FolderEntry) -> Result<()> {
+        let open = self.open(number)?;
+        open.listed.clone_from(&entry.name);
+        open.position += 1;
+        Ok(())
+    }
+
+    /// Makes the entry with this index the next.
+    pub fn seek_entry(&mut self, number: u32, index: u64) -> Result<()> {
+        let open = self.open(number)?;
+        if open.position > index {
+            open.position = 0;
+            open.listed.clear();
+        }
+        while self.open(number)?.position < index
+            && let Some(entry) = self.peek_entry(number)?
+        {
+            self.pass_entry(number, &entry)?;
+        }
+        Ok(())
+    }
+
+    pub fn random_bytes(&mut self, count: u64) -> Result<Vec<u8>> {
+        if count > MAX_MESSAGE as u64 {
+            return Err(Errno::Invalid);
+        }
+        self.meter.charge(count * fuel::RANDOM_BYTE);
+        Ok(self.random.bytes(count as usize))
+    }
+}
+
+fn slice(bytes: &[u8], start: u64, length: usize) -> &[u8] {
+    let rest = &bytes[start.min(bytes.len() as u64) as usize..];
+    &rest[..length.min(rest.len())]
+}

@@ -1,0 +1,86 @@
+//! WASI 0.2, for components.
+
+mod filesystem;
+mod filesystem_types;
+mod io;
+mod process;
+mod sockets;
+
+use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lower, Resource, ResourceType};
+
+use crate::sandbox::system::{Descriptor, Errno, VirtualSystem};
+use crate::sandbox::{StoreData, metered};
+
+/// Wasmtime gives this version to a guest that imports any other of 0.2.
+const VERSION: &str = "0.2.12";
+
+pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
+    io::link(linker)?;
+    filesystem::link(linker)?;
+    process::link(linker)?;
+    sockets::link(linker)
+}
+
+/// One WASI interface being defined.
+struct Interface<'a>(LinkerInstance<'a, StoreData>);
+
+impl<'a> Interface<'a> {
+    fn new(linker: &'a mut Linker<StoreData>, name: &str) -> wasmtime::Result<Self> {
+        linker.instance(&format!("wasi:{name}@{VERSION}")).map(Self)
+    }
+
+    /// A resource whose handles are the system's descriptors.
+    fn resource<T: 'static>(&mut self, name: &str) -> wasmtime::Result<()> {
+        self.0.resource(name, ResourceType::host::<T>(), |store, number| {
+            metered(store, |store| store.data_mut().system.close(number).map_err(misuse))
+        })
+    }
+
+    /// A function with no result.
+    fn procedure<P>(
+        &mut self,
+        name: &str,
+        body: fn(&mut VirtualSystem, P) -> wasmtime::Result<()>,
+    ) -> wasmtime::Result<()>
+    where
+        P: ComponentNamedList + Lift + 'static,
+    {
+        self.0.func_wrap(name, move |store, parameters: P| {
+            metered(store, |store| body(&mut store.data_mut().system, parameters))
+        })
+    }
+
+    /// A function that may trap.
+    fn trapping<P, R>(
+        &mut self,
+        name: &str,
+        body: fn(&mut VirtualSystem, P) -> wasmtime::Result<R>,
+    ) -> wasmtime::Result<()>
+    where
+        P: ComponentNamedList + Lift + 'static,
+        R: Lower + 'static,
+    {
+        self.0.func_wrap(name, move |store, parameters: P| {
+            metered(store, |store| body(&mut store.data_mut().system, parameters).map(|result| (result,)))
+        })
+    }
+
+    fn function<P, R>(&mut self, name: &str, body: fn(&mut VirtualSystem, P) -> R) -> wasmtime::Result<()>
+    where
+        P: ComponentNamedList + Lift + 'static,
+        R: Lower + 'static,
+    {
+        self.0.func_wrap(name, move |store, parameters: P| {
+            metered(store, |store| Ok((body(&mut store.data_mut().system, parameters),)))
+        })
+    }
+}
+
+fn handle<T: 'static>(system: &mut VirtualSystem, descriptor: Descriptor) -> wasmtime::Result<Resource<T>> {
+    system.add(descriptor).map(Resource::new_own).map_err(misuse)
+}
+
+/// For errors that a function has no way to return.
+fn misuse(errno: Errno) -> wasmtime::Error {
+    wasmtime::format_err!("made a WASI call that cannot be served ({errno:?})")
+}

@@ -1,0 +1,99 @@
+//! The skill `autoresearch`: the instructions that teach an agent the loop.
+
+use std::fs;
+use std::io::{self, Cursor, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::output;
+use evaluation::files::stored::{ReadableBy, back_up, replace_users_file, unwritable};
+use evaluation::values::digest::Digest;
+use evaluation::values::encoding;
+use zip::write::{SimpleFileOptions, ZipWriter};
+
+use super::AgentPaths;
+
+const TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/skill/SKILL.md"));
+const FILE: &str = "autoresearch/SKILL.md";
+/// The last line of an installed skill. It tells an older copy, which may go, from an edited one.
+const SEAL: &str = "<!-- Installed by wasmeval, seal 1: ";
+
+pub struct InstalledSkill {
+    pub file: PathBuf,
+    /// `installed`, `unchanged`, `updated` or `replaced`.
+    pub action: &'static str,
+    /// Where the file that was replaced is now.
+    pub backup: Option<String>,
+}
+
+/// Without `force`, only an unedited skill of wasmeval's own is replaced.
+pub fn install(site: &AgentPaths, force: bool) -> Result<InstalledSkill> {
+    let (file, sealed) = (site.skill_file(FILE)?, seal(TEXT));
+    let (action, backup) = match existing(&file)?.map(|bytes| author(&bytes, &sealed)) {
+        None => ("installed", None),
+        Some(SkillAuthor::ThisVersion) => return Ok(InstalledSkill { file, action: "unchanged", backup: None }),
+        Some(SkillAuthor::OtherVersion) => ("updated", None),
+        Some(_) if force => ("replaced", Some(back_up(&file)?.display().to_string())),
+        Some(author) => {
+            let what =
+                if author == SkillAuthor::Editor { "was edited since it was installed" } else { "is another skill" };
+            return Err(usage!("{} {what}; add --force to replace it, which keeps a copy", file.display()));
+        }
+    };
+    replace_users_file(&file, sealed.as_bytes(), ReadableBy::Anyone)?;
+    Ok(InstalledSkill { file, action, backup })
+}
+
+/// Without `force`, only an earlier zip is replaced. With it, returns where any other file is now.
+pub fn write_zip(file: &Path, force: bool) -> Result<Option<PathBuf>> {
+    let backup = match output::require_replaceable(file, "wasmeval's skill", is_unedited_zip) {
+        Ok(()) => None,
+        Err(error) if !file.is_file() => return Err(error),
+        Err(_) if force => Some(back_up(file)?),
+        Err(error) => return Err(usage!("{error}; --force replaces it, and keeps a copy")),
+    };
+    let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
+    archive.start_file(FILE, SimpleFileOptions::default().unix_permissions(0o644))?;
+    archive.write_all(seal(TEXT).as_bytes())?;
+    replace_users_file(file, &archive.finish()?.into_inner(), ReadableBy::Anyone)?;
+    Ok(backup)
+}
+
+fn is_unedited_zip(file: fs::File) -> bool {
+    let Some(mut archive) = zip::ZipArchive::new(file).ok().filter(|archive| archive.len() == 1) else { return false };
+    let mut skill = Vec::new();
+    archive.by_name(FILE).is_ok_and(|entry| entry.take(1 << 20).read_to_end(&mut skill).is_ok())
+        && matches!(author(&skill, &seal(TEXT)), SkillAuthor::ThisVersion | SkillAuthor::OtherVersion)
+}
+
+#[derive(PartialEq)]
+enum SkillAuthor {
+    ThisVersion,
+    OtherVersion,
+    Editor,
+    Stranger,
+}
+
+fn seal(text: &str) -> String {
+    format!("{text}\n{SEAL}{} -->\n", Digest::of(text.as_bytes()))
+}
+
+fn author(installed: &[u8], sealed: &str) -> SkillAuthor {
+    // Git may have changed the line ends of a project's copy.
+    let installed = encoding::decode(installed).unwrap_or_default().replace("\r\n", "\n");
+    match installed.rsplit_once(&format!("\n{SEAL}")) {
+        _ if installed == sealed || installed == TEXT => SkillAuthor::ThisVersion,
+        Some((text, _)) if seal(text) == installed => SkillAuthor::OtherVersion,
+        Some(_) => SkillAuthor::Editor,
+        None => SkillAuthor::Stranger,
+    }
+}
+
+fn existing(file: &Path) -> Result<Option<Vec<u8>>> {
+    match file.metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Ok(found) if !found.is_file() => Err(usage!("{} is not a file; move it away", file.display())),
+        _ => fs::read(file).map(Some).map_err(|error| unwritable(file, &error)),
+    }
+}

@@ -1,0 +1,172 @@
+//! Reads the guests and data that evaluations name, each once while it stays the same.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use evaluation::control::sync::lock;
+use evaluation::evaluate::Data;
+use evaluation::files::folder::{self, Folder};
+use evaluation::files::tree::{Tree, TreeNode};
+use evaluation::guest::{Guest, imports};
+
+use super::stamps::FileStamps;
+
+/// What is remembered is forgotten past this many bytes or entries.
+const MAX_BYTES: usize = 256 << 20;
+const MAX_ENTRIES: usize = 256;
+
+/// Lines that are waiting share one look at the disk, until it is this many times as old as it was slow.
+const PATIENCE: u32 = 20;
+
+/// What was read, and from where.
+type CacheKey = (&'static str, Vec<PathBuf>);
+
+/// What has been read so far, and its size.
+#[derive(Default)]
+pub struct FileCache(Mutex<(HashMap<CacheKey, Arc<CachedGuest>>, usize)>);
+
+struct CachedGuest {
+    guest: Guest,
+    stamps: FileStamps,
+    /// When the latest look began that found it to be current, and how long that took.
+    confirmed: Mutex<(Instant, Duration)>,
+}
+
+/// The files as they were at some time after a request was made.
+pub struct FileView<'a> {
+    memory: &'a FileCache,
+    asked: Instant,
+}
+
+impl FileCache {
+    pub fn since(&self, asked: Instant) -> FileView<'_> {
+        FileView { memory: self, asked }
+    }
+}
+
+impl CachedGuest {
+    fn serves(&self, asked: Instant) -> bool {
+        let (confirmed, cost) = *lock(&self.confirmed);
+        if confirmed > asked && confirmed.elapsed() < cost * PATIENCE {
+            return true;
+        }
+        let started = Instant::now();
+        let is_current = self.stamps.are_current();
+        if is_current {
+            *lock(&self.confirmed) = (started, started.elapsed());
+        }
+        is_current
+    }
+}
+
+impl FileView<'_> {
+    /// The evaluator with what it imports, which is never a file of the candidate. A folder is
+    /// read whole.
+    pub fn evaluator(&self, path: &Path, candidate: &[PathBuf]) -> Result<Guest> {
+        let is_source = |path: &&PathBuf| path.extension().is_none_or(|extension| extension != "wasm");
+        let candidate: Vec<PathBuf> =
+            candidate.iter().filter(is_source).filter_map(|path| path.canonicalize().ok()).collect();
+        self.remembered("evaluator", &[path.to_owned()], &candidate, |stamps| {
+            let (folder, name) = Folder::holding(path)?;
+            let is_candidate = |path: &str| {
+                folder
+                    .path
+                    .join(path)
+                    .canonicalize()
+                    .is_ok_and(|path| candidate.iter().any(|own| path.starts_with(own)))
+            };
+            if !folder.is_file(&name) {
+                return open(path, stamps);
+            }
+            let evaluator = Guest::read_with_imports(&folder, &name, &is_candidate)?;
+            for (path, _) in evaluator.files.files() {
+                stamps.add_read(folder.path.join(path));
+            }
+            for place in imports::sought(&folder, "", &evaluator.files)? {
+                stamps.add_sought(folder.path.join(place));
+            }
+            Ok(evaluator)
+        })
+    }
+
+    /// The first path is what runs. The others keep their places relative to it, or else stand beside it.
+    pub fn candidate(&self, paths: &[PathBuf]) -> Result<Guest> {
+        let Some((first, others)) = paths.split_first() else { return Ok(Guest::default()) };
+        self.remembered("candidate", paths, &[], |stamps| {
+            let mut candidate = open(first, stamps)?;
+            let home = std::path::absolute(first)?.with_file_name("");
+            for path in others {
+                let (further, absolute) = (open(path, stamps)?, std::path::absolute(path)?);
+                let name = Folder::holding(path)?.1;
+                let relative = absolute
+                    .strip_prefix(&home)
+                    .ok()
+                    .and_then(Path::to_str)
+                    .and_then(|path| folder::normalize("", path).ok());
+                let place = relative.unwrap_or(name);
+                for (inner, blob) in further.files.files() {
+                    let to = if further.entry.is_some() { place.clone() } else { folder::join(&place, &inner) };
+                    candidate.files.insert(&to, TreeNode::File(blob));
+                }
+            }
+            Ok(candidate)
+        })
+    }
+
+    pub fn data(&self, path: &Path) -> Result<Data> {
+        self.remembered("data", &[path.to_owned()], &[], |stamps| open(path, stamps)).map(|holder| Data(holder.files))
+    }
+
+    pub fn packages(&self, paths: &[PathBuf]) -> Result<Tree> {
+        let read = |stamps: &mut FileStamps| {
+            let mut holder = Guest::default();
+            for path in paths {
+                let (folder, name) = Folder::holding(path)?;
+                holder.add_package_from(&folder, &name, open(path, stamps)?.files)?;
+            }
+            Ok(holder)
+        };
+        self.remembered("packages", paths, &[], read).map(|holder| holder.packages)
+    }
+
+    /// `read` reads `paths`, but for what is `withheld`, and stamps whatever else it looks at.
+    fn remembered(
+        &self,
+        kind: &'static str,
+        paths: &[PathBuf],
+        withheld: &[PathBuf],
+        read: impl FnOnce(&mut FileStamps) -> Result<Guest>,
+    ) -> Result<Guest> {
+        let key: CacheKey = (kind, [paths, withheld].concat());
+        let known = lock(&self.memory.0).0.get(&key).cloned();
+        if let Some(entry) = known.filter(|entry| entry.serves(self.asked)) {
+            return Ok(entry.guest.clone());
+        }
+        let (started, mut stamps) = (Instant::now(), FileStamps::before_reading(paths));
+        let guest = read(&mut stamps)?;
+        let entry = CachedGuest { guest: guest.clone(), stamps, confirmed: Mutex::new((started, started.elapsed())) };
+        let (known, bytes) = &mut *lock(&self.memory.0);
+        if known.len() >= MAX_ENTRIES || (*bytes > MAX_BYTES && known.len() > 16) {
+            (*known, *bytes) = Default::default();
+        }
+        *bytes += size(&guest);
+        *bytes -= known.insert(key, Arc::new(entry)).map_or(0, |replaced| size(&replaced.guest));
+        Ok(guest)
+    }
+}
+
+/// Reads a file or a folder, and stamps all that is in a folder.
+fn open(path: &Path, stamps: &mut FileStamps) -> Result<Guest> {
+    let guest = Guest::open(path)?;
+    if guest.entry.is_none() {
+        stamps.add_tree(path, &guest.files);
+    }
+    Ok(guest)
+}
+
+fn size(guest: &Guest) -> usize {
+    guest.files.files().iter().chain(&guest.packages.files()).map(|(_, blob)| blob.bytes().len()).sum()
+}

@@ -1,0 +1,179 @@
+//! Evaluations that belong to no mission: one from flags, or any number from JSON Lines.
+
+mod files;
+pub mod humaneval;
+mod input_digests;
+mod lines;
+mod results;
+mod spec;
+mod stamps;
+
+use std::path::Path;
+
+use anyhow::Result;
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::evaluate::{Evaluation, Host, in_order};
+use evaluation::values::digest::Digest;
+use evaluation::values::text;
+pub use files::FileCache;
+use files::FileView;
+use lines::InputLine;
+pub use lines::InputLines;
+use missions::view;
+use results::{BatchKind, LineTask, ResultWriter};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+pub use spec::{EvaluationSpec, GuestSource};
+
+/// How far a batch has come.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BatchProgress {
+    pub done: u64,
+    pub passed: u64,
+    /// Lines that could not be evaluated.
+    pub bad: u64,
+}
+
+impl BatchProgress {
+    fn count(&mut self, pass: Option<bool>) {
+        self.done += 1;
+        self.passed += u64::from(pass == Some(true));
+        self.bad += u64::from(pass.is_none());
+    }
+}
+
+/// Sees the tally after each result.
+pub type BatchObserver<'a> = &'a mut (dyn FnMut(BatchProgress) + Send);
+
+pub struct Batch<'a> {
+    pub host: &'a Host,
+    /// What a line does not say for itself.
+    pub defaults: EvaluationSpec,
+    pub jobs: usize,
+    /// Go on after the results that are already there.
+    pub resume: bool,
+    /// Is told at once of an error that ends the batch. The error itself comes only when no worker is
+    /// waiting for a line any more, which on a pipe may be never.
+    pub on_error: &'a (dyn Fn(&anyhow::Error) + Sync),
+    /// Is told when resuming finds results that no longer hold.
+    pub notify: &'a (dyn Fn(&str) + Sync),
+}
+
+impl Batch<'_> {
+    /// Writes a result for each line, in order. A fault of the host ends the batch: it is no result.
+    pub fn run(&self, input: InputLines, output: Option<&Path>, observe: BatchObserver<'_>) -> Result<BatchProgress> {
+        let (mut tally, work) =
+            (BatchProgress::default(), EvaluationBatch { batch: self, memory: FileCache::default() });
+        let (mut results, tasks) = match output {
+            None => (ResultWriter::stdout(), input.into()),
+            Some(path) if self.resume => ResultWriter::resume(
+                path,
+                input,
+                &work,
+                &mut |result| tally.count(result["pass"].as_bool()),
+                self.notify,
+            )?,
+            Some(path) => {
+                ResultWriter::admit(path, is_result)?;
+                if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
+                    let path = path.display();
+                    return Err(usage!("{path} has results already; add --resume to go on, or name another file"));
+                }
+                (ResultWriter::create(path)?, input.into())
+            }
+        };
+        let are_sealed = results.are_sealed();
+        in_order(
+            self.jobs,
+            tasks,
+            |task| work.answer(task?, are_sealed),
+            |answer| {
+                let written =
+                    answer.and_then(|answer| results.write(&answer.result, answer.inputs).map(|()| answer.pass));
+                tally.count(written.inspect_err(self.on_error)?);
+                observe(tally);
+                Ok(())
+            },
+        )?;
+        Ok(tally)
+    }
+}
+
+/// A batch whose lines are evaluations.
+struct EvaluationBatch<'a> {
+    batch: &'a Batch<'a>,
+    memory: FileCache,
+}
+
+struct LineResult {
+    /// None for a bad line.
+    pass: Option<bool>,
+    result: String,
+    inputs: Option<Digest>,
+}
+
+impl EvaluationBatch<'_> {
+    fn answer(&self, LineTask { line, earlier }: LineTask, is_sealed: bool) -> Result<LineResult> {
+        let read = self.read(&line)?;
+        let inputs = is_sealed.then(|| inputs_of(&line, &read));
+        if let Some(earlier) = earlier.filter(|earlier| inputs.is_some_and(|inputs| earlier.holds_for(inputs))) {
+            let pass = serde_json::from_str::<Value>(&earlier.result)?["pass"].as_bool();
+            return Ok(LineResult { pass, result: earlier.result, inputs });
+        }
+        let (pass, result) = match read {
+            Ok(evaluation) => {
+                self.batch.host.evaluate(&evaluation).map(|report| (Some(report.pass), view::report_json(&report)))?
+            }
+            Err(message) => (None, json!({"error": "usage", "message": message, "line": line.number})),
+        };
+        // The id is echoed as it was written, so that no number loses a digit.
+        let result = text::inert_json(format!(r#"{{"id":{},{}"#, id_of(&line), &result.to_string()[1..]));
+        Ok(LineResult { pass, result, inputs })
+    }
+
+    /// The line's evaluation, or what is wrong with the line.
+    fn read(&self, line: &InputLine) -> Result<Result<Evaluation, String>> {
+        let spec = line.text.as_deref().map_err(|fault| usage!("it {fault}")).and_then(EvaluationSpec::parse);
+        match spec.and_then(|spec| spec.or(&self.batch.defaults).evaluation(&self.memory.since(line.arrived))) {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
+                Ok(Err(format!("line {}: {error:#}", line.number)))
+            }
+            read => read.map(Ok),
+        }
+    }
+}
+
+impl BatchKind for EvaluationBatch<'_> {
+    fn belongs(&self, line: &InputLine, result: &Value) -> bool {
+        // A bad line may have had no id that could be read.
+        let is_its_error = result["line"] == line.number;
+        let has_its_id = serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| !id.is_null() && id == result["id"]);
+        is_result(result) && (is_its_error || has_its_id)
+    }
+
+    fn inputs(&self, line: &InputLine) -> Result<Digest> {
+        Ok(inputs_of(line, &self.read(line)?))
+    }
+}
+
+fn is_result(result: &Value) -> bool {
+    result.get("id").is_some()
+        && ((result["outcome"].is_string() && result["pass"].is_boolean()) || result["error"] == "usage")
+}
+
+fn inputs_of(line: &InputLine, read: &Result<Evaluation, String>) -> Digest {
+    match read {
+        Ok(evaluation) => input_digests::inputs_of(id_of(line), evaluation),
+        Err(message) => Digest::of_parts([id_of(line).as_bytes(), message.as_bytes()]),
+    }
+}
+
+fn id_of(line: &InputLine) -> &str {
+    #[derive(serde::Deserialize)]
+    struct Identified<'a> {
+        #[serde(borrow)]
+        id: &'a RawValue,
+    }
+    let identified = line.text.as_deref().ok().and_then(|text| serde_json::from_str::<Identified<'_>>(text).ok());
+    identified.map_or("null", |identified| identified.id.get())
+}

@@ -1,0 +1,91 @@
+//! What the process and its user provide: the cache, compilers, consent and signals.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::control::error::usage;
+use evaluation::evaluate::{Host, HostOptions};
+use evaluation::guest::build::UserMachine;
+use evaluation::native::{NativeConsent, Toolchains, TrustStore};
+use evaluation::sandbox::embedding::this_program;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::flag;
+
+/// `jobs` is 0 for a single evaluation, which a pool would only slow down.
+pub fn host(jobs: usize) -> Result<Host> {
+    let mut options = HostOptions::new(cache_folder()?);
+    options.compiler = this_program()?;
+    options.jobs = jobs;
+    Host::with_progress(options, Some(super::terminal::setup_progress()))
+}
+
+/// As many as were asked for, or one for each core.
+pub fn jobs(asked: Option<u16>) -> usize {
+    asked.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+}
+
+pub fn machine(allow_native: bool) -> Result<UserMachine> {
+    let allows_all = allow_native || std::env::var_os("WASMEVAL_ALLOW_NATIVE").is_some_and(|value| value == "1");
+    Ok(UserMachine {
+        environment: std::env::vars_os().collect(),
+        native: NativeConsent { allows_all, trust: trust().ok(), supervisor: this_program()? },
+        cache: cache_folder()?,
+        toolchains: Toolchains::new(|name| variable(name).map(Into::into)),
+        progress: super::terminal::setup_progress(),
+    })
+}
+
+/// A relative path would lead into a repository, which could then bring its own consent and ceilings.
+pub fn settings_folder() -> Option<PathBuf> {
+    variable("WASMEVAL_CONFIG_DIR")
+        .or_else(|| Some(variable("XDG_CONFIG_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
+        .or_else(|| Some(std::env::home_dir()?.join(".config/wasmeval")))
+        .filter(|folder| folder.is_absolute())
+}
+
+pub fn trust() -> Result<TrustStore> {
+    let trust = settings_folder().map(|folder| TrustStore::new(&folder));
+    trust.ok_or_else(|| usage!("there is no folder for your settings; set WASMEVAL_CONFIG_DIR to an absolute path"))
+}
+
+pub fn cache_folder() -> Result<PathBuf> {
+    let folder = variable("WASMEVAL_CACHE_DIR")
+        .or_else(|| Some(variable("XDG_CACHE_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
+        .or_else(|| Some(std::env::home_dir()?.join(".cache/wasmeval")));
+    folder.ok_or_else(|| usage!("there is no home folder for the cache; set WASMEVAL_CACHE_DIR"))
+}
+
+/// Absolute, since a daemon and a hook start elsewhere.
+pub fn data_folder() -> Result<PathBuf> {
+    let folder = variable("WASMEVAL_DATA_DIR")
+        .or_else(|| Some(variable("XDG_DATA_HOME").filter(|base| base.is_absolute())?.join("wasmeval")))
+        .or_else(|| Some(std::env::home_dir()?.join(".local/share/wasmeval")));
+    let folder = folder.filter(|folder| folder.is_absolute());
+    folder.ok_or_else(|| usage!("there is no folder for your data; set WASMEVAL_DATA_DIR to an absolute path"))
+}
+
+pub fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// Ctrl-C, SIGTERM and a closed terminal stop the work at a clean point.
+pub fn cancel_on_signals() -> Result<Cancel> {
+    let cancel = Cancel::default();
+    // A second Ctrl-C ends the process at once. The next command recovers.
+    flag::register_conditional_default(SIGINT, cancel.flag())?;
+    for signal in [SIGINT, SIGTERM] {
+        flag::register(signal, cancel.flag())?;
+    }
+    if !is_under_nohup() {
+        flag::register(SIGHUP, cancel.flag())?;
+    }
+    Ok(cancel)
+}
+
+/// `nohup` has the signal ignored. Where the system does not tell that, it shows in a stdout that is no terminal.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.map_or_else(|| !std::io::IsTerminal::is_terminal(&std::io::stdout()), |mask| mask & 1 << (SIGHUP - 1) != 0)
+}

@@ -1,0 +1,128 @@
+//! `try`, `restore` and `apply`.
+
+use std::sync::{Arc, LazyLock};
+
+use anyhow::Result;
+use evaluation::evaluate;
+use evaluation::values::text;
+use missions::experiment::trial::TrialOptions;
+use missions::experiment::{RecordedExperiment, Refusal, apply, restore, trial};
+use missions::ledger::{Decision, Experiment};
+use missions::measure::MeasureProgress;
+use missions::mission::Mission;
+use missions::view;
+use serde_json::json;
+
+use super::{Invocation, ProgramExit, environment, render, terminal};
+
+pub fn try_once(session: &Invocation, trial: TrialOptions) -> Result<ProgramExit> {
+    let mission = session.mission()?;
+    let (recorded, direction) = (run_trial(&mission, trial)?, mission.settings.direction());
+    let RecordedExperiment { experiment, files, left_alone, left_out, baseline } = &recorded;
+    let mut json = view::experiment_json(experiment);
+    json.extend([("direction".into(), json!(direction)), ("files".into(), json!(files))]);
+    let more = [
+        ("left_alone", (!left_alone.is_empty()).then(|| json!(left_alone))),
+        ("left_out", (!left_out.is_empty()).then(|| json!(left_out))),
+        ("new_baseline", baseline.as_ref().map(|baseline| view::experiment_json(baseline).into())),
+        ("restore", restore_command(experiment).map(Into::into)),
+        ("undo", recorded.undo_command().map(Into::into)),
+    ];
+    json.extend(more.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+    session.terminal.result(&json, || {
+        let first =
+            baseline.as_ref().map(|it| format!("Experiment {} is a new baseline: {}\n\n", it.number, it.reason));
+        let outcome = render::outcome(experiment, direction);
+        format!("{}{}\n{}", first.unwrap_or_default(), outcome.trim_start(), effects(&mission, &recorded))
+    });
+    Ok(ProgramExit::success_if(experiment.decision != Decision::Discard))
+}
+
+fn restore_command(experiment: &Experiment) -> Option<String> {
+    (experiment.decision == Decision::Discard).then(|| format!("wasmeval restore {}", experiment.number))
+}
+
+/// What became of the files and the branch.
+fn effects(mission: &Mission, recorded: &RecordedExperiment) -> String {
+    let RecordedExperiment { experiment, files, left_alone, left_out, .. } = recorded;
+    let (number, mut lines) = (experiment.number, Vec::new());
+    let mut list = |label: &str, paths: Vec<&String>| {
+        lines.extend(paths.into_iter().map(|path| format!("  {label} {}", text::one_line(path, 300))));
+    };
+    let (present, removed) = files.iter().partition(|path| mission.has_file(path));
+    list(if experiment.decision == Decision::Keep { "committed" } else { "restored " }, present);
+    list("removed  ", removed);
+    let stored = format!("is stored; `wasmeval restore {number}` brings it back");
+    let fate = match (experiment.commit(), recorded.undo_command()) {
+        (Some(commit), _) => format!("is commit {}", commit.short()),
+        (_, Some(undo)) => {
+            format!("is in commits of yours, which stay. To undo their changes in scope:\n  {undo}\nIt {stored}")
+        }
+        _ if experiment.effect.files.is_none() => "changed no file".to_owned(),
+        _ => stored,
+    };
+    lines.insert(0, format!("Experiment {number} {fate}."));
+    if let Some(revert) = experiment.effect.advance.as_ref().filter(|_| experiment.decision == Decision::Discard) {
+        lines.push(format!("Commit {} reverts what was committed in scope since the last keep.", revert.to.short()));
+    }
+    if let Some(staged) = experiment.staged.filter(|_| experiment.effect.index.is_some()) {
+        lines.push(format!("What was staged in scope was something else. It is stored as {}.", staged.short()));
+    }
+    lines.extend(
+        left_alone.iter().map(|path| format!("{path} was edited during the evaluation, so it is left as it is.")),
+    );
+    lines.extend(render::left_out(left_out));
+    lines.join("\n")
+}
+
+pub fn restore(session: &Invocation, number: u64) -> Result<ProgramExit> {
+    let restore::RestoreResult { files, differing } = restore::run(&session.mission()?, number)?;
+    session.terminal.result(&json!({"experiment": number, "files": files, "differing": differing}), || {
+        let mut out = match files.is_empty() {
+            true => format!("The checkout has the changes of experiment {number} already."),
+            false => format!("Restored from experiment {number}, and not committed: {}", files.join(", ")),
+        };
+        if !differing.is_empty() {
+            out += &format!("\nIt was scored with another version of {}.", text::some_of(&differing));
+        }
+        out
+    });
+    Ok(ProgramExit::Success)
+}
+
+/// Signals can cancel it, and it shows its steps on a terminal.
+pub fn run_trial(mission: &Mission, trial: TrialOptions) -> Result<RecordedExperiment> {
+    let (cancel, host) = (environment::cancel_on_signals()?, environment::host(0)?);
+    let bar = Arc::new(LazyLock::new(terminal::spinner));
+    let shown = bar.clone();
+    let progress: MeasureProgress = Arc::new(move |step| shown.set_message(step.to_owned()));
+    let trial = TrialOptions { cancel, progress: Some(progress), ..trial };
+    let recorded = trial::run(&host, mission, &trial);
+    LazyLock::get(&bar).inspect(|bar| bar.finish_and_clear());
+    recorded?.map_err(Refusal::into_error)
+}
+
+pub fn apply(session: &Invocation) -> Result<ProgramExit> {
+    let apply::ApplyResult { best, branch, commit, files, differing } = apply::run(&session.mission()?)?;
+    let mut json =
+        json!({"experiment": best.number, "branch": branch, "commit": commit, "files": files, "differing": differing});
+    if let Some(score) = best.score {
+        json["score"] = evaluate::to_json(score);
+    }
+    session.terminal.result(&json, || {
+        let score = best.score.map(|score| format!(" (score {})", text::number(score))).unwrap_or_default();
+        let (number, files) = (best.number, files.join(", "));
+        let mut out = match commit {
+            Some(commit) => {
+                format!("Applied experiment {number}{score} to {branch} as commit {}: {files}", commit.short())
+            }
+            None if files.is_empty() => format!("{branch} already has the changes of experiment {number}{score}."),
+            None => format!("{branch} already had experiment {number}{score}. It is back in the checkout: {files}"),
+        };
+        if !differing.is_empty() {
+            out += &format!("\nThat score was measured without your own changes to {}.", differing.join(", "));
+        }
+        out
+    });
+    Ok(ProgramExit::Success)
+}

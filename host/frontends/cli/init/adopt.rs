@@ -1,0 +1,97 @@
+//! `init --command`: makes a mission of a benchmark that a repository has, and measures its baseline.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use evaluation::values::text;
+use missions::config::settings::EvaluatorSetting;
+use missions::ledger::Direction;
+use missions::measure::direction;
+use missions::mission::session::{self, NewSettings};
+use missions::view;
+use serde_json::json;
+
+use super::{GOAL, InitReport, SETTINGS, measure_baseline};
+use crate::cli::{Invocation, ProgramExit, environment, render, trust};
+use crate::init::scaffold;
+
+#[derive(clap::Args)]
+pub struct BenchmarkArgs {
+    /// A shell command that prints METRIC name=value lines, or a JSON verdict. Giving it is consent to run it
+    #[arg(long, value_name = "CMD")]
+    command: Option<String>,
+    /// The metric that is the score, or wall_time to have the command timed [default: the first printed]
+    #[arg(long, value_name = "NAME", requires = "command")]
+    metric: Option<String>,
+    /// Whether a `higher` or a `lower` score is better [default: lower for wall_time; needed for other costs]
+    #[arg(long, value_name = "D", requires = "command")]
+    direction: Option<Direction>,
+    /// What an experiment may change [default: the project's source, without tests, benchmarks and docs]
+    #[arg(long, value_name = "GLOB", requires = "command")]
+    scope: Vec<String>,
+    /// The benchmark's own files, which no experiment may change
+    #[arg(long, value_name = "GLOB", requires = "command")]
+    protect: Vec<String>,
+    /// A command that must succeed before anything is kept
+    #[arg(long, value_name = "CMD", requires = "command")]
+    checks: Option<String>,
+    /// A command that readies a fresh checkout, for `wasmeval run`
+    #[arg(long, value_name = "CMD", requires = "command")]
+    setup: Option<String>,
+}
+
+impl BenchmarkArgs {
+    pub fn adoption(self) -> Option<NewSettings> {
+        let Self { command, metric, direction, scope, protect, checks, setup } = self;
+        let usual = (metric.as_deref() == Some("wall_time")).then_some(Direction::Lower);
+        let (evaluator, direction) = (EvaluatorSetting::Command(command?), direction.or(usual));
+        Some(NewSettings { evaluator, metric, direction, scope, protect, checks, setup, ..NewSettings::default() })
+    }
+}
+
+pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Result<ProgramExit> {
+    let settings = adoption.to_toml();
+    let mut files = vec![(SETTINGS, settings.as_bytes())];
+    scaffold::refuse_clashes(folder, &files)?;
+    if let (Some(metric), None) = (&adoption.metric, adoption.direction) {
+        direction::require_for_metric(metric)?;
+    }
+    let mission = session::preview(folder, adoption, &session.environment()?)?;
+    mission.require_scope()?;
+    // The user has just typed these, or they run a script that the message below names.
+    let steps = mission.native_steps();
+    environment::trust()?.grant(&mission.location(), &steps)?;
+
+    let score =
+        adoption.metric.as_ref().map_or("the score".into(), |metric| format!("`{}`", text::one_line(metric, 80)));
+    let goal = format!(
+        "# Goal\n\nMake {score} {}, and break nothing.\n",
+        adoption.direction.map_or("better", Direction::name)
+    );
+    files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
+    scaffold::write(folder, &files)?;
+    let written = InitReport::new(&mission, &files, false, &steps);
+    let names = written.files.join(" and ");
+    session.terminal.progress(&format!("Wrote {names} in {}. It {}", written.folder, trust::describe(&steps)));
+    let (scope, protected) = (mission.outline_of_scope()?, mission.outline_of_protected()?);
+    session.terminal.progress(&format!("Experiments may change: {}", scope.join(" ")));
+    if !protected.is_empty() {
+        session.terminal.progress(&format!("Protected: {}", protected.join(" ")));
+    }
+    render::left_out(&mission.files_left_out()?).inspect(|line| session.terminal.progress(line));
+
+    // Without a baseline, the same command with other flags must be able to start over.
+    let baseline = measure_baseline(&mission).inspect_err(|_| scaffold::remove(folder, &files));
+    let baseline = baseline.context("the mission was not made")?;
+    let mut json = json!(written);
+    (json["scope"], json["protected"]) = (json!(scope), json!(protected));
+    json["baseline"] = view::experiment_json(&baseline).into();
+    session.terminal.result(&json, || {
+        let next = match baseline.passed() {
+            true => "After each edit, `wasmeval try -m 'What changed'` keeps it or restores the files.",
+            false => "Mend the command or wasmeval.toml, then run `wasmeval try -m baseline --new-segment`.",
+        };
+        format!("{}\n{next}", render::outcome(&baseline, mission.settings.direction()))
+    });
+    Ok(ProgramExit::success_if(baseline.passed()))
+}

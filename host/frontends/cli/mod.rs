@@ -1,0 +1,140 @@
+//! The command line. It alone reads the environment, handles signals and prints.
+
+mod args;
+mod check;
+mod completions;
+mod demo;
+mod doctor;
+mod environment;
+mod eval;
+mod experiments;
+mod init;
+mod mcp;
+mod mutators;
+mod other_logs;
+mod reflect;
+mod render;
+mod report;
+mod run;
+mod runtimes;
+mod skill;
+mod table;
+mod terminal;
+mod transfer;
+mod trust;
+mod verify;
+mod views;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use args::{Cli, Command};
+use clap::Parser;
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::native::supervisor;
+use missions::experiment::trial::TrialOptions;
+use missions::mission::{Environment, Mission};
+use terminal::Terminal;
+
+/// The exit codes, which are part of the interface.
+#[derive(Clone, Copy)]
+enum ProgramExit {
+    /// A pass, a keep, a baseline, or a run's recorded stop.
+    Success = 0,
+    /// Not a pass, or a discard.
+    Rejected = 1,
+    Usage = 2,
+    Fault = 3,
+    Busy = 4,
+    /// As a shell reports Ctrl-C.
+    Cancelled = 130,
+}
+
+impl ProgramExit {
+    fn success_if(succeeded: bool) -> Self {
+        if succeeded { Self::Success } else { Self::Rejected }
+    }
+}
+
+/// What every command is given.
+struct Invocation {
+    terminal: Terminal,
+    mission: Option<String>,
+    allow_native: bool,
+}
+
+impl Invocation {
+    /// Shows an error, and gives its exit code.
+    fn fail(&self, error: &anyhow::Error) -> ProgramExit {
+        let (exit, kind) = match ErrorKind::of(error) {
+            ErrorKind::Usage => (ProgramExit::Usage, "usage"),
+            ErrorKind::Busy => (ProgramExit::Busy, "busy"),
+            ErrorKind::Cancelled => (ProgramExit::Cancelled, "cancelled"),
+            _ => (ProgramExit::Fault, "fault"),
+        };
+        self.terminal.error(kind, &format!("{error:#}"));
+        exit
+    }
+
+    fn mission(&self) -> Result<Mission> {
+        Mission::find(".".as_ref(), self.mission.as_deref(), &self.environment()?)
+    }
+
+    fn environment(&self) -> Result<Environment> {
+        let machine = Some(environment::machine(self.allow_native)?);
+        Ok(Environment { machine, user_settings: environment::settings_folder() })
+    }
+}
+
+/// Runs the program with the process's arguments.
+pub fn main() -> ExitCode {
+    // In a child process that compiles a guest, this does not return.
+    let _ = evaluation::sandbox::embedding::serve_compiler();
+    let Cli { directories, json, mission, allow_native, command } = Cli::parse();
+    let session = Invocation { terminal: Terminal::new(json), mission, allow_native };
+    let entered = directories.iter().try_for_each(|directory| {
+        std::env::set_current_dir(directory)
+            .map_err(|error| usage!("cannot enter {}: {error}; check -C", directory.display()))
+    });
+    let exit = entered.and_then(|()| dispatch(&session, command)).unwrap_or_else(|error| session.fail(&error));
+    ExitCode::from(exit as u8)
+}
+
+fn dispatch(session: &Invocation, command: Command) -> Result<ProgramExit> {
+    match command {
+        Command::Demo { folder } => demo::demo(session, &folder),
+        Command::Init(args) => init::init(session, args),
+        Command::Trust { revoke } => trust::trust(session, revoke),
+        Command::Eval { evaluator, options, profile } => eval::eval(session, evaluator, options, profile),
+        Command::Batch(args) => eval::batch(session, args),
+        Command::Try { message, new_segment, revert_commits } => {
+            let trial = TrialOptions {
+                description: message,
+                new_segment,
+                reverts_commits: revert_commits,
+                ..TrialOptions::default()
+            };
+            experiments::try_once(session, trial)
+        }
+        Command::Restore { number } => experiments::restore(session, number),
+        Command::Run(args) => run::run(session, &args),
+        Command::Cancel => run::cancel(session),
+        Command::Apply => experiments::apply(session),
+        Command::Status { log } => views::status(session, log.as_deref()),
+        Command::Log(args) => views::log(session, &args),
+        Command::Show { number, exchange: true, .. } => views::exchange(session, number),
+        Command::Show { number, imported, .. } => views::show(session, number, imported),
+        Command::Report(args) => report::report(session, args),
+        Command::Check(args) => check::check(session, args),
+        Command::Verify(args) => verify::verify(session, args),
+        Command::Export { file } => transfer::export(session, &file),
+        Command::Import { file } => transfer::import(session, &file),
+        Command::Mcp(args) => mcp::serve(session, args),
+        Command::Reflect(args) => reflect::reflect(session, args),
+        Command::Skill(command) => skill::skill(session, command),
+        Command::Runtime(command) => runtimes::runtime(session, command),
+        Command::Doctor => doctor::doctor(session),
+        Command::Completions { shell } => completions::completions(shell),
+        Command::Supervise => supervisor::serve().map(|()| ProgramExit::Success),
+    }
+}

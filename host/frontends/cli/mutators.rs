@@ -1,0 +1,45 @@
+//! The flags that choose a run's mutator.
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use missions::mission::Mission;
+use missions::model::{BaseUrl, TypedUrlProof};
+use missions::search::mutators::MutatorFlags;
+
+use super::environment;
+
+#[derive(clap::Args)]
+pub struct MutatorArgs {
+    /// Ask this model for changes, in place of the mission's mutator. Its key is in OPENAI_API_KEY or
+    /// ANTHROPIC_API_KEY
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// The model's server, such as http://localhost:8080/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+}
+
+impl MutatorArgs {
+    /// Combines these flags with the `earlier` ones of a run that is resumed.
+    pub fn over(&self, mission: &Mission, earlier: MutatorFlags) -> Result<MutatorFlags> {
+        let typed = base_url(self.base_url.as_deref())?;
+        let choice = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
+        if let Some(url) = &choice.base_url {
+            let receipt =
+                TypedUrlProof::new(&environment::cache_folder()?, &mission.location(), choice.model.as_deref(), url);
+            if self.base_url.is_some() {
+                receipt.write()?;
+            } else if !receipt.exists() {
+                return Err(usage!(
+                    "the run was started with --base-url {url}; if you trust that server, give it again"
+                ));
+            }
+        }
+        Ok(choice)
+    }
+}
+
+/// Not parsed by clap, whose error would repeat a URL with a password in it.
+pub fn base_url(flag: Option<&str>) -> Result<Option<BaseUrl>> {
+    flag.map(str::parse).transpose().map_err(|fault| usage!("--base-url: {fault}"))
+}

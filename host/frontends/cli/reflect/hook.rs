@@ -1,0 +1,72 @@
+//! `reflect before-chat`, and `reflect install`, which has Claude Code call it.
+
+use std::io::Read;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+
+use crate::agent::Agent;
+use crate::cli::{Invocation, ProgramExit, environment, skill};
+use crate::reflect::{AgentMemory, claude, hook};
+
+/// A hook's input holds the whole prompt.
+const MAX_INPUT: u64 = 64 << 20;
+
+#[derive(clap::Args)]
+pub struct BeforeChat {
+    /// The system prompt that the rules are added to
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    system: Option<String>,
+    /// Act as Claude Code's UserPromptSubmit hook, and have that conversation reviewed
+    #[arg(long, conflicts_with = "system")]
+    claude: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Install {
+    /// Only for you in this project, not in every project
+    #[arg(long)]
+    project: bool,
+    /// Take the hook out again
+    #[arg(long)]
+    remove: bool,
+}
+
+/// Whatever goes wrong, the chat goes on.
+pub fn before_chat(session: &Invocation, memory: Result<AgentMemory>, flags: &BeforeChat) -> ProgramExit {
+    let memory = memory.inspect_err(|error| session.terminal.note(&format!("warning: {error:#}"))).ok();
+    let rules = memory.as_ref().map(hook::rules).unwrap_or_default();
+    if flags.claude {
+        let mut input = Vec::new();
+        let _ = std::io::stdin().take(MAX_INPUT).read_to_end(&mut input);
+        let transcript = claude::transcript_in(&input);
+        memory.zip(transcript).inspect(|(memory, transcript)| hook::announce(memory, transcript));
+        if !rules.is_empty() {
+            let output = claude::output(&rules);
+            session.terminal.result(&output, || output.to_string());
+        }
+    } else {
+        let parts = flags.system.iter().chain([&rules]).map(|part| part.trim_end()).filter(|part| !part.is_empty());
+        let system = parts.collect::<Vec<_>>().join("\n\n");
+        session.terminal.result(&json!({"system": system}), || system.clone());
+    }
+    ProgramExit::Success
+}
+
+pub fn install(session: &Invocation, memory: &AgentMemory, flags: &Install) -> Result<()> {
+    // The command has this machine's paths, so it is not for a project's shared settings.
+    let name = if flags.project { "settings.local.json" } else { "settings.json" };
+    let file = skill::site(Agent::Claude, flags.project)?.settings_file(name)?;
+    let program = std::env::current_exe().context("cannot find this program")?;
+    let command = claude::settings::hook_command(&program, &environment::data_folder()?, &memory.name)?;
+    let changed = claude::settings::set_hook(&file, (!flags.remove).then_some(&command))?;
+    session.terminal.result(&json!({"path": file.to_string_lossy(), "changed": changed}), || match flags.remove {
+        true => format!("{} has no hook of wasmeval's now.", file.display()),
+        false => format!(
+            "The hook is in {}. New conversations get the rules, and are noted for review.\n\
+             `wasmeval reflect start --model NAME` starts learning, and sends those conversations to that model.",
+            file.display()
+        ),
+    });
+    Ok(())
+}

@@ -1,0 +1,207 @@
+//! `reflect`.
+
+mod hook;
+mod render;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use evaluation::values::time::Time;
+use serde_json::json;
+
+use super::{Invocation, ProgramExit, environment, mutators};
+use crate::reflect::cycle::{self, CycleOutcome};
+use crate::reflect::rulebook::{self, RuleChange};
+use crate::reflect::{AgentMemory, ReflectContext, RememberedFlags, ReviewCode, daemon};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  wasmeval reflect install                      # have Claude Code read and follow the rules
+  wasmeval reflect start --model claude-sonnet-4-5
+  wasmeval reflect once --transcript chat.json --model gpt-5-mini
+  wasmeval reflect rules")]
+pub struct ReflectArgs {
+    /// Which memory, for keeping agents or projects apart
+    #[arg(long, value_name = "NAME", env = "WASMEVAL_MEMORY", default_value = "default", global = true)]
+    memory: String,
+    /// A transcript of Claude Code's, a list of OpenAI-style messages, or a folder of those
+    #[arg(long = "transcript", value_name = "FILE", global = true)]
+    transcripts: Vec<PathBuf>,
+    /// The model that reviews. It is remembered
+    #[arg(long, value_name = "NAME", global = true)]
+    model: Option<String>,
+    /// The model's server, such as http://localhost:8080/v1
+    #[arg(long, value_name = "URL", global = true)]
+    base_url: Option<String>,
+    #[command(subcommand)]
+    command: Option<ReflectCommand>,
+}
+
+#[derive(clap::Subcommand)]
+enum ReflectCommand {
+    /// Run one cycle now: review, score, optimise, apply. This is the default
+    Once,
+    /// List the rules, or change them
+    #[command(visible_alias = "查看迭代规则")]
+    Rules {
+        #[command(subcommand)]
+        command: Option<RulesCommand>,
+    },
+    /// List the latest cycles, with the scores that the model gave itself
+    #[command(visible_alias = "查看迭代评分")]
+    Scores {
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
+        limit: u64,
+    },
+    /// Start the daemon, which runs a cycle every 20 turns
+    #[command(visible_alias = "持续迭代")]
+    Start {
+        /// Stay in this process, as under systemd
+        #[arg(long)]
+        foreground: bool,
+    },
+    /// Stop the daemon
+    #[command(visible_alias = "停止迭代")]
+    Stop,
+    /// Show whether the daemon runs, and how far it is
+    Status,
+    /// Show where its own code is, and that code's versions
+    Code {
+        /// Make this version live again
+        #[arg(long, value_name = "VERSION")]
+        rollback: Option<usize>,
+    },
+    /// Print the system prompt with the active rules
+    #[command(alias = "beforeChat")]
+    BeforeChat(hook::BeforeChat),
+    /// Add the hook to Claude Code's settings
+    Install(hook::Install),
+    #[command(name = daemon::SUBCOMMAND, hide = true)]
+    Daemon,
+}
+
+#[derive(clap::Subcommand)]
+enum RulesCommand {
+    /// List the versions
+    History,
+    /// Show what a version changed [default: the live one]
+    Diff {
+        version: Option<usize>,
+        /// The version to compare it with [default: the one before]
+        #[arg(long, value_name = "VERSION")]
+        from: Option<usize>,
+    },
+    /// Keep a rule whatever later cycles say
+    Pin { id: u64 },
+    /// Take that back
+    Unpin { id: u64 },
+    /// Remove a rule, and do not learn it again
+    Drop { id: u64 },
+    /// Make a version live again [default: the one before]
+    Rollback { version: Option<usize> },
+}
+
+pub fn memory(name: &str) -> Result<AgentMemory> {
+    AgentMemory::new(name, &environment::data_folder()?, environment::settings_folder(), std::env::vars_os().collect())
+}
+
+pub fn reflect(session: &Invocation, args: ReflectArgs) -> Result<ProgramExit> {
+    let command = args.command.unwrap_or(ReflectCommand::Once);
+    let has_choices = args.model.is_some() || args.base_url.is_some() || !args.transcripts.is_empty();
+    if let ReflectCommand::BeforeChat(flags) = command {
+        return Ok(hook::before_chat(session, memory(&args.memory), &flags));
+    } else if has_choices && !matches!(command, ReflectCommand::Once | ReflectCommand::Start { .. }) {
+        return Err(usage!("--transcript, --model and --base-url are for `reflect once` and `reflect start`"));
+    }
+    let base_url = mutators::base_url(args.base_url.as_deref())?;
+    let transcripts = args.transcripts.iter().map(std::path::absolute).collect::<Result<_, _>>();
+    let choices =
+        RememberedFlags { transcripts: transcripts.context("cannot find a transcript")?, model: args.model, base_url };
+
+    let (memory, host, cancel) = (&memory(&args.memory)?, &environment::host(0)?, &environment::cancel_on_signals()?);
+    let terminal = &session.terminal;
+    let means = ReflectContext { memory, host, cancel, tell: &|line| terminal.note(line) };
+    let logging = ReflectContext { tell: &|line| terminal.note(&format!("{} {line}", Time::now())), ..means };
+    let show_status = || daemon::status(memory).map(|status| terminal.result(&status, || render::status(&status)));
+    match command {
+        ReflectCommand::Once => return once(session, means, &choices),
+        ReflectCommand::Rules { command } => rules(session, means, command)?,
+        ReflectCommand::Scores { limit } => {
+            let cycles = cycle::latest(memory, limit)?;
+            terminal.result(&cycles, || render::scores(&cycles));
+        }
+        ReflectCommand::Start { foreground: true } => {
+            daemon::prepare(means, &choices).and_then(|()| daemon::serve(logging))?
+        }
+        ReflectCommand::Start { foreground: false } => {
+            daemon::prepare(means, &choices).and_then(|()| daemon::start(memory)).and_then(|()| show_status())?
+        }
+        ReflectCommand::Daemon => {
+            // It fails only for a process that was started by hand, which needs none.
+            let _ = rustix::process::setsid();
+            daemon::serve(logging)?
+        }
+        ReflectCommand::Stop => {
+            let stopped = daemon::stop(memory)?;
+            let said = if stopped { "The daemon has stopped. The rules stay active." } else { "No daemon is running." };
+            terminal.result(&json!({"stopped": stopped}), || said.into());
+        }
+        ReflectCommand::Status => show_status()?,
+        ReflectCommand::Code { rollback } => code(session, means, rollback)?,
+        ReflectCommand::Install(flags) => hook::install(session, memory, &flags)?,
+        ReflectCommand::BeforeChat(_) => {}
+    }
+    Ok(ProgramExit::Success)
+}
+
+fn once(session: &Invocation, means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<ProgramExit> {
+    let outcome = cycle::once(means, choices)?;
+    let listing = rulebook::list(means.memory, None)?;
+    session.terminal.result(&outcome, || match &outcome {
+        CycleOutcome::TooFewTurns { turns, missing } => {
+            format!("A review needs {} turns, and there are {turns}: {missing} more are missing.", turns + missing)
+        }
+        CycleOutcome::Ran(cycle) => format!("{}\n{}", render::cycle(cycle), render::rules(&listing)),
+    });
+    Ok(ProgramExit::success_if(matches!(outcome, CycleOutcome::Ran(cycle) if cycle.refused.is_none())))
+}
+
+fn rules(session: &Invocation, means: ReflectContext<'_>, command: Option<RulesCommand>) -> Result<()> {
+    let memory = means.memory;
+    let listing = match command {
+        None => rulebook::list(memory, None)?,
+        Some(RulesCommand::Pin { id }) => rulebook::change(means, RuleChange::Pin(id))?,
+        Some(RulesCommand::Unpin { id }) => rulebook::change(means, RuleChange::Unpin(id))?,
+        Some(RulesCommand::Drop { id }) => rulebook::change(means, RuleChange::Drop(id))?,
+        Some(RulesCommand::Rollback { version }) => rulebook::change(means, RuleChange::RollBack(version))?,
+        Some(RulesCommand::History) => {
+            let versions = rulebook::versions(memory)?;
+            session.terminal.result(&versions, || render::versions(&versions));
+            return Ok(());
+        }
+        Some(RulesCommand::Diff { version, from }) => {
+            let difference = rulebook::difference(memory, from, version)?;
+            session.terminal.result(&difference, || render::difference(&difference));
+            return Ok(());
+        }
+    };
+    session.terminal.result(&listing, || render::rules(&listing));
+    Ok(())
+}
+
+fn code(session: &Invocation, means: ReflectContext<'_>, rollback: Option<usize>) -> Result<()> {
+    rollback.map(|version| rulebook::roll_back_code(means, version)).transpose()?;
+    let missing = || usage!("there is no code yet; the first `wasmeval reflect once` writes it");
+    let shelf = ReviewCode::find(means.memory)?.ok_or_else(missing)?;
+    let (versions, file) = (shelf.versions()?, shelf.path.display().to_string());
+    session.terminal.result(&json!({"file": file, "versions": versions}), || {
+        let folder = shelf.mission.location().display().to_string();
+        format!(
+            "{file}\n\n{}\n`wasmeval -C {folder} log --all` lists the rejected edits too.",
+            render::versions(&versions)
+        )
+    });
+    Ok(())
+}

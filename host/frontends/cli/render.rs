@@ -1,0 +1,132 @@
+//! Reports and experiments as text for people.
+
+use bytesize::ByteSize;
+use evaluation::evaluate::{Cost, Printed, Profile, Report};
+use evaluation::values::text::{self, grouped, number};
+use missions::ledger::{Direction, Experiment};
+
+use super::table::Align::{Left, Right};
+use super::table::columns;
+
+/// How many functions of a profile are shown. `--json` has more.
+const PROFILE_ROWS: usize = 20;
+
+/// `direction` is that of the mission, if there is one.
+pub fn report(report: &Report, direction: Option<Direction>) -> String {
+    let better = direction.map(|direction| format!(" ({} is better)", direction.name())).unwrap_or_default();
+    let mut out = match (report.blame, report.score) {
+        (Some(party), _) => format!("{}: the {} failed\n", report.outcome.name(), party.name()),
+        (None, score) => {
+            let verdict = if report.pass { "pass" } else { "fail" };
+            score
+                .map_or_else(|| format!("{verdict}\n"), |score| format!("{verdict}, score {}{better}\n", number(score)))
+        }
+    };
+    out += &quoted("message (untrusted)", report.message.as_deref().unwrap_or_default());
+    let metrics =
+        report.metrics.iter().map(|(name, value)| format!("{} = {}", text::one_line(name, 60), number(*value)));
+    out += &quoted("metrics", &metrics.collect::<Vec<_>>().join("\n"));
+    out += &quoted("feedback (untrusted)", &report.feedback);
+    for (party, Printed { stdout, stderr, .. }) in
+        [("evaluator", &report.printed.evaluator), ("candidate", &report.printed.candidate)]
+    {
+        // What a guest printed as it failed is often in the message already.
+        let stderr =
+            if report.message.as_ref().is_some_and(|message| message.contains(stderr.trim())) { "" } else { stderr };
+        out += &quoted(&format!("the {party} printed (untrusted)"), &[stdout.trim_end(), stderr].join("\n"));
+    }
+    if let Some(checks) = &report.checks {
+        out += &if checks.pass {
+            "the checks passed\n".into()
+        } else {
+            quoted("the checks failed (untrusted)", &checks.output)
+        };
+    }
+    for (party, cost) in [("evaluator", report.cost.evaluator), ("candidate", report.cost.candidate)] {
+        if cost != Cost::default() {
+            out += &format!("{party}: {} fuel, {} of memory\n", grouped(cost.fuel), ByteSize(cost.memory));
+        }
+    }
+    out.extend(report.native.iter().map(|(step, confinement)| format!("[{step}] ran {}\n", confinement.name())));
+    out
+}
+
+/// An experiment's report, if it was evaluated, and then its decision.
+pub fn outcome(experiment: &Experiment, direction: Direction) -> String {
+    let result = experiment.result.as_ref().map(|result| report(result, Some(direction)));
+    format!("{}\n{}", result.unwrap_or_default(), experiment.summary())
+}
+
+/// A line about files in scope that were not judged, if there are any.
+pub fn left_out(paths: &[String]) -> Option<String> {
+    let names = Some(text::some_of(paths)).filter(|_| !paths.is_empty())?;
+    Some(format!("Left out, since git does not track it or is told to overlook it: {names}"))
+}
+
+pub fn profile(profile: &Profile) -> String {
+    let table = match profile {
+        Profile::Taken(table) => table,
+        Profile::Missing { unavailable } => return format!("no profile: {}\n", text::one_line(unavailable, 300)),
+    };
+    let method = table.samples.map_or("exact".into(), |count| format!("estimated from {} samples", grouped(count)));
+    let percent = |share: f64| format!("{:.1}%", share * 100.0);
+    let mut rows = vec![["own fuel", "share", "with callees", "share", "function (untrusted)"].map(String::from)];
+    rows.extend(table.functions.iter().take(PROFILE_ROWS).map(|function| {
+        [
+            grouped(function.fuel),
+            percent(function.share),
+            grouped(function.fuel_with_callees),
+            percent(function.share_with_callees),
+            text::one_line(&function.name, 100),
+        ]
+    }));
+    if table.functions.len() > PROFILE_ROWS {
+        let shown: f64 = table.functions[..PROFILE_ROWS].iter().map(|function| function.share).sum();
+        rows.push(
+            ["", &percent((1.0 - shown).max(0.0)), "", "", "in other functions; --json lists more"].map(String::from),
+        );
+    }
+    let rows = columns([Right(14), Right(0), Right(0), Right(0), Left(0)], rows);
+    let mut out = format!("\nthe candidate's fuel by function, {method}:\n{rows}");
+    out.extend(table.notes.iter().map(|note| format!("note: {note}\n")));
+    out
+}
+
+/// Marks each line as somebody else's, so that none can pass for ours.
+pub fn quoted(label: &str, text: &str) -> String {
+    let text = text.trim_matches('\n').trim_end();
+    if text.is_empty() {
+        return String::new();
+    }
+    text.lines().fold(format!("{label}:\n"), |out, line| out + format!("  | {line}").trim_end() + "\n")
+}
+
+/// One line of a list.
+pub fn row(experiment: &Experiment) -> String {
+    let result = match (&experiment.result, experiment.score()) {
+        (None, _) => "not run".to_owned(),
+        (Some(report), _) if experiment.failed() => report.outcome.name().to_owned(),
+        (Some(report), _) if !report.pass => "fail".to_owned(),
+        (_, Some(score)) => number(score),
+        (_, None) => "pass".to_owned(),
+    };
+    let about = if experiment.result.is_some() { &experiment.description } else { &experiment.reason };
+    format!("{:>5}  {:<8}  {result:>13}  {}", experiment.number, experiment.decision.name(), text::one_line(about, 90))
+}
+
+pub fn row_header() -> String {
+    format!("{:>5}  {:<8}  {:>13}  description", "#", "decision", "score")
+}
+
+/// A path as short as it can be written from the current folder.
+pub fn path(path: &std::path::Path) -> String {
+    let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}
+
+/// A score, with its change from the baseline.
+pub fn against(score: f64, baseline: Option<f64>) -> String {
+    let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
+    let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
+    number(score) + &change.unwrap_or_default()
+}

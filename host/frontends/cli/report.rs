@@ -1,0 +1,99 @@
+//! `report`.
+
+use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::values::text::grouped;
+use missions::view::report::{DiffCache, ReportData, ReportFile, ReportFormat, ReportSource};
+use serde_json::json;
+
+use super::{Invocation, ProgramExit, environment, render};
+
+#[derive(clap::Args)]
+pub struct ReportArgs {
+    /// A page (.html), a chart (.svg) or a table (.csv) [default: a page beside the ledger]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Read another tool's log instead: pi's, OpenCode's, oh-my-claudecode's or a results.tsv
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
+    /// Only this segment [default: all, and in a chart the latest]
+    #[arg(long, value_name = "N")]
+    segment: Option<u64>,
+    /// Keep the file up to date until Ctrl-C. An open page updates itself
+    #[arg(long)]
+    follow: bool,
+}
+
+pub fn report(session: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
+    let mission;
+    let mut source = match &args.log {
+        Some(log) => ReportSource::Log(log),
+        None => {
+            mission = session.mission()?;
+            ReportSource::Ledger { repo: mission.repo()?, mission: &mission.name, diffs: DiffCache::default() }
+        }
+    };
+    let output = ReportFile::new(&args.output.unwrap_or_else(|| source.default_output()))?;
+    if matches!(&source, ReportSource::Log(log) if log.canonicalize().is_ok_and(|log| log == output.path)) {
+        return Err(usage!("{} is the log itself; name another file", output.path.display()));
+    }
+    let model = if args.follow {
+        follow(session, &mut source, args.segment, &output)?
+    } else {
+        source.read(args.segment, output.format)?
+    };
+    output.write(&model, false)?;
+
+    let count = match model.latest_segment().filter(|_| output.format == ReportFormat::Chart) {
+        Some(segment) => model.rows_of(segment.number).count(),
+        None => model.rows.len(),
+    };
+    let json = json!({"output": output.path.to_string_lossy(), "experiments": count, "warnings": model.warnings});
+    session.terminal.result(&json, || {
+        model.warnings.iter().for_each(|warning| session.terminal.note(&format!("warning: {warning}")));
+        let plural = if count == 1 { "" } else { "s" };
+        format!("Wrote {} experiment{plural} to {}", grouped(count as u64), render::path(&output.path))
+    });
+    Ok(ProgramExit::Success)
+}
+
+/// Writes the report after each change, until a signal. Returns the last model.
+fn follow(
+    session: &Invocation,
+    source: &mut ReportSource<'_>,
+    segment: Option<u64>,
+    output: &ReportFile,
+) -> Result<ReportData> {
+    let cancel = environment::cancel_on_signals()?;
+    let mut stamp = source.stamp();
+    let mut model = source.read(segment, output.format)?;
+    output.write(&model, true)?;
+    session.terminal.progress(&format!("Keeping {} up to date. Ctrl-C stops.", render::path(&output.path)));
+    let mut next = Instant::now();
+    loop {
+        let is_last = cancel.is_cancelled();
+        if !is_last && Instant::now() < next {
+            thread::sleep(Duration::from_millis(100));
+            continue;
+        }
+        let (started, now) = (Instant::now(), source.stamp());
+        if now != stamp {
+            stamp = now;
+            // Another tool may be halfway through rewriting its log.
+            match source.read(segment, output.format) {
+                Ok(fresh) => model = fresh,
+                Err(error) => session.terminal.note(&format!("warning: the report stays as it was: {error:#}")),
+            }
+            output.write(&model, true)?;
+        }
+        if is_last {
+            return Ok(model);
+        }
+        // The run that is followed needs the machine more.
+        next = Instant::now() + (started.elapsed() * 9).max(Duration::from_secs(1));
+    }
+}

@@ -1,0 +1,77 @@
+//! The one way to stdout and stderr. All text is made inert here, so no guest can drive a terminal.
+//!
+//! Errors in writing are passed over: a closed pipe must not stop a run, or undo a keep.
+
+use std::io::{self, Write};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use evaluation::control::sync::lock;
+use evaluation::guest::runtime::SetupProgress;
+use evaluation::values::text;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+use serde_json::json;
+
+pub struct Terminal {
+    pub json: bool,
+}
+
+impl Terminal {
+    pub fn new(json: bool) -> Self {
+        Self { json }
+    }
+
+    /// Prints a command's result, in the form that was asked for.
+    pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
+        let shown = if self.json { to_inert_json(json) } else { text::inert(text().trim_end()) };
+        let _ = writeln!(io::stdout(), "{shown}");
+    }
+
+    /// Prints a line of progress, where it cannot mix with JSON.
+    pub fn progress(&self, line: &str) {
+        if self.json {
+            self.note(line);
+        } else {
+            let _ = writeln!(io::stdout(), "{}", text::inert(line));
+        }
+    }
+
+    pub fn note(&self, line: &str) {
+        let _ = writeln!(io::stderr(), "{}", text::inert(line));
+    }
+
+    pub fn error(&self, kind: &str, message: &str) {
+        self.note(&format!("error: {message}"));
+        if self.json {
+            self.result(&json!({"error": kind, "message": message}), String::new);
+        }
+    }
+}
+
+pub fn to_inert_json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value)
+        .unwrap_or_else(|error| json!({"error": "fault", "message": error.to_string()}).to_string());
+    text::inert_json(json)
+}
+
+/// A line of live progress on stderr, which is hidden unless that is a terminal.
+pub fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let bar = ProgressBar::new_spinner().with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    bar
+}
+
+/// Shows the steps of setting up a runtime: live on a terminal, and as lines in a pipe.
+pub fn setup_progress() -> SetupProgress {
+    let shown = Mutex::new(None::<ProgressBar>);
+    Arc::new(move |step| match (step.map(|step| text::one_line(step, 200)), &mut *lock(&shown)) {
+        (None, bar) => bar.take().iter().for_each(ProgressBar::finish_and_clear),
+        (Some(step), bar) => match bar.get_or_insert_with(spinner) {
+            bar if bar.is_hidden() => drop(writeln!(io::stderr(), "{step}")),
+            bar => bar.set_message(step),
+        },
+    })
+}

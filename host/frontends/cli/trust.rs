@@ -1,0 +1,42 @@
+//! `trust`.
+
+use anyhow::Result;
+use evaluation::native::{Confinement, NativeStep};
+use serde_json::json;
+
+use super::{Invocation, ProgramExit, environment};
+
+pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
+    let (mission, trust) = (session.mission()?, environment::trust()?);
+    let steps = mission.native_steps().into_iter().chain(mission.mutator_step());
+    let (location, steps) = (mission.location(), if revoke { Vec::new() } else { steps.collect() });
+    let had_trust = trust.revoke(&location)?;
+    if !steps.is_empty() {
+        trust.grant(&location, &steps)?;
+    }
+    let folder = location.display();
+    session.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || match (revoke, had_trust) {
+        (true, true) => format!("The mission in {folder} is no longer trusted."),
+        (true, false) => format!("The mission in {folder} was not trusted."),
+        _ if steps.is_empty() => {
+            format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+        }
+        _ => format!("The mission in {folder} {}", describe(&steps)),
+    });
+    Ok(ProgramExit::Success)
+}
+
+/// The rest of a sentence that begins with the mission.
+pub fn describe(steps: &[NativeStep]) -> String {
+    let commands: String = steps.iter().map(NativeStep::describe).collect();
+    let reach = match Confinement::of_this_kernel() {
+        _ if steps.iter().any(|step| !step.name.starts_with("build")) => {
+            "A shell command, and so the code that it measures, can do all that you can."
+        }
+        Confinement::Confined => "Builds are confined to a scratch folder.",
+        _ => "This system cannot confine them, so a candidate's build can do all that you can.",
+    };
+    format!(
+        "may now run these commands outside the sandbox:\n{commands}{reach} `wasmeval trust --revoke` undoes this.\n"
+    )
+}

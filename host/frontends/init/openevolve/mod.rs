@@ -1,0 +1,127 @@
+//! Makes a mission of a task that was written for OpenEvolve.
+
+mod config;
+mod settings;
+
+use std::path::Path;
+
+use anyhow::Result;
+use config::OpenEvolveConfig;
+use evaluation::control::error::usage;
+use evaluation::files::folder::Folder;
+use evaluation::files::tree::{Blob, Tree};
+use evaluation::guest::{Guest, imports, openevolve};
+use evaluation::values::encoding;
+
+const EVALUATOR: &str = "evaluator.py";
+const PROGRAM: &str = "initial_program";
+const CONFIGS: [&str; 2] = ["config.yaml", "config.yml"];
+const NATIVE_RUNNER: &str = "run_evaluator.py";
+
+const USE_NUMPY: &str = "has native code; write this with numpy";
+const CALL_IT: &str = "cannot start a process; call the function directly, since the sandbox isolates and limits it";
+
+/// The modules that tasks often use and that the sandbox cannot offer, with the change to make.
+const OBSTACLES: [(&[&str], &str); 3] = [
+    (&["scipy", "jax", "optax", "torch", "tensorflow", "numba", "sklearn", "pandas", "cvxpy", "mlx"], USE_NUMPY),
+    (&["subprocess", "multiprocessing"], CALL_IT),
+    (&["socket", "requests", "openai", "datasets"], "needs a network; save what it fetches, for `evaluator_files`"),
+];
+
+pub struct OpenEvolveTask {
+    pub program: String,
+    /// The evaluator, what it imports, and the files that it names.
+    evaluator_files: Tree,
+    /// The program, and what it imports.
+    program_files: Tree,
+    config: OpenEvolveConfig,
+}
+
+/// The files that a task needs to be a mission, and what to tell its user.
+pub struct ConvertedTask {
+    pub settings: String,
+    pub goal: String,
+    /// The task's own files, and a script to run its evaluator natively.
+    pub files: Tree,
+    /// The keys of the configuration that have no counterpart.
+    pub left_out: Vec<String>,
+    /// The words after `wasmeval run` that stand for the rest of it.
+    pub run_flags: Vec<String>,
+}
+
+impl OpenEvolveTask {
+    pub fn read(path: &Path) -> Result<Self> {
+        let root = Folder::open(path)?;
+        let names: Vec<String> = root.list("")?.into_iter().filter_map(|name| name.into_string().ok()).collect();
+        let programs = names.iter().filter(|name| name.rsplit_once('.').is_some_and(|(stem, _)| stem == PROGRAM));
+        let program = programs.min_by_key(|name| (!name.ends_with(".py"), *name)).filter(|_| root.is_file(EVALUATOR));
+        let Some(program) = program.cloned() else {
+            return Err(usage!(
+                "{} needs both {EVALUATOR} and {PROGRAM}.py; name the task's folder, or give its files these names",
+                path.display()
+            ));
+        };
+        let config = match CONFIGS.iter().find(|name| root.is_file(name)) {
+            Some(name) => OpenEvolveConfig::parse(root.read(name)?.bytes(), &root.show(name))?,
+            None => OpenEvolveConfig::default(),
+        };
+        let program_files = Guest::read_with_imports(&root, &program, &|path| path == EVALUATOR)?.files;
+        let mut evaluator = Guest::read_with_imports(&root, EVALUATOR, &|path| path == program)?;
+        let sources: String =
+            evaluator.files.files().iter().map(|(_, blob)| encoding::decode_lossy(blob.bytes())).collect();
+        for name in names.iter().filter(|name| is_named(name, &sources) && program_files.file(name).is_none()) {
+            // A configuration may hold a key, and an earlier run's output is no input.
+            let is_foreign = name.starts_with('.') || name == "openevolve_output" || name == NATIVE_RUNNER;
+            let is_config = name.ends_with(".yaml") || name.ends_with(".yml");
+            let may_hold_key = is_config && (name.starts_with("config") || mentions_key(&root, name));
+            if !is_foreign && !may_hold_key {
+                evaluator.add(&root, name, name)?;
+            }
+        }
+        Ok(Self { program, evaluator_files: evaluator.files, program_files, config })
+    }
+
+    fn files(&self) -> Tree {
+        self.evaluator_files.clone().overlaid(&self.program_files)
+    }
+
+    pub fn convert(&self, is_native: bool) -> ConvertedTask {
+        let mut files = self.files();
+        if is_native {
+            files = files.with_file(NATIVE_RUNNER, Blob::new(openevolve::STAGES));
+        }
+        let mut config = self.config.clone();
+        let settings = settings::write(self, &mut config, is_native);
+        let has_model = !settings::models(&mut self.config.clone()).is_empty();
+        let run_flags = settings::run_flags(&mut config, has_model);
+        let goal = format!("# Goal\n\nChange {} so that the evaluator scores it higher.\n", self.program);
+        ConvertedTask { settings, goal, files, left_out: config.unused(), run_flags }
+    }
+
+    /// Every import that is known not to work in the sandbox, even where the baseline does not reach it.
+    pub fn obstacles(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for (path, blob) in self.files().files().iter().filter(|(path, _)| path.ends_with(".py")) {
+            for (index, line) in encoding::decode_lossy(blob.bytes()).lines().enumerate() {
+                for module in imports::python_modules(line) {
+                    let change = OBSTACLES.iter().find(|(modules, _)| modules.contains(&module));
+                    found.extend(change.map(|(_, change)| format!("{path}:{}: {module} {change}", index + 1)));
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Whether a string in `sources` is this name, or a path that begins with it.
+fn is_named(name: &str, sources: &str) -> bool {
+    sources.match_indices(name).any(|(start, _)| {
+        let (before, after) = (&sources[..start], &sources[start + name.len()..]);
+        ["\"", "'", "./", "}/", "\"/", "'/"].iter().any(|opening| before.ends_with(opening))
+            && after.starts_with(['"', '\'', '/'])
+    })
+}
+
+fn mentions_key(root: &Folder, name: &str) -> bool {
+    root.read(name).is_ok_and(|blob| encoding::decode_lossy(blob.bytes()).contains("api_key"))
+}

@@ -1,0 +1,140 @@
+//! The tools' own log. It is only ever appended to, and nothing that it says is taken as measured.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Seek, SeekFrom, Write};
+
+use anyhow::{Context, Result};
+use cap_std::fs::OpenOptions;
+use evaluation::control::error::usage;
+use evaluation::files::folder;
+use evaluation::values::time::Time;
+use evaluation::values::{encoding, text};
+use missions::ledger::Direction;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::config::SessionConfig;
+use super::plugin_files::{LOG, PluginFiles};
+use super::{Dialect, without_nulls};
+
+/// What the next line depends on, and the rows of the current segment.
+#[derive(Default)]
+pub struct PluginLog {
+    pub config: Option<SessionConfig>,
+    pub segment: u64,
+    pub rows: Vec<PluginLogRow>,
+    /// The segment's runs. OpenCode has a line for a run before its row.
+    pub runs: usize,
+    /// The secondary metrics that the segment's rows have.
+    pub secondary: BTreeSet<String>,
+    /// pi's runs in all segments.
+    pub earlier_runs: u64,
+}
+
+/// An experiment's outcome, as it was logged.
+pub struct PluginLogRow {
+    pub id: String,
+    pub status: String,
+    pub metric: Option<f64>,
+    pub description: String,
+    pub line: Value,
+}
+
+impl PluginLog {
+    pub fn read(layout: &PluginFiles) -> Result<Self> {
+        let (mut log, text) = (Self::default(), layout.read(LOG)?.unwrap_or_default());
+        for line in text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
+            let is_pi = line["run"].is_number() || line["metricName"].is_string();
+            let is_opencode = line["run_id"].is_string() || line["metric_name"].is_string();
+            let owner = if is_pi { Dialect::Pi } else { Dialect::Opencode };
+            if log.config.is_none() && is_pi != is_opencode && owner != layout.dialect {
+                let (file, owner) = (layout.show(LOG), owner.name());
+                return Err(usage!(
+                    "{file} is a log of the {owner} dialect; ask your user to start `wasmeval mcp --dialect {owner}`"
+                ));
+            }
+            log.take(layout.dialect, line);
+        }
+        Ok(log)
+    }
+
+    fn take(&mut self, dialect: Dialect, line: Value) {
+        let segment = line["segment"].as_u64().unwrap_or(self.segment);
+        let id = match (dialect, line["type"].as_str()) {
+            (Dialect::Pi, Some("config")) => {
+                let mut config = SessionConfig::deserialize(&line).unwrap_or_default();
+                config.direction = if line["bestDirection"] == "higher" { Direction::Higher } else { Direction::Lower };
+                return self.open(self.segment + u64::from(self.earlier_runs > 0), Some(config));
+            }
+            (Dialect::Pi, _) if line["run"].is_number() => {
+                (self.runs, self.earlier_runs) = (self.runs + 1, self.earlier_runs + 1);
+                line["run"].to_string()
+            }
+            (Dialect::Opencode, Some("config")) if segment >= self.segment => {
+                let config = SessionConfig::deserialize(&line).ok().filter(|_| line["direction"].is_string());
+                return self.open(segment, config);
+            }
+            (Dialect::Opencode, Some("run")) if segment == self.segment => return self.runs += 1,
+            (Dialect::Opencode, Some("experiment")) if segment == self.segment => string(&line["run_id"]),
+            _ => return,
+        };
+        self.secondary.extend(line["metrics"].as_object().into_iter().flat_map(|metrics| metrics.keys().cloned()));
+        let (status, description) = (string(&line["status"]), string(&line["description"]));
+        // A crash's 0 only fills the field.
+        let metric = line["metric"].as_f64().filter(|_| status != "crash");
+        self.rows.push(PluginLogRow { id, status, metric, description, line });
+    }
+
+    fn open(&mut self, segment: u64, config: Option<SessionConfig>) {
+        *self = Self { config, segment, earlier_runs: self.earlier_runs, ..Self::default() };
+    }
+
+    pub fn belongs_to(&self, ours: &SessionConfig) -> bool {
+        self.config.as_ref().is_none_or(|config| (&config.name, &config.metric_name) == (&ours.name, &ours.metric_name))
+    }
+
+    /// Appends the line that opens a segment.
+    pub fn begin(&mut self, layout: &PluginFiles, config: &SessionConfig) -> Result<()> {
+        let line = match layout.dialect {
+            Dialect::Pi => json!({
+                "type": "config",
+                "name": config.name,
+                "metricName": config.metric_name,
+                "metricUnit": config.metric_unit.as_deref().unwrap_or_default(),
+                "bestDirection": config.direction,
+            }),
+            Dialect::Opencode => {
+                let mut line = json!({"type": "config", "timestamp": Time::now()});
+                super::extend(&mut line, json!(config));
+                line["segment"] = self.segment.saturating_add(1).into();
+                without_nulls(line)
+            }
+        };
+        self.append(layout, line)
+    }
+
+    pub fn append(&mut self, layout: &PluginFiles, line: Value) -> Result<()> {
+        let (dir, path) = (&layout.folder.dir, layout.path(LOG));
+        let append = || -> Result<()> {
+            if let (parent @ ".auto", _) = folder::split(path) {
+                dir.create_dir_all(parent)?;
+            }
+            let mut file = dir.open_with(path, OpenOptions::new().read(true).append(true).create(true))?;
+            let (mut start, mut last) = ([0; 2], *b"\n");
+            if file.read(&mut start)? > 0 {
+                file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
+            }
+            // A line that a crash cut short, or an editor left open, must not swallow this one.
+            let text = format!("{}{}\n", if last == *b"\n" { "" } else { "\n" }, text::inert_json(line.to_string()));
+            file.write_all(&encoding::encode_for(&start, &text))?;
+            Ok(file.sync_data()?)
+        };
+        append().with_context(|| format!("cannot append to {}", layout.show(LOG)))?;
+        self.take(layout.dialect, line);
+        Ok(())
+    }
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}

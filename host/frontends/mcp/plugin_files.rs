@@ -1,0 +1,102 @@
+//! Where each tool has its files, and pi's config.
+
+use std::io::ErrorKind;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder::Folder;
+use evaluation::values::encoding;
+use serde::Deserialize;
+
+use super::{Dialect, ServerOptions};
+
+/// A file's name in pi's folder, and the flat name that OpenCode and older versions of pi use.
+#[derive(Clone, Copy)]
+pub struct PluginFileName(&'static str, &'static str);
+
+pub const LOG: PluginFileName = PluginFileName(".auto/log.jsonl", "autoresearch.jsonl");
+pub const NOTES: PluginFileName = PluginFileName(".auto/prompt.md", "autoresearch.md");
+pub const IDEAS: PluginFileName = PluginFileName(".auto/ideas.md", "autoresearch.ideas.md");
+pub const MEASURE: PluginFileName = PluginFileName(".auto/measure.sh", "autoresearch.sh");
+pub const CONFIG: PluginFileName = PluginFileName(".auto/config.json", "autoresearch.config.json");
+pub const HOOKS: PluginFileName = PluginFileName(".auto/hooks", "autoresearch.hooks");
+const CHECKS: PluginFileName = PluginFileName(".auto/checks.sh", "autoresearch.checks.sh");
+
+const MAX_BYTES: u64 = 256 << 20;
+
+pub struct PluginFiles {
+    pub dialect: Dialect,
+    /// Where the files are, and where commands run.
+    pub folder: Folder,
+    /// How many runs a segment may have.
+    pub max_iterations: Option<usize>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PiConfig {
+    max_iterations: Option<f64>,
+    working_dir: Option<String>,
+}
+
+impl PluginFiles {
+    pub fn find(setting: &ServerOptions) -> Result<Self> {
+        let mut layout =
+            Self { dialect: setting.dialect, folder: Folder::open(&setting.folder)?, max_iterations: None };
+        if setting.dialect == Dialect::Pi {
+            let config = layout.config()?;
+            layout.max_iterations = config.max_iterations.filter(|max| *max >= 1.0).map(|max| max as usize);
+            if let Some(folder) = config.working_dir.filter(|folder| !folder.is_empty()) {
+                let file = layout.show(CONFIG);
+                let path = setting.folder.join(&folder).canonicalize();
+                let path = path.map_err(|error| usage!("{file}: cannot open `{folder}`: {error}; check workingDir"))?;
+                layout.folder = Folder::open(&path)?;
+            }
+        }
+        Ok(layout)
+    }
+
+    fn config(&self) -> Result<PiConfig> {
+        let Some(text) = self.read(CONFIG)?.filter(|text| !text.trim().is_empty()) else {
+            return Ok(PiConfig::default());
+        };
+        serde_json::from_str(&text)
+            .map_err(|error| usage!("{}: {error}; write it like {{\"maxIterations\": 50}}", self.show(CONFIG)))
+    }
+
+    pub fn path(&self, PluginFileName(in_folder, flat): PluginFileName) -> &'static str {
+        let exists = |path| self.folder.dir.exists(path);
+        // The log that a session itself creates must not hide its benchmark or its config.
+        let uses_folder =
+            || exists(in_folder) || [NOTES, IDEAS, MEASURE, CHECKS, CONFIG, HOOKS].iter().any(|name| exists(name.0));
+        if self.dialect == Dialect::Opencode || (exists(flat) && !uses_folder()) { flat } else { in_folder }
+    }
+
+    pub fn show(&self, name: PluginFileName) -> String {
+        self.folder.show(self.path(name))
+    }
+
+    pub fn has(&self, name: PluginFileName) -> bool {
+        self.folder.is_file(self.path(name))
+    }
+
+    /// None if the file is missing.
+    pub fn read(&self, name: PluginFileName) -> Result<Option<String>> {
+        match self.folder.dir.metadata(self.path(name)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Ok(file) if file.len() > MAX_BYTES => {
+                return Err(usage!("{} is over {} MiB; move it away", self.show(name), MAX_BYTES >> 20));
+            }
+            _ => {}
+        }
+        let blob = self.folder.read(self.path(name))?;
+        let text =
+            encoding::decode(blob.bytes()).ok_or_else(|| usage!("{} is not UTF-8; save it so", self.show(name)))?;
+        Ok(Some(text.into_owned()))
+    }
+}
+
+/// Whether a path is one of the tools' own files.
+pub fn is_session_file(path: &str) -> bool {
+    path.split('/').any(|name| name == ".auto" || name.starts_with("autoresearch."))
+}

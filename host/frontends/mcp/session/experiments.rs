@@ -1,0 +1,380 @@
+//! The steps of an experiment that both dialects share. Each hands its work to a trial.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::evaluate::{Host, Report};
+use evaluation::sandbox::Outcome;
+use evaluation::values::text;
+use missions::experiment::trial::TrialOptions;
+use missions::experiment::{RecordedExperiment, Refusal, RequestedDecision, trial};
+use missions::git::ObjectId;
+use missions::ledger::{Decision, Experiment};
+use missions::mission::Mission;
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::state::{BenchmarkRun, LoggedStatus};
+use super::{AgentSession, opencode_log, pi_log, target};
+use crate::mcp::Dialect;
+
+/// What pi's "no timeout" becomes.
+const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct Timeouts {
+    /// For each run of the command. The default is 600.
+    pub timeout_seconds: Option<f64>,
+    /// For the checks. The default is 300.
+    pub checks_timeout_seconds: Option<f64>,
+}
+
+pub struct BenchmarkResult {
+    pub run: BenchmarkRun,
+    pub command: String,
+    pub report: Report,
+    /// What the host would do with it, or has done.
+    pub decision: Decision,
+}
+
+impl AgentSession<'_> {
+    pub fn run(&mut self, command: Option<&str>, timeouts: &Timeouts) -> Result<BenchmarkResult> {
+        let (command, is_benchmark) = self.choose(command)?;
+        let ran = if is_benchmark {
+            self.note_forgotten_keep()?;
+            let measured = self.with_trial("", timeouts, trial::measure)?;
+            let run = BenchmarkRun::new(&measured.report, true, measured.reason.clone());
+            let (report, decision) = (measured.report.clone(), measured.decision);
+            self.note_segment(&run, &command, decision, measured.tree)?;
+            self.warn_of_left_out(&measured.left_out);
+            self.state.measured = Some((run.id.clone(), measured));
+            BenchmarkResult { run, command, report, decision }
+        } else {
+            let report = self.probe(&command, timeouts)?;
+            let reason = "this is not the segment's command, so its result cannot be kept; to change the benchmark, \
+                          call init_experiment";
+            BenchmarkResult {
+                run: BenchmarkRun::new(&report, false, reason.into()),
+                command,
+                report,
+                decision: Decision::Discard,
+            }
+        };
+        self.state.remember(ran.run.clone());
+        self.save()?;
+        Ok(ran)
+    }
+
+    pub fn try_once(
+        &mut self,
+        description: &str,
+        command: Option<&str>,
+        timeouts: &Timeouts,
+    ) -> Result<BenchmarkResult> {
+        let (command, true) = self.choose(command)? else {
+            return Err(usage!(
+                "that is not the segment's command; leave it out, or call init_experiment to change it"
+            ));
+        };
+        self.note_forgotten_keep()?;
+        let recorded = self.with_trial(description, timeouts, trial::run)?;
+        self.tell_of(&recorded);
+        self.warn_of_left_out(&recorded.left_out);
+        let Experiment { result, decision, reason, tree, .. } = recorded.experiment;
+        let report = result.ok_or_else(|| usage!("{reason}; edit a file in scope first"))?;
+        let run = BenchmarkRun {
+            kept: Some(decision != Decision::Discard && report.pass),
+            ..BenchmarkRun::new(&report, true, reason)
+        };
+        self.note_segment(&run, &command, decision, tree)?;
+        if decision == Decision::Keep {
+            self.note_best(&run, tree);
+        }
+        self.state.measured = None;
+        self.state.remember(run.clone());
+        self.save()?;
+        Ok(BenchmarkResult { run, command, report, decision })
+    }
+
+    /// Corrects the log if a run was logged as kept, and its files were then edited and not committed.
+    fn note_forgotten_keep(&mut self) -> Result<()> {
+        let is_promised = |run: &&BenchmarkRun| {
+            run.kept.is_none() && run.logged.as_ref().is_some_and(|it| it.status == LoggedStatus::Keep)
+        };
+        let (Some(run), Some((_, measured))) = (self.state.measured_run().filter(is_promised), &self.state.measured)
+        else {
+            return Ok(());
+        };
+        let (run, tree) = (run.clone(), measured.tree);
+        if trial::trees(&self.mission)?.working == tree {
+            return Ok(());
+        }
+        self.state.warn(format!(
+            "run {} was logged as `keep` but never given to keep_experiment, so it counts as discarded; \
+             `git restore --source {tree} FILE` brings its files back",
+            run.id
+        ));
+        self.state.remember(BenchmarkRun { kept: Some(false), ..run });
+        opencode_log::amend(self, &self.commit()?)
+    }
+
+    fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
+        let trial = self.trial("", timeouts)?;
+        trial::probe(&(self.call.setting.host)()?, &self.mission, &trial, command).map_err(for_the_agent)
+    }
+
+    /// The command to run, and whether it is the segment's benchmark.
+    fn choose(&mut self, command: Option<&str>) -> Result<(String, bool)> {
+        let known = self.state.command.clone();
+        let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
+            let missing = || usage!("there is no command; give one here or to init_experiment");
+            return Ok((known.ok_or_else(missing)?, true));
+        };
+        if let Some(known) = known.filter(|known| target::is_same(known, command)) {
+            return Ok((known, true));
+        }
+        // Until one has passed, another command is taken for a correction.
+        if self.state.config.command.is_none() && self.state.segment.is_none() {
+            return self.adopt(command).map(|()| (command.to_owned(), true));
+        }
+        if !target::is_for_the_shell(self.call, &self.layout.folder.path, command)? {
+            return Err(usage!("the segment has another benchmark; call init_experiment to change to this one"));
+        }
+        Ok((command.to_owned(), false))
+    }
+
+    /// The run that would be kept, and whether its files have been kept already.
+    pub fn keepable(&self, equal_reason: Option<&str>) -> Result<(BenchmarkRun, bool)> {
+        let (Some((_, measured)), Some(run)) = (&self.state.measured, self.state.measured_run()) else {
+            return Err(usage!("keep is refused: these files were not measured; call run_experiment first"));
+        };
+        if run.failure.is_some() {
+            return Err(usage!("keep is refused: {}. Fix it and run again, or discard it", run.reason));
+        }
+        let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
+        if !is_base {
+            let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default())?);
+            trial::rehearse(&host, &self.mission, &trial, Some(measured), wish(equal_reason))
+                .map_err(for_the_agent)?
+                .map_err(refused)?;
+        } else if trial::trees(&self.mission)?.working != measured.tree {
+            return Err(usage!("keep is refused: the files changed after they were measured; call run_experiment"));
+        }
+        Ok((run.clone(), is_base))
+    }
+
+    /// Commits what was measured last. The baseline needs no commit.
+    pub fn keep(
+        &mut self,
+        description: &str,
+        note: Option<String>,
+        equal_reason: Option<&str>,
+    ) -> Result<BenchmarkRun> {
+        let (mut run, is_base) = self.keepable(equal_reason)?;
+        if is_base {
+            // A luckier run of the same files is not a gain.
+            run.score = self.standing()?.best.or(run.score);
+        } else {
+            let experiment = self.settle(description, note, wish(equal_reason))?.experiment;
+            self.note_best(&run, experiment.tree);
+        }
+        run.kept = Some(true);
+        self.state.remember(run.clone());
+        self.save()?;
+        Ok(run)
+    }
+
+    pub fn discard(&mut self, description: &str) -> Result<RecordedExperiment> {
+        let recorded = self.settle(description, None, RequestedDecision::Discard)?;
+        let is_base =
+            |measured: &trial::PendingMeasurement| measured.unchanged || measured.decision == Decision::Baseline;
+        if !self.state.measured.as_ref().is_some_and(|(_, measured)| is_base(measured))
+            && let Some(run) = self.state.measured_run().filter(|run| run.kept.is_none())
+        {
+            self.state.remember(BenchmarkRun { kept: Some(false), ..run.clone() });
+        }
+        self.save()?;
+        Ok(recorded)
+    }
+
+    fn settle(
+        &mut self,
+        description: &str,
+        note: Option<String>,
+        wish: RequestedDecision,
+    ) -> Result<RecordedExperiment> {
+        let is_open = self.state.measured_run().is_some_and(|run| run.kept != Some(true));
+        let measured = self.state.measured.as_ref().filter(|_| is_open).map(|(_, measured)| measured);
+        let trial = TrialOptions { note, ..self.trial(description, &Timeouts::default())? };
+        let settled = trial::settle(&(self.call.setting.host)()?, &self.mission, &trial, measured, wish);
+        let recorded = settled.map_err(for_the_agent)?.map_err(refused)?;
+        self.tell_of(&recorded);
+        Ok(recorded)
+    }
+
+    fn with_trial<T>(
+        &mut self,
+        description: &str,
+        timeouts: &Timeouts,
+        step: impl Fn(&Host, &Mission, &TrialOptions) -> Result<Result<T, Refusal>>,
+    ) -> Result<T> {
+        let (host, options) = ((self.call.setting.host)()?, self.trial(description, timeouts)?);
+        let answer = match step(&host, &self.mission, &options) {
+            // While nothing has passed there is no score to protect, so the benchmark may be mended.
+            Ok(Err(Refusal::InputsChanged { .. })) if self.standing()?.best.is_none() => {
+                step(&host, &self.mission, &TrialOptions { new_segment: true, ..options })
+            }
+            answer => answer,
+        };
+        answer.map_err(for_the_agent)?.map_err(refused)
+    }
+
+    fn trial(&self, description: &str, timeouts: &Timeouts) -> Result<TrialOptions> {
+        let duration = |seconds: Option<f64>| match seconds? {
+            ..=0.0 => (self.layout.dialect == Dialect::Pi).then_some(A_YEAR),
+            seconds => Some(Duration::try_from_secs_f64(seconds).map_or(A_YEAR, |given| given.min(A_YEAR))),
+        };
+        Ok(TrialOptions {
+            reverts_commits: self.call.setting.reverts_commits,
+            description: description.to_owned(),
+            note: None,
+            ignores_markers: false,
+            new_segment: self.state.new_segment,
+            cancel: self.call.cancel.clone(),
+            progress: Some(self.call.progress.clone()),
+            start: self.first_baseline()?,
+            timeout: duration(timeouts.timeout_seconds),
+            checks_timeout: duration(timeouts.checks_timeout_seconds),
+        })
+    }
+
+    /// An agent may edit before it has run anything, so a mission begins with the files as they were at init,
+    /// or with HEAD's if somebody has committed since.
+    fn first_baseline(&self) -> Result<Option<ObjectId>> {
+        if self.mission.history()?.state.experiments > 0 {
+            return Ok(None);
+        }
+        let committed = trial::trees(&self.mission)?.committed;
+        Ok(Some(if self.state.committed == Some(committed) { self.state.start } else { committed }))
+    }
+
+    /// Follows the ledger into a new segment, and logs a baseline that was measured on the way.
+    fn note_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
+        let history = self.mission.history()?;
+        let Some(line) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
+        self.state.new_segment = false;
+        if self.state.segment == Some(line.segment.number) {
+            return Ok(());
+        }
+        if self.state.segment.take().is_some() {
+            self.state.warn(format!("a new segment began, because {}", line.segment.reason));
+            (self.state.baseline, self.state.best_run) = (None, None);
+            self.open_log_segment()?;
+        }
+        let baseline = line.baseline.filter(|baseline| baseline.passed);
+        if baseline.is_some() || run.failure.is_none() {
+            self.state.segment = Some(line.segment.number);
+        }
+        match baseline {
+            Some(_) if decision == Decision::Baseline => {
+                self.note_best(run, tree);
+                let repo = self.mission.repo()?;
+                if repo.modified()?.iter().any(|path| self.mission.is_in_scope(path)) {
+                    self.state.warn("this is a baseline, so its uncommitted edits were not judged".into());
+                }
+            }
+            Some(baseline) => {
+                let Experiment { result, reason, .. } = history.experiment_at(baseline.offset)?;
+                let report = result.unwrap_or_else(|| Report::blank(Outcome::Ok));
+                let run = BenchmarkRun { kept: Some(true), ..BenchmarkRun::new(&report, true, reason) };
+                self.state.best_run = self.state.best_run.take().or(Some((run.id.clone(), baseline.tree)));
+                let commit = self.commit()?;
+                self.log_whole(
+                    &BenchmarkResult { run, command: command.into(), report, decision },
+                    "baseline",
+                    &commit,
+                )?;
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn note_best(&mut self, run: &BenchmarkRun, tree: ObjectId) {
+        self.state.baseline = self.state.baseline.or(run.score);
+        self.state.best_run = Some((run.id.clone(), tree));
+    }
+
+    /// Logs a run that the host has kept or discarded by itself.
+    pub fn log_whole(&mut self, ran: &BenchmarkResult, description: &str, commit_before: &str) -> Result<()> {
+        let status =
+            ran.run.status(if ran.run.kept == Some(true) { LoggedStatus::Keep } else { LoggedStatus::Discard });
+        match self.layout.dialect {
+            Dialect::Opencode => opencode_log::append_whole(self, ran, status, description, commit_before),
+            Dialect::Pi => pi_log::append_whole(self, &ran.run, status, description),
+        }
+    }
+
+    /// Notes for the answer what a keep or a discard has done to files and commits.
+    fn tell_of(&mut self, recorded: &RecordedExperiment) {
+        let RecordedExperiment { experiment, files, left_alone, .. } = recorded;
+        self.effects["files"] = json!(files);
+        if experiment.decision == Decision::Discard && !files.is_empty() {
+            self.effects["restore"] = format!("wasmeval restore {}", experiment.number).into();
+        }
+        if let Some(undo) = recorded.undo_command() {
+            self.state.warn(format!("the change is committed, so it stays in place; `{undo}` undoes it"));
+        } else if let (Decision::Discard, Some(revert)) = (experiment.decision, &experiment.effect.advance) {
+            self.state.warn(format!("commit {} reverts what was committed since the last keep", revert.to.short()));
+        }
+        for path in left_alone {
+            self.state.warn(format!("{path} was edited meanwhile, and is left as it is"));
+        }
+    }
+
+    fn warn_of_left_out(&mut self, paths: &[String]) {
+        if !paths.is_empty() {
+            self.state
+                .warn(format!("git does not track {}, so that is no part of the experiment", text::some_of(paths)));
+        }
+    }
+}
+
+impl BenchmarkResult {
+    /// What the command printed, and then why it failed.
+    pub fn output(&self) -> String {
+        let Report { printed, feedback, message, .. } = &self.report;
+        let message = message.as_deref().filter(|_| self.run.failure.is_some()).unwrap_or_default();
+        let (evaluator, candidate) = (&printed.evaluator, &printed.candidate);
+        let parts = [&candidate.stdout, &candidate.stderr, &evaluator.stdout, &evaluator.stderr, feedback, message];
+        parts.map(str::trim_end).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn wish(equal_reason: Option<&str>) -> RequestedDecision {
+    equal_reason
+        .filter(|reason| !reason.trim().is_empty())
+        .map_or(RequestedDecision::Keep, |reason| RequestedDecision::KeepEqual(reason.into()))
+}
+
+/// A refusal is worded for the command line, whose flags an agent here does not have.
+fn refused(refusal: Refusal) -> anyhow::Error {
+    match refusal {
+        Refusal::NotBetter { may_keep_equal: true, .. } => usage!("{refusal} as `keep_equal_reason`"),
+        _ => usage!("{}", refusal.to_string().replace("add --new-segment", "call init_experiment again")),
+    }
+}
+
+/// An agent must not take the advice on consent for itself.
+fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
+    let message = format!("{error:#}");
+    if !message.contains("--allow-native") {
+        return error;
+    }
+    usage!(
+        "{message}.\nConsent is your user's to give, not yours: ask them to run `wasmeval trust`, or to start this \
+         server with --allow-native or WASMEVAL_ALLOW_NATIVE=1"
+    )
+}

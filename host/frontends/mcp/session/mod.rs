@@ -1,0 +1,211 @@
+//! A session, as one call finds it: its files, its state and its mission.
+
+mod experiments;
+mod notes;
+pub mod opencode_log;
+mod paths;
+pub mod pi_log;
+mod scores;
+mod state;
+pub mod target;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::values::text;
+pub use experiments::{BenchmarkResult, Timeouts};
+use missions::experiment::trial;
+use missions::mission::Mission;
+pub use paths::SessionPaths;
+pub use scores::SessionScores;
+use serde_json::{Value, json};
+pub use state::{BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, SessionState};
+
+use super::config::SessionConfig;
+use super::log::PluginLog;
+use super::plugin_files::{LOG, PluginFiles};
+use super::{Dialect, ToolAnswer, ToolCall, extend};
+
+pub struct AgentSession<'a> {
+    pub call: &'a ToolCall,
+    pub layout: PluginFiles,
+    pub log: PluginLog,
+    pub state: SessionState,
+    pub mission: Mission,
+    /// Fields for the answer, about what a keep or a discard did.
+    effects: Value,
+    state_file: PathBuf,
+    _lock: File,
+}
+
+impl<'a> AgentSession<'a> {
+    /// Starts a segment.
+    pub fn init(call: &'a ToolCall, mut config: SessionConfig) -> Result<Self> {
+        for (name, value) in [("name", &config.name), ("metric_name", &config.metric_name)] {
+            if value.trim().is_empty() {
+                return Err(usage!("`{name}` is empty; give one"));
+            }
+        }
+        for text in [&mut config.command, &mut config.checks_command, &mut config.branch, &mut config.candidate] {
+            text.take_if(|text| text.trim().is_empty());
+        }
+        let place = SessionPaths::find(call)?;
+        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
+        let mut session = Self::begin(call, place, lock, log, config)?;
+        session.open_log_segment()?;
+        session.save()?;
+        Ok(session)
+    }
+
+    fn new(
+        call: &'a ToolCall,
+        place: SessionPaths,
+        lock: File,
+        log: PluginLog,
+        state: SessionState,
+        mission: Mission,
+    ) -> Self {
+        let SessionPaths { layout, state_file, .. } = place;
+        Self { call, layout, log, state, mission, effects: json!({}), state_file, _lock: lock }
+    }
+
+    /// The session that is under way, or else one that goes on from the log or the mission here.
+    pub fn open(call: &'a ToolCall) -> Result<Self> {
+        let place = SessionPaths::find(call)?;
+        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
+        let mut session = match (place.state_of(&log)?, &log.config) {
+            (Some(state), _) => {
+                let mission = place.mission_of(call, &state)?;
+                Self::new(call, place, lock, log, state, mission)
+            }
+            (None, Some(config)) => {
+                let (config, file) = (config.clone(), place.layout.path(LOG));
+                let mut session = Self::begin(call, place, lock, log, config)?;
+                session.state.unverified = session.log.rows.len();
+                session.state.warn(format!(
+                    "this goes on from {file}, whose scores are unverified; the next run measures a new baseline"
+                ));
+                session
+            }
+            (None, None) => {
+                let named = place
+                    .default_mission(call)?
+                    .map(|name| target::named_mission(call, &place.layout.folder.path, &name));
+                let mission = named.transpose()?.flatten();
+                let mission = mission.ok_or_else(|| usage!("there is no session here; call init_experiment first"))?;
+                let mut session = Self::begin(call, place, lock, log, SessionConfig::of(&mission))?;
+                session.state.new_segment = false;
+                session
+            }
+        };
+        if session.log.config.is_none() {
+            session.open_log_segment()?;
+        }
+        session.save()?;
+        Ok(session)
+    }
+
+    fn begin(
+        call: &'a ToolCall,
+        place: SessionPaths,
+        lock: File,
+        log: PluginLog,
+        config: SessionConfig,
+    ) -> Result<Self> {
+        let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
+        let mission = target::mission(call, &place.layout.folder.path, &config, command.as_deref())?;
+        config.require_agreement(&mission)?;
+        trial::begin(&mission)?;
+        let state = SessionState::new(config, command, trial::trees(&mission)?);
+        Ok(Self::new(call, place, lock, log, state, mission))
+    }
+
+    /// Makes `command` the segment's benchmark.
+    fn adopt(&mut self, command: &str) -> Result<()> {
+        let before = trial::trees(&self.mission)?;
+        let (is_untouched, is_same_head) =
+            (before.working == self.state.start, self.state.committed == Some(before.committed));
+        let mission = target::mission(self.call, &self.layout.folder.path, &self.state.config, Some(command))?;
+        self.state.config.require_agreement(&mission)?;
+        self.mission = mission;
+        // What is in scope depends on the benchmark.
+        let (repo, now) = (self.mission.repo()?, trial::trees(&self.mission)?);
+        let mut at_init = repo.snapshot(self.state.start)?;
+        at_init.0.retain(|path, _| self.mission.is_in_scope(path));
+        self.state.start = if is_untouched { now.working } else { repo.store(&at_init)? };
+        self.state.committed = self.state.committed.filter(|_| is_same_head).and(Some(now.committed));
+        (self.state.command, self.state.new_segment, self.state.measured) = (Some(command.to_owned()), true, None);
+        self.save()
+    }
+
+    fn open_log_segment(&mut self) -> Result<()> {
+        self.log.begin(&self.layout, &self.state.config)?;
+        self.state.unverified = 0;
+        match self.layout.dialect {
+            Dialect::Opencode => notes::create(&self.layout, &self.state.config, self.log.segment),
+            Dialect::Pi => Ok(()),
+        }
+    }
+
+    fn save(&self) -> Result<()> {
+        self.state.save(&self.state_file)
+    }
+
+    /// A file outside the checkout that is this call's to use.
+    pub fn scratch_file(&self) -> PathBuf {
+        self.state_file.with_extension("input")
+    }
+
+    pub fn standing(&self) -> Result<SessionScores> {
+        SessionScores::of(&self.state, &self.mission)
+    }
+
+    /// Warns if the agent gave another figure than the one that was measured.
+    pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
+        if (claimed - measured).abs() > 1e-9 * measured.abs() {
+            let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
+            self.state.warn(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
+        }
+    }
+
+    /// Puts what was measured in the place of what was claimed.
+    pub fn correct(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
+        for (name, claimed) in metrics {
+            if let Some(measured) = run.metrics.get(name) {
+                self.flag_claim(name, std::mem::replace(claimed, *measured), *measured);
+            }
+        }
+    }
+
+    /// The status to log, where the agent says `claimed`.
+    pub fn status_of(&mut self, run: &BenchmarkRun, claimed: LoggedStatus) -> LoggedStatus {
+        let status = run.status(claimed);
+        if status != claimed {
+            self.state.warn(format!("it is logged as `{}`, because {}", status.name(), run.reason));
+        }
+        status
+    }
+
+    /// The first seven digits of HEAD.
+    pub fn commit(&self) -> Result<String> {
+        let head = self.mission.repo()?.head_commit()?;
+        Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
+    }
+
+    pub fn answer(mut self, mut prose: Option<String>, mut fields: Value) -> Result<ToolAnswer> {
+        let warnings = std::mem::take(&mut self.state.warnings);
+        self.save()?;
+        let files: Vec<String> = serde_json::from_value(self.effects["files"].clone()).unwrap_or_default();
+        if let Some(prose) = prose.as_mut().filter(|_| !files.is_empty()) {
+            *prose += &match self.effects["restore"].as_str() {
+                Some(restore) => format!("\nRestored {}. `{restore}` brings the edit back.", text::some_of(&files)),
+                None => format!("\nCommitted {}.", text::some_of(&files)),
+            };
+        }
+        extend(&mut fields, self.effects);
+        Ok(ToolAnswer { prose, fields, warnings })
+    }
+}

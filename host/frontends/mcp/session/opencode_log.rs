@@ -1,0 +1,114 @@
+//! OpenCode's lines in the log: one for a run, and one for what became of it.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use evaluation::evaluate::to_json;
+use evaluation::values::text;
+use evaluation::values::time::Time;
+use serde_json::{Value, json};
+
+use super::{AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, notes};
+use crate::mcp::{extend, numbers, without_nulls};
+
+/// How many of the last bytes of an output are told.
+pub const TAIL: usize = 2000;
+
+/// Logs a run again if it was logged one way and then went the other.
+pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
+    let Some(run @ BenchmarkRun { kept: Some(kept), logged: Some(logged), .. }) = session.state.measured_run() else {
+        return Ok(());
+    };
+    if *kept != (logged.status == LoggedStatus::Keep) {
+        let logged =
+            LoggedOutcome { status: if *kept { LoggedStatus::Keep } else { LoggedStatus::Discard }, ..logged.clone() };
+        let run = run.clone();
+        append_experiment(session, run, logged, commit, BTreeMap::new())?;
+    }
+    Ok(())
+}
+
+pub fn append_whole(
+    session: &mut AgentSession<'_>,
+    ran: &BenchmarkResult,
+    status: LoggedStatus,
+    description: &str,
+    commit: &str,
+) -> Result<()> {
+    append_run(session, ran)?;
+    let logged = LoggedOutcome { status, description: description.to_owned() };
+    append_experiment(session, ran.run.clone(), logged, commit, ran.run.metrics.clone()).map(drop)
+}
+
+/// What the result of a run and its line in the log both have.
+pub fn facts_of(ran: &BenchmarkResult) -> Value {
+    let (run, checks) = (&ran.run, ran.report.checks.as_ref());
+    without_nulls(json!({
+        "run_id": run.id,
+        "status": run.failure.map_or(json!("ok"), |failure| json!(failure)),
+        "duration_seconds": run.seconds,
+        "metrics": numbers(&run.metrics),
+        "checks_pass": match run.failure {
+            None => Some(true),
+            Some(RunFailure::ChecksFailed) => Some(false),
+            Some(_) => None,
+        },
+        "checks_duration_seconds": checks.map(|checks| checks.seconds),
+        "log_tail": text::tail(ran.output().as_bytes(), TAIL),
+    }))
+}
+
+pub fn append_run(session: &mut AgentSession<'_>, ran: &BenchmarkResult) -> Result<()> {
+    let timed_out = ran.run.failure == Some(RunFailure::Timeout);
+    let mut line = without_nulls(json!({
+        "type": "run",
+        "timestamp": Time::now(),
+        "segment": session.log.segment,
+        "command": ran.command,
+        "timed_out": timed_out.then_some(true),
+        "exit_code": if timed_out { Some(-1) } else { ran.report.exit_code },
+    }));
+    extend(&mut line, facts_of(ran));
+    // Readers look for the score under the metric's name, which a guest need not use.
+    if let Some(score) = ran.run.score {
+        line["metrics"][&session.state.config.metric_name] = to_json(score);
+    }
+    session.log.append(&session.layout, line)
+}
+
+/// Returns the metric that was logged.
+pub fn append_experiment(
+    session: &mut AgentSession<'_>,
+    run: BenchmarkRun,
+    logged: LoggedOutcome,
+    commit: &str,
+    metrics: BTreeMap<String, f64>,
+) -> Result<Value> {
+    let metric = to_json(run.score.unwrap_or(0.0));
+    // A call that is repeated adds no second row.
+    if run.logged.as_ref().is_some_and(|earlier| earlier.status == logged.status) {
+        return Ok(metric);
+    }
+    let line = json!({
+        "type": "experiment",
+        "timestamp": Time::now(),
+        "run_id": run.id,
+        "segment": session.log.segment,
+        "commit_before": commit,
+        "metric": metric,
+        "metrics": (!metrics.is_empty()).then(|| numbers(&metrics)),
+        "status": logged.status,
+        "description": logged.description,
+        "keep_equal_reason": run.equal_reason.as_ref().filter(|_| logged.status == LoggedStatus::Keep),
+    });
+    session.log.append(&session.layout, without_nulls(line))?;
+    session.state.remember(BenchmarkRun { logged: Some(logged), ..run });
+    refresh_notes(session).map(|()| metric)
+}
+
+pub fn refresh_notes(session: &mut AgentSession<'_>) -> Result<()> {
+    if let Err(error) = notes::update(&session.layout, &session.state.config, &session.standing()?, &session.log.rows) {
+        session.state.warn(format!("the notes were left as they are: {error:#}"));
+    }
+    Ok(())
+}

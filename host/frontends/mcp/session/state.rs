@@ -1,0 +1,209 @@
+//! What the server remembers between calls and restarts.
+//!
+//! It lies in git's directory. The tools' own log is in the checkout, where an agent edits, so no
+//! measurement is ever taken from that.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use evaluation::evaluate::Report;
+use evaluation::files::stored::{self, FileRole, read_if_there};
+use evaluation::sandbox::Outcome;
+use evaluation::values::digest::Digest;
+use missions::experiment::trial::{PendingMeasurement, ScopeTrees};
+use missions::git::{ObjectId, Repo};
+use rmcp::schemars::{self, JsonSchema};
+use serde::{Deserialize, Serialize};
+
+use crate::mcp::Dialect;
+use crate::mcp::config::SessionConfig;
+
+const VERSION: u64 = 1;
+/// How many of the latest runs can still be logged.
+const RUNS: usize = 200;
+
+#[derive(Serialize, Deserialize)]
+pub struct SessionState {
+    version: u64,
+    pub config: SessionConfig,
+    /// The segment's benchmark: the config's, or else the one that was run first.
+    pub command: Option<String>,
+    /// The files in scope at init, and those that HEAD had then.
+    pub start: ObjectId,
+    #[serde(default)]
+    pub committed: Option<ObjectId>,
+    /// Whether the next trial opens a segment of the ledger.
+    pub new_segment: bool,
+    /// The ledger's segment, once a run has passed in it.
+    pub segment: Option<u64>,
+    /// The first score that stood. The ledger's baseline may be a crash.
+    pub baseline: Option<f64>,
+    /// The id of the run whose files the next experiment starts from, and their tree.
+    pub best_run: Option<(String, ObjectId)>,
+    /// How many of the segment's rows were in the log before this server went on from it.
+    pub unverified: usize,
+    pub runs: VecDeque<BenchmarkRun>,
+    /// The latest measurement, and the id of its run.
+    pub measured: Option<(String, PendingMeasurement)>,
+    /// For the next answer. They are stored, since a refusal carries none.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BenchmarkRun {
+    pub id: String,
+    /// False for a command other than the segment's, whose result cannot be kept.
+    pub is_benchmark: bool,
+    /// None if it passed.
+    pub failure: Option<RunFailure>,
+    pub score: Option<f64>,
+    pub metrics: BTreeMap<String, f64>,
+    pub seconds: f64,
+    /// Why the host would keep it or not.
+    pub reason: String,
+    /// Why the agent wants it kept at an equal score.
+    pub equal_reason: Option<String>,
+    pub logged: Option<LoggedOutcome>,
+    /// Whether it was kept, once it is kept or discarded.
+    pub kept: Option<bool>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LoggedOutcome {
+    pub status: LoggedStatus,
+    pub description: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunFailure {
+    Timeout,
+    Crash,
+    ChecksFailed,
+}
+
+/// What became of the experiment.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+pub enum LoggedStatus {
+    Keep,
+    Discard,
+    Crash,
+    ChecksFailed,
+}
+
+impl LoggedStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Keep => "keep",
+            Self::Discard => "discard",
+            Self::Crash => "crash",
+            Self::ChecksFailed => "checks_failed",
+        }
+    }
+}
+
+impl BenchmarkRun {
+    pub fn new(report: &Report, is_benchmark: bool, reason: String) -> Self {
+        let failure = match report.outcome {
+            Outcome::Timeout => Some(RunFailure::Timeout),
+            // An evaluator that judges the result to be wrong is a check too.
+            Outcome::Ok => (!report.pass).then_some(RunFailure::ChecksFailed),
+            // Only the benchmark has to print a metric.
+            Outcome::InvalidVerdict if !is_benchmark => None,
+            _ => Some(RunFailure::Crash),
+        };
+        let (id, metrics) = (uuid::Uuid::new_v4().to_string(), report.metrics.clone());
+        let (score, seconds) = (report.score, report.seconds);
+        Self {
+            id,
+            is_benchmark,
+            failure,
+            score,
+            metrics,
+            seconds,
+            reason,
+            equal_reason: None,
+            logged: None,
+            kept: None,
+        }
+    }
+
+    /// The status to log, where the agent says `claimed`.
+    pub fn status(&self, claimed: LoggedStatus) -> LoggedStatus {
+        match self.failure {
+            None => claimed,
+            Some(RunFailure::ChecksFailed) => LoggedStatus::ChecksFailed,
+            Some(RunFailure::Timeout | RunFailure::Crash) => LoggedStatus::Crash,
+        }
+    }
+}
+
+impl SessionState {
+    pub fn new(config: SessionConfig, command: Option<String>, trees: ScopeTrees) -> Self {
+        Self {
+            version: VERSION,
+            config,
+            command,
+            start: trees.working,
+            committed: Some(trees.committed),
+            new_segment: true,
+            segment: None,
+            baseline: None,
+            best_run: None,
+            unverified: 0,
+            runs: VecDeque::new(),
+            measured: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// Each folder of each checkout has its own. No mission's name has a dot.
+    pub fn path(repo: &Repo, folder: &Path, dialect: Dialect) -> PathBuf {
+        let (checkout, folder) = (repo.checkout_name(), folder.strip_prefix(&repo.root.path).unwrap_or(folder));
+        let key = Digest::of_parts([checkout.as_bytes(), folder.as_os_str().as_bytes()]);
+        repo.storage().join("mcp.d").join(format!("{}-{key}.json", dialect.name()))
+    }
+
+    pub fn load(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = read_if_there(path)? else { return Ok(None) };
+        let state = serde_json::from_slice::<Self>(&bytes).ok().filter(|state| state.version == VERSION);
+        let unreadable = || usage!("{} is damaged or from another version; call init_experiment", path.display());
+        state.map(Some).ok_or_else(unreadable)
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        stored::replace(path, &serde_json::to_vec(self)?, FileRole::Derived)
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn run(&self, id: &str) -> Option<&BenchmarkRun> {
+        self.runs.iter().find(|run| run.id == id)
+    }
+
+    /// The run of the latest measurement.
+    pub fn measured_run(&self) -> Option<&BenchmarkRun> {
+        self.run(&self.measured.as_ref()?.0)
+    }
+
+    /// Adds a run, or replaces the one with its id.
+    pub fn remember(&mut self, run: BenchmarkRun) {
+        match self.runs.iter_mut().find(|known| known.id == run.id) {
+            Some(known) => *known = run,
+            None => self.runs.push_back(run),
+        }
+        if self.runs.len() > RUNS {
+            self.runs.pop_front();
+        }
+    }
+}

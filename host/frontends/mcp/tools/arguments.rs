@@ -1,0 +1,38 @@
+//! The arguments that several tools take. An agent reads their comments.
+
+use rmcp::schemars::{self, JsonSchema};
+use serde::Deserialize;
+
+use crate::mcp::session::Timeouts;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NoArguments {}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct TryArguments {
+    /// What was changed, and why. It becomes the commit message.
+    pub description: String,
+    /// The benchmark, if the session has none yet.
+    pub command: Option<String>,
+    #[serde(flatten)]
+    pub timeouts: Timeouts,
+}
+
+/// Which way the metric is better.
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum DirectionArgument {
+    #[default]
+    Lower,
+    Higher,
+}
+
+impl From<DirectionArgument> for missions::ledger::Direction {
+    fn from(direction: DirectionArgument) -> Self {
+        match direction {
+            DirectionArgument::Lower => Self::Lower,
+            DirectionArgument::Higher => Self::Higher,
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `autoresearch_status`: enough for a new agent to go on from, at a size that does not grow.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use evaluation::evaluate::to_json;
+use evaluation::values::text;
+use serde_json::{Value, json};
+
+use super::arguments::NoArguments;
+use crate::mcp::log::{PluginLog, PluginLogRow};
+use crate::mcp::plugin_files::{self, IDEAS, LOG, NOTES};
+use crate::mcp::session::{SessionPaths, SessionScores, SessionState};
+use crate::mcp::{ToolAnswer, ToolCall, extend, without_nulls};
+
+const RECENT: usize = 5;
+const KEPT: usize = 8;
+const DEAD_ENDS: usize = 25;
+const WIDTH: usize = 100;
+
+/// It takes no lock, so it answers during a run.
+pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
+    let place = SessionPaths::find(call)?;
+    let SessionPaths { layout, repo, .. } = &place;
+    let log = PluginLog::read(layout)?;
+    let state = place.state_of(&log)?;
+    let config = state.as_ref().map(|state| &state.config).or(log.config.as_ref());
+    let standing = match &state {
+        Some(state) => SessionScores::of(state, &place.mission_of(call, state)?)?,
+        None => SessionScores::default(),
+    };
+    let count = |status: &str| log.rows.iter().filter(|row| row.status == status).count();
+    let mut fields = json!({
+        "segment": log.segment,
+        "experiment_name": config.map(|config| &config.name),
+        "metric_name": config.map(|config| &config.metric_name),
+        "direction": config.map(|config| config.direction),
+        "total_runs": log.runs,
+        "keep_count": count("keep"),
+        "discard_count": count("discard"),
+        "crash_count": count("crash"),
+        "checks_failed_count": count("checks_failed"),
+        "baseline_metric": standing.baseline.map(to_json),
+        "best_metric": standing.best.map(to_json),
+        "best_run_id": standing.best_run,
+        "current_branch": repo.head().ok().map(|head| head.branch),
+        "git_dirty": repo.changed_paths()?.iter().any(|path| !plugin_files::is_session_file(path)),
+        "files": {"jsonl": layout.path(LOG), "markdown": layout.path(NOTES)},
+    });
+    let unverified = &log.rows[..state.as_ref().map_or(usize::MAX, |state| state.unverified).min(log.rows.len())];
+    let claims = unverified.iter().filter(|row| row.status == "keep").filter_map(|row| row.metric);
+    let claimed_best = config.and_then(|config| claims.max_by(|a, b| config.direction.gain(*a, *b).total_cmp(&0.0)));
+    let dead_ends = dead_ends(&log.rows);
+    let notes: Vec<_> =
+        [NOTES, IDEAS].into_iter().filter(|name| layout.has(*name)).map(|name| layout.path(name)).collect();
+    let open_run = state.as_ref().and_then(SessionState::measured_run).filter(|run| run.logged.is_none());
+    let more = json!({
+        "command": state.as_ref().map_or(config.and_then(|config| config.command.as_ref()), |state| state.command.as_ref()),
+        "checks_command": config.and_then(|config| config.checks_command.as_ref()),
+        "files_in_scope": config.and_then(|config| config.files_in_scope.as_ref()),
+        "max_iterations": layout.max_iterations,
+        "unverified": (!unverified.is_empty()).then(|| json!({"runs": unverified.len(), "best": claimed_best.map(to_json)})),
+        "recent": log.rows.iter().rev().take(RECENT).map(brief).collect::<Value>(),
+        "kept": log.rows.iter().rev().filter(|row| row.status == "keep").take(KEPT).map(brief).collect::<Value>(),
+        "dead_ends": dead_ends[..dead_ends.len().min(DEAD_ENDS)],
+        "more_dead_ends": dead_ends.len().checked_sub(DEAD_ENDS).filter(|more| *more > 0),
+        "notes": notes,
+        "next": match (config, open_run) {
+            (None, _) => "call init_experiment".into(),
+            (_, Some(run)) => format!("run {} is not logged yet: {}", run.id, run.reason),
+            _ if standing.best.is_none() => "measure a baseline with run_experiment or try_experiment".into(),
+            _ => format!("edit, then call try_experiment; {} has every experiment", layout.path(LOG)),
+        },
+    });
+    extend(&mut fields, without_nulls(more));
+    Ok(ToolAnswer { prose: None, fields, warnings: state.map(|state| state.warnings).unwrap_or_default() })
+}
+
+fn brief(row: &PluginLogRow) -> String {
+    let metric = row.metric.map(|metric| format!(" {}", text::number(metric))).unwrap_or_default();
+    format!("{}{metric}: {}", text::one_line(&row.status, 20), text::one_line(&row.description, WIDTH))
+}
+
+/// Ideas that were never kept, each once: those tried most often first, and then the latest.
+fn dead_ends(rows: &[PluginLogRow]) -> Vec<String> {
+    let mut ideas: HashMap<String, (usize, usize, bool)> = HashMap::new();
+    for (index, row) in rows.iter().enumerate() {
+        let (tries, latest, was_kept) =
+            ideas.entry(text::one_line(&row.description, WIDTH).to_lowercase()).or_default();
+        (*tries, *latest, *was_kept) = (*tries + 1, index, *was_kept || row.status == "keep");
+    }
+    let mut ideas: Vec<_> = ideas.into_values().filter(|(.., was_kept)| !was_kept).collect();
+    ideas.sort_by(|a, b| b.cmp(a));
+    let describe = |(tries, latest, _)| match tries {
+        1 => brief(&rows[latest]),
+        _ => format!("{} (tried {tries} times)", brief(&rows[latest])),
+    };
+    ideas.into_iter().map(describe).collect()
+}

@@ -1,0 +1,143 @@
+//! The forms that a model's answers must have, and the reading of them.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use anyhow::Result;
+use evaluation::files::tree::{Blob, Tree};
+use evaluation::values::text;
+use missions::mutator::reply::{ParsedReply, ReplyFault};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use super::review_code;
+use super::rules::{self, Evidence, ProposedRule};
+use super::state::NumberedTurn;
+
+const MAX_REMARKS: usize = 10;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub strengths: Vec<String>,
+    pub problems: Vec<String>,
+    pub rules: Vec<ProposedRule>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProposedEdit {
+    pub description: String,
+    /// The whole new file, or why there is none.
+    pub source: Result<String, String>,
+    pub diff: String,
+}
+
+/// The model's opinion of its own work, from 1 to 10.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SelfScores {
+    pub rules: f64,
+    /// None without a change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<f64>,
+    pub critique: String,
+}
+
+/// The JSON Schema of an object with just these fields.
+pub fn object(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let properties: serde_json::Map<_, _> = fields.into_iter().map(|(name, schema)| (name.into(), schema)).collect();
+    let required: Vec<_> = properties.keys().collect();
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
+
+pub fn string(characters: RangeInclusive<usize>) -> Value {
+    json!({"type": "string", "minLength": characters.start(), "maxLength": characters.end()})
+}
+
+/// Models put prose and fences around it.
+pub fn object_in(reply: &str) -> Result<Value, String> {
+    let at = |(start, _): (usize, &str)| {
+        serde_json::Deserializer::from_str(&reply[start..]).into_iter::<Value>().next()?.ok()
+    };
+    let mut objects = reply.match_indices('{').take(20).filter_map(at);
+    objects.find(|object| object.get("rules").is_some()).ok_or_else(|| "it has no JSON object with `rules`".into())
+}
+
+/// One item stands for a list of one.
+fn items(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        Value::Null => &[],
+        one => std::slice::from_ref(one),
+    }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclusive<usize>) -> Result<Review, String> {
+    let mut drafts: Vec<ProposedRule> = Vec::new();
+    for (index, rule) in (1..).zip(items(&object["rules"]).iter().take(100)) {
+        let text = text::one_line(rule["text"].as_str().unwrap_or_default(), 1000);
+        if !rules::CHARACTERS.contains(&text.chars().count()) {
+            let (least, most) = rules::CHARACTERS.into_inner();
+            return Err(format!("rule {index} has no `text` of {least} to {most} characters"));
+        }
+        let numbers = |key| items(&rule[key]).iter().filter_map(number).map(|number| number as u64).collect::<Vec<_>>();
+        let cited = numbers("turns");
+        let evidence = |turn: &NumberedTurn| Evidence { number: turn.number, user: text::one_line(&turn.user, 160) };
+        let turns: Vec<_> = turns.iter().filter(|turn| cited.contains(&turn.number)).map(evidence).collect();
+        if turns.is_empty() {
+            return Err(format!("rule {index} names none of the conversation's turns in `turns`"));
+        } else if !drafts.iter().any(|earlier| rules::are_alike(&earlier.text, &text)) {
+            drafts.push(ProposedRule { text, turns, replaces: numbers("replaces") });
+        }
+    }
+    if !allowed.contains(&drafts.len()) {
+        return Err(format!(
+            "it has {} different rules, and not {} to {}",
+            drafts.len(),
+            allowed.start(),
+            allowed.end()
+        ));
+    }
+    let remarks = |key| {
+        let texts = items(&object[key]).iter().filter_map(Value::as_str).take(MAX_REMARKS);
+        texts.map(|remark| text::one_line(remark, 300)).collect()
+    };
+    Ok(Review { strengths: remarks("strengths"), problems: remarks("problems"), rules: drafts })
+}
+
+pub fn read_scores(object: &Value, has_change: bool) -> Result<SelfScores, String> {
+    let score = |key: &str| {
+        let score = number(&object[key]).filter(|score| (1.0..=10.0).contains(score));
+        score.ok_or_else(|| format!("`{key}` is not a score from 1 to 10"))
+    };
+    let critique = text::one_line(object["critique"].as_str().unwrap_or_default(), 1000);
+    Ok(SelfScores { rules: score("rules")?, code: has_change.then(|| score("code")).transpose()?, critique })
+}
+
+pub fn read_edit(reply: &str, code: &str, max_lines: usize) -> Result<Option<ProposedEdit>, String> {
+    let (files, shown) =
+        (Tree::default().with_file(review_code::FILE, Blob::new(code)), [review_code::FILE.to_owned()]);
+    let parsed = ParsedReply::new(reply, &files);
+    let edits = match parsed.edits(&files, &shown) {
+        Ok(edits) => edits,
+        Err(ReplyFault::NoEdit) => return Ok(None),
+        Err(ReplyFault::Mismatch(fault)) => return Err(fault),
+    };
+    let blob = edits.get(review_code::FILE).and_then(Option::as_ref).filter(|_| edits.len() == 1);
+    let source = String::from_utf8_lossy(blob.ok_or(format!("only {} may change", review_code::FILE))?.bytes());
+    if source.len() > 64 << 10 {
+        return Err("it makes the file longer than 64 KiB".into());
+    }
+    let diff = TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(code, &*source);
+    match diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal).count() {
+        0 => Ok(None),
+        lines if lines > max_lines => Err(format!("it changes {lines} lines, and the most is {max_lines}")),
+        _ => {
+            let (description, diff) = (parsed.description(Some(&edits)), diff.unified_diff().to_string());
+            Ok(Some(ProposedEdit { description, diff, source: Ok(source.to_string()) }))
+        }
+    }
+}

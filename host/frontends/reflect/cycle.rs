@@ -1,0 +1,144 @@
+//! One cycle: review, score, optimise, apply.
+//!
+//! All that the model said is stored before any of it is applied, and applying can be repeated. So a
+//! cycle that is interrupted either never happened, or is finished by the next command.
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::values::time::Time;
+use missions::config::user::UserSettings;
+use missions::model::{ModelCatalog, ModelChoice, ModelClient};
+use serde::Serialize;
+use serde_json::json;
+
+use super::answers::ProposedEdit;
+use super::deliberation::deliberate;
+use super::record::{CodeChange, Cycle, PendingCycle};
+use super::review::{self, Reviewer};
+use super::rulebook::{self, Rulebook};
+use super::settings::ReflectSettings;
+use super::state::{NumberedTurn, RecentTurns, ReflectState, RememberedFlags};
+use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, read_if_there, to_versioned, write_record};
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum CycleOutcome {
+    TooFewTurns { turns: usize, missing: usize },
+    Ran(Box<Cycle>),
+}
+
+/// A cycle now, on the transcripts that are named or else on those that the memory follows.
+pub fn once(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<CycleOutcome> {
+    let _lock = means.lock()?;
+    let (settings, mut state) = (ReflectSettings::read(means.memory)?, ReflectState::load(means.memory)?);
+    state.choose_model(choices);
+    state.save(means.memory)?;
+    let mut named = RecentTurns::default();
+    for transcript in &choices.transcripts {
+        transcript
+            .metadata()
+            .map_err(|error| usage!("cannot read {}: {error}; check the path", transcript.display()))?;
+        named.reader.follow(transcript);
+    }
+    let (warnings, conversation) = match choices.transcripts.is_empty() {
+        true => (state.catch_up(means, &settings)?, &state.conversation),
+        false => (named.read(&settings, u64::MAX), &named),
+    };
+    warnings.iter().for_each(|warning| (means.tell)(warning));
+    if conversation.reader.followed().is_empty() && conversation.count == 0 {
+        return Err(usage!("there is no conversation to review; give --transcript, or run `wasmeval reflect install`"));
+    }
+    let turns = conversation.up_to(conversation.count, &settings);
+    if turns.len() < settings.turns {
+        return Ok(CycleOutcome::TooFewTurns { turns: turns.len(), missing: settings.turns - turns.len() });
+    }
+    finish(means, &settings, &mut state)?;
+    run(means, &settings, &mut state, turns, None).map(|cycle| CycleOutcome::Ran(cycle.into()))
+}
+
+/// The latest cycles, the oldest first.
+pub fn latest(memory: &AgentMemory, count: u64) -> Result<Vec<Cycle>> {
+    let last = ReflectState::load(memory)?.cycles;
+    let read = |number| {
+        let path = memory.path(&format!("cycles/{number}.json"));
+        read_if_there(&path)?.map(|bytes| from_versioned(&bytes, &path)).transpose()
+    };
+    (last.saturating_sub(count) + 1..=last).filter_map(|number| read(number).transpose()).collect()
+}
+
+pub(super) fn client(memory: &AgentMemory, state: &ReflectState) -> Result<(ModelClient, ModelCatalog)> {
+    let (name, (user, file)) = (state.model()?, UserSettings::read(memory.user_settings.as_deref())?);
+    let catalog = ModelCatalog::new(user.models, file, &memory.environment);
+    Ok((catalog.client(&ModelChoice { name, is_named_by_user: true, base_url: state.base_url.as_ref() })?, catalog))
+}
+
+/// An error, such as an outage, leaves the cycle still to be done.
+pub(super) fn run(
+    means: ReflectContext<'_>,
+    settings: &ReflectSettings,
+    state: &mut ReflectState,
+    mut turns: Vec<NumberedTurn>,
+    due: Option<u64>,
+) -> Result<Cycle> {
+    let (client, catalog) = client(means.memory, state)?;
+    let (mut logic, book, secrets) = (ReviewCode::open(means)?, Rulebook::open(means, settings)?, catalog.secrets());
+    book.require_verdict(means, settings)?;
+    for turn in &mut turns {
+        (turn.user, turn.answer) = (secrets.hide(&turn.user), secrets.hide(&turn.answer));
+    }
+    let chosen: Vec<u64> = logic.call(means, "choose_turns", json!([turns, settings.turns.min(turns.len())]))?;
+    turns.retain(|turn| chosen.contains(&turn.number));
+    let cycle = Cycle {
+        // The rules may have outlived a state that was damaged.
+        number: state.cycles.max(book.live()?.cycle).saturating_add(1),
+        time: Time::now(),
+        due,
+        turns: chosen,
+        model: client.name.clone(),
+        tokens: 0,
+        strengths: Vec::new(),
+        problems: Vec::new(),
+        self_assessed: Vec::new(),
+        second_pass: false,
+        rules_version: None,
+        refused: None,
+        code: None,
+        rollbacks: Vec::new(),
+    };
+    let mut pending = PendingCycle { cycle, review: None, edit: None };
+    let mut reviewer = Reviewer::new(means, client, settings);
+    let refused = deliberate(&mut reviewer, &mut logic, &review::present(&book.live()?), &turns, &mut pending)?.err();
+    (pending.cycle.refused, pending.cycle.tokens, pending.cycle.rollbacks) =
+        (refused, reviewer.tokens, logic.rollbacks);
+    write_record(&means.memory.path(&format!("cycles/{}.txt", pending.cycle.number)), reviewer.exchange.as_bytes())?;
+    state.pending = Some(pending);
+    state.save(means.memory)?;
+    reviewer.replies.forget();
+    finish(means, settings, state)?.ok_or_else(|| anyhow::anyhow!("the cycle was lost"))
+}
+
+/// Applies the pending cycle, if there is one.
+pub(super) fn finish(
+    means: ReflectContext<'_>,
+    settings: &ReflectSettings,
+    state: &mut ReflectState,
+) -> Result<Option<Cycle>> {
+    let Some(PendingCycle { mut cycle, review, edit }) = state.pending.clone() else { return Ok(None) };
+    let mut logic = ReviewCode::open(means)?;
+    if let Some(review) = review {
+        match Rulebook::open(means, settings)?.learn(means, &review.rules, cycle.number, settings)? {
+            Ok(version) => cycle.rules_version = Some(version),
+            Err(reason) => cycle.refused = Some(format!("the rules were discarded: {reason}")),
+        }
+    }
+    if let Some(ProposedEdit { description, source, diff }) = edit {
+        let judge = |source: String| logic.shelf.propose(means, source.as_bytes(), &description);
+        let rejected = source.map_or_else(|fault| Ok(Err(fault)), judge)?.err();
+        cycle.code = Some(CodeChange { description, diff, rejected });
+    }
+    rulebook::publish(means, &mut logic)?;
+    cycle.rollbacks.append(&mut logic.rollbacks);
+    write_record(&means.memory.path(&format!("cycles/{}.json", cycle.number)), to_versioned(&cycle)?.as_bytes())?;
+    (state.cycles, state.reviewed, state.pending) = (cycle.number, cycle.due.unwrap_or(state.reviewed), None);
+    state.save(means.memory).map(|()| Some(cycle))
+}

@@ -1,0 +1,213 @@
+//! The daemon, which counts turns and runs each cycle that falls due.
+
+use std::fs::{self, File, OpenOptions};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::sandbox::embedding::this_program;
+use missions::search::run::watching;
+use serde::Serialize;
+
+use super::settings::ReflectSettings;
+use super::state::{ReflectState, RememberedFlags};
+use super::transcript::TranscriptStamp;
+use super::{AgentMemory, ReflectContext, cycle, hook};
+
+/// The hidden subcommand of `reflect` that leads to [`serve`].
+pub const SUBCOMMAND: &str = "daemon";
+
+const LOCK: &str = "daemon.lock";
+const STOP: &str = "daemon.stop";
+const LOG: &str = "daemon.log";
+const MAX_LOG: u64 = 1 << 20;
+const POLL: Duration = Duration::from_millis(20);
+const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_BACK_OFF: Duration = Duration::from_secs(300);
+
+#[derive(Serialize)]
+pub struct DaemonStatus {
+    pub memory: PathBuf,
+    pub running: bool,
+    pub model: Option<String>,
+    pub transcripts: Vec<PathBuf>,
+    pub turns: u64,
+    pub cycles: u64,
+    pub next_cycle_at: u64,
+    pub log: PathBuf,
+    /// Its last line, which tells of an outage.
+    pub last_logged: Option<String>,
+}
+
+pub fn status(memory: &AgentMemory) -> Result<DaemonStatus> {
+    let (settings, state) = (ReflectSettings::read(memory)?, ReflectState::load(memory)?);
+    let mut transcripts: Vec<_> = state.conversation.reader.followed().into_iter().map(PathBuf::from).collect();
+    let announced: Vec<_> = hook::announced(memory).into_iter().map(|(_, transcript)| transcript).collect();
+    transcripts.retain(|transcript| !announced.contains(transcript));
+    transcripts.extend(announced);
+    Ok(DaemonStatus {
+        memory: memory.folder.clone(),
+        running: is_running(memory),
+        next_cycle_at: state.next_due(&settings),
+        transcripts,
+        turns: state.conversation.count,
+        cycles: state.cycles,
+        model: state.model,
+        log: memory.path(LOG),
+        last_logged: fs::read_to_string(memory.path(LOG)).ok().and_then(|log| Some(log.lines().last()?.to_owned())),
+    })
+}
+
+fn is_running(memory: &AgentMemory) -> bool {
+    File::open(memory.path(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+}
+
+/// Remembers what was chosen, and refuses what a daemon could only put in its log.
+pub fn prepare(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<()> {
+    if is_running(means.memory) {
+        return Err(busy(means.memory));
+    }
+    let _lock = means.lock()?;
+    ReflectSettings::read(means.memory)?;
+    let mut state = ReflectState::load(means.memory)?;
+    state.choose_model(choices);
+    cycle::client(means.memory, &state)?;
+    choices.transcripts.iter().for_each(|transcript| state.conversation.reader.follow(transcript));
+    state.save(means.memory)
+}
+
+fn busy(memory: &AgentMemory) -> anyhow::Error {
+    ErrorKind::Busy
+        .error(format!("a daemon is running for {}; `wasmeval reflect stop` ends it", memory.folder.display()))
+}
+
+/// Starts a daemon that outlives this process.
+pub fn start(memory: &AgentMemory) -> Result<()> {
+    let path = memory.path(LOG);
+    let log = OpenOptions::new().append(true).create(true).open(&path);
+    let log = log.with_context(|| format!("cannot write {}", path.display()))?;
+    let mut command = Command::new(this_program()?);
+    // As a word of its own, a name that starts with `-` would be taken for a flag.
+    command.arg0("wasmeval").args(["reflect", SUBCOMMAND, &format!("--memory={}", memory.name)]).current_dir("/");
+    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
+    let started = Instant::now();
+    while !is_running(memory) {
+        if child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
+            return Err(usage!("the daemon did not start; {} says why", path.display()));
+        }
+        std::thread::sleep(POLL);
+    }
+    // A server that lives on would otherwise collect dead children.
+    std::thread::spawn(move || child.wait());
+    Ok(())
+}
+
+/// Returns whether one was running.
+pub fn stop(memory: &AgentMemory) -> Result<bool> {
+    let (was_running, started) = (is_running(memory), Instant::now());
+    while is_running(memory) {
+        fs::write(memory.path(STOP), "").with_context(|| format!("cannot write to {}", memory.folder.display()))?;
+        if started.elapsed() > PATIENCE {
+            return Err(ErrorKind::Busy.error("the daemon was asked to stop, and has not yet; try again"));
+        }
+        std::thread::sleep(POLL);
+    }
+    Ok(was_running)
+}
+
+/// Works until it is cancelled or stopped. The lock dies with the process.
+pub fn serve(means: ReflectContext<'_>) -> Result<()> {
+    let ReflectContext { memory, cancel, tell, .. } = means;
+    let _ = fs::remove_file(memory.path(STOP));
+    let (lock, started) = (File::create(memory.path(LOCK))?, Instant::now());
+    // Whoever asks whether one is running holds the lock for a moment.
+    while lock.try_lock().is_err() {
+        if started.elapsed() > 25 * POLL {
+            return Err(busy(memory));
+        }
+        std::thread::sleep(POLL);
+    }
+    tell("started");
+    let (mut told, mut failures, mut loaded) = (Vec::new(), 0, None);
+    watching(&memory.path(STOP), None, cancel, || {
+        while !cancel.is_cancelled() {
+            let (settings, mut remarks) = (ReflectSettings::read(memory), Vec::new());
+            let interval = settings.as_ref().unwrap_or(&ReflectSettings::default()).interval();
+            failures = match settings.and_then(|settings| tick(means, &settings, &mut loaded, &mut remarks)) {
+                Err(error) if !cancel.is_cancelled() => {
+                    remarks.push(format!("{error:#}. The daemon keeps trying"));
+                    (failures + 1).min(16)
+                }
+                _ => 0,
+            };
+            remarks.iter().filter(|remark| !told.contains(*remark)).for_each(|remark| tell(remark));
+            told = remarks;
+            trim_log(memory);
+            let (pause, since) =
+                (interval.saturating_mul(1 << failures).min(MAX_BACK_OFF.max(interval)), Instant::now());
+            while since.elapsed() < pause && !cancel.is_cancelled() {
+                std::thread::sleep((5 * POLL).min(pause));
+            }
+        }
+    });
+    tell("stopped");
+    Ok(())
+}
+
+/// The state, and how its file stood before it was read.
+struct LoadedState {
+    stamp: Option<TranscriptStamp>,
+    state: ReflectState,
+}
+
+/// The state can take megabytes, so it is read again only after a failure, or once its file was replaced.
+fn tick(
+    means: ReflectContext<'_>,
+    settings: &ReflectSettings,
+    loaded: &mut Option<LoadedState>,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    let _lock = ReflectContext { tell: &|_| (), ..means }.lock()?;
+    let stamp = ReflectState::stamp(means.memory);
+    let current = loaded.take().filter(|loaded| loaded.stamp == stamp);
+    let mut state = current.map_or_else(|| ReflectState::load(means.memory), |loaded| Ok(loaded.state))?;
+    run_what_is_due(means, settings, &mut state, warnings)?;
+    *loaded = Some(LoadedState { stamp, state });
+    Ok(())
+}
+
+fn run_what_is_due(
+    means: ReflectContext<'_>,
+    settings: &ReflectSettings,
+    state: &mut ReflectState,
+    warnings: &mut Vec<String>,
+) -> Result<()> {
+    cycle::finish(means, settings, state)?.inspect(|cycle| (means.tell)(&cycle.summary()));
+    *warnings = state.catch_up(means, settings)?;
+    loop {
+        let (due, every) = (state.next_due(settings), settings.every as u64);
+        if due > state.conversation.count {
+            return Ok(());
+        }
+        let turns = state.conversation.up_to(due, settings);
+        // A change of settings can put a cycle at turns that are forgotten.
+        if turns.is_empty() {
+            state.reviewed = due;
+            continue;
+        } else if due > state.reviewed + every.max(settings.turns as u64) + every - 1 {
+            warnings.push(format!("cycles before turn {due} are passed over, since `backlog` is {}", settings.backlog));
+        }
+        (means.tell)(&cycle::run(means, settings, state, turns, Some(due))?.summary());
+    }
+}
+
+/// The daemon appends to it, so it goes on at the start.
+fn trim_log(memory: &AgentMemory) {
+    let path = memory.path(LOG);
+    if path.metadata().is_ok_and(|log| log.len() > MAX_LOG) {
+        let _ = fs::copy(&path, path.with_added_extension("old")).and_then(|_| fs::write(&path, ""));
+    }
+}

@@ -1,0 +1,41 @@
+//! What runs before each message of a chat. It starts no engine, takes no lock, and cannot fail.
+
+use std::fs;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use evaluation::files::stored;
+use evaluation::files::stored::FileRole;
+use evaluation::values::digest::Digest;
+use evaluation::values::text;
+
+use super::{AgentMemory, write_record};
+
+const PROMPT: &str = "prompt.txt";
+const INBOX: &str = "transcripts";
+
+/// The last rules that were rendered without a fault.
+pub fn rules(memory: &AgentMemory) -> String {
+    fs::read_to_string(memory.path(PROMPT)).unwrap_or_default()
+}
+
+pub(super) fn serve(memory: &AgentMemory, rendered: &str) -> Result<()> {
+    write_record(&memory.path(PROMPT), text::inert(rendered.trim()).as_bytes())
+}
+
+/// Leaves a note that this transcript is to be read.
+pub fn announce(memory: &AgentMemory, transcript: &Path) {
+    let (inbox, path) = (memory.path(INBOX), transcript.as_os_str().as_bytes());
+    let note = inbox.join(Digest::of(path).to_string());
+    let _ = stored::create_private(&inbox).and_then(|()| stored::replace(&note, path, FileRole::Derived));
+}
+
+/// Each note and its transcript, the oldest first.
+pub(super) fn announced(memory: &AgentMemory) -> Vec<(PathBuf, PathBuf)> {
+    let mut notes: Vec<_> = fs::read_dir(memory.path(INBOX)).into_iter().flatten().flatten().collect();
+    notes.sort_by_cached_key(|note| note.metadata().and_then(|file| file.modified()).ok());
+    let whole = notes.iter().map(|note| note.path()).filter(|note| note.extension().is_none());
+    let read = |note: PathBuf| fs::read(&note).ok().map(|path| (note, std::ffi::OsString::from_vec(path).into()));
+    whole.filter_map(read).collect()
+}

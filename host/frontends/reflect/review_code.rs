@@ -1,0 +1,116 @@
+//! The skill's own code: a guest that chooses turns, builds the review's prompt and renders the rules.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use evaluation::evaluate::{Data, Report};
+use evaluation::files::tree::{Blob, Tree};
+use evaluation::values::time::Time;
+use missions::measure::unrecorded;
+use missions::policy::why_not_a_pass;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::versioned_file::VersionedFile;
+use super::{AgentMemory, ReflectContext, write_record};
+
+const NAME: &str = "code";
+pub const FILE: &str = "reflect.py";
+const BACKUP: &str = "reflect.original.py";
+const ORIGINAL: &str = include_str!("../../../templates/reflect/reflect.py");
+const EVALUATOR: &str = include_str!("../../../templates/reflect/evaluate.py");
+const SETTINGS: &str = "\
+name = \"code\"
+evaluator = \"evaluate.py\"
+candidate = \"reflect.py\"
+data = \"failures\"
+keep.policy = \"pass_only\"
+limits.candidate = { fuel = 2e9, memory = \"128MiB\" }
+";
+
+/// How many of the inputs that broke a version every later edit is tried on.
+const FAILURES: usize = 16;
+
+pub struct ReviewCode {
+    pub shelf: VersionedFile,
+    /// What was rolled back since it was opened, and why.
+    pub rollbacks: Vec<String>,
+}
+
+impl ReviewCode {
+    /// Only to read it.
+    pub fn find(memory: &AgentMemory) -> Result<Option<VersionedFile>> {
+        VersionedFile::find(memory, NAME, FILE)
+    }
+
+    pub(super) fn open(means: ReflectContext<'_>) -> Result<Self> {
+        let backup = means.memory.path(BACKUP);
+        if !backup.exists() {
+            write_record(&backup, ORIGINAL.as_bytes())?;
+        }
+        let judge =
+            [("wasmeval.toml", SETTINGS.as_bytes()), ("evaluate.py", EVALUATOR.as_bytes()), ("failures/.keep", b"")];
+        let shelf = VersionedFile::open(means, NAME, (FILE, ORIGINAL), &judge)?;
+        if let Some(edit) = shelf.edit()?
+            && let Err(reason) = shelf.propose(means, &edit, "An edit that was found in the file")?
+        {
+            (means.tell)(&format!("an edit of {} was stored and undone: {reason}", shelf.path.display()));
+        }
+        Ok(Self { shelf, rollbacks: Vec::new() })
+    }
+
+    /// Calls the live code. If that fails, the last version that can do this too is restored and called.
+    pub(super) fn call<T: DeserializeOwned>(
+        &mut self,
+        means: ReflectContext<'_>,
+        function: &str,
+        arguments: Value,
+    ) -> Result<T> {
+        let case = json!([function, arguments]).to_string();
+        let mut report = self.evaluate(means, &case)?;
+        if !report.pass {
+            let why = why_not_a_pass(&report);
+            self.remember_failure(means, &case)?;
+            let restored = self.restore(means, &why)?;
+            let rollback = format!("{FILE} was rolled back to {restored}, because in {function} {why}");
+            (means.tell)(&rollback);
+            self.rollbacks.push(rollback);
+            report = self.evaluate(means, &case)?;
+        }
+        Ok(serde_json::from_value(report.extra.remove("output").unwrap_or_default())?)
+    }
+
+    fn evaluate(&self, means: ReflectContext<'_>, case: &str) -> Result<Report> {
+        unrecorded::evaluate(&self.shelf.mission, means.host, means.cancel, |mut evaluation| {
+            evaluation.data = Data(Tree::default().with_file("live.json", Blob::new(case)));
+            Ok((evaluation, true))
+        })
+    }
+
+    fn remember_failure(&self, means: ReflectContext<'_>, case: &str) -> Result<()> {
+        let folder = means.memory.path(NAME).join("failures");
+        let digest = Blob::new(case).digest().to_string();
+        write_record(&folder.join(format!("{}-{digest:.8}.json", Time::now().compact())), case.as_bytes())?;
+        let files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
+        let mut files: Vec<PathBuf> = files.filter(|path| path.extension().is_some_and(|it| it == "json")).collect();
+        files.sort();
+        Ok(files.iter().rev().skip(FAILURES).try_for_each(fs::remove_file)?)
+    }
+
+    /// Tries the earlier versions, the latest first, and at last the one that wasmeval ships.
+    fn restore(&self, means: ReflectContext<'_>, why: &str) -> Result<String> {
+        let mut tried = vec![self.shelf.live()?];
+        for version in self.shelf.versions()?.iter().rev().map(Some).chain([None]) {
+            let name = version.map_or("the original".into(), |version| format!("version {}", version.number));
+            let contents = version.map_or(Ok(ORIGINAL.into()), |version| self.shelf.read(version))?;
+            if !tried.contains(&contents) {
+                if self.shelf.propose(means, &contents, &format!("Roll back to {name}, because {why}"))?.is_ok() {
+                    return Ok(name);
+                }
+                tried.push(contents);
+            }
+        }
+        anyhow::bail!("no version of {} can go on, since {why}", self.shelf.path.display())
+    }
+}

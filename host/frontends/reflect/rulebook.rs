@@ -1,0 +1,190 @@
+//! The versions of the rules, what the user can do to them, and how they reach the hook.
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::sandbox::Outcome;
+use missions::measure::unrecorded;
+use missions::policy::why_not_a_pass;
+use serde::Serialize;
+use serde_json::json;
+
+use super::rules::{ProposedRule, Rule, Rules};
+use super::settings::ReflectSettings;
+use super::versioned_file::{FileVersion, VersionedFile};
+use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, hook, to_versioned};
+
+const NAME: &str = "rules";
+const FILE: &str = "rules.json";
+const WELL_FORMED: &[u8] = include_bytes!("../../../templates/reflect/well_formed.py");
+
+pub struct Rulebook(VersionedFile);
+
+#[derive(Clone, Copy)]
+pub enum RuleChange {
+    Pin(u64),
+    Unpin(u64),
+    Drop(u64),
+    /// To this version, or else to the one before.
+    RollBack(Option<usize>),
+}
+
+/// One version of the rules.
+#[derive(Default, Serialize)]
+pub struct RulesListing {
+    pub version: usize,
+    pub rules: Vec<Rule>,
+}
+
+impl Rulebook {
+    pub(super) fn open(means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Self> {
+        let mut mission = format!("name = \"{NAME}\"\nscope = [\"{FILE}\"]\n");
+        let mut own = None;
+        if let Some(path) = &settings.rules_evaluator {
+            let unreadable = |error| usage!("cannot read {}: {error}; check `rules_evaluator`", path.display());
+            let kind =
+                path.extension().and_then(|kind| kind.to_str()).filter(|kind| kind.chars().all(char::is_alphanumeric));
+            let name = format!("evaluator.{}", kind.unwrap_or_default());
+            mission += &format!("evaluator = \"{name}\"\nchecks.guest = \"well_formed.py\"\n");
+            own = Some((name, std::fs::read(path).map_err(unreadable)?));
+        } else {
+            mission += "evaluator = \"well_formed.py\"\nkeep.policy = \"pass_only\"\n";
+        }
+        let mut judge = vec![("wasmeval.toml", mission.as_bytes()), ("well_formed.py", WELL_FORMED)];
+        judge.extend(own.as_ref().map(|(name, contents)| (name.as_str(), contents.as_slice())));
+        let book = Self(VersionedFile::open(means, NAME, (FILE, &to_versioned(&Rules::default())?), &judge)?);
+        book.take_in_edit(means, settings).map(|()| book)
+    }
+
+    fn take_in_edit(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
+        let (Some(edit), description) = (self.0.edit()?, "An edit that was found in the file") else { return Ok(()) };
+        let fault = match from_versioned::<Rules>(&edit, &self.0.path) {
+            Ok(mut rules) if rules.characters() <= settings.max_characters => {
+                rules.number();
+                self.0.propose(means, to_versioned(&rules)?.as_bytes(), description)?.err()
+            }
+            unfit => {
+                self.0.reject(means, description)?;
+                Some(unfit.map_or_else(|error| error.to_string(), |_| "it passes `max_characters`".into()))
+            }
+        };
+        fault.inspect(|fault| (means.tell)(&format!("an edit of {FILE} was stored and undone: {fault}")));
+        publish(means, &mut ReviewCode::open(means)?)
+    }
+
+    /// Refuses an evaluator that gives no verdict, before a model is paid for rules that it would discard.
+    pub(super) fn require_verdict(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
+        let Some(path) = &settings.rules_evaluator else { return Ok(()) };
+        let report =
+            unrecorded::evaluate(&self.0.mission, means.host, means.cancel, |evaluation| Ok((evaluation, true)))?;
+        if report.outcome == Outcome::Ok {
+            return Ok(());
+        }
+        Err(usage!("{} gives no verdict on the present rules: {}; mend it", path.display(), why_not_a_pass(&report)))
+    }
+
+    pub(super) fn live(&self) -> Result<Rules> {
+        from_versioned(&self.0.live()?, &self.0.path)
+    }
+
+    /// Merges a cycle's rules, unless that is done. Returns the version that has them, or why none does.
+    pub(super) fn learn(
+        &self,
+        means: ReflectContext<'_>,
+        drafts: &[ProposedRule],
+        cycle: u64,
+        settings: &ReflectSettings,
+    ) -> Result<Result<usize, String>> {
+        let mut rules = self.live()?;
+        if rules.cycle != cycle {
+            rules.merge(drafts, cycle, settings.max_characters);
+            if rules.rules.iter().all(|rule| rule.cycle != cycle) {
+                return Ok(Err("each is pinned or dropped already, or the pinned rules leave no room".into()));
+            }
+            if let Err(reason) = self.0.propose(means, to_versioned(&rules)?.as_bytes(), &format!("Cycle {cycle}"))? {
+                return Ok(Err(reason));
+            }
+        }
+        Ok(Ok(self.0.versions()?.len() - 1))
+    }
+}
+
+pub fn versions(memory: &AgentMemory) -> Result<Vec<FileVersion>> {
+    VersionedFile::find(memory, NAME, FILE)?.map_or(Ok(Vec::new()), |shelf| shelf.versions())
+}
+
+/// With no `version`, the live one.
+pub fn list(memory: &AgentMemory, version: Option<usize>) -> Result<RulesListing> {
+    let (shelf, count) = (VersionedFile::find(memory, NAME, FILE)?, versions(memory)?.len());
+    match (shelf.filter(|_| count > 0), version) {
+        (None, None | Some(0)) => Ok(RulesListing::default()),
+        (None, Some(_)) => Err(usage!("there are no versions yet; `wasmeval reflect once` makes the first")),
+        (Some(shelf), _) => {
+            let version = version.unwrap_or(count - 1);
+            Ok(RulesListing { version, rules: from_versioned::<Rules>(&shelf.version(version)?, &shelf.path)?.rules })
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct RulesDiff {
+    pub from: usize,
+    pub to: usize,
+    pub removed: Vec<Rule>,
+    pub added: Vec<Rule>,
+}
+
+/// By default, what the live version changed.
+pub fn difference(memory: &AgentMemory, from: Option<usize>, to: Option<usize>) -> Result<RulesDiff> {
+    let to = list(memory, to)?;
+    let from = list(memory, Some(from.unwrap_or(to.version.saturating_sub(1))))?;
+    let only_in = |one: &RulesListing, other: &RulesListing| {
+        let is_shared = |rule: &Rule| other.rules.iter().any(|it| (&it.text, it.pinned) == (&rule.text, rule.pinned));
+        one.rules.iter().filter(|rule| !is_shared(rule)).cloned().collect()
+    };
+    Ok(RulesDiff { from: from.version, to: to.version, removed: only_in(&from, &to), added: only_in(&to, &from) })
+}
+
+pub fn change(means: ReflectContext<'_>, change: RuleChange) -> Result<RulesListing> {
+    let _lock = means.lock()?;
+    let book = Rulebook::open(means, &ReflectSettings::read(means.memory)?)?;
+    let mut rules = book.live()?;
+    let index = |id| {
+        let found = rules.rules.iter().position(|rule| rule.id == id);
+        found.ok_or_else(|| usage!("there is no rule {id}; `wasmeval reflect rules` lists them"))
+    };
+    let description = match change {
+        RuleChange::Pin(id) | RuleChange::Unpin(id) => {
+            let (index, pinned) = (index(id)?, matches!(change, RuleChange::Pin(_)));
+            rules.rules[index].pinned = pinned;
+            format!("{} rule {id}", if pinned { "Pin" } else { "Unpin" })
+        }
+        RuleChange::Drop(id) => {
+            rules.drop_at(index(id)?);
+            format!("Drop rule {id}")
+        }
+        RuleChange::RollBack(to) => {
+            let to = to.unwrap_or(book.0.versions()?.len().saturating_sub(2));
+            let earlier: Rules = from_versioned(&book.0.version(to)?, &book.0.path)?;
+            (rules.rules, rules.dropped) = (earlier.rules, earlier.dropped);
+            format!("Roll back to version {to}")
+        }
+    };
+    book.0.impose(means, &to_versioned(&rules)?, &description)?;
+    publish(means, &mut ReviewCode::open(means)?)?;
+    list(means.memory, None)
+}
+
+/// Makes an earlier version of the code live, if it still passes, and has that render the rules.
+pub fn roll_back_code(means: ReflectContext<'_>, to: usize) -> Result<()> {
+    let _lock = means.lock()?;
+    let mut logic = ReviewCode::open(means)?;
+    let proposed = logic.shelf.propose(means, &logic.shelf.version(to)?, &format!("Roll back to version {to}"))?;
+    proposed.map_err(|reason| usage!("version {to} cannot go live, since {reason}; choose another"))?;
+    publish(means, &mut logic)
+}
+
+/// Renders the live rules for the hook.
+pub(super) fn publish(means: ReflectContext<'_>, logic: &mut ReviewCode) -> Result<()> {
+    let texts: Vec<_> = list(means.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
+    hook::serve(means.memory, &logic.call::<String>(means, "render_rules", json!([texts]))?)
+}

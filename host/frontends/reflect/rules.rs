@@ -1,0 +1,133 @@
+//! `rules.json`: the rules, and how new ones join them.
+
+use std::ops::RangeInclusive;
+
+use serde::{Deserialize, Serialize};
+
+pub const CHARACTERS: RangeInclusive<usize> = 5..=300;
+
+/// What a rule counts for its bullet and its line's end.
+const OVERHEAD: usize = 8;
+const MAX_DROPPED: usize = 200;
+
+/// From this likeness on, a new rule is an old one in other words.
+const ALIKE: f64 = 0.95;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    /// The oldest first.
+    pub rules: Vec<Rule>,
+    /// What the user has dropped, which is not learnt again.
+    pub dropped: Vec<String>,
+    /// The last cycle that was merged, and the last id that was given.
+    pub cycle: u64,
+    pub last_id: u64,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rule {
+    pub id: u64,
+    pub text: String,
+    pub pinned: bool,
+    /// The cycle that wrote it, and the turns that prompted that.
+    pub cycle: u64,
+    pub turns: Vec<Evidence>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub number: u64,
+    /// The start of what the user said.
+    pub user: String,
+}
+
+/// A rule as a review proposes it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ProposedRule {
+    pub text: String,
+    pub turns: Vec<Evidence>,
+    pub replaces: Vec<u64>,
+}
+
+impl Rules {
+    /// Past `max_characters`, the oldest rules that are not pinned go.
+    pub fn merge(&mut self, drafts: &[ProposedRule], cycle: u64, max_characters: usize) {
+        for ProposedRule { text, turns, replaces } in drafts {
+            let pinned = self.rules.iter().filter(|rule| rule.pinned).map(|rule| &rule.text);
+            if pinned.chain(&self.dropped).any(|known| are_alike(known, text)) {
+                continue;
+            }
+            let id = self.rules.iter().find(|rule| are_alike(&rule.text, text)).map(|rule| rule.id);
+            let is_replaced = |rule: &Rule| rule.cycle != cycle && replaces.contains(&rule.id);
+            self.rules.retain(|rule| rule.pinned || !(is_replaced(rule) || are_alike(&rule.text, text)));
+            self.last_id = self.last_id.saturating_add(id.is_none().into());
+            let (id, text, turns) = (id.unwrap_or(self.last_id), text.clone(), turns.clone());
+            self.rules.push(Rule { id, text, pinned: false, cycle, turns });
+        }
+        while self.characters() > max_characters
+            && let Some(oldest) = self.rules.iter().position(|rule| !rule.pinned)
+        {
+            self.rules.remove(oldest);
+        }
+        self.cycle = cycle;
+    }
+
+    /// Gives an id to each rule that was written by hand without one of its own.
+    pub fn number(&mut self) {
+        self.last_id = self.rules.iter().map(|rule| rule.id).fold(self.last_id, u64::max);
+        let mut taken = std::collections::HashSet::from([0]);
+        for rule in self.rules.iter_mut().filter(|rule| !taken.insert(rule.id)) {
+            self.last_id = self.last_id.saturating_add(1);
+            rule.id = self.last_id;
+        }
+    }
+
+    pub fn characters(&self) -> usize {
+        self.rules.iter().map(|rule| rule.text.chars().count() + OVERHEAD).sum()
+    }
+
+    pub fn drop_at(&mut self, index: usize) {
+        self.dropped.push(self.rules.remove(index).text);
+        self.dropped.drain(..self.dropped.len().saturating_sub(MAX_DROPPED));
+    }
+}
+
+/// One digit or sign, as in C++ and C#, makes another rule.
+pub fn are_alike(one: &str, other: &str) -> bool {
+    let is_filler = |character: char| character.is_whitespace() || ".,;:!'\"`。，！".contains(character);
+    let [one, other] = [one, other].map(|text| text.to_lowercase().replace(is_filler, ""));
+    let signs = |text: &str| text.replace(char::is_alphabetic, "");
+    signs(&one) == signs(&other) && strsim::normalized_levenshtein(&one, &other) >= ALIKE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(rules: &mut Rules, texts: &[&str], replaces: &[u64], max_characters: usize) -> Vec<(u64, String)> {
+        let draft = |text: &&str| ProposedRule { text: (*text).into(), turns: Vec::new(), replaces: replaces.to_vec() };
+        rules.merge(&texts.iter().map(draft).collect::<Vec<_>>(), rules.cycle + 1, max_characters);
+        rules.rules.iter().map(|rule| (rule.id, rule.text.clone())).collect()
+    }
+
+    #[test]
+    fn a_rule_that_is_learnt_again_keeps_its_id_and_becomes_the_newest() {
+        let mut rules = Rules::default();
+        merged(&mut rules, &["Be brief.", "Wrap at 80"], &[], 400);
+        let found = merged(&mut rules, &["be  brief", "Wrap at 90"], &[], 400);
+        assert_eq!(found, [(2, "Wrap at 80".into()), (1, "be  brief".into()), (3, "Wrap at 90".into())]);
+        assert!(!are_alike("Always write C++ code", "Always write C# code") && !are_alike("Use x > y", "Use x < y"));
+    }
+
+    #[test]
+    fn neither_the_cap_nor_a_model_removes_a_pinned_rule_or_brings_back_a_dropped_one() {
+        let mut rules = Rules::default();
+        merged(&mut rules, &["Pinned", "Dropped", "Replaced", "Oldest"], &[], 400);
+        rules.rules[0].pinned = true;
+        rules.drop_at(1);
+        assert_eq!(merged(&mut rules, &["dropped!", "Newer"], &[1, 3], 400).len(), 3);
+        assert_eq!(merged(&mut rules, &["Newest"], &[], 30), [(1, "Pinned".into()), (6, "Newest".into())]);
+    }
+}

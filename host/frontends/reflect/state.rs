@@ -1,0 +1,122 @@
+//! `state.json`: how far the transcripts are read and reviewed.
+//!
+//! It is one file and is replaced whole, so no crash can count a turn or a cycle twice, or lose one.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use missions::model::BaseUrl;
+use serde::{Deserialize, Serialize};
+
+use super::record::PendingCycle;
+use super::settings::ReflectSettings;
+use super::transcript::{TranscriptReader, TranscriptStamp};
+use super::{AgentMemory, ReflectContext, from_versioned, hook, read_if_there, to_versioned, write_record};
+
+const FILE: &str = "state.json";
+
+/// What the user has typed. It is remembered.
+#[derive(Default)]
+pub struct RememberedFlags {
+    pub transcripts: Vec<PathBuf>,
+    pub model: Option<String>,
+    pub base_url: Option<BaseUrl>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct NumberedTurn {
+    /// Counted from 1.
+    pub number: u64,
+    pub user: String,
+    pub answer: String,
+}
+
+/// Transcripts, and the latest of their turns.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RecentTurns {
+    pub reader: TranscriptReader,
+    pub count: u64,
+    turns: VecDeque<NumberedTurn>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct ReflectState {
+    pub model: Option<String>,
+    pub base_url: Option<BaseUrl>,
+    pub conversation: RecentTurns,
+    /// The turn at which the daemon's last cycle was due.
+    pub reviewed: u64,
+    pub cycles: u64,
+    /// A cycle that the model is done with, and that is yet to be applied.
+    pub pending: Option<PendingCycle>,
+}
+
+impl RecentTurns {
+    /// Reads on, and keeps only the turns that a cycle after `reviewed` could choose.
+    pub fn read(&mut self, settings: &ReflectSettings, reviewed: u64) -> Vec<String> {
+        let Self { reader, count, turns } = self;
+        let (choice, overdue) = (2 * settings.turns, (settings.backlog + 1) * settings.every);
+        reader.read(&mut |turn| {
+            *count += 1;
+            turns.push_back(NumberedTurn { number: *count, user: turn.user, answer: turn.answer });
+            let wanted = choice + overdue.min(count.saturating_sub(reviewed) as usize);
+            turns.drain(..turns.len().saturating_sub(wanted));
+        })
+    }
+
+    /// The turns that a review at `last` may choose from.
+    pub fn up_to(&self, last: u64, settings: &ReflectSettings) -> Vec<NumberedTurn> {
+        let first = last.saturating_sub(2 * settings.turns as u64) + 1;
+        self.turns.iter().filter(|turn| (first..=last).contains(&turn.number)).cloned().collect()
+    }
+}
+
+impl ReflectState {
+    pub fn load(memory: &AgentMemory) -> Result<Self> {
+        let path = memory.path(FILE);
+        read_if_there(&path)?.map_or_else(|| Ok(Self::default()), |bytes| from_versioned(&bytes, &path))
+    }
+
+    /// Differs after each save.
+    pub fn stamp(memory: &AgentMemory) -> Option<TranscriptStamp> {
+        memory.path(FILE).metadata().ok().as_ref().map(TranscriptStamp::of)
+    }
+
+    pub fn save(&self, memory: &AgentMemory) -> Result<()> {
+        write_record(&memory.path(FILE), to_versioned(self)?.as_bytes())
+    }
+
+    /// A URL belongs to the model that it was given with.
+    pub fn choose_model(&mut self, choices: &RememberedFlags) {
+        if choices.model.is_some() && choices.model != self.model {
+            (self.model, self.base_url) = (choices.model.clone(), None);
+        }
+        self.base_url = choices.base_url.clone().or(self.base_url.take());
+    }
+
+    pub fn model(&self) -> Result<&str> {
+        self.model.as_deref().ok_or_else(|| usage!("reflect needs a model; name one with --model, which is remembered"))
+    }
+
+    /// Takes in what the transcripts have gained, and those that the hook has announced. Returns warnings.
+    pub fn catch_up(&mut self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Vec<String>> {
+        let (before, announced) = (self.conversation.reader.clone(), hook::announced(means.memory));
+        announced.iter().for_each(|(_, transcript)| self.conversation.reader.follow(transcript));
+        let warnings = self.conversation.read(settings, self.reviewed);
+        if self.conversation.reader != before {
+            self.save(means.memory)?;
+        }
+        // The hook announces a transcript again with each message.
+        announced.iter().for_each(|(note, _)| drop(std::fs::remove_file(note)));
+        Ok(warnings)
+    }
+
+    /// The turn at which the daemon's next cycle is due. It passes over what lies beyond the backlog.
+    pub fn next_due(&self, settings: &ReflectSettings) -> u64 {
+        let (every, count) = (settings.every as u64, self.conversation.count);
+        let oldest = (count / every + 1).saturating_sub(settings.backlog as u64);
+        (self.reviewed / every + 1).max(oldest).max((settings.turns as u64).div_ceil(every)) * every
+    }
+}

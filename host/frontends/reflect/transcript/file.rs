@@ -1,0 +1,374 @@
+//! Keeps the place in one file while it grows, is rewritten or is rotated.
+
+use std::cmp::Reverse;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use evaluation::values::encoding;
+use serde::{Deserialize, Serialize};
+
+use super::TranscriptListing;
+use super::conversation::{TurnAssembler, TurnSink};
+use super::message::{TranscriptMessage, fingerprint};
+use super::records::{self, JsonListState, MAX_RECORD, RawLine};
+
+/// A file that has not changed for this long is taken as finished.
+const QUIET_SECONDS: u64 = 30;
+/// A file is in no known format if this many lines at its start hold no message.
+const MAX_STRANGE_LINES: u64 = 1000;
+
+/// Changes whenever the file does. The device is left out, since a restart may renumber it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct TranscriptStamp {
+    inode: u64,
+    length: u64,
+    pub modified: (i64, i64),
+    changed: (i64, i64),
+}
+
+impl TranscriptStamp {
+    pub fn of(file: &Metadata) -> Self {
+        let (modified, changed) = ((file.mtime(), file.mtime_nsec()), (file.ctime(), file.ctime_nsec()));
+        Self { inode: file.ino(), length: file.len(), modified, changed }
+    }
+
+    fn is_quiet(&self) -> bool {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        (now as i64).abs_diff(self.modified.0) >= QUIET_SECONDS
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    /// The file as it was last read.
+    stamp: Option<TranscriptStamp>,
+    /// In a log of lines, where to go on. Any other file is read from its start.
+    place: Option<ReadPosition>,
+    conversation: TurnAssembler,
+    /// Whether the file ended in the middle of a value.
+    is_cut: bool,
+    /// Whether the file is gone, and was looked for.
+    is_lost: bool,
+    /// The last warning, so that reading the file again does not repeat it.
+    warned: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct ReadPosition {
+    offset: u64,
+    lines: u64,
+    /// Of the bytes at the start of the file and before the offset.
+    sample: u64,
+}
+
+/// What one reading met.
+#[derive(Default)]
+struct ReadFindings {
+    has_messages: bool,
+    is_strange: bool,
+    skipped: u64,
+    first_skipped: String,
+}
+
+impl ReadFindings {
+    fn skip(&mut self, what: &str, number: u64) {
+        if self.skipped == 0 {
+            self.first_skipped = format!("{what} {number}");
+        }
+        self.skipped += 1;
+    }
+}
+
+impl Transcript {
+    pub fn read(&mut self, path: &Path, stamp: &TranscriptStamp, sink: &mut TurnSink) -> io::Result<()> {
+        self.is_lost = false;
+        if self.stamp != Some(*stamp) {
+            self.read_changes(path, sink)?;
+        }
+        if (self.is_cut || self.conversation.is_unsure()) && self.stamp.is_some_and(|stamp| stamp.is_quiet()) {
+            self.conversation.pause(true, sink);
+            if std::mem::take(&mut self.is_cut) {
+                self.warn(format!("{} ends in the middle of a JSON value; check what writes it", path.display()), sink);
+            }
+        }
+        Ok(())
+    }
+
+    /// Nothing more will come, for now.
+    pub fn note_absence(&mut self, sink: &mut TurnSink) {
+        if !std::mem::replace(&mut self.is_lost, true) {
+            self.conversation.pause(true, sink);
+        }
+    }
+
+    /// Where the text that was at `path` is now, if it was renamed or copied away within its folder.
+    pub fn rotated_to(&self, path: &Path, now: Option<&TranscriptStamp>) -> Option<PathBuf> {
+        let before = self.stamp?;
+        let goes_on = |path: &Path| self.place.is_some_and(|place| open(path).is_ok_and(|file| place.is_in(&file)));
+        match now {
+            None if self.is_lost => return None,
+            Some(now) if now.inode == before.inode && (*now == before || self.place.is_none() || goes_on(path)) => {
+                return None;
+            }
+            _ => {}
+        }
+        let others = siblings(path);
+        // The system gives a deleted file's inode to the next new one.
+        let is_same = |other: &Path| if self.place.is_some() { goes_on(other) } else { is_named_after(other, path) };
+        let renamed = others.iter().find(|(other, stamp)| stamp.inode == before.inode && is_same(other));
+        let is_copy = |(other, stamp): &&(PathBuf, TranscriptStamp)| {
+            stamp.modified >= before.modified && is_rotation_of(other, path) && goes_on(other)
+        };
+        let copied = || others.iter().find(is_copy).filter(|_| !goes_on(path));
+        renamed.or_else(copied).map(|(other, _)| other.clone())
+    }
+
+    /// Reads the rest of the file that was at `path`, and then those that were rotated after it. Returns the
+    /// state for `old` if that is listed, and so is read under its own name from now on.
+    pub fn finish_rotated(
+        &mut self,
+        path: &Path,
+        old: &Path,
+        listing: &TranscriptListing,
+        sink: &mut TurnSink,
+    ) -> io::Result<Option<Self>> {
+        self.read_changes(old, sink)?;
+        let is_replaced = listing.contains_key(path);
+        let mut moved = listing.contains_key(old).then(|| self.clone());
+        let is_rotation = self.place.is_some() && is_rotation_of(old, path);
+        if let Some(finished) = self.stamp.filter(|_| is_rotation) {
+            // Of two files with one time, the lower number is the newer.
+            let age = |path: &Path, stamp: &TranscriptStamp| (stamp.modified, Reverse(path.to_owned()));
+            let is_alike = |other: &Path| other.extension() != path.extension() || old.extension() == path.extension();
+            let mut later = siblings(path);
+            later.retain(|(other, _)| is_rotation_of(other, path) && is_alike(other) && !listing.contains_key(other));
+            later.retain(|(other, stamp)| age(other, stamp) > age(old, &finished));
+            later.sort_by_key(|(other, stamp)| age(other, stamp));
+            for (other, _) in later {
+                self.begin_new_file(sink);
+                self.read_changes(&other, sink)?;
+            }
+        }
+        if let Some(moved) = &mut moved {
+            if is_replaced && is_rotation {
+                moved.conversation.leave_open_turn();
+            } else {
+                self.conversation.leave_open_turn();
+            }
+            self.stamp = None;
+        }
+        if (is_replaced && is_rotation) || (moved.is_some() && self.place.is_some()) {
+            self.begin_new_file(sink);
+        }
+        Ok(moved)
+    }
+
+    fn begin_new_file(&mut self, sink: &mut TurnSink) {
+        self.conversation.begin_new_file(sink);
+        (self.stamp, self.place) = (None, Some(ReadPosition::default()));
+    }
+
+    fn read_changes(&mut self, path: &Path, sink: &mut TurnSink) -> io::Result<()> {
+        let file = open(path)?;
+        let stamp = TranscriptStamp::of(&file.metadata()?);
+        let resumed = self.place.filter(|place| place.offset > 0 && place.is_in(&file));
+        let mut found = ReadFindings { has_messages: resumed.is_some(), ..ReadFindings::default() };
+        // A log that has given nothing since it was last rewound needs no second rewind.
+        if resumed.is_none() && self.place.is_none_or(|place| place.offset > 0) {
+            self.conversation.rewind(self.place.is_some(), sink);
+            self.place = self.place.map(|_| ReadPosition::default());
+        }
+        self.is_cut = false;
+        let mut bom = [0; 2];
+        let outcome = if file.read_at(&mut bom, 0)? == 2 && encoding::is_utf16(&bom) {
+            let mut bytes = Vec::new();
+            (&file).take(MAX_RECORD as u64).read_to_end(&mut bytes)?;
+            let text = encoding::decode(&bytes).unwrap_or("?\n".into());
+            let outcome = self.read_from_start(&mut Cursor::new(text.as_bytes()), &mut found, sink);
+            self.place = None;
+            outcome
+        } else {
+            let mut source = BufReader::with_capacity(1 << 16, &file);
+            match resumed {
+                Some(place) => self.read_lines(&mut source, place, &mut found, sink),
+                None => self.read_from_start(&mut source, &mut found, sink),
+            }
+        };
+        // Even after an error, the place must match the turns that were given.
+        if let Some(place) = &mut self.place {
+            place.sample = sample(&file, place.offset).unwrap_or_default();
+        }
+        outcome?;
+        self.stamp = Some(stamp);
+        if !self.is_cut {
+            self.conversation.pause(false, sink);
+        } else if self.place.is_some() {
+            self.conversation.count_complete(false, sink);
+        }
+        self.report(path, &found, sink);
+        Ok(())
+    }
+
+    fn read_from_start(
+        &mut self,
+        source: &mut (impl BufRead + Seek),
+        found: &mut ReadFindings,
+        sink: &mut TurnSink,
+    ) -> io::Result<()> {
+        let first = loop {
+            match RawLine::read(source)? {
+                Some(line) if line.text().is_empty() && !line.is_too_long() => {}
+                Some(line) => break line,
+                None => return Ok(()),
+            }
+        };
+        let is_alone = source.fill_buf()?.trim_ascii().is_empty();
+        let text = first.text();
+        let may_be_list = match records::parse(text) {
+            Some(value) => is_alone && messages_of(&value).is_some_and(|list| list.iter().all(|item| item.is_object())),
+            None => first.is_too_long() || matches!(text.first(), Some(b'[' | b'{')),
+        };
+        if may_be_list {
+            source.rewind()?;
+            let mut items = 0;
+            let list = records::read_list(&mut *source, |item| {
+                items += 1;
+                match item.as_ref().map(TranscriptMessage::of) {
+                    Some(Some(message)) => {
+                        (found.has_messages, self.place) = (true, None);
+                        self.conversation.push(message, sink);
+                    }
+                    Some(None) => {}
+                    None => found.skip("message", items),
+                }
+            })?;
+            let is_bare = list == JsonListState::Whole && items == 0 && is_alone;
+            if found.has_messages || is_bare || matches!(text, b"[" | b"{") {
+                self.is_cut = list == JsonListState::Unfinished;
+                found.is_strange = list == JsonListState::Absent || items > 0;
+                return Ok(());
+            }
+            *found = ReadFindings::default();
+        }
+        source.rewind()?;
+        self.read_lines(source, ReadPosition::default(), found, sink)
+    }
+
+    fn read_lines(
+        &mut self,
+        source: &mut (impl BufRead + Seek),
+        mut place: ReadPosition,
+        found: &mut ReadFindings,
+        sink: &mut TurnSink,
+    ) -> io::Result<()> {
+        source.seek(SeekFrom::Start(place.offset))?;
+        while let Some(line) = RawLine::read(source)? {
+            if line.is_too_long() || !line.text().is_empty() {
+                found.is_strange |= line.is_ended;
+                match records::parse(line.text()).filter(|value| value.is_object() || value.is_array()) {
+                    Some(value) => {
+                        found.is_strange = true;
+                        found.has_messages |= self.push(&value, sink);
+                    }
+                    None if line.is_ended => found.skip("line", place.lines + 1),
+                    None => {
+                        // 0xef may be the start of a BOM.
+                        self.is_cut = found.has_messages || matches!(line.text().first(), Some(b'[' | b'{' | 0xef));
+                        found.is_strange |= !self.is_cut;
+                        break;
+                    }
+                }
+            }
+            place.offset += line.length;
+            place.lines += u64::from(line.is_ended);
+            if found.has_messages {
+                self.place = Some(place);
+            } else if place.lines > MAX_STRANGE_LINES {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether the line is in a known format.
+    fn push(&mut self, line: &serde_json::Value, sink: &mut TurnSink) -> bool {
+        if let Some(message) = TranscriptMessage::of(line) {
+            self.conversation.push(message, sink);
+            return true;
+        }
+        let messages: Vec<_> = messages_of(line).into_iter().flatten().filter_map(TranscriptMessage::of).collect();
+        let is_known = !messages.is_empty();
+        if is_known {
+            self.conversation.push_list(messages, sink);
+        }
+        is_known
+    }
+
+    fn report(&mut self, path: &Path, found: &ReadFindings, sink: &mut TurnSink) {
+        let ReadFindings { has_messages, is_strange, skipped, first_skipped } = found;
+        let path = path.display();
+        if !has_messages && *is_strange {
+            let next = "name a Claude Code transcript or a JSON list of messages with `role` and `content`";
+            self.warn(format!("{path} is in no known format; {next}"), sink);
+        } else if *skipped > 0 {
+            let more = if *skipped > 1 { format!(" and {} more", skipped - 1) } else { String::new() };
+            let cause = format!("bad JSON, or longer than {} MiB", MAX_RECORD >> 20);
+            self.warn(format!("skipped {first_skipped}{more} of {path}: {cause}; check what writes the file"), sink);
+        }
+    }
+
+    fn warn(&mut self, warning: String, sink: &mut TurnSink) {
+        let mark = fingerprint([warning.as_bytes()]);
+        if self.warned.replace(mark) != Some(mark) {
+            sink.warnings.push(warning);
+        }
+    }
+}
+
+impl ReadPosition {
+    fn is_in(&self, file: &File) -> bool {
+        self.offset > 0 && sample(file, self.offset).is_ok_and(|sample| sample == self.sample)
+    }
+}
+
+fn sample(file: &File, offset: u64) -> io::Result<u64> {
+    let length = offset.min(16 << 10);
+    let (mut start, mut end) = (vec![0; length as usize], vec![0; length as usize]);
+    file.read_exact_at(&mut start, 0)?;
+    file.read_exact_at(&mut end, offset - length)?;
+    Ok(fingerprint([&start, &end]))
+}
+
+fn messages_of(value: &serde_json::Value) -> Option<&Vec<serde_json::Value>> {
+    value.as_array().or(value["messages"].as_array().filter(|_| TranscriptMessage::of(value).is_none()))
+}
+
+/// Never waits, even if a named pipe has just taken the file's place.
+fn open(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+fn siblings(path: &Path) -> Vec<(PathBuf, TranscriptStamp)> {
+    let entries = path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let files = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok().filter(Metadata::is_file)?)));
+    files.filter(|(other, _)| other != path).map(|(other, file)| (other, TranscriptStamp::of(&file))).collect()
+}
+
+fn is_named_after(other: &Path, path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().as_encoded_bytes();
+    other.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stem))
+}
+
+/// `chat.jsonl.1`, `chat.2026-01-31.jsonl` or `chat.jsonl.old`, but no backup or draft of the same text.
+fn is_rotation_of(other: &Path, path: &Path) -> bool {
+    let [name, stem, extension] = [other.file_name(), path.file_stem(), path.extension()]
+        .map(|part| part.and_then(|part| part.to_str()).unwrap_or_default());
+    name.strip_prefix(stem).filter(|rest| rest.starts_with(['.', '-', '_'])).is_some_and(|rest| {
+        let mut words = rest.split(['.', '-', '_', ':', 'T', 'Z']);
+        words.all(|word| word == extension || word == "old" || word.bytes().all(|byte| byte.is_ascii_digit()))
+    })
+}

@@ -1,0 +1,150 @@
+//! Reads the turns of a chat from its transcripts as they grow. See docs/reflect.md.
+
+mod conversation;
+mod file;
+mod message;
+mod records;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use conversation::{SeenTurnIds, TurnSink};
+use file::Transcript;
+pub use file::TranscriptStamp;
+use serde::{Deserialize, Serialize};
+
+/// The most paths that are followed, and the most files that are read.
+const MAX_FILES: usize = 2000;
+
+/// A user's message and its answer, each clipped to 4 KiB.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub user: String,
+    pub answer: String,
+}
+
+/// How far each transcript has been read. Store it together with the turns that it gave.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TranscriptReader {
+    followed: Vec<PathBuf>,
+    files: BTreeMap<PathBuf, Transcript>,
+    given: SeenTurnIds,
+    /// Faults that last, each of which is reported once.
+    faults: BTreeSet<String>,
+}
+
+type TranscriptListing = BTreeMap<PathBuf, TranscriptStamp>;
+
+impl TranscriptReader {
+    /// An absolute path: a file, which need not exist yet, or a folder of transcripts. Following twice is harmless.
+    pub fn follow(&mut self, path: &Path) {
+        // JSON cannot store other names. Such a path is reported as missing.
+        let path = PathBuf::from(&*path.to_string_lossy());
+        if !self.followed.contains(&path) {
+            self.followed.push(path);
+            self.followed.drain(..self.followed.len().saturating_sub(MAX_FILES));
+        }
+    }
+
+    pub fn followed(&self) -> Vec<&Path> {
+        self.followed.iter().map(PathBuf::as_path).collect()
+    }
+
+    /// Gives each newly finished turn exactly once, in order, and returns new warnings.
+    pub fn read(&mut self, on_turn: &mut dyn FnMut(Turn)) -> Vec<String> {
+        let mut faults = BTreeSet::new();
+        let listing = self.list(&mut faults);
+        let mut sink = TurnSink { given: &mut self.given, on_turn, warnings: Vec::new() };
+
+        // All states leave before any arrives, since rotation renames a chain of files.
+        let mut moved = Vec::new();
+        for (path, transcript) in &mut self.files {
+            let Some(old) = transcript.rotated_to(path, listing.get(path)) else { continue };
+            match transcript.finish_rotated(path, &old, &listing, &mut sink) {
+                Ok(state) => moved.extend(state.map(|state| (old, state))),
+                Err(error) => drop(faults.insert(unreadable(&old, &error))),
+            }
+        }
+        self.files.extend(moved);
+
+        for (path, stamp) in oldest_first(&listing) {
+            if let Err(error) = self.files.entry(path.clone()).or_default().read(path, stamp, &mut sink) {
+                faults.insert(unreadable(path, &error));
+            }
+        }
+        for (_, transcript) in self.files.iter_mut().filter(|(path, _)| !listing.contains_key(*path)) {
+            transcript.note_absence(&mut sink);
+        }
+        // A file that is gone may be about to be written again, so it is forgotten only to make room.
+        if self.files.len() > MAX_FILES {
+            self.files.retain(|path, _| listing.contains_key(path));
+        }
+
+        let mut warnings = sink.warnings;
+        warnings.extend(faults.difference(&self.faults).cloned());
+        self.faults = faults.into_iter().take(MAX_FILES).collect();
+        warnings
+    }
+
+    /// The files to read, each under one name.
+    fn list(&self, faults: &mut BTreeSet<String>) -> TranscriptListing {
+        let mut paths = Vec::new();
+        for path in &self.followed {
+            visit(path, 0, &mut paths, faults);
+        }
+        // Of several links to one file, the name that has been read keeps it.
+        paths.sort_by_key(|(path, _)| !self.files.contains_key(path));
+        let mut distinct = BTreeSet::new();
+        paths.retain(|(_, file)| distinct.insert((file.dev(), file.ino())));
+        if paths.len() > MAX_FILES {
+            paths.sort_by_key(|(_, file)| std::cmp::Reverse(file.mtime()));
+            paths.truncate(MAX_FILES);
+            faults.insert(format!("only the newest {MAX_FILES} transcripts are read; move older ones away"));
+        }
+        paths.into_iter().map(|(path, file)| (path, TranscriptStamp::of(&file))).collect()
+    }
+}
+
+fn oldest_first(listing: &TranscriptListing) -> Vec<(&PathBuf, &TranscriptStamp)> {
+    let mut files: Vec<_> = listing.iter().collect();
+    files.sort_by_key(|(_, stamp)| stamp.modified);
+    files
+}
+
+/// Lists a file, or a folder and the folders right inside it.
+fn visit(path: &Path, depth: usize, listing: &mut Vec<(PathBuf, Metadata)>, faults: &mut BTreeSet<String>) {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    // Claude Code keeps these beside its transcripts. None holds a user's words.
+    let is_other = name.starts_with('.') || ["subagents", "tool-results", "sessions-index.json"].contains(&&*name);
+    let is_wanted = depth == 0 || [".json", ".jsonl", ".ndjson"].iter().any(|end| name.ends_with(end));
+    if depth > 0 && (is_other || (depth > 1 && !is_wanted)) {
+        return;
+    }
+    let shown = path.display();
+    let fault = match fs::metadata(path) {
+        Ok(found) if found.is_dir() && depth < 2 => match fs::read_dir(path) {
+            Ok(entries) => return entries.flatten().for_each(|entry| visit(&entry.path(), depth + 1, listing, faults)),
+            Err(error) => unreadable(path, &error),
+        },
+        _ if !is_wanted => return,
+        Ok(_) if path.to_str().is_none() => format!("the name of {shown} is not UTF-8; rename it"),
+        Ok(found) if found.is_file() => {
+            listing.push((path.to_owned(), found));
+            return;
+        }
+        Ok(_) => format!("{shown} is not a regular file; have the chat write its transcript to a file"),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            format!("{shown} does not exist; it is read once it does, so check the path if it should be there")
+        }
+        Err(error) => unreadable(path, &error),
+    };
+    faults.insert(fault);
+}
+
+fn unreadable(path: &Path, error: &std::io::Error) -> String {
+    format!("cannot read {}: {error}; check the path and its permissions", path.display())
+}

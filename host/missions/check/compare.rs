@@ -1,0 +1,74 @@
+//! Turns the reports of a change and of its base into findings.
+
+use evaluation::evaluate::Report;
+
+use super::findings::{CheckFinding, CheckedMission, ComparedFigure};
+use crate::config::settings::Settings;
+use crate::config::tolerance::Tolerance;
+use crate::ledger::Direction;
+use crate::policy::why_not_a_pass;
+
+pub fn record(report: Report, checked: &mut CheckedMission) {
+    if !report.pass {
+        checked.note(CheckFinding::NotAPass, why_not_a_pass(&report));
+    }
+    checked.score = report.score.map(ComparedFigure::alone);
+    checked.fuel = Some(fuel(&report, &report)).filter(|fuel| *fuel > 0.0).map(ComparedFigure::alone);
+    checked.result = Some(report);
+}
+
+pub fn with_base(
+    base: &Report,
+    now: &Report,
+    settings: &Settings,
+    usual: Option<Tolerance>,
+    checked: &mut CheckedMission,
+) {
+    if !now.pass {
+        return;
+    } else if !base.pass {
+        return checked.note(CheckFinding::NotCompared, format!("the base is no yardstick: {}", why_not_a_pass(base)));
+    }
+    let usual = usual.unwrap_or(Tolerance::USUAL);
+    let is_noisy = settings.is_noisy();
+    match (base.score, now.score) {
+        (Some(base), Some(now)) => {
+            let tolerance = settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { usual });
+            if is_noisy && settings.tolerance.score.is_none() && base != now {
+                let why = "a command or a clock scores it, which need not repeat; set `score` under [tolerance]";
+                checked.note(CheckFinding::NotCompared, why.into());
+            }
+            checked.score =
+                Some(compare(CheckFinding::WorseScore, settings.direction(), (base, now), tolerance, checked));
+        }
+        (Some(_), None) => checked.note(CheckFinding::WorseScore, "it has no score, and the base has one".into()),
+        (None, _) => {}
+    }
+    let either = if base.cost.candidate.fuel > 0 { base } else { now };
+    let fuel = (fuel(base, either), fuel(now, either));
+    if fuel != (0.0, 0.0) {
+        let tolerance = settings.tolerance.fuel.unwrap_or(usual);
+        checked.fuel = Some(compare(CheckFinding::MoreFuel, Direction::Lower, fuel, tolerance, checked));
+    }
+}
+
+/// The candidate's. If in `sample` that is only read and never run, its cost is the evaluator's.
+fn fuel(report: &Report, sample: &Report) -> f64 {
+    (if sample.cost.candidate.fuel > 0 { report.cost.candidate } else { report.cost.evaluator }).fuel as f64
+}
+
+fn compare(
+    worse: CheckFinding,
+    better: Direction,
+    values: (f64, f64),
+    tolerance: Tolerance,
+    checked: &mut CheckedMission,
+) -> ComparedFigure {
+    let (base, value) = values;
+    let figure = ComparedFigure { value, base: Some(base), tolerance: Some(tolerance.to_string()) };
+    if !tolerance.allows(-better.gain(value, base), base) {
+        let name = if worse == CheckFinding::MoreFuel { "fuel" } else { "the score" };
+        checked.note(worse, format!("{name} went {figure}, which is past the tolerance of {tolerance}"));
+    }
+    figure
+}

@@ -1,0 +1,245 @@
+//! What `check` found, and its forms for people, programs and CI services.
+
+pub mod github;
+pub mod junit;
+pub mod log;
+
+use std::fmt;
+use std::time::Duration;
+
+use evaluation::evaluate::{Report, to_json};
+use evaluation::files::folder;
+use evaluation::values::text;
+use serde_json::{Value, json};
+
+use crate::git::ObjectId;
+use crate::view::report_json;
+
+const MAX_MESSAGE: usize = 4000;
+
+pub struct CheckReport {
+    pub base: Option<CheckBase>,
+    pub missions: Vec<CheckedMission>,
+}
+
+#[derive(Clone)]
+pub struct CheckBase {
+    /// As the user gave it.
+    pub name: String,
+    pub commit: ObjectId,
+}
+
+/// One mission. Its folder and messages are untrusted text.
+#[derive(Default)]
+pub struct CheckedMission {
+    /// `.` for the root.
+    pub folder: String,
+    /// The path of its settings.
+    pub file: String,
+    pub findings: Vec<(CheckFinding, String)>,
+    pub score: Option<ComparedFigure>,
+    pub fuel: Option<ComparedFigure>,
+    pub result: Option<Report>,
+    /// The result of the base's files, by the same judge.
+    pub base: Option<Report>,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CheckFinding {
+    NoBase,
+    NotCompared,
+    Accepted,
+    Skipped,
+    NotAPass,
+    WorseScore,
+    MoreFuel,
+    JudgeChanged,
+    Deleted,
+    NoConsent,
+    Broken,
+    Fault,
+}
+
+/// The worst of a mission's findings.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CheckStatus {
+    Pass,
+    Skipped,
+    Fail,
+    /// It could not be evaluated.
+    Error,
+}
+
+pub struct ComparedFigure {
+    pub value: f64,
+    pub base: Option<f64>,
+    pub tolerance: Option<String>,
+}
+
+impl CheckFinding {
+    fn name(self) -> &'static str {
+        match self {
+            Self::NoBase => "no_base",
+            Self::NotCompared => "not_compared",
+            Self::Accepted => "accepted",
+            Self::Skipped => "skipped",
+            Self::NotAPass => "not_a_pass",
+            Self::WorseScore => "worse_score",
+            Self::MoreFuel => "more_fuel",
+            Self::JudgeChanged => "judge_changed",
+            Self::Deleted => "deleted",
+            Self::NoConsent => "no_consent",
+            Self::Broken => "broken",
+            Self::Fault => "fault",
+        }
+    }
+
+    fn status(self) -> CheckStatus {
+        match self {
+            Self::NoBase | Self::NotCompared | Self::Accepted => CheckStatus::Pass,
+            Self::Skipped => CheckStatus::Skipped,
+            Self::NotAPass | Self::WorseScore | Self::MoreFuel | Self::JudgeChanged | Self::Deleted => {
+                CheckStatus::Fail
+            }
+            Self::NoConsent | Self::Broken | Self::Fault => CheckStatus::Error,
+        }
+    }
+}
+
+impl CheckStatus {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Skipped => "skipped",
+            Self::Fail => "fail",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl ComparedFigure {
+    pub fn alone(value: f64) -> Self {
+        Self { value, base: None, tolerance: None }
+    }
+
+    fn json(&self) -> Value {
+        present(json!({"value": to_json(self.value), "base": self.base.map(to_json), "tolerance": self.tolerance}))
+    }
+}
+
+impl fmt::Display for ComparedFigure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_count = |value: f64| value.fract() == 0.0 && (1e4..9e15).contains(&value);
+        let show = |value: f64| if is_count(value) { text::grouped(value as u64) } else { text::number(value) };
+        let value = show(self.value);
+        match self.base.map(|base| (base, (self.value - base) / base.abs() * 100.0)) {
+            None => f.write_str(&value),
+            Some((base, _)) if base == self.value => write!(f, "{value} (unchanged)"),
+            Some((base, percent)) if (0.005..1e9).contains(&percent.abs()) => {
+                write!(f, "from {} to {value} ({percent:+.2}%)", show(base))
+            }
+            Some((base, _)) => write!(f, "from {} to {value}", show(base)),
+        }
+    }
+}
+
+impl CheckedMission {
+    pub fn new(folder: &str, settings: &str) -> Self {
+        let shown = if folder.is_empty() { "." } else { folder };
+        Self { folder: shown.to_owned(), file: folder::join(folder, settings), ..Self::default() }
+    }
+
+    pub fn note(&mut self, finding: CheckFinding, message: String) {
+        self.findings.push((finding, text::clip(message, MAX_MESSAGE)));
+    }
+
+    fn status(&self) -> CheckStatus {
+        self.findings.iter().map(|(finding, _)| finding.status()).max().unwrap_or(CheckStatus::Pass)
+    }
+
+    /// Its findings, and then all that the guests said of a failure, which those only quote.
+    fn details(&self) -> String {
+        let said = self.result.iter().filter(|report| !report.pass).flat_map(|report| {
+            let checks = report.checks.as_ref().map(|checks| &checks.output);
+            report.message.iter().chain([&report.feedback]).chain(checks)
+        });
+        let is_quoted = |said: &str| self.findings.iter().any(|(_, message)| message.contains(said));
+        let said = said.map(|said| said.trim()).filter(|said| !is_quoted(said));
+        let findings = self.findings.iter().map(|(_, message)| message.clone());
+        let parts: Vec<_> = findings.chain(said.map(|said| text::clip(said.to_owned(), MAX_MESSAGE))).collect();
+        text::inert(&parts.join("\n"))
+    }
+
+    fn figures(&self) -> impl Iterator<Item = (&'static str, &ComparedFigure)> {
+        [("score", &self.score), ("fuel", &self.fuel)].into_iter().filter_map(|(name, it)| Some((name, it.as_ref()?)))
+    }
+
+    fn json(&self) -> Value {
+        let findings = self.findings.iter().map(|(kind, message)| json!({"kind": kind.name(), "message": message}));
+        present(json!({
+            "folder": self.folder,
+            "status": self.status().name(),
+            "findings": findings.collect::<Vec<_>>(),
+            "score": self.score.as_ref().map(ComparedFigure::json),
+            "fuel": self.fuel.as_ref().map(ComparedFigure::json),
+            "result": self.result.as_ref().map(report_json),
+            "base": self.base.as_ref().map(report_json),
+            "untrusted": ["folder", "findings"],
+        }))
+    }
+}
+
+impl CheckReport {
+    pub fn passed(&self) -> bool {
+        self.why_empty().is_none() && self.missions.iter().all(|mission| mission.status() < CheckStatus::Fail)
+    }
+
+    pub fn met_a_fault(&self) -> bool {
+        self.missions.iter().flat_map(|mission| &mission.findings).any(|(finding, _)| *finding == CheckFinding::Fault)
+    }
+
+    /// A check that looked at nothing must not pass.
+    fn why_empty(&self) -> Option<&'static str> {
+        if self.missions.is_empty() {
+            return Some("git tracks no wasmeval.toml here; `git add` one, or write one with `wasmeval init`");
+        }
+        let all_skipped = self.missions.iter().all(|mission| mission.status() == CheckStatus::Skipped);
+        all_skipped.then_some("every mission was skipped; --allow-native lets their commands run")
+    }
+
+    /// One line, with no untrusted text.
+    fn tally(&self) -> String {
+        let count = |status| self.missions.iter().filter(|mission| mission.status() == status).count();
+        let words = [
+            (CheckStatus::Pass, "passed"),
+            (CheckStatus::Fail, "failed"),
+            (CheckStatus::Error, "could not be evaluated"),
+            (CheckStatus::Skipped, "skipped"),
+        ];
+        let counts = words.into_iter().filter(|(status, _)| count(*status) > 0);
+        let counts: Vec<_> = counts.map(|(status, word)| format!("{} {word}", count(status))).collect();
+        self.why_empty().map_or_else(|| counts.join(", "), str::to_owned)
+    }
+
+    fn verdict(&self) -> &'static str {
+        if self.passed() { "passed" } else { "failed" }
+    }
+
+    fn json(&self) -> Value {
+        present(json!({
+            "pass": self.passed(),
+            "message": self.tally(),
+            "against": self.base.as_ref().map(|base| json!({"ref": base.name, "commit": base.commit})),
+            "missions": self.missions.iter().map(CheckedMission::json).collect::<Vec<_>>(),
+        }))
+    }
+}
+
+/// What is not known is left out.
+fn present(mut object: Value) -> Value {
+    if let Value::Object(fields) = &mut object {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

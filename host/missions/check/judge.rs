@@ -1,0 +1,196 @@
+//! A mission as one revision has it, which can judge the files in scope of any revision.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use evaluation::control::error::ErrorKind;
+use evaluation::control::sync::lock;
+use evaluation::evaluate::Report;
+use evaluation::files::folder::{self, Folder};
+use evaluation::files::tree::Tree;
+use evaluation::guest::build::SourceOrigin;
+use tempfile::TempDir;
+
+use super::{Checker, Revision, needs};
+use crate::config::settings::{FILE, Settings};
+use crate::git::TreeListing;
+use crate::measure::commands::ApprovedCommands;
+use crate::measure::inputs::{EvaluationOptions, MissionInputs};
+use crate::mission::root::MissionRoot;
+use crate::mission::{Mission, SettingsSource};
+
+pub struct RevisionJudge<'a> {
+    checker: &'a Checker<'a>,
+    revision: &'a Revision,
+    pub mission: Mission,
+    inputs: MissionInputs,
+    /// The files that it was read from.
+    sources: TreeListing,
+    /// These two judge as well, but `check` does not read them.
+    holdout: TreeListing,
+    command_files: TreeListing,
+    /// The first files that it judged, from which later builds start.
+    baseline: Option<Tree>,
+    /// The metric that those were scored by, in a mission that names none.
+    metric: Option<String>,
+    _copy: TemporaryCopy,
+}
+
+/// Its commands may not run, for the reason given.
+#[derive(Debug)]
+pub struct NoConsent(String);
+
+impl std::fmt::Display for NoConsent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for NoConsent {}
+
+impl<'a> RevisionJudge<'a> {
+    /// Nothing is run, and without consent nothing but the settings is read.
+    pub fn read(checker: &'a Checker<'a>, revision: &'a Revision, folder: &str) -> Result<Self> {
+        let Checker { store, cancel, .. } = checker;
+        let outline = TemporaryCopy::new(checker, &needs::of_settings(store, &revision.files, folder)?)?;
+        let outline = outline.mission(checker, folder).map_err(|error| outline.explain(error, revision))?;
+        let sources = needs::of_judge(store, &revision.files, &outline)?;
+        let copy = TemporaryCopy::new(checker, &sources)?;
+        // Again, since links and scripts that are there now decide what is in scope.
+        let mission = copy.mission(checker, folder).map_err(|error| copy.explain(error, revision))?;
+        let inputs = MissionInputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
+        let holdout = needs::of_holdout(store, &revision.files, &mission)?;
+        let command_files = needs::of_command(store, &revision.files, &mission)?;
+        Ok(Self {
+            checker,
+            revision,
+            mission,
+            inputs,
+            sources,
+            holdout,
+            command_files,
+            baseline: None,
+            metric: None,
+            _copy: copy,
+        })
+    }
+
+    /// Whether `other` has the very files that this was read from. It is far quicker than reading it.
+    pub fn is_intact_in(&self, other: &Revision) -> bool {
+        let store = &self.checker.store;
+        needs::of_judge(store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
+            && needs::of_holdout(store, &other.files, &self.mission).is_ok_and(|files| files == self.holdout)
+    }
+
+    /// The names of the parts in which two judges differ.
+    pub fn differences<'b>(&'b self, other: &'b Self) -> Vec<&'b str> {
+        let (ours, theirs) = (&self.mission.settings, &other.mission.settings);
+        let timeouts = |settings: &Settings| {
+            let checks = settings.checks.as_ref().and_then(|checks| checks.timeout);
+            let compiling = [settings.limits.evaluator(), settings.limits.candidate()].map(|it| it.compile_timeout);
+            (checks, compiling, settings.limits.command_timeout(), settings.build.timeouts().collect::<Vec<_>>())
+        };
+        let unpinned = [
+            ("holdout", ours.holdout != theirs.holdout || self.holdout != other.holdout),
+            ("protect", ours.protect != theirs.protect),
+            ("the command's files", self.command_files != other.command_files),
+            ("tolerance", ours.tolerance != theirs.tolerance),
+            ("commands", self.mission.native_steps() != other.mission.native_steps()),
+            ("timeouts", timeouts(ours) != timeouts(theirs)),
+        ];
+        let pinned = self.inputs.changed_since(&other.inputs.pinned).into_iter();
+        let pinned = pinned.map(|name| if name == "candidate" { "the candidate's fixed files" } else { name });
+        pinned.chain(unpinned.into_iter().filter_map(|(name, differs)| differs.then_some(name))).collect()
+    }
+
+    pub fn files_in_scope(&self, revision: &Revision) -> TreeListing {
+        needs::of_scope(&revision.files, &self.mission)
+    }
+
+    /// Judges the files in scope of `revision`. Commands find the judge's own files around those.
+    pub fn evaluate(&mut self, revision: &Revision) -> Result<Report> {
+        let mut files = self.files_in_scope(revision);
+        if self.mission.commands.need_checkout() {
+            let others = self.revision.files.0.iter().filter(|(path, _)| !self.mission.scope().contains(path));
+            files.0.extend(others.map(|(path, item)| (path.clone(), *item)));
+        }
+        let copy = TemporaryCopy::new(self.checker, &files)?;
+        self.evaluate_in(&copy).map_err(|error| copy.explain(error, revision))
+    }
+
+    fn evaluate_in(&mut self, copy: &TemporaryCopy) -> Result<Report> {
+        // The inputs are in memory already, so from here on only files in scope are read.
+        let (mission, root) = (&self.mission.reading_from(copy.folder()?), copy.temporary.path());
+        let files = if mission.has_guests() { mission.working_files()? } else { Tree::default() };
+        let shell = ApprovedCommands::new(mission)?;
+        if let Some(shell) = &shell {
+            shell.set_up(root, self.checker.cancel)?;
+        }
+        let baseline = self.baseline.get_or_insert_with(|| files.clone());
+        let round = EvaluationOptions {
+            author: Some(SourceOrigin::Experiment { baseline }),
+            shell: shell.as_ref().map(|shell| (shell, root)),
+            metric: self.metric.as_deref(),
+            ..EvaluationOptions::default()
+        };
+        let report = self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)?;
+        if report.pass && mission.settings.metric.is_none() {
+            self.metric = self.metric.take().or(report.metric.clone());
+        }
+        Ok(report)
+    }
+
+    /// Refuses to compare costs in a mission that does not say which way is better.
+    pub fn require_direction(&self, report: &Report) -> Result<()> {
+        self.inputs.require_direction(&self.mission.settings, report)
+    }
+}
+
+/// Some files of a revision, in a temporary folder.
+struct TemporaryCopy {
+    temporary: TempDir,
+    checkout: PathBuf,
+}
+
+impl TemporaryCopy {
+    fn new(checker: &Checker<'_>, files: &TreeListing) -> Result<Self> {
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let temporary = tempfile::Builder::new().prefix("wasmeval-check-").permissions(private).tempdir();
+        let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
+        let copy = Self { temporary, checkout: checker.root.clone() };
+        lock(&checker.store.0).export(files, &copy.folder()?)?;
+        Ok(copy)
+    }
+
+    /// It reads the copy under the name of the checkout, to which trust and incremental builds belong.
+    fn folder(&self) -> Result<Folder> {
+        Ok(Folder { path: self.checkout.clone(), ..Folder::open(self.temporary.path())? })
+    }
+
+    fn mission(&self, checker: &Checker<'_>, folder: &str) -> Result<Mission> {
+        let (root, file) = (self.folder()?, folder::join(folder, FILE));
+        let settings = Settings::parse(root.read(&file)?.bytes(), &root.show(&file))?;
+        let mission = Mission::new(
+            MissionRoot::Folder(root),
+            folder.to_owned(),
+            settings,
+            SettingsSource::File,
+            checker.environment,
+        )?;
+        let steps = mission.native_steps();
+        if let Some(machine) = mission.environment.machine.as_ref().filter(|_| !steps.is_empty()) {
+            machine.native.runner(&mission.location(), &steps).map_err(|error| NoConsent(error.to_string()))?;
+        }
+        Ok(mission)
+    }
+
+    /// Names files as git does, since those of a base are not in the checkout.
+    fn explain(&self, error: anyhow::Error, revision: &Revision) -> anyhow::Error {
+        if error.is::<NoConsent>() {
+            return error;
+        }
+        let (root, message) = (format!("{}/", self.checkout.display()), format!("{error:#}"));
+        let message = message.replace(&format!("out of {root}"), "out of the repository");
+        ErrorKind::of(&error).error(message.replace(&root, &revision.prefix))
+    }
+}

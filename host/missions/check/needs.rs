@@ -1,0 +1,169 @@
+//! Picks the files of a revision that a mission reads, so that no others are checked out.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder;
+use evaluation::guest::imports;
+use evaluation::values::encoding;
+
+use super::SharedRepo;
+use crate::config::settings::FILE;
+use crate::git::{ListedItem, TreeListing};
+use crate::mission::Mission;
+use crate::mission::judge_files::CHECKS_SCRIPTS;
+
+/// As many as Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Enough to read the settings of the mission in `folder`.
+pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
+    let mut needs = NeededFiles::new(store, all);
+    for name in CHECKS_SCRIPTS.iter().chain([&FILE]) {
+        needs.add(&folder::join(folder, name), 0)?;
+    }
+    Ok(needs.chosen)
+}
+
+/// All that decides how `mission` judges.
+pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+    if mission.commands.need_checkout() {
+        return Ok(all.clone());
+    }
+    let paths = &mission.paths;
+    let mut needs = NeededFiles { chosen: of_settings(store, all, &mission.folder)?, ..NeededFiles::new(store, all) };
+    let fixed_candidate = paths.candidate.as_ref().filter(|path| !paths.scope.contains(path));
+    let protected = all.0.keys().filter(|path| mission.settings.protect.is_some() && paths.protect.contains(path));
+    let single = [&paths.evaluator, &paths.checks, &paths.data]
+        .into_iter()
+        .chain(&paths.stage_data)
+        .flatten()
+        .chain(fixed_candidate);
+    let listed = [&paths.evaluator_files, &paths.candidate_files, &paths.packages].into_iter().flatten();
+    for path in single.chain(listed).chain(protected) {
+        needs.add(path, 0)?;
+    }
+    for entry in paths.evaluator.iter().chain(&paths.checks) {
+        needs.add_imports(entry, &|_| false)?;
+    }
+    Ok(needs.chosen)
+}
+
+/// What git has of the holdout. `check` never reads it, so it may be missing, in LFS or in a submodule.
+pub fn of_holdout(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+    let paths = &mission.paths;
+    let is_candidate = |path: &str| paths.scope.contains(path) || paths.candidate.as_deref() == Some(path);
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    paths.holdout_evaluator.iter().chain(&paths.holdout_data).try_for_each(|path| needs.add(path, 0))?;
+    paths.holdout_evaluator.iter().try_for_each(|entry| needs.add_imports(entry, &is_candidate))?;
+    Ok(needs.chosen)
+}
+
+/// The files that the settings give to a command as its own, which no guest reads and so no segment pins.
+pub fn of_command(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+    let Mission { paths, commands, .. } = mission;
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    if commands.evaluator.is_some() {
+        paths.evaluator_files.iter().chain(&paths.packages).try_for_each(|path| needs.add(path, 0))?;
+    }
+    Ok(needs.chosen)
+}
+
+/// The files in scope, and whatever stands where a folder of them could be.
+pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
+    let scope = mission.scope();
+    let is_wanted = |(path, item): &(&String, &ListedItem)| {
+        scope.contains(path) || (!matches!(item, ListedItem::File { .. }) && scope.reaches_into(path))
+    };
+    TreeListing(all.within(&mission.paths.mount).filter(is_wanted).map(|(path, item)| (path.clone(), *item)).collect())
+}
+
+struct NeededFiles<'a> {
+    store: &'a SharedRepo,
+    all: &'a TreeListing,
+    chosen: TreeListing,
+    visited: HashSet<String>,
+    /// False if the files are only compared, for which a submodule's commit is enough.
+    is_for_reading: bool,
+}
+
+impl<'a> NeededFiles<'a> {
+    fn new(store: &'a SharedRepo, all: &'a TreeListing) -> Self {
+        Self { store, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
+    }
+
+    /// Adds a file or a folder, and what the links in it lead to.
+    fn add(&mut self, place: &str, depth: usize) -> Result<()> {
+        let Some(place) = self.follow(place)? else { return Ok(()) };
+        if depth > folder::MAX_DEPTH || !self.visited.insert(place.clone()) {
+            return Ok(());
+        }
+        for (path, item) in self.all.within(&place) {
+            self.chosen.0.insert(path.clone(), *item);
+            if !matches!(item, ListedItem::File { .. }) {
+                self.add(path, depth + 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the links on the way to `path`, and says where that ends. Reading will report one that
+    /// loops or leaves the repository.
+    fn follow(&mut self, path: &str) -> Result<Option<String>> {
+        let mut path = path.to_owned();
+        for _ in 0..MAX_LINKS {
+            let found = folder::ancestors(&path).chain([path.as_str()]).find_map(|at| self.all.0.get_key_value(at));
+            let (link, id) = match found {
+                Some((link, ListedItem::Link(id))) => (link, *id),
+                Some((submodule, item @ ListedItem::Submodule(_))) if !self.is_for_reading => {
+                    self.chosen.0.insert(submodule.clone(), *item);
+                    break;
+                }
+                Some((submodule, ListedItem::Submodule(commit))) => {
+                    return Err(usage!(
+                        "the submodule {submodule} lacks the commit {commit}; run `git submodule update --init`, \
+                         and fetch that commit there"
+                    ));
+                }
+                _ => return Ok(Some(path)),
+            };
+            self.chosen.0.insert(link.clone(), ListedItem::Link(id));
+            let target = String::from_utf8_lossy(self.store.read(id)?.bytes()).into_owned() + &path[link.len()..];
+            let Ok(target) = folder::normalize(folder::split(link).0, &target) else { break };
+            path = target;
+        }
+        Ok(None)
+    }
+
+    /// Adds the modules that a guest could import from its folder, but for those that are `withheld`.
+    fn add_imports(&mut self, entry: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
+        let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
+        let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());
+        while let Some(path) = unread.pop() {
+            if is_withheld(&path) {
+                continue;
+            }
+            let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
+            let Some(item @ ListedItem::File { id, .. }) = self.all.0.get(&real) else { continue };
+            self.chosen.0.insert(real, *item);
+            let blob = self.store.read(*id)?;
+            let source = encoding::decode_lossy(blob.bytes());
+            if path.to_lowercase().ends_with(".py") {
+                let names = imports::python_modules(&source);
+                for name in names.into_iter().filter(|name| !name.is_empty()) {
+                    let place = folder::join(&home, name);
+                    let package = self.all.within(&place).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
+                    unread.extend(package.cloned().chain([format!("{place}.py")]).filter(|path| !seen.contains(path)));
+                }
+            } else {
+                let paths = imports::javascript_paths(&source);
+                unread.extend(paths.filter_map(|import| folder::normalize(folder::split(&path).0, import).ok()));
+            }
+            if seen.len() > folder::MAX_FILES {
+                return Err(usage!("{entry} imports more than 100,000 files; look for a link that loops"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,78 @@
+//! `[limits]`, as it is written.
+
+use std::time::Duration;
+
+use evaluation::sandbox::Limits;
+use serde::Deserialize;
+
+use super::syntax;
+
+/// The limits that are set. They are laid over those of a wider table, or over the defaults.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PartialLimits {
+    #[serde(deserialize_with = "syntax::fuel")]
+    pub fuel: Option<u64>,
+    #[serde(deserialize_with = "syntax::size")]
+    pub memory: Option<u64>,
+    #[serde(deserialize_with = "syntax::time")]
+    pub timeout: Option<Duration>,
+    #[serde(deserialize_with = "syntax::time")]
+    pub compile_timeout: Option<Duration>,
+}
+
+impl PartialLimits {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            fuel: self.fuel.or(other.fuel),
+            memory: self.memory.or(other.memory),
+            timeout: self.timeout.or(other.timeout),
+            compile_timeout: self.compile_timeout.or(other.compile_timeout),
+        }
+    }
+
+    pub fn over(self, base: Limits) -> Limits {
+        Limits::new(
+            self.fuel.unwrap_or(base.fuel),
+            self.memory.unwrap_or(base.memory),
+            self.timeout.unwrap_or(base.timeout),
+            self.compile_timeout.unwrap_or(base.compile_timeout),
+        )
+    }
+}
+
+/// Serde cannot flatten a table and still refuse unknown keys, so four fields stand here again.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsTable {
+    #[serde(deserialize_with = "syntax::fuel")]
+    fuel: Option<u64>,
+    #[serde(deserialize_with = "syntax::size")]
+    memory: Option<u64>,
+    #[serde(deserialize_with = "syntax::time")]
+    timeout: Option<Duration>,
+    #[serde(deserialize_with = "syntax::time")]
+    compile_timeout: Option<Duration>,
+    candidate: PartialLimits,
+    mutator: PartialLimits,
+}
+
+impl LimitsTable {
+    pub fn evaluator(&self) -> Limits {
+        let Self { fuel, memory, timeout, compile_timeout, .. } = *self;
+        PartialLimits { fuel, memory, timeout, compile_timeout }.over(Limits::default())
+    }
+
+    /// A benchmark often builds first, so it has longer than a guest.
+    pub fn command_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(600))
+    }
+
+    pub fn candidate(&self) -> Limits {
+        self.candidate.over(self.evaluator())
+    }
+
+    pub fn mutator(&self) -> Limits {
+        self.mutator.over(self.evaluator())
+    }
+}

@@ -1,0 +1,113 @@
+//! `apply`: brings the best of the runs to the user's branch as one commit.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder;
+use evaluation::values::text;
+use evaluation::values::time::Time;
+
+use super::message;
+use super::run_gains::RunSteps;
+use crate::git::{BranchMove, GitEffect, ObjectId, Snapshot, TreeChange};
+use crate::ledger::{AppliedRun, BranchState, ExperimentRef, Record};
+use crate::mission::Mission;
+use crate::mission::checkout::CheckoutFiles;
+use crate::mission::journal::Journal;
+
+pub struct ApplyResult {
+    pub best: ExperimentRef,
+    pub branch: String,
+    /// None if the branch had it all already.
+    pub commit: Option<ObjectId>,
+    pub files: Vec<String>,
+    /// Files in scope that no run changed and the user has, so that they are not as they were scored.
+    pub differing: Vec<String>,
+}
+
+pub fn run(mission: &Mission) -> Result<ApplyResult> {
+    let (repo, scope, source) = (mission.repo()?, mission.scope(), mission.run_branch());
+    let mut journal = Journal::open(mission, "an apply")?;
+    let Some(best) = journal.state().lines.get(&source).and_then(BranchState::best) else {
+        return Err(usage!("no run of {} has found a passing candidate; `wasmeval run` starts one", mission.name));
+    };
+    let wanted = repo.snapshot(best.tree)?;
+    if let Some(path) = wanted.0.keys().find(|path| !scope.contains(path)) {
+        return Err(usage!("the best has {}, which is no longer in `scope`; put it back", repo.root.show(path)));
+    } else if let Some(tip) = repo.branch(&source)?.commit
+        && repo.committed(Some(tip), scope)? != wanted
+    {
+        return Err(usage!("{source} has changes that were never scored; `wasmeval run --iterations 0` scores them"));
+    }
+    repo.require_no_git_operation()?;
+    let head = repo.head()?;
+    let CheckoutFiles { selection, files: working } = mission.checkout(head.commit)?;
+    let (committed, staged) = (&selection.committed, &selection.staged.files);
+    let steps = RunSteps::read(mission, journal.history())?;
+
+    // A file is replaced only if it is as the run's branch once had it, so that nothing is lost.
+    let (mut edits, mut differing) = (Vec::new(), Vec::new());
+    let paths: BTreeSet<_> = [committed, &working].iter().flat_map(|files| files.edits_to(&wanted)).collect();
+    for (path, entry) in paths {
+        let is_known = |files: &Snapshot| steps.have(path, files.get(path));
+        let is_users = working.get(path).is_none() && repo.root.is_file(path);
+        let is_in_the_way = entry.is_some() && (is_users || (repo.is_blocked(path) && !clashes(&working, path)));
+        if is_known(&working) && (is_known(staged) || staged.get(path) == committed.get(path)) && !is_in_the_way {
+            selection.require_writable(mission, path)?;
+            edits.push((path, entry));
+        } else if !steps.have_changed(path) {
+            differing.push(path.to_owned());
+        } else {
+            let path = repo.root.show(path);
+            return Err(usage!("both you and the run changed {path}; undo your change, or use `git merge {source}`"));
+        }
+    }
+    let edited = |files: &Snapshot| {
+        let mut files = files.clone();
+        edits.iter().for_each(|(path, entry)| files.set(path, *entry));
+        files
+    };
+    let files = edits.iter().map(|(path, _)| (*path).to_owned()).collect();
+    let mut applied = ApplyResult { best, branch: head.branch.clone(), commit: None, files, differing };
+    if edits.is_empty() {
+        return Ok(applied);
+    }
+
+    let after = edited(committed);
+    if after != *committed {
+        let before = steps.0.iter().rev().find(|step| step.files == *committed).and_then(|step| step.score);
+        let message = commit_message(mission, best.number, before, best.score.filter(|_| after == wanted));
+        applied.commit = Some(repo.commit_change(head.commit.as_slice(), committed, &after, &message)?);
+    }
+    let transition =
+        |from: &Snapshot| anyhow::Ok(Some(TreeChange { from: repo.store(from)?, to: repo.store(&edited(from))? }));
+    let effect = GitEffect {
+        checkout: Some(repo.checkout_name()),
+        head: head.commit,
+        advance: applied.commit.map(|to| BranchMove { branch: head.branch, to }),
+        index: transition(staged)?,
+        files: transition(&working)?,
+    };
+    journal.write(&Record::Apply(AppliedRun { time: Time::now(), experiment: best.number, effect }))?;
+    Ok(applied)
+}
+
+/// A commit claims a score only if it holds exactly the files that earned it.
+fn commit_message(mission: &Mission, experiment: u64, before: Option<f64>, after: Option<f64>) -> String {
+    let mut trailers = vec![("Mission", mission.name.clone()), ("Experiment", experiment.to_string())];
+    trailers.extend(after.map(|score| ("Score", text::number(score))));
+    let subject =
+        match before.zip(after).filter(|(before, after)| mission.settings.direction().gain(*after, *before) > 0.0) {
+            Some((before, after)) => {
+                format!("Improve {} from {} to {}", mission.name, text::number(before), text::number(after))
+            }
+            None => format!("Apply the last keep of {}", mission.name),
+        };
+    message::compose(&subject, &format!("The files are those of experiment {experiment}."), &trailers)
+}
+
+/// Whether files in scope stand where `path` needs a folder, or fill a folder where it is a file.
+fn clashes(files: &Snapshot, path: &str) -> bool {
+    files.0.keys().any(|known| folder::below(path, known).or(folder::below(known, path)).is_some())
+}

@@ -1,0 +1,163 @@
+//! Chooses the files that an edit in the user's checkout is judged against.
+//!
+//! Those are the last keep for as long as nobody else commits, and otherwise HEAD. So a discard never
+//! undoes a commit, and a keep is never worse than the commit before it.
+
+use anyhow::Result;
+use evaluation::evaluate::Report;
+use evaluation::values::text;
+
+use super::UserCommits;
+use super::trial::TrialOptions;
+use crate::git::{BranchTip, ObjectId, Repo, Snapshot};
+use crate::ledger::BranchState;
+use crate::measure::inputs::MissionInputs;
+use crate::mission::checkout::CheckoutFiles;
+use crate::mission::journal::Journal;
+use crate::mutator::regions;
+
+pub struct ChosenBaseline {
+    pub files: Snapshot,
+    /// The commit that has them, or on which they are uncommitted edits.
+    pub commit: Option<ObjectId>,
+    /// Why they have to be measured anew, if they do.
+    pub new_segment: Option<String>,
+    /// What a discard does about commits that are judged along with the edit.
+    pub commits: UserCommits,
+}
+
+/// `asked` is a reason for a new segment that holds whatever the files are. New untracked files that are
+/// not part of an edit are taken out of `checkout`.
+pub fn choose(
+    journal: &Journal<'_>,
+    options: &TrialOptions,
+    head: &BranchTip,
+    checkout: &mut CheckoutFiles,
+    asked: Option<String>,
+) -> Result<ChosenBaseline> {
+    let (mission, state) = (journal.mission, journal.state());
+    let (repo, scope, committed) = (mission.repo()?, mission.scope(), checkout.selection.committed.clone());
+    let earlier = journal.branch(&head.branch).or(state.latest_line());
+    let kept = earlier.and_then(|line| line.base).map(|base| repo.snapshot(base.tree)).transpose()?;
+    // The old head may have been rebased away and collected since.
+    let before = earlier.and_then(|line| repo.committed(line.head, scope).ok()).unwrap_or_default();
+    let has_moved = kept.as_ref().is_some_and(|kept| committed != *kept && committed != before);
+    let mut baseline = ChosenBaseline {
+        files: committed.clone(),
+        commit: head.commit,
+        new_segment: asked,
+        commits: UserCommits::None,
+    };
+
+    match (options.start, &kept) {
+        (Some(tree), _) => baseline.files = repo.snapshot(tree)?,
+        _ if state.experiments == 0 => baseline.files = checkout.files.clone(),
+        (_, Some(kept)) if !has_moved && is_still_pending(kept, &committed, &checkout.files) => {
+            baseline.files = kept.clone()
+        }
+        (_, Some(kept)) if has_moved && baseline.new_segment.is_none() => {
+            if options.reverts_commits || checkout.has_only_added_to(&committed) {
+                let arrival = repo.arrival(head, &[&before, kept], scope, options.reverts_commits)?;
+                let settled =
+                    last_settled(journal, head, [&before, kept], &committed)?.filter(|_| options.reverts_commits);
+                let is_later =
+                    |commit: &ObjectId| arrival.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
+                match settled.filter(is_later).or(arrival) {
+                    Some(commit) => {
+                        (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
+                    }
+                    None => baseline.files = kept.clone(),
+                }
+            }
+            if baseline.files != committed {
+                baseline.commits = if options.reverts_commits { UserCommits::Revert } else { UserCommits::Stay };
+            }
+        }
+        _ => {}
+    }
+    // HEAD may lack the mission's files, if they were never committed.
+    if mission.require_start(&baseline.files).is_err() {
+        let mut kept = kept.clone().filter(|_| !has_moved).unwrap_or_default();
+        kept.0.retain(|path, _| scope.contains(path) && !checkout.selection.left_out.contains(path));
+        baseline.files = if mission.require_start(&kept).is_ok() { kept } else { checkout.files.clone() };
+        (baseline.commit, baseline.commits) = (head.commit, UserCommits::None);
+        mission.require_start(&baseline.files)?;
+    }
+    if options.new_segment && options.start.is_none() && moves_markers(repo, &baseline.files, &checkout.files)? {
+        baseline.files = checkout.files.clone();
+    }
+
+    if baseline.new_segment.is_none() && Some(&baseline.files) != kept.as_ref() {
+        let why = if has_moved {
+            "files in scope were changed by a commit, pull or reset"
+        } else {
+            "the scope has changed, or uncommitted files of the baseline are gone"
+        };
+        baseline.new_segment = Some(why.into());
+    }
+    let is_unedited = match baseline.commits {
+        UserCommits::None => baseline.new_segment.is_some() && checkout.has_only_added_to(&baseline.files),
+        UserCommits::Stay => true,
+        UserCommits::Revert => false,
+    };
+    if is_unedited && options.start.is_none() {
+        checkout.leave_out_new_files();
+    }
+    Ok(baseline)
+}
+
+/// The latest commit before HEAD that is too settled to be part of an attempt: it has been pushed, or an earlier
+/// experiment has judged it and left it in place. None if its files are among the `known` ones.
+fn last_settled(
+    journal: &Journal<'_>,
+    head: &BranchTip,
+    known: [&Snapshot; 2],
+    committed: &Snapshot,
+) -> Result<Option<ObjectId>> {
+    let (repo, Some(line), Some(tip)) = (journal.mission.repo()?, journal.branch(&head.branch), head.commit) else {
+        return Ok(None);
+    };
+    let latest = line.latest.map(|offset| journal.history().experiment_at(offset)).transpose()?;
+    let stayed = latest.filter(|latest| latest.stays).and_then(|latest| latest.effect.head);
+    let is_before = |earlier: ObjectId, later: ObjectId| repo.common_ancestor(earlier, later) == Some(earlier);
+    let pushed = repo.upstream(&head.branch).and_then(|upstream| repo.common_ancestor(upstream, tip));
+    let since_keep =
+        |commit: &ObjectId| is_before(*commit, tip) && line.head.is_none_or(|kept| !is_before(*commit, kept));
+    let last = stayed.into_iter().chain(pushed).filter(since_keep).reduce(|a, b| if is_before(a, b) { b } else { a });
+    let files = repo.committed(last, journal.mission.scope())?;
+    Ok(last.filter(|_| !known.contains(&&files) && files != *committed))
+}
+
+/// Whether the edits that a baseline had on top of HEAD are still in the checkout, and were not stashed or undone.
+fn is_still_pending(baseline: &Snapshot, committed: &Snapshot, working: &Snapshot) -> bool {
+    committed.edits_to(baseline).into_iter().all(|(path, _)| working.get(path) != committed.get(path))
+}
+
+fn moves_markers(repo: &Repo, before: &Snapshot, after: &Snapshot) -> Result<bool> {
+    for (path, new) in before.edits_to(after) {
+        if let Some((old, new)) = before.get(path).zip(new)
+            && regions::moves_markers(repo.blob(old.id)?.bytes(), repo.blob(new.id)?.bytes())
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// How a new baseline's `report` compares with the best of the `earlier` segment, for the end of a sentence.
+pub fn comparison(inputs: &MissionInputs, earlier: &BranchState, report: &Report) -> Option<String> {
+    let best = earlier.best()?.score.filter(|_| inputs.changed_since(&earlier.segment.inputs).is_empty())?;
+    if !report.pass {
+        return Some(format!("the earlier best scored {}", text::number(best)));
+    }
+    let score = report.score?;
+    let [score_shown, best_shown] = [score, best].map(text::number);
+    let gain = earlier.segment.direction.gain(score, best);
+    Some(match gain {
+        0.0 => format!("{score_shown} equals the earlier best"),
+        _ => format!(
+            "{score_shown} is {} than the earlier best, {best_shown}",
+            if gain > 0.0 { "better" } else { "worse" }
+        ),
+    })
+}

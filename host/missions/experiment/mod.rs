@@ -1,0 +1,70 @@
+//! The one path of an experiment: a `Measurer` measures its files, [`decide()`] says what becomes of them, and a
+//! [`Recorder`] writes that down and carries it out.
+
+pub mod apply;
+mod baseline;
+mod checkout_trial;
+mod decide;
+mod message;
+mod plan;
+mod record;
+mod refusal;
+pub mod restore;
+pub mod run_gains;
+pub mod trial;
+
+use anyhow::{Context, Result};
+pub use decide::{Judgement, RequestedDecision, decide};
+pub use plan::{AttemptOrigin, Destination, UserCommits, UserHead};
+pub use record::{RecordedExperiment, Recorder};
+pub use refusal::Refusal;
+
+use crate::git::Snapshot;
+use crate::ledger::{Decision, ExperimentRef, Provenance};
+use crate::measure::Measurer;
+use crate::measure::sampling::Measurement;
+use crate::mission::journal::Journal;
+
+/// Files in scope that are ready to be judged.
+pub struct Attempt {
+    pub description: String,
+    pub snapshot: Snapshot,
+    /// None for a baseline.
+    pub parent: Option<ExperimentRef>,
+    /// The report, or why there was nothing to evaluate.
+    pub result: Result<Measurement, String>,
+    /// With none, the policy alone decides.
+    pub request: Option<RequestedDecision>,
+    pub provenance: Provenance,
+}
+
+impl Attempt {
+    pub fn new(
+        description: String,
+        snapshot: Snapshot,
+        parent: Option<ExperimentRef>,
+        result: Result<Measurement, String>,
+    ) -> Self {
+        Self { description, snapshot, parent, result, request: None, provenance: Provenance::default() }
+    }
+}
+
+/// Decides on an attempt on `branch`. The holdout is asked only about one that would otherwise be kept.
+pub fn judge(
+    measurer: &mut Measurer<'_>,
+    journal: &mut Journal<'_>,
+    branch: &str,
+    attempt: &Attempt,
+) -> Result<Judgement> {
+    let rules = measurer.mission.settings.keep();
+    let decide = |journal: &Journal<'_>, holdout| {
+        let segment = journal.state().lines.get(branch).context("the branch has no segment")?;
+        Ok(decide(&rules, segment, attempt, holdout))
+    };
+    let judgement = decide(journal, None)?;
+    if judgement.decision != Decision::Keep || !measurer.has_holdout() {
+        return Ok(judgement);
+    }
+    let answer = measurer.consult_holdout(journal, &attempt.snapshot, branch)?;
+    decide(journal, answer)
+}

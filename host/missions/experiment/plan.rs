@@ -1,0 +1,156 @@
+//! Makes an experiment's commits, and plans what is to happen to its branch and files. Nothing moves yet.
+
+use anyhow::{Context, Result};
+use evaluation::values::text;
+
+use super::record::MAX_DESCRIPTION;
+use super::{Recorder, message};
+use crate::git::{BranchMove, BranchTip, GitEffect, ObjectId, Snapshot, TreeChange};
+use crate::ledger::{BranchState, Decision, Experiment, ExperimentRef};
+
+/// Where an attempt came from, which decides what becomes of it.
+pub struct Destination {
+    pub head: BranchTip,
+    /// The files in scope at `head`.
+    pub committed: Snapshot,
+    pub origin: AttemptOrigin,
+}
+
+pub enum AttemptOrigin {
+    /// The user's checkout.
+    Checkout { staged: Snapshot, commits: UserCommits },
+    /// A run, which touches no checkout. Its baseline has a `fork` if it takes in the user's files.
+    Run { id: String, iteration: u64, fork: Option<UserHead> },
+}
+
+/// What a discard does about somebody's commits that are part of the attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum UserCommits {
+    /// There are none.
+    None,
+    Stay,
+    Revert,
+}
+
+/// The user's HEAD, and its files in scope.
+pub struct UserHead {
+    pub commit: Option<ObjectId>,
+    pub committed: Snapshot,
+}
+
+impl Recorder<'_> {
+    /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so
+    /// `git show` gives its diff. Further parents only keep things alive.
+    pub fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
+        let repo = self.journal.mission.repo()?;
+        let before = match self.journal.last_of_group() {
+            Some(last) => Some(last.attempt),
+            None => repo.resolve(&experiment.attempt_ref)?,
+        };
+        let mut parents: Vec<ObjectId> = parent.map(|parent| parent.attempt).into_iter().chain(before).collect();
+        parents.dedup();
+        parents.extend(experiment.staged);
+        repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))
+    }
+
+    /// Keep and discard both replace what is staged in scope, which must not be lost either.
+    pub fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
+        let (repo, AttemptOrigin::Checkout { staged, .. }) = (self.journal.mission.repo()?, &destination.origin) else {
+            return Ok(None);
+        };
+        if destination
+            .committed
+            .edits_to(staged)
+            .iter()
+            .all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path))
+        {
+            return Ok(None);
+        }
+        repo.commit_tree(repo.store(staged)?, &[], "What was staged, which was not what was scored\n").map(Some)
+    }
+
+    pub fn plan(
+        &self,
+        experiment: &Experiment,
+        snapshot: &Snapshot,
+        line: &BranchState,
+        destination: &Destination,
+    ) -> Result<GitEffect> {
+        let repo = self.journal.mission.repo()?;
+        let Destination { head, committed, origin } = destination;
+        let mut effect = GitEffect { head: head.commit, ..GitEffect::default() };
+        let commit = |files: &Snapshot, subject: &str| -> Result<Option<BranchMove>> {
+            let to =
+                repo.commit_change(head.commit.as_slice(), committed, files, &self.message(experiment, subject))?;
+            Ok(Some(BranchMove { branch: head.branch.clone(), to }))
+        };
+        let transition = |from: &Snapshot, to: &Snapshot| -> Result<Option<TreeChange>> {
+            Ok(if from == to { None } else { Some(TreeChange { from: repo.store(from)?, to: repo.store(to)? }) })
+        };
+        match (experiment.decision, origin) {
+            (Decision::Baseline, AttemptOrigin::Run { fork: Some(fork), .. }) => {
+                let to = self.commit_start(experiment, snapshot, fork, destination)?;
+                effect.advance = Some(BranchMove { branch: head.branch.clone(), to });
+            }
+            (Decision::Keep, _) => {
+                effect.advance = commit(snapshot, &experiment.description)?;
+                match origin {
+                    AttemptOrigin::Checkout { staged, .. } => effect.index = transition(staged, snapshot)?,
+                    AttemptOrigin::Run { .. } => repo.require_not_checked_out(&head.branch)?,
+                }
+            }
+            (Decision::Discard, AttemptOrigin::Checkout { staged, commits }) if *commits != UserCommits::Stay => {
+                let kept = repo.snapshot(line.base.context("the segment has no baseline")?.tree)?;
+                let reverts = *commits == UserCommits::Revert && *committed != kept;
+                if reverts {
+                    effect.advance = commit(&kept, &format!("Revert: {}", experiment.description))?;
+                }
+                // What was staged of the kept files stays staged.
+                let mut unstaged = staged.clone();
+                for (path, entry) in staged.edits_to(&kept) {
+                    unstaged.set(path, if reverts { entry } else { committed.get(path) });
+                }
+                effect.index = transition(staged, &unstaged)?
+                    .filter(|_| reverts || experiment.given_up || experiment.result.is_some());
+                effect.files = transition(snapshot, &kept)?;
+            }
+            _ => {}
+        }
+        if matches!(origin, AttemptOrigin::Checkout { .. }) {
+            effect.checkout = Some(repo.checkout_name());
+        }
+        Ok(effect)
+    }
+
+    /// The commit at which a run's branch has the user's files. It merges the branch's old tip, so that
+    /// earlier keeps stay in its history and `git merge` still works.
+    fn commit_start(
+        &self,
+        baseline: &Experiment,
+        files: &Snapshot,
+        fork: &UserHead,
+        destination: &Destination,
+    ) -> Result<ObjectId> {
+        let repo = self.journal.mission.repo()?;
+        let is_merged = |tip: &ObjectId| fork.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
+        let tip = destination.head.commit.filter(|tip| !is_merged(tip));
+        if let (Some(head), None, true) = (fork.commit, tip, fork.committed == *files) {
+            return Ok(head);
+        }
+        let parents: Vec<_> = fork.commit.into_iter().chain(tip).collect();
+        let from = if fork.commit.is_some() { &fork.committed } else { &destination.committed };
+        repo.commit_change(&parents, from, files, &self.message(baseline, "Start from the files in the checkout"))
+    }
+
+    fn message(&self, experiment: &Experiment, description: &str) -> String {
+        let mut trailers = vec![
+            ("Mission", self.journal.mission.name.clone()),
+            ("Experiment", experiment.number.to_string()),
+            ("Decision", experiment.decision.name().to_owned()),
+        ];
+        trailers.extend(experiment.score().map(|score| ("Score", text::number(score))));
+        let message = message::compose(description, &experiment.summary(), &trailers);
+        let Some(note) = &self.note else { return message };
+        message.replacen("\n\n", &format!("\n\n{}\n\n", text::one_line(note, MAX_DESCRIPTION)), 1)
+    }
+}

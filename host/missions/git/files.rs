@@ -1,0 +1,109 @@
+//! Reads files of a checkout as git would store them.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use cap_std::fs::MetadataExt;
+use evaluation::control::error::usage;
+use evaluation::files::folder::ReadTotal;
+use evaluation::files::tree::Blob;
+use git2::{ObjectType, Oid};
+
+use super::{FileEntry, ObjectId, Repo, Snapshot};
+use crate::scope::Scope;
+
+/// What the index says about the files in scope.
+#[derive(Default)]
+pub struct StagedFiles {
+    pub files: Snapshot,
+    /// The paths whose copies in the checkout do not count: git is told to assume them unchanged, or they
+    /// are outside a sparse checkout. The staged file stands for each, and none is ever written.
+    pub overlooked: BTreeSet<String>,
+}
+
+impl Repo {
+    /// Stores those of `paths` that are in the checkout.
+    pub fn snapshot_working_files(&self, paths: &[&str], staged: &StagedFiles) -> Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        for path in &staged.overlooked {
+            snapshot.set(path, staged.files.get(path));
+        }
+        for (path, blob) in self.read_from_disk(paths.iter().copied().filter(|it| !staged.overlooked.contains(*it)))? {
+            let executable = self.is_executable(path, staged.files.get(path));
+            snapshot.set(path, Some(FileEntry { id: self.store_blob(blob.bytes())?, executable }));
+        }
+        Ok(snapshot)
+    }
+
+    /// The files that [`Repo::snapshot_working_files`] would store.
+    pub fn read_working_files<'a>(&self, paths: &[&'a str], staged: &'a StagedFiles) -> Result<Vec<(&'a str, Blob)>> {
+        let mut files = self.read_from_disk(paths.iter().copied().filter(|it| !staged.overlooked.contains(*it)))?;
+        for (path, entry) in staged.files.0.iter().filter(|(path, _)| staged.overlooked.contains(*path)) {
+            files.push((path, self.blob(entry.id)?));
+        }
+        Ok(files)
+    }
+
+    /// Refuses files that git would pass through a filter, or overlooks them if nobody chose the scope.
+    pub fn deal_with_filters(&self, paths: &[&str], scope: &Scope, staged: &mut StagedFiles) -> Result<()> {
+        let attributes = self.attributes(paths)?;
+        for (path, attribute) in paths.iter().filter_map(|path| Some((*path, attributes[path].unsupported?))) {
+            if !scope.is_lenient() {
+                let path = self.root.show(path);
+                return Err(usage!(
+                    "{path} has git's `{attribute}` attribute, as LFS files do; take it out of `scope`"
+                ));
+            }
+            staged.overlooked.insert(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// The files of `snapshot` that the checkout has otherwise. Those untouched `since` are not read.
+    pub fn differing_files(&self, snapshot: &Snapshot, since: SystemTime) -> Result<Vec<String>> {
+        let touched = || snapshot.0.keys().map(String::as_str).filter(|path| self.root.was_touched(path, since));
+        let mut found = Snapshot::default();
+        for (path, blob) in self.read_from_disk(touched())? {
+            found.set(path, Some(self.entry_of(path, &blob, snapshot.get(path))?));
+        }
+        Ok(touched().filter(|path| found.get(path) != snapshot.get(path)).map(str::to_owned).collect())
+    }
+
+    /// The file at `path` as git would store it. `known` gives its mode where git does not trust the disk's.
+    pub(super) fn working_entry(&self, path: &str, known: Option<FileEntry>) -> Result<Option<FileEntry>> {
+        self.working_blob(path)?.map(|blob| self.entry_of(path, &blob, known)).transpose()
+    }
+
+    pub(super) fn working_blob(&self, path: &str) -> Result<Option<Blob>> {
+        Ok(self.read_from_disk([path].into_iter())?.pop().map(|(_, blob)| blob))
+    }
+
+    /// Whether a link, or a thing of the wrong kind, stands at `path` or above it.
+    pub fn is_blocked(&self, path: &str) -> bool {
+        let kind = |path: &str| self.root.dir.symlink_metadata(path).ok().map(|metadata| metadata.file_type());
+        path.match_indices('/').any(|(end, _)| kind(&path[..end]).is_some_and(|kind| !kind.is_dir()))
+            || kind(path).is_some_and(|kind| !kind.is_file())
+    }
+
+    fn read_from_disk<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<(&'a str, Blob)>> {
+        let mut tally = ReadTotal::default();
+        let present = paths.filter(|path| !self.is_blocked(path) && self.root.is_file(path));
+        let read = |path| Ok((path, self.root.read_counted(path, &mut tally)?));
+        let mut files = present.map(read).collect::<Result<Vec<_>>>()?;
+        self.convert_for_storing(&mut files)?;
+        Ok(files)
+    }
+
+    fn entry_of(&self, path: &str, blob: &Blob, known: Option<FileEntry>) -> Result<FileEntry> {
+        let id = ObjectId(Oid::hash_object(ObjectType::Blob, blob.bytes())?);
+        Ok(FileEntry { id, executable: self.is_executable(path, known) })
+    }
+
+    fn is_executable(&self, path: &str, known: Option<FileEntry>) -> bool {
+        if self.config.flag("core.filemode") == Some(false) {
+            return known.is_some_and(|entry| entry.executable);
+        }
+        self.root.dir.metadata(path).is_ok_and(|file| file.mode() & 0o100 != 0)
+    }
+}

@@ -1,0 +1,213 @@
+//! Everything that touches git. No hook, filter or other program named by a repository is run.
+
+mod commit;
+mod config;
+mod conversion;
+mod diff;
+mod effect;
+mod exchange;
+mod export;
+mod files;
+mod index;
+mod listing;
+mod merge;
+mod objects;
+mod packfile;
+mod program;
+mod refs;
+mod restore;
+mod revisions;
+mod snapshot;
+mod trailers;
+mod trees;
+mod worktree;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Once};
+
+use anyhow::{Context, Result};
+use config::GitConfig;
+pub use diff::Diff;
+pub use effect::{BranchMove, EffectResult, GitEffect, TreeChange};
+use evaluation::control::error::usage;
+use evaluation::files::folder::Folder;
+pub use export::{ListedItem, TreeListing};
+pub use files::StagedFiles;
+use git2::{ErrorClass, ErrorCode, Oid, Repository, RepositoryState};
+use libgit2_sys::{GIT_OPT_ENABLE_FSYNC_GITDIR, GIT_OPT_SET_OWNER_VALIDATION};
+pub use refs::BranchTip;
+pub use revisions::InMemoryRepo;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+pub use snapshot::{FileEntry, Snapshot};
+pub use trailers::KeepsOnBranch;
+
+/// The id of a git object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectId(Oid);
+
+impl ObjectId {
+    pub fn bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
+    pub fn short(self) -> String {
+        self.to_string().chars().take(10).collect()
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Serialize for ObjectId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for ObjectId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map(Self).map_err(de::Error::custom)
+    }
+}
+
+/// One checkout of a repository.
+pub struct Repo {
+    git: Repository,
+    pub root: Folder,
+    config: Arc<GitConfig>,
+    attributes: RefCell<HashMap<String, conversion::FileAttributes>>,
+    holding: objects::SharedObjectBuffer,
+    identities: RefCell<Option<commit::Identities>>,
+}
+
+impl Repo {
+    /// The checkout that holds `folder`, if any does.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        set_up_libgit2();
+        match Repository::discover(folder) {
+            Ok(git) => Self::new(git).map(Some),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(usage!(
+                "cannot open the repository that holds {}: {}. Reftable and SHA-256 are not supported; work in \
+                 a plain clone",
+                folder.display(),
+                error.message()
+            )),
+        }
+    }
+
+    /// Makes a repository whose branch is `main`.
+    pub fn create(folder: &Path) -> Result<Self> {
+        set_up_libgit2();
+        let git = Repository::init_opts(folder, git2::RepositoryInitOptions::new().initial_head("main"));
+        Self::new(git.with_context(|| format!("cannot create a repository in {}", folder.display()))?)
+    }
+
+    /// Writes files into a repository that has no commits yet, and commits them.
+    pub fn commit_first_files(&self, files: &[(&str, &[u8])], message: &str) -> Result<()> {
+        let (nothing, mut snapshot) = (Snapshot::default(), Snapshot::default());
+        for (path, bytes) in files {
+            self.root.dir.write(path, bytes).with_context(|| format!("cannot write {}", self.root.show(path)))?;
+            snapshot.set(path, Some(FileEntry { id: self.store_blob(bytes)?, executable: false }));
+        }
+        let commit = self.commit_change(&[], &nothing, &snapshot, message)?;
+        self.move_ref(&refs::branch_ref(&self.head()?.branch), None, commit, "commit (initial): wasmeval")?;
+        self.update_index(&nothing, &snapshot, "first")
+    }
+
+    fn new(git: Repository) -> Result<Self> {
+        let bare = || usage!("{} is a bare repository; work in a clone of it", git.path().display());
+        let root = Folder::open(&git.workdir().ok_or_else(bare)?.canonicalize()?)?;
+        let config = GitConfig::read(&root.path)?.into();
+        Ok(Self::assemble(git, root, config, Default::default()))
+    }
+
+    fn assemble(git: Repository, root: Folder, config: Arc<GitConfig>, holding: objects::SharedObjectBuffer) -> Self {
+        Self { git, root, config, holding, attributes: RefCell::default(), identities: RefCell::default() }
+    }
+
+    /// Another handle, which sees the objects that this one holds. One handle cannot serve two threads.
+    pub fn reopen(&self) -> Result<Self> {
+        let git = Repository::open(&self.root.path).context("the repository is gone")?;
+        Ok(Self::assemble(git, Folder::open(&self.root.path)?, self.config.clone(), self.holding.clone()))
+    }
+
+    /// Where ledgers live: shared by all worktrees, and out of reach of `git clean` and `reset`.
+    pub fn storage(&self) -> PathBuf {
+        self.git.commondir().join("wasmeval")
+    }
+
+    /// Names this checkout in a way that survives moving the repository.
+    pub fn checkout_name(&self) -> String {
+        let name = self.git.path().file_name().filter(|_| self.git.is_worktree());
+        name.map_or(".".into(), |name| format!("worktrees/{}", name.to_string_lossy()))
+    }
+
+    /// The name of a JSON file of which each checkout has its own.
+    pub fn file_of_checkout(&self, stem: &str) -> String {
+        self.checkout_name().split_once('/').map_or(format!("{stem}.json"), |(_, name)| format!("{stem}-{name}.json"))
+    }
+
+    /// Refuses a checkout in which git is in the middle of something.
+    pub fn require_no_git_operation(&self) -> Result<()> {
+        let command = match self.git.state() {
+            RepositoryState::Clean => {
+                let branch =
+                    self.current_branch().map(|branch| self.git.commondir().join(refs::branch_ref(&branch) + ".lock"));
+                return branch
+                    .iter()
+                    .try_for_each(|lock| refs::wait_for_lock(lock))
+                    .and_then(|()| self.wait_for_index());
+            }
+            RepositoryState::Merge => "merge",
+            RepositoryState::Revert | RepositoryState::RevertSequence => "revert",
+            RepositoryState::CherryPick | RepositoryState::CherryPickSequence => "cherry-pick",
+            RepositoryState::Bisect => "bisect",
+            RepositoryState::ApplyMailbox => "am",
+            _ => "rebase",
+        };
+        Err(usage!("a `git {command}` is under way in {}; finish or abort it first", self.root.path.display()))
+    }
+
+    /// Gives the true cause where an object is missing because the clone is partial.
+    pub fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
+        explain(&self.config, error.into())
+    }
+}
+
+/// Marks the error that an object is missing from a partial clone.
+#[derive(Debug)]
+pub struct NotFetched;
+
+impl fmt::Display for NotFetched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("this partial clone has not fetched some files that are needed")
+    }
+}
+
+fn explain(config: &GitConfig, error: anyhow::Error) -> anyhow::Error {
+    let is_missing = |cause: &git2::Error| cause.code() == ErrorCode::NotFound && cause.class() == ErrorClass::Odb;
+    if config.is_partial_clone() && error.chain().filter_map(|cause| cause.downcast_ref()).any(is_missing) {
+        return usage!("`git fetch --refetch --no-filter` gets them all").context(NotFetched);
+    }
+    error
+}
+
+fn set_up_libgit2() {
+    static SET_UP: Once = Once::new();
+    SET_UP.call_once(|| {
+        libgit2_sys::init();
+        // A discard replaces files on the strength of the objects just written, so those must be on disk.
+        // Whether another user's repository is safe is for git to say, when its settings are read.
+        for (option, value) in [(GIT_OPT_ENABLE_FSYNC_GITDIR, 1), (GIT_OPT_SET_OWNER_VALIDATION, 0)] {
+            // SAFETY: libgit2 is initialised, and each of these options takes one `int`.
+            unsafe { libgit2_sys::git_libgit2_opts(option as _, value) };
+        }
+    });
+}

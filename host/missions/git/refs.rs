@@ -1,0 +1,203 @@
+//! Reads and moves branches and refs.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use git2::{ErrorCode, Oid, Reference, Repository};
+
+use super::{ObjectId, Repo, Snapshot};
+use crate::scope::Scope;
+
+/// How long another git may hold a lock before we give up on it.
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+
+/// A branch, and its commit unless it has none yet.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BranchTip {
+    pub branch: String,
+    pub commit: Option<ObjectId>,
+}
+
+pub(super) fn branch_ref(branch: &str) -> String {
+    format!("refs/heads/{branch}")
+}
+
+/// Waits for another git to finish. Its lock is never ours to remove.
+pub(super) fn wait_for_lock(lock: &std::path::Path) -> Result<()> {
+    let started = Instant::now();
+    while lock.exists() {
+        if started.elapsed() > LOCK_PATIENCE {
+            return Err(usage!("{} exists; wait for the git that holds it, or remove it if none runs", lock.display()));
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    Ok(())
+}
+
+fn current_branch(git: &Repository) -> Option<String> {
+    let head = git.find_reference("HEAD").ok()?;
+    Some(str::from_utf8(head.symbolic_target_bytes()?).ok()?.strip_prefix("refs/heads/")?.to_owned())
+}
+
+impl Repo {
+    pub fn is_branch_name(name: &str) -> bool {
+        !name.contains('\0') && !name.starts_with('-') && name != "HEAD" && Reference::is_valid_name(&branch_ref(name))
+    }
+
+    /// The branch that is checked out. A detached HEAD is refused, since commits there get lost.
+    pub fn head(&self) -> Result<BranchTip> {
+        let detached = || usage!("HEAD is detached; make a branch with `git switch -c NAME` first");
+        self.branch(&self.current_branch().ok_or_else(detached)?)
+    }
+
+    pub(super) fn current_branch(&self) -> Option<String> {
+        current_branch(&self.git)
+    }
+
+    pub fn head_commit(&self) -> Result<Option<ObjectId>> {
+        self.resolve("HEAD")
+    }
+
+    pub fn branch(&self, branch: &str) -> Result<BranchTip> {
+        Ok(BranchTip { branch: branch.to_owned(), commit: self.resolve(&branch_ref(branch))? })
+    }
+
+    pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
+        match self.git.refname_to_id(name) {
+            Ok(id) => Ok(Some(ObjectId(id))),
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+        }
+    }
+
+    /// Refuses a branch that git could not create beside those that exist.
+    pub fn require_room_for(&self, branch: &str) -> Result<()> {
+        let wanted = branch_ref(branch);
+        let above = wanted.match_indices('/').skip(2).map(|(end, _)| wanted[..end].to_owned());
+        let mut clashes: Vec<String> = above.filter(|name| self.git.find_reference(name).is_ok()).collect();
+        let below = self.git.references_glob(&format!("{wanted}/*"))?.flatten();
+        clashes.extend(below.map(|reference| String::from_utf8_lossy(reference.name_bytes()).into_owned()));
+        match clashes.first() {
+            Some(clash) => Err(usage!("git cannot have a branch {branch} beside {clash}; rename that one")),
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a branch that is checked out in any worktree, whose files would not follow it.
+    pub fn require_not_checked_out(&self, branch: &str) -> Result<()> {
+        let linked = fs::read_dir(self.git.commondir().join("worktrees")).into_iter().flatten().flatten();
+        for folder in linked.map(|entry| entry.path()).chain([self.git.commondir().to_owned()]) {
+            // To open a repository takes longer than a fast experiment.
+            let head = fs::read_to_string(folder.join("HEAD")).unwrap_or_default();
+            if (!head.starts_with("ref:") || head.contains(branch))
+                && let Ok(git) = Repository::open(folder)
+                && let Some(root) = git.workdir()
+                && current_branch(&git).as_deref() == Some(branch)
+            {
+                return Err(usage!(
+                    "the branch {branch} is checked out in {}; switch away from it there",
+                    root.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks out `branch`, if no file has to change for that. It is created if it is missing.
+    pub fn switch_in_place(&self, branch: &str) -> Result<()> {
+        if self.current_branch().as_deref() == Some(branch) {
+            return Ok(());
+        }
+        self.require_not_checked_out(branch)?;
+        self.require_room_for(branch)?;
+        match (self.branch(branch)?.commit, self.head_commit()?) {
+            (None, Some(here)) => self.move_ref(&branch_ref(branch), None, here, "wasmeval: created")?,
+            (there, here) if there == here => {}
+            _ => return Err(usage!("the mission's branch is {branch}; run `git switch {branch}` first")),
+        }
+        Ok(self.git.set_head(&branch_ref(branch))?)
+    }
+
+    /// The commit with which a pull, merge, rebase, reset or the like last brought files in scope to a branch.
+    /// None if only commits made here have changed them, since they were one of `known`. With
+    /// `only_new_commits`, a revert, a cherry-pick and an amendment of known files count as arrivals too.
+    pub fn arrival(
+        &self,
+        head: &BranchTip,
+        known: &[&Snapshot],
+        scope: &Scope,
+        only_new_commits: bool,
+    ) -> Result<Option<ObjectId>> {
+        // A partial clone may lack an old commit's trees, and git may have collected it.
+        let files_at = |id: Oid| self.committed((!id.is_zero()).then_some(ObjectId(id)), scope).unwrap_or_default();
+
+        let mut at = head.commit.map_or(Oid::ZERO_SHA1, |commit| commit.0);
+        // The commit that something arrived with, unless it turns out to have been made here before.
+        let mut arrived = None;
+        for entry in self.git.reflog(&branch_ref(&head.branch))?.iter() {
+            let (before, after) = (files_at(entry.id_old()), files_at(entry.id_new()));
+            if entry.id_new() == at {
+                let action = entry.message_bytes().unwrap_or_default().split(|byte| *byte == b':').next();
+                let is_own = match action.unwrap_or_default() {
+                    b"commit" | b"commit (initial)" => true,
+                    b"commit (amend)" => !(only_new_commits && known.contains(&&before)),
+                    b"revert" | b"cherry-pick" | b"commit (cherry-pick)" | b"am" => !only_new_commits,
+                    _ => false,
+                };
+                let is_own = is_own || before == after;
+                if known.contains(&&after) || (is_own && known.contains(&&before)) {
+                    return Ok(None);
+                }
+                (at, arrived) = if is_own { (entry.id_old(), None) } else { (at, Some(at)) };
+            }
+            if known.contains(&&before) {
+                break;
+            }
+        }
+        // Where the reflog does not tell, a new baseline is safe: it reverts nothing.
+        Ok(arrived.map(ObjectId).or(head.commit))
+    }
+
+    /// The commit of the remote branch that `branch` follows.
+    pub fn upstream(&self, branch: &str) -> Option<ObjectId> {
+        let upstream = self.git.find_branch(branch, git2::BranchType::Local).ok()?.upstream().ok()?;
+        upstream.get().target().map(ObjectId)
+    }
+
+    /// The latest commit that both have in their history.
+    pub fn common_ancestor(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
+        self.git.merge_base(one.0, other.0).ok().map(ObjectId)
+    }
+
+    /// Moves a ref if it is still at `from`.
+    pub(super) fn move_ref(&self, name: &str, from: Option<ObjectId>, to: ObjectId, reason: &str) -> Result<()> {
+        let from = from.map_or(Oid::ZERO_SHA1, |from| from.0);
+        let started = Instant::now();
+        loop {
+            match self.git.reference_matching(name, to.0, true, from, reason) {
+                Ok(_) => return Ok(()),
+                Err(error) if error.code() == ErrorCode::Locked && started.elapsed() < LOCK_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(10));
+                }
+                Err(error) => return Err(error).with_context(|| format!("cannot update {name}")),
+            }
+        }
+    }
+
+    /// Removes the lock that a crash left while it moved a ref to `to`. Such a lock holds the start
+    /// of that id, and unlike a live one it does not go away.
+    pub(super) fn break_own_ref_lock(&self, name: &str, to: ObjectId) -> Result<()> {
+        let lock = self.git.commondir().join(format!("{name}.lock"));
+        let is_ours = || fs::read_to_string(&lock).is_ok_and(|held| to.to_string().starts_with(held.trim_end()));
+        let started = Instant::now();
+        while is_ours() {
+            if started.elapsed() >= LOCK_PATIENCE {
+                return fs::remove_file(&lock).with_context(|| format!("cannot remove {}", lock.display()));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        Ok(())
+    }
+}

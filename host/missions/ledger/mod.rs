@@ -1,0 +1,150 @@
+//! What a mission has done: its ledger, and the git objects and refs that the ledger names.
+//!
+//! The ledger is the truth. A record is written and synced before git or any file is touched, and
+//! a `done` record follows. So whoever finds a record without one can finish its work.
+
+mod file;
+pub mod fuzzing;
+mod lock;
+mod private;
+mod record;
+mod state;
+mod transfer;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+pub use file::LedgerDamage;
+use file::LedgerFile;
+use lock::MissionLock;
+pub use private::HoldoutResult;
+pub use record::{
+    AppliedRun, Decision, Direction, Experiment, FileSwap, HoldoutAnswer, ModelSpending, Provenance, Record, Run,
+    RunEnd, RunEndReason, Samples, Segment,
+};
+pub use state::{BranchState, ExperimentRef, LedgerState, RunState};
+
+use crate::git::Repo;
+
+/// A mission's history as it stood when it was opened.
+pub struct History {
+    folder: PathBuf,
+    ledger: LedgerFile,
+    pub state: LedgerState,
+}
+
+impl History {
+    /// Reads without taking the lock, and changes nothing.
+    pub fn read(repo: &Repo, mission: &str) -> Result<Self> {
+        Self::read_folder(repo.storage().join(mission))
+    }
+
+    fn read_folder(folder: PathBuf) -> Result<Self> {
+        let (ledger, state) = state::load(&folder)?;
+        Ok(Self { folder, ledger, state })
+    }
+
+    /// Calls `visit` with every record, checking each on the way.
+    pub fn replay(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        self.ledger.replay(|_, record| visit(record))
+    }
+
+    /// Calls `visit` with each experiment of one segment, the oldest first.
+    pub fn replay_segment(&self, segment: u64, mut visit: impl FnMut(ExperimentRef, Experiment)) -> Result<()> {
+        self.ledger.replay(|offset, record| {
+            match record {
+                Record::Experiment(it) if it.segment == segment => visit(ExperimentRef::new(offset, &it), *it),
+                _ => {}
+            }
+            Ok(())
+        })
+    }
+
+    pub fn experiment_at(&self, offset: u64) -> Result<Experiment> {
+        match self.ledger.record_at(offset)? {
+            Record::Experiment(experiment) => Ok(*experiment),
+            _ => anyhow::bail!("{} changed while it was read; try again", self.ledger.path.display()),
+        }
+    }
+
+    pub fn experiment(&self, number: u64) -> Result<Experiment> {
+        let mut found = None;
+        self.replay(|record| {
+            match record {
+                Record::Experiment(experiment) if experiment.number == number => found = Some(*experiment),
+                _ => {}
+            }
+            Ok(())
+        })?;
+        found.ok_or_else(|| match self.state.experiments {
+            0 => usage!("there are no experiments yet; `wasmeval try` or `wasmeval run` makes the first"),
+            count => usage!("there is no experiment {number}; they run from 0 to {}", count - 1),
+        })
+    }
+
+    /// The records whose work a crash interrupted.
+    pub fn unfinished(&self) -> Result<Vec<Record>> {
+        self.state.unfinished.iter().map(|offset| self.ledger.record_at(*offset)).collect()
+    }
+
+    /// Whether some process is working on the mission now.
+    pub fn is_busy(&self) -> bool {
+        MissionLock::is_held(&self.folder)
+    }
+
+    /// The file whose presence asks the run with this id to stop.
+    pub fn cancel_request(&self, run: &str) -> PathBuf {
+        self.folder.join(format!("cancel-{run}"))
+    }
+}
+
+/// The right to add to a mission's history. There is one at a time, and it dies with its process.
+pub struct LedgerWriter {
+    pub history: History,
+    /// Losing a `done` only means that finished work is checked again.
+    needs_sync: bool,
+    _lock: MissionLock,
+}
+
+impl LedgerWriter {
+    /// `purpose` is shown to whoever finds the mission busy.
+    pub fn open(repo: &Repo, mission: &str, purpose: &str) -> Result<Self> {
+        let storage = repo.storage().join(mission);
+        std::fs::create_dir_all(&storage).with_context(|| format!("cannot create {}", storage.display()))?;
+        let lock = MissionLock::take(&storage, mission, purpose)?;
+        let mut writer = Self { history: History::read(repo, mission)?, needs_sync: false, _lock: lock };
+        writer.history.ledger.open_for_writing()?;
+        Ok(writer)
+    }
+
+    /// Records the format's version and the mission's folder, unless the ledger has them.
+    pub fn name_folder(&mut self, folder: &str) -> Result<()> {
+        if self.history.state.folder.as_deref() == Some(folder) {
+            return Ok(());
+        }
+        self.append(&Record::Ledger { version: file::VERSION, mission: folder.to_owned() })
+    }
+
+    /// Once this returns, the record survives a crash or a power cut.
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        self.push(record)?;
+        self.flush()
+    }
+
+    /// Takes a record into the state. It is only in memory until [`LedgerWriter::flush`].
+    pub fn push(&mut self, record: &Record) -> Result<()> {
+        let offset = self.history.ledger.push(record)?;
+        self.needs_sync |= !matches!(record, Record::Done { .. });
+        self.history.state.apply(offset, record).map_err(anyhow::Error::msg)
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        let History { ledger, state, folder } = &mut self.history;
+        ledger.flush(std::mem::take(&mut self.needs_sync))?;
+        if state.unfinished.is_empty() {
+            state::save(folder, ledger, state);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs a mission's shell commands: its evaluator, its checks, and the setup of its worktree.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use evaluation::control::cancel::Cancel;
+use evaluation::control::error::usage;
+use evaluation::evaluate::{Evaluation, Report, shell};
+use evaluation::native::{CommandJob, CommandRunner};
+
+use super::editable;
+use crate::mission::commands::ShellCommands;
+use crate::mission::{Mission, SettingsSource};
+
+const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
+
+/// The commands of a mission whose user has consented to them.
+pub struct ApprovedCommands {
+    commands: ShellCommands,
+    runner: CommandRunner,
+    environment: Vec<(OsString, OsString)>,
+    /// The user's checkout, and the folders in it from which Python imports. Those are found when first needed.
+    checkout: PathBuf,
+    import_folders: OnceLock<Vec<PathBuf>>,
+    pub timeout: Duration,
+    pub checks_timeout: Duration,
+    needs_verdict: bool,
+}
+
+impl ApprovedCommands {
+    /// None for a mission that measures without commands.
+    pub fn new(mission: &Mission) -> Result<Option<Self>> {
+        mission.commands.need_checkout().then(|| Self::with(mission, mission.commands.clone())).transpose()
+    }
+
+    /// With another evaluator than the mission's.
+    pub fn probing(mission: &Mission, command: &str) -> Result<Self> {
+        Self::with(mission, ShellCommands { evaluator: Some(command.to_owned()), ..mission.commands.clone() })
+    }
+
+    fn with(mission: &Mission, commands: ShellCommands) -> Result<Self> {
+        if commands.evaluator.as_ref().is_some_and(|command| command.trim().is_empty()) {
+            let next = if mission.source == SettingsSource::Session { "give one" } else { "set it in `evaluator`" };
+            return Err(usage!("{}: there is no command to measure with; {next}", mission.label()));
+        }
+        let machine = mission.environment.machine.as_ref().context("this command cannot run the mission's commands")?;
+        Ok(Self {
+            runner: machine.native.runner(&mission.location(), &commands.steps())?,
+            commands,
+            environment: machine.environment.clone(),
+            checkout: mission.root().path.clone(),
+            import_folders: OnceLock::new(),
+            timeout: mission.settings.limits.command_timeout(),
+            checks_timeout: mission.settings.checks_timeout(),
+            needs_verdict: !mission.settings.is_timed(),
+        })
+    }
+
+    /// None if the evaluator is a guest. `root` is that of a checkout which holds the candidate.
+    pub fn evaluate(&self, root: &Path, evaluation: &Evaluation) -> Result<Option<Report>> {
+        let Some(command) = &self.commands.evaluator else { return Ok(None) };
+        let (folder, metric) = (root.join(&self.commands.workplace), evaluation.metric.as_deref());
+        let job = self.job(command, &folder, self.timeout, Some(evaluation));
+        shell::evaluate(&self.runner, job, metric, self.needs_verdict, &evaluation.cancel).map(Some)
+    }
+
+    pub fn check(&self, root: &Path, evaluation: &Evaluation, report: &mut Report) -> Result<()> {
+        let Some(command) = self.commands.checks.as_ref().filter(|_| report.pass) else { return Ok(()) };
+        let folder = root.join(&self.commands.workplace);
+        let job = self.job(command, &folder, self.checks_timeout, Some(evaluation));
+        shell::check(&self.runner, job, report, &evaluation.cancel)
+    }
+
+    pub fn set_up(&self, root: &Path, cancel: &Cancel) -> Result<()> {
+        let folder = root.join(&self.commands.workplace);
+        std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        let Some(command) = &self.commands.setup else { return Ok(()) };
+        let finished = self.runner.run(self.job(command, &folder, SETUP_TIMEOUT, None), cancel)?;
+        let Some(failure) = finished.ending.failure(SETUP_TIMEOUT) else { return Ok(()) };
+        let printed = [finished.stdout.text_tail(1000), finished.stderr.text_tail(1000)].join("\n");
+        Err(usage!("`setup` {failure} in {}; mend it and start again\n{}", folder.display(), printed.trim()))
+    }
+
+    fn job<'a>(
+        &self,
+        command: &'a str,
+        folder: &'a Path,
+        timeout: Duration,
+        of: Option<&Evaluation>,
+    ) -> CommandJob<'a> {
+        let mut variables = self.environment.clone();
+        variables.push(("PWD".into(), folder.into()));
+        variables.extend(self.python_path(folder).map(|path| ("PYTHONPATH".into(), path)));
+        if let Some(Evaluation { seed, params, split, .. }) = of {
+            variables.push(("WASMEVAL_SPLIT".into(), split.into()));
+            variables.push(("WASMEVAL_SEED".into(), seed.to_string().into()));
+            variables.push(("WASMEVAL_PARAMS".into(), serde_json::Value::from(params.clone()).to_string().into()));
+        }
+        CommandJob { command, folder, variables, prefers_bash: true, access: None, timeout, listeners: [None, None] }
+    }
+
+    /// For a command that starts in `folder` of a copy, a path on which the copy comes before the checkout.
+    fn python_path(&self, folder: &Path) -> Option<OsString> {
+        let workplace = Path::new(&self.commands.workplace);
+        let root = folder.ancestors().nth(workplace.components().count()).filter(|root| *root != self.checkout)?;
+        let find = || editable::import_folders(&self.checkout, &self.checkout.join(workplace), &self.environment);
+        let folders = Some(self.import_folders.get_or_init(find)).filter(|folders| !folders.is_empty())?;
+        let own = self.environment.iter().filter(|(name, _)| name == "PYTHONPATH");
+        let own = own.flat_map(|(_, path)| std::env::split_paths(path));
+        std::env::join_paths(folders.iter().map(|folder| root.join(folder)).chain(own)).ok()
+    }
+}

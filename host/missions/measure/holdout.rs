@@ -1,0 +1,178 @@
+//! `[holdout]`: inputs that a search never sees, on which whatever would be kept has to hold up.
+//!
+//! Only the answer, yes or no, leaves this module. Scores and feedback go to a file of their own.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use evaluation::evaluate::Evaluation;
+use evaluation::guest::{Guest, Runner};
+use evaluation::values::digest::Digest;
+use evaluation::values::seed::Seed;
+use serde_json::{Value, json};
+
+use super::Measurer;
+use super::stages::InputOverrides;
+use crate::config::holdout::HoldoutSeeds;
+use crate::git::{ObjectId, Snapshot};
+use crate::ledger::{HoldoutAnswer, HoldoutResult};
+use crate::mission::Mission;
+use crate::mission::journal::Journal;
+use crate::policy::{KeepPolicy, noise, why_not_a_pass};
+
+/// The holdout's name among a segment's inputs.
+pub const INPUT: &str = "holdout";
+pub struct Holdout {
+    evaluator: Option<Guest>,
+    variation: InputOverrides,
+    seeds: HoldoutSeeds,
+    /// What is known of one segment, which is read when it is first needed.
+    consulted: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
+}
+
+impl Holdout {
+    pub fn read(mission: &Mission) -> Result<Option<Self>> {
+        let Some(table) = &mission.settings.holdout else { return Ok(None) };
+        let Mission { settings, paths, .. } = mission;
+        let runs_tests = settings.runner.is_some_and(|runner| runner != Runner::OpenEvolve);
+        if table.evaluator.is_some() && (paths.evaluator.is_none() || settings.build.evaluator.is_some()) {
+            let file = mission.label();
+            return Err(usage!(
+                "{file}: [holdout] cannot replace an evaluator that is a command or is built; give it `data`"
+            ));
+        } else if runs_tests && table.evaluator.is_none() && table.data.is_some() && settings.data.is_none() {
+            let file = mission.label();
+            return Err(usage!(
+                "{file}: a runner takes its tests from `evaluator`, so name the holdout's there, not in `data`"
+            ));
+        }
+        let evaluator = paths.holdout_evaluator.as_deref().map(|path| mission.read_guest(path)).transpose()?;
+        let variation = InputOverrides::read(mission, paths.holdout_data.as_deref(), &table.params)?;
+        Ok(Some(Self {
+            evaluator: evaluator.map(|guest| Guest { runner: settings.runner, ..guest }),
+            variation,
+            seeds: table.seeds.clone().unwrap_or(HoldoutSeeds::Generated(1)),
+            consulted: None,
+        }))
+    }
+
+    /// A digest, since the ledger is shared.
+    pub fn pinned(&self) -> Value {
+        let evaluator = self.evaluator.as_ref().map(|guest| guest.files.digest().to_string());
+        Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+    }
+
+    pub fn has_own_evaluator(&self) -> bool {
+        self.evaluator.is_some()
+    }
+
+    pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
+        let varied = self.variation.of(evaluation);
+        Evaluation {
+            evaluator: self.evaluator.clone().unwrap_or(varied.evaluator),
+            seed: seed.0,
+            split: "holdout",
+            ..varied
+        }
+    }
+
+    fn draw_seeds(&self) -> Result<Vec<Seed>> {
+        let draw = |_| {
+            let mut bytes = [0; 16];
+            getrandom::fill(&mut bytes).map_err(|error| anyhow::anyhow!("the system gave no random bytes: {error}"))?;
+            Ok(Seed(u128::from_le_bytes(bytes)))
+        };
+        match &self.seeds {
+            HoldoutSeeds::Generated(count) => (0..*count).map(draw).collect(),
+            HoldoutSeeds::Listed(seeds) => Ok(seeds.clone()),
+        }
+    }
+}
+
+/// Why a tree's result on the holdout is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum HoldoutPurpose {
+    Challenger,
+    Best,
+    /// A command or a clock gave its last score, perhaps under other conditions than there are now.
+    BestAgain,
+}
+
+impl Measurer<'_> {
+    /// Whether files that would be kept on `branch` hold up. None without a holdout.
+    pub fn consult_holdout(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        branch: &str,
+    ) -> Result<Option<HoldoutAnswer>> {
+        let Some(mut holdout) = self.holdout.take() else { return Ok(None) };
+        let holds = self.holds_up(journal, &mut holdout, snapshot, branch);
+        self.holdout = Some(holdout);
+        self.release_workspace(journal)?;
+        Ok(Some(if holds? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
+    }
+
+    fn holds_up(
+        &mut self,
+        journal: &mut Journal<'_>,
+        holdout: &mut Holdout,
+        snapshot: &Snapshot,
+        branch: &str,
+    ) -> Result<bool> {
+        let (own, is_new) = self.result_on(journal, holdout, snapshot, branch, HoldoutPurpose::Challenger)?;
+        let keep = self.mission.settings.keep();
+        let best = journal.branch(branch).and_then(|line| line.best());
+        let Some(best) = best.filter(|_| own.pass && keep.policy == KeepPolicy::ScoreImprovement) else {
+            return Ok(own.pass);
+        };
+        let occasion =
+            if is_new && self.mission.settings.is_noisy() { HoldoutPurpose::BestAgain } else { HoldoutPurpose::Best };
+        let (best, _) =
+            self.result_on(journal, holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, occasion)?;
+        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
+    }
+
+    /// A challenger is evaluated once in a segment, so asking again cannot bring better luck. Also returns
+    /// whether that happened now.
+    fn result_on(
+        &mut self,
+        journal: &mut Journal<'_>,
+        holdout: &mut Holdout,
+        snapshot: &Snapshot,
+        branch: &str,
+        occasion: HoldoutPurpose,
+    ) -> Result<(HoldoutResult, bool)> {
+        let segment = journal.branch(branch).context("the branch has no segment")?.segment.folder.clone();
+        let mut known = match holdout.consulted.take() {
+            Some((of, known)) if of == segment => known,
+            _ => {
+                let all = journal.history().consultations()?.into_iter();
+                all.filter(|it| it.segment == segment).map(|it| (it.tree, it)).collect()
+            }
+        };
+        let tree = self.mission.repo()?.store(snapshot)?;
+        let (is_challenger, is_new) = (occasion == HoldoutPurpose::Challenger, !known.contains_key(&tree));
+        if is_new || occasion == HoldoutPurpose::BestAgain {
+            let seeds =
+                known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
+            let (mut scores, mut failure) = (Vec::new(), None);
+            for seed in &seeds {
+                let report = self.evaluate_apart(journal, snapshot, branch, holdout, *seed)?;
+                scores.push(report.score);
+                if !report.pass {
+                    failure = Some(why_not_a_pass(&report));
+                    break;
+                }
+            }
+            let scores: Option<Vec<f64>> = scores.into_iter().collect();
+            let (pass, score) = (failure.is_none(), scores.filter(|_| failure.is_none()).map(|all| noise::mean(&all)));
+            let consultation =
+                HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
+            journal.history().add_consultation(&consultation)?;
+            known.insert(tree, consultation);
+        }
+        Ok((holdout.consulted.insert((segment, known)).1[&tree].clone(), is_new))
+    }
+}

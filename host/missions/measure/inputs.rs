@@ -1,0 +1,236 @@
+//! Everything but the files in scope that goes into a mission's evaluations.
+//!
+//! It is read once, so that what a segment pins is exactly what its experiments used.
+
+use std::path::Path;
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::evaluate::{ChecksResult, Data, Evaluation, Host, Party, Report};
+use evaluation::files::tree::Tree;
+use evaluation::guest::build::SourceOrigin;
+use evaluation::guest::{Guest, GuestLanguage, Runner, openevolve};
+use evaluation::sandbox::{self, Limits, Outcome};
+use evaluation::values::{encoding, text};
+use serde_json::{Map, Value, json};
+
+use super::build::Builds;
+use super::commands::ApprovedCommands;
+use super::direction;
+use super::stages::Stage;
+use crate::config::ceilings;
+use crate::config::settings::{Settings, WALL_TIME};
+use crate::mission::Mission;
+use crate::mission::protect::{self, ProtectedFiles};
+
+pub struct MissionInputs {
+    /// Its candidate has only the files that no experiment can change.
+    template: Evaluation,
+    pub builds: Option<Builds>,
+    /// Checks that run in the sandbox.
+    checks: Option<(Guest, Limits)>,
+    stages: Vec<Stage>,
+    is_timed: bool,
+    pub protected: ProtectedFiles,
+    /// What a segment records, and compares to notice a change.
+    pub pinned: Map<String, Value>,
+}
+
+impl MissionInputs {
+    pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
+        ceilings::admit(&mission.settings, &mission.label(), mission.environment.user_settings.as_deref())?;
+        let Mission { settings, paths, .. } = mission;
+        let (mut candidate, mut evaluator) = (mission.read_fixed_candidate()?, mission.read_evaluator()?);
+        let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
+        // Each guest that is read has the packages, but the evaluator may be a command.
+        candidate.packages = checks.as_ref().unwrap_or(&evaluator).packages.clone();
+        let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
+        let data = paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?;
+        let template = Evaluation {
+            data: Data(data.unwrap_or_default()),
+            params: settings.params.clone(),
+            seed: settings.seed.0,
+            metric: settings.metric.clone().filter(|_| !settings.is_timed()),
+            limits: settings.limits.evaluator(),
+            candidate_limits: settings.limits.candidate(),
+            cancel: cancel.clone(),
+            ..Evaluation::new(evaluator, candidate)
+        };
+        let mut inputs = Self {
+            checks: checks.map(|guest| (guest, template.limits.with_timeout(settings.checks_timeout()))),
+            template,
+            builds,
+            protected: ProtectedFiles::read(mission)?,
+            stages: Stage::read_all(mission)?,
+            is_timed: settings.is_timed(),
+            pinned: Map::new(),
+        };
+        inputs.pinned = inputs.pin(mission);
+        Ok(inputs)
+    }
+
+    /// Ledgers hold this, so a change to any name or spelling in it ends every segment.
+    fn pin(&self, Mission { settings, paths, commands, .. }: &Mission) -> Map<String, Value> {
+        let Self { template, builds, checks, stages, protected, .. } = self;
+        let keep = settings.keep();
+        let limits = json!({
+            "evaluator": pin_limits(template.limits),
+            "candidate": pin_limits(template.candidate_limits),
+        });
+        let always = [
+            ("evaluator", pin_guest(&template.evaluator)),
+            ("candidate", pin_guest(&template.candidate)),
+            ("data", template.data.0.digest().to_string().into()),
+            ("scope", json!({"mount": paths.mount, "globs": settings.scope})),
+            ("params", template.params.clone().into()),
+            ("seed", json!(settings.seed)),
+            ("metric", json!(settings.metric)),
+            ("direction", keep.direction.name().into()),
+            ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
+            ("limits", limits),
+            ("packages", template.candidate.packages.digest().to_string().into()),
+            ("runtimes", self.runtimes().into()),
+            ("build", builds.as_ref().map(Builds::pinned).into()),
+            ("engine", sandbox::identity().into()),
+        ];
+        let mut pinned: Map<_, _> = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        if let Some(command) = &commands.evaluator {
+            pinned["evaluator"] = json!({"command": command});
+            // None of these can change what a command measures.
+            pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
+        }
+        if let Some(noise) = keep.noise {
+            pinned["keep"]["noise"] = json!(noise);
+        }
+        let where_set = [
+            ("stages", (!stages.is_empty()).then(|| stages.iter().map(Stage::pinned).collect())),
+            ("checks", checks.as_ref().map(|(guest, _)| pin_guest(guest)).or(commands.checks.clone().map(Value::from))),
+            (protect::INPUT, protected.pinned()),
+        ];
+        pinned.extend(where_set.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        pinned
+    }
+
+    /// The version of each runtime that an evaluation may use.
+    fn runtimes(&self) -> Map<String, Value> {
+        let Evaluation { evaluator, candidate, .. } = &self.template;
+        let checks = self.checks.as_ref().map(|(guest, _)| guest);
+        let runtimes = [evaluator, candidate].into_iter().chain(checks).flat_map(Guest::possible_runtimes);
+        let mut versions: Map<_, _> =
+            runtimes.map(|runtime| (runtime.name().to_owned(), runtime.version().into())).collect();
+        if evaluator.runner == Some(Runner::OpenEvolve) {
+            versions.insert("openevolve".into(), openevolve::files("").digest().to_string().into());
+        }
+        versions
+    }
+
+    /// The evaluation of these files in scope, whose paths are those under `/candidate`.
+    pub fn evaluation(&self, files: Tree) -> Evaluation {
+        let mut evaluation = self.template.clone();
+        evaluation.candidate.files = files.overlaid(&self.template.candidate.files);
+        evaluation
+    }
+
+    /// Evaluates, after the mission's builds and stages, and then runs its checks.
+    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, mut round: EvaluationOptions<'_>) -> Result<Report> {
+        let mut native = std::collections::BTreeMap::new();
+        for stage in self.stages.iter().take(if round.skips_checks { 0 } else { usize::MAX }) {
+            let mut staged = stage.of(&evaluation);
+            let mut report = self.evaluate(host, &mut staged, round)?;
+            native.append(&mut report.native);
+            if let Some(stopped) = stage.stops(&report) {
+                return Ok(Report { native, ..stopped });
+            }
+            // What the first stage has built serves the rest.
+            (evaluation.candidate, round.author) = (staged.candidate, None);
+        }
+        evaluation.metric = evaluation.metric.or(round.metric.map(str::to_owned));
+        let mut report = self.evaluate(host, &mut evaluation, round)?;
+        if let Some(name) = round.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
+            let fault = format!("the score should be the metric `{}`, as at the baseline", text::one_line(name, 60));
+            report = Report {
+                native: report.native,
+                ..Report::failed(Party::Evaluator, Outcome::InvalidVerdict.because(fault))
+            };
+        }
+        report.native.append(&mut native);
+        if round.skips_checks {
+            return Ok(report);
+        } else if let Some((shell, root)) = round.shell {
+            shell.check(root, &evaluation, &mut report)?;
+        }
+        if let Some((guest, limits)) = self.checks.as_ref().filter(|_| report.pass) {
+            (evaluation.evaluator, evaluation.limits, evaluation.metric) = (guest.clone(), *limits, None);
+            evaluation.candidate_limits.timeout = limits.timeout;
+            let Report { pass, outcome, seconds, message, feedback, .. } = host.evaluate(&evaluation)?;
+            let output = message.unwrap_or(feedback);
+            report.add_checks(ChecksResult { pass, timed_out: outcome == Outcome::Timeout, seconds, output });
+        }
+        Ok(report)
+    }
+
+    fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, round: EvaluationOptions<'_>) -> Result<Report> {
+        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
+        let mut report = match (by_command, &self.builds) {
+            (Some(report), _) => report,
+            (None, Some(builds)) => builds.evaluate(host, evaluation, round.author)?,
+            (None, None) => host.evaluate(evaluation)?,
+        };
+        if self.is_timed && report.pass {
+            report.score = Some(*report.metrics.entry(WALL_TIME.into()).or_insert(report.seconds));
+            report.metric = Some(WALL_TIME.into());
+        }
+        Ok(report)
+    }
+
+    /// Refuses a score that looks like a cost, unless the mission says which way is better.
+    pub fn require_direction(&self, settings: &Settings, report: &Report) -> Result<()> {
+        let Guest { entry, files, .. } = &self.template.evaluator;
+        let source =
+            entry.as_deref().filter(|entry| GuestLanguage::of(entry).is_some()).and_then(|entry| files.file(entry));
+        direction::require(
+            settings,
+            report,
+            source.is_some_and(|it| encoding::decode_lossy(it.bytes()).contains(".fuel")),
+        )
+    }
+
+    /// For a mission with builds, a digest of the compilers that are installed.
+    pub fn compilers(&self) -> Option<String> {
+        self.builds.as_ref().map(Builds::compilers)
+    }
+
+    /// The names of the inputs that are not as `pinned` has them.
+    pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
+        let names = self.pinned.keys().chain(pinned.keys().filter(|name| !self.pinned.contains_key(*name)));
+        names.filter(|name| pinned.get(*name) != self.pinned.get(*name)).map(String::as_str).collect()
+    }
+}
+
+fn pin_guest(guest: &Guest) -> Value {
+    json!({"entry": guest.entry, "runner": guest.runner, "sha256": guest.files.digest().to_string()})
+}
+
+fn pin_limits(limits: Limits) -> Value {
+    json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()})
+}
+
+/// How one evaluation is done.
+#[derive(Clone, Copy, Default)]
+pub struct EvaluationOptions<'a> {
+    /// With none, the candidate needs no build.
+    pub author: Option<SourceOrigin<'a>>,
+    /// The mission's commands, and the root of a checkout that holds the candidate.
+    pub shell: Option<(&'a ApprovedCommands, &'a Path)>,
+    /// The metric that was the score at the baseline, in a mission that names none.
+    pub metric: Option<&'a str>,
+    /// Skips the checks and the stages.
+    pub skips_checks: bool,
+}
+
+impl<'a> EvaluationOptions<'a> {
+    /// Of an experiment with this baseline, with no command but builds.
+    pub fn of_experiment(baseline: &'a Tree) -> Self {
+        Self { author: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
+    }
+}

@@ -1,0 +1,77 @@
+//! Turns files in scope into a [`Measurement`]: builds, stages, the evaluator, checks, repeats and the holdout.
+//!
+//! Nothing here decides whether an experiment is kept.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::evaluate::Host;
+use evaluation::files::tree::Tree;
+
+use crate::ledger::BranchState;
+use crate::measure::holdout::Holdout;
+use crate::measure::inputs::MissionInputs;
+use crate::measure::workspace::Workspace;
+use crate::mission::Mission;
+
+pub mod build;
+pub mod commands;
+pub mod direction;
+mod editable;
+pub mod fresh_clone;
+pub mod holdout;
+pub mod inputs;
+pub mod sampling;
+mod stages;
+pub mod unrecorded;
+pub mod workspace;
+
+/// Hears of each step of a long measurement.
+pub type MeasureProgress = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// Measures files of one mission, with inputs that were read once.
+///
+/// Its methods take the mission's journal, which says what the best is, and which records a swap of files in
+/// the user's checkout so that a crash cannot lose them.
+pub struct Measurer<'a> {
+    pub mission: &'a Mission,
+    pub host: &'a Host,
+    pub inputs: Arc<MissionInputs>,
+    holdout: Option<Holdout>,
+    /// Where the mission's commands run. None if it has none, or if they are not needed.
+    workspace: Option<Workspace<'a>>,
+    progress: Option<MeasureProgress>,
+}
+
+impl<'a> Measurer<'a> {
+    pub fn new(
+        host: &'a Host,
+        mission: &'a Mission,
+        cancel: &Cancel,
+        progress: Option<MeasureProgress>,
+    ) -> Result<Self> {
+        let (mut inputs, holdout) = (MissionInputs::read(mission, cancel)?, Holdout::read(mission)?);
+        inputs.pinned.extend(holdout.as_ref().map(|holdout| (holdout::INPUT.to_owned(), holdout.pinned())));
+        Ok(Self { mission, host, inputs: inputs.into(), holdout, workspace: None, progress })
+    }
+
+    pub fn use_workspace(&mut self, workspace: Option<Workspace<'a>>) {
+        self.workspace = workspace;
+    }
+
+    pub fn runs_commands(&self) -> bool {
+        self.workspace.is_some()
+    }
+
+    pub fn has_holdout(&self) -> bool {
+        self.holdout.is_some()
+    }
+
+    /// The files of a segment's baseline, if it has one and the mission has builds that start from it.
+    pub fn baseline_to_build(&self, segment: Option<&BranchState>) -> Result<Option<Tree>> {
+        let (repo, baseline) = (self.mission.repo()?, segment.and_then(|segment| segment.baseline));
+        let baseline = baseline.filter(|_| self.inputs.builds.is_some());
+        baseline.map(|baseline| repo.contents(&repo.snapshot(baseline.tree)?, &self.mission.paths.mount)).transpose()
+    }
+}

@@ -1,0 +1,285 @@
+//! Measures a snapshot: once, or where scores vary, in turn with the best until the answer is clear.
+
+use anyhow::Result;
+use evaluation::evaluate::{Evaluation, Party, Report};
+use evaluation::files::tree::Tree;
+use evaluation::sandbox::{Outcome, RandomKey};
+use evaluation::values::seed::Seed;
+use evaluation::values::text;
+
+use super::Measurer;
+use super::holdout::Holdout;
+use super::inputs::EvaluationOptions;
+use crate::git::Snapshot;
+use crate::ledger::{BranchState, ExperimentRef, Samples};
+use crate::mission::journal::Journal;
+use crate::policy::KeepPolicy;
+use crate::policy::noise::{self, BASELINE_SAMPLES, PairedTest, PairedTestResult};
+
+/// A best that fails this often before its first score is broken, and not just flaky.
+const MAX_FALSE_STARTS: usize = 3;
+
+#[derive(Clone, Debug)]
+pub struct Measurement {
+    pub report: Report,
+    pub samples: Option<Samples>,
+}
+
+impl From<Report> for Measurement {
+    fn from(report: Report) -> Self {
+        Self { report, samples: None }
+    }
+}
+
+/// What is the same for all evaluations of one measurement.
+struct SeriesSettings {
+    /// The files that builds start from.
+    baseline: Tree,
+    /// What fresh seeds come from, if each round has one.
+    seeds: Option<u128>,
+    /// The metric that has to be the score, in a mission that names none.
+    metric: Option<String>,
+}
+
+impl SeriesSettings {
+    fn seed(&self, round: usize) -> Option<Seed> {
+        self.seeds.map(|seed| Seed(RandomKey { seed, purpose: "round", index: round as u64 }.as_seed()))
+    }
+}
+
+impl Measurer<'_> {
+    /// Evaluates what git has stored, so that what is kept is what was scored. `branch` has the
+    /// segment that it belongs to, and is None for the baseline of a new one.
+    pub fn measure(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        branch: Option<&str>,
+    ) -> Result<Measurement> {
+        let measured = self.sample(journal, snapshot, branch);
+        self.release_workspace(journal)?;
+        let measured = measured?;
+        self.inputs.require_direction(&self.mission.settings, &measured.report)?;
+        Ok(measured)
+    }
+
+    /// One evaluation, with the checks.
+    pub fn evaluate_once(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: &str) -> Result<Report> {
+        let series = self.series(journal, snapshot, Some(branch))?;
+        let report = self.evaluate(journal, snapshot, &series, 0, true);
+        self.release_workspace(journal)?;
+        report
+    }
+
+    /// The metric that has to be the score on `branch`, in a mission that names none.
+    pub fn pinned_metric(&self, journal: &Journal<'_>, branch: &str) -> Option<String> {
+        journal.branch(branch)?.metric.clone().filter(|_| self.mission.settings.metric.is_none())
+    }
+
+    /// A reason for a new segment if the best, whose score showed no noise, has just been given another.
+    /// Something that the segment does not pin has then changed, such as a tool or a workload.
+    pub fn drift(&self, journal: &Journal<'_>, branch: &str, now: Option<f64>) -> Result<Option<String>> {
+        let line = journal.branch(branch);
+        let Some((then, now)) = line.and_then(|line| line.best()?.score).zip(now) else { return Ok(None) };
+        let [then_shown, now_shown] = [then, now].map(text::number);
+        Ok((then != now && self.is_exact(journal, line)?).then(|| {
+            format!("the best now scores {now_shown}, not {then_shown}, so something out of scope has changed")
+        }))
+    }
+
+    /// Whether the segment's baseline was measured repeatedly, and showed no noise.
+    fn is_exact(&self, journal: &Journal<'_>, line: Option<&BranchState>) -> Result<bool> {
+        let baseline = line.and_then(|line| line.baseline).map(|mark| journal.history().experiment_at(mark.offset));
+        let samples = baseline.transpose()?.and_then(|baseline| baseline.samples);
+        Ok(samples.is_some_and(|samples| samples.seeds.is_empty() && noise::is_steady(&samples)))
+    }
+
+    /// Gives a checkout its own files back.
+    pub fn release_workspace(&mut self, journal: &mut Journal<'_>) -> Result<()> {
+        self.workspace.as_mut().map_or(Ok(()), |workspace| workspace.release(journal))
+    }
+
+    /// One evaluation on the holdout. The workspace must be released afterwards.
+    pub fn evaluate_apart(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        branch: &str,
+        holdout: &Holdout,
+        seed: Seed,
+    ) -> Result<Report> {
+        self.tell("the holdout");
+        let evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?), seed);
+        let baseline = self.baseline_to_build(journal.branch(branch))?.unwrap_or_default();
+        let metric = self.pinned_metric(journal, branch).filter(|_| !holdout.has_own_evaluator());
+        let round = EvaluationOptions {
+            skips_checks: true,
+            metric: metric.as_deref(),
+            ..EvaluationOptions::of_experiment(&baseline)
+        };
+        self.judge(journal, snapshot, evaluation, round)
+    }
+
+    /// Whether evaluations may run side by side, and one is enough.
+    pub fn measures_at_once(&self) -> bool {
+        self.workspace.is_none() && self.mission.settings.keep().noise.is_none() && !self.mission.settings.is_timed()
+    }
+
+    fn series(&self, journal: &Journal<'_>, snapshot: &Snapshot, branch: Option<&str>) -> Result<SeriesSettings> {
+        let (settings, index) = (&self.mission.settings, journal.state().experiments);
+        let seeds = RandomKey { seed: settings.seed.0, purpose: "experiment", index }.as_seed();
+        let line = branch.and_then(|branch| journal.branch(branch));
+        Ok(SeriesSettings {
+            baseline: self.baseline_to_build(line)?.map_or_else(|| self.files(snapshot), Ok)?,
+            seeds: settings.keep().noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
+            metric: branch.and_then(|branch| self.pinned_metric(journal, branch)),
+        })
+    }
+
+    /// A score that can vary is never compared with a recorded one, since the machine, a tool or a
+    /// workload may have changed. The best is measured again beside it.
+    fn sample(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
+        let (settings, line) = (&self.mission.settings, branch.and_then(|branch| journal.branch(branch)));
+        let (keep, best) = (settings.keep(), line.and_then(BranchState::best).filter(|best| best.score.is_some()));
+        let (exact, mut series) = (self.is_exact(journal, line)?, self.series(journal, snapshot, branch)?);
+        let first = self.evaluate(journal, snapshot, &series, 0, true)?;
+        let Some(score) = first.score.filter(|_| first.pass) else { return Ok(first.into()) };
+        series.metric = series.metric.or(first.metric.clone().filter(|_| settings.metric.is_none()));
+        let tree = self.mission.repo()?.store(snapshot)?;
+        match (keep.noise, best) {
+            (_, Some(best)) if best.tree == tree => Ok(first.into()),
+            (Some(_), None) => self.repeat(journal, snapshot, &series, first),
+            (Some(test), Some(best)) => self.compare(journal, snapshot, best, &series, first, test, exact),
+            (None, Some(best)) if settings.is_noisy() && keep.policy == KeepPolicy::ScoreImprovement => {
+                let other = self.evaluate(journal, &self.mission.repo()?.snapshot(best.tree)?, &series, 0, false)?;
+                let best = other.score.filter(|_| other.pass).into_iter().collect();
+                Ok(Measurement {
+                    report: first,
+                    samples: Some(Samples { scores: vec![score], best, ..Samples::default() }),
+                })
+            }
+            (None, _) => Ok(first.into()),
+        }
+    }
+
+    /// With nothing to compare it with, a few measurements show how much the score varies.
+    fn repeat(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        series: &SeriesSettings,
+        first: Report,
+    ) -> Result<Measurement> {
+        let mut reports = vec![first];
+        for round in 1..BASELINE_SAMPLES {
+            self.tell(&format!("measurement {} of {BASELINE_SAMPLES}", round + 1));
+            match self.evaluate(journal, snapshot, series, round, false)? {
+                report if report.pass && report.score.is_some() => reports.push(report),
+                failed => return Ok(failed.into()),
+            }
+        }
+        let scores = reports.iter().filter_map(|report| report.score).collect();
+        let seeds = (0..BASELINE_SAMPLES).filter_map(|round| series.seed(round)).collect();
+        Ok(averaged(reports, Samples { scores, seeds, ..Samples::default() }))
+    }
+
+    /// The order is A B, B A, A B, so that a drift of the machine favours neither.
+    fn compare(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        best: ExperimentRef,
+        series: &SeriesSettings,
+        first: Report,
+        test: PairedTest,
+        exact: bool,
+    ) -> Result<Measurement> {
+        let (rival, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction());
+        let (mut samples, mut reports) = (Samples { exact, ..Samples::default() }, Vec::new());
+        for round in 0..2 * test.max_pairs {
+            self.tell(&format!("pair {} of at most {}", samples.best.len() + 1, test.max_pairs));
+            let before = (round % 2 == 1).then(|| self.evaluate(journal, &rival, series, round, false)).transpose()?;
+            let own = if round == 0 { first.clone() } else { self.evaluate(journal, snapshot, series, round, false)? };
+            let Some(score) = own.score.filter(|_| own.pass) else { return Ok(own.into()) };
+            let other = before.map_or_else(|| self.evaluate(journal, &rival, series, round, false), Ok)?;
+            if let Some(other) = other.score.filter(|_| other.pass) {
+                if exact && round == 0 && Some(other) == best.score && direction.gain(score, other) <= 0.0 {
+                    return Ok(first.into());
+                }
+                samples.scores.push(score);
+                samples.best.push(other);
+                samples.seeds.extend(series.seed(round));
+                reports.push(own);
+            }
+            if samples.best.is_empty() && round + 1 == MAX_FALSE_STARTS {
+                return Ok(Measurement { report: first, samples: Some(samples) });
+            } else if test.answer(direction, &samples) != PairedTestResult::NotYet {
+                break;
+            }
+        }
+        let mut measurement = averaged(reports, samples);
+        (measurement.report.checks, measurement.report.native) = (first.checks, first.native);
+        Ok(measurement)
+    }
+
+    fn evaluate(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        series: &SeriesSettings,
+        round: usize,
+        with_checks: bool,
+    ) -> Result<Report> {
+        let mut evaluation = self.inputs.evaluation(self.files(snapshot)?);
+        evaluation.seed = series.seed(round).map_or(evaluation.seed, |seed| seed.0);
+        let (skips_checks, metric) = (!with_checks, series.metric.as_deref());
+        self.judge(
+            journal,
+            snapshot,
+            evaluation,
+            EvaluationOptions { skips_checks, metric, ..EvaluationOptions::of_experiment(&series.baseline) },
+        )
+    }
+
+    fn judge(
+        &mut self,
+        journal: &mut Journal<'_>,
+        snapshot: &Snapshot,
+        evaluation: Evaluation,
+        round: EvaluationOptions<'_>,
+    ) -> Result<Report> {
+        let Some(workspace) = &mut self.workspace else { return self.inputs.judge(self.host, evaluation, round) };
+        workspace.hold(snapshot, journal)?;
+        let shell = Some((&workspace.shell, workspace.repo()?.root.path.as_path()));
+        let report = self.inputs.judge(self.host, evaluation, EvaluationOptions { shell, ..round })?;
+        Ok(match workspace.disturbance(&self.inputs.protected)? {
+            Some(fault) => {
+                Report { native: report.native, ..Report::failed(Party::Candidate, Outcome::Error.because(fault)) }
+            }
+            None => report,
+        })
+    }
+
+    /// A snapshot as guests see it.
+    pub fn files(&self, snapshot: &Snapshot) -> Result<Tree> {
+        if !self.mission.has_guests() {
+            return Ok(Tree::default());
+        }
+        self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)
+    }
+
+    pub fn tell(&self, step: &str) {
+        self.progress.iter().for_each(|progress| progress(step));
+    }
+}
+
+/// The first of `reports`, with the mean of each figure.
+pub fn averaged(mut reports: Vec<Report>, samples: Samples) -> Measurement {
+    let mut metrics = reports[0].metrics.clone();
+    for (name, value) in &mut metrics {
+        *value =
+            noise::score(&reports.iter().filter_map(|report| report.metrics.get(name).copied()).collect::<Vec<_>>());
+    }
+    let report = Report { score: Some(noise::score(&samples.scores)), metrics, ..reports.swap_remove(0) };
+    Measurement { report, samples: Some(samples) }
+}

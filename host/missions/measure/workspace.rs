@@ -1,0 +1,241 @@
+//! The checkout in which a mission's commands measure: the user's own, or the worktree of a run.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use evaluation::control::cancel::Cancel;
+use evaluation::control::error::usage;
+use evaluation::files::folder;
+use evaluation::values::digest::Digest;
+use evaluation::values::text;
+use evaluation::values::time::Time;
+
+use super::commands::ApprovedCommands;
+use crate::git::{GitEffect, Repo, Snapshot, TreeChange};
+use crate::ledger::{FileSwap, Record};
+use crate::mission::Mission;
+use crate::mission::journal::Journal;
+use crate::mission::protect::ProtectedFiles;
+
+/// Where package managers install a project's dependencies.
+const DEPENDENCIES: [&str; 3] = [".venv", "node_modules", "venv"];
+
+pub struct Workspace<'a> {
+    mission: &'a Mission,
+    pub shell: ApprovedCommands,
+    /// None in the user's checkout.
+    worktree: Option<Repo>,
+    /// The files in scope that are there now.
+    holds: Snapshot,
+    /// When the files were last known to be right.
+    checked_at: SystemTime,
+    /// The record that puts the user's files back, while others stand in for them.
+    loan: Option<(Record, Snapshot)>,
+    /// Paths in scope at which the checkout has something that is the user's, whatever is measured.
+    untouchable: BTreeSet<String>,
+}
+
+impl<'a> Workspace<'a> {
+    /// `holds` was read from the checkout after `read_at`.
+    pub fn in_place(mission: &'a Mission, shell: ApprovedCommands, holds: Snapshot, read_at: SystemTime) -> Self {
+        Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, untouchable: BTreeSet::new() }
+    }
+
+    /// Never writes or looks at these paths.
+    pub fn sparing(self, untouchable: BTreeSet<String>) -> Self {
+        Self { untouchable, ..self }
+    }
+
+    /// The user's HEAD and protected files in a worktree that lasts, so that what git ignores there does too.
+    pub fn in_worktree(
+        mission: &'a Mission,
+        shell: ApprovedCommands,
+        protected: &ProtectedFiles,
+        cancel: &Cancel,
+    ) -> Result<Self> {
+        let (repo, machine) =
+            (mission.repo()?, mission.environment.machine.as_ref().context("there is no cache for a worktree")?);
+        let head =
+            repo.head_commit()?.ok_or_else(|| usage!("a run's commands work in a worktree; make a commit first"))?;
+        let owner = Digest::of(repo.storage().as_os_str().as_encoded_bytes()).to_string();
+        let folder = machine.cache.join("worktrees").join(format!("{}-{owner:.16}", mission.name));
+        let worktree = repo.worktree(&format!("wasmeval-{}", mission.name), &folder, head)?;
+        let mut workspace = Self::in_place(mission, shell, repo.committed(Some(head), mission.scope())?, UNIX_EPOCH);
+        for path in dependencies(mission).filter(|path| is_borrowed(&worktree, path)) {
+            worktree.root.dir.remove_file(path)?;
+        }
+        workspace.worktree = Some(worktree);
+        workspace.mend_worktree(protected)?;
+        workspace.shell.set_up(&workspace.repo()?.root.path, cancel)?;
+        workspace.mend_worktree(protected)?;
+        Ok(workspace)
+    }
+
+    /// Links the checkout's installed dependencies into a worktree that no `setup` has given its own.
+    pub fn borrow_dependencies(&self) -> Result<()> {
+        let (own, worktree) = (self.mission.root(), &self.repo()?.root);
+        for path in dependencies(self.mission).filter(|path| own.dir.is_dir(path) && !worktree.dir.exists(path)) {
+            std::os::unix::fs::symlink(own.path.join(&path), worktree.path.join(&path))?;
+        }
+        Ok(())
+    }
+
+    pub fn repo(&self) -> Result<&Repo> {
+        self.worktree.as_ref().map_or_else(|| self.mission.repo(), Ok)
+    }
+
+    /// Puts these files in scope in place. The user's own are stored first, and come back after a crash too.
+    pub fn hold(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
+        if self.worktree.is_some() {
+            self.overwrite(&self.holds.changed_paths(snapshot), snapshot)?;
+            self.holds = snapshot.clone();
+        } else {
+            self.swap(snapshot.clone(), journal)?;
+        }
+        self.forget_bytecode()
+    }
+
+    /// Gives the user's files back.
+    pub fn release(&mut self, journal: &mut Journal<'_>) -> Result<()> {
+        if let Some((record, own)) = self.loan.take() {
+            journal.finish(&record)?;
+            self.holds = own;
+        }
+        self.forget_bytecode()
+    }
+
+    /// Makes sure that what was measured is what was meant. If not, a worktree is mended and the
+    /// reason returned, and in the user's checkout it is an error.
+    pub fn disturbance(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
+        let now = SystemTime::now();
+        let changed = match self.worktree {
+            Some(_) => self.mend_worktree(protected)?,
+            None => self.differing(protected)?.concat(),
+        };
+        self.checked_at = now;
+        let Some(path) = changed.first() else { return Ok(None) };
+        let fault = format!("{} changed while it was being measured", text::one_line(path, 200));
+        match self.worktree {
+            Some(_) => Ok(Some(fault)),
+            None => Err(self.disturbed(&fault)),
+        }
+    }
+
+    fn disturbed(&self, fault: &str) -> anyhow::Error {
+        let stored = match &self.loan {
+            Some((Record::Loan(loan), _)) => {
+                format!(
+                    " Your edit is in place, merged with what was saved since, so look that file over; {} has it as it was before.",
+                    loan.attempt_ref
+                )
+            }
+            _ => String::new(),
+        };
+        usage!(
+            "{fault}, so nothing was recorded.{stored} Try again without editing meanwhile. \
+             If the command writes that file, take it out of the scope, or have git ignore it, \
+             which for a tracked file needs `git rm --cached` too"
+        )
+    }
+
+    fn swap(&mut self, mut snapshot: Snapshot, journal: &mut Journal<'_>) -> Result<()> {
+        let repo = self.mission.repo()?;
+        // A file that git has stopped tracking is still on the disk, and swapping back would remove it.
+        let is_users = |path: &&String| self.holds.get(path).is_none() && repo.root.is_file(path);
+        let users: Vec<_> = snapshot.0.keys().filter(is_users).filter(|_| self.loan.is_none()).cloned().collect();
+        self.untouchable.extend(users);
+        self.untouchable.iter().for_each(|path| snapshot.set(path, self.holds.get(path)));
+        if snapshot == self.holds {
+            return Ok(());
+        }
+        let tree = repo.store(&snapshot)?;
+        if self.loan.is_none() {
+            let (own, attempt_ref) = (repo.store(&self.holds)?, format!("refs/wasmeval/{}/lent", self.mission.name));
+            let earlier = repo.resolve(&attempt_ref)?;
+            let attempt =
+                repo.commit_tree(own, earlier.as_slice(), "The checkout's files, while others were measured\n")?;
+            let files = Some(TreeChange { from: tree, to: own });
+            let effect = GitEffect { checkout: Some(repo.checkout_name()), files, ..GitEffect::default() };
+            let record =
+                Record::Loan(FileSwap { time: Time::now(), attempt, attempt_ref: attempt_ref.clone(), effect });
+            journal.intend(&record)?;
+            self.loan = Some((record, self.holds.clone()));
+            repo.keep_alive(&attempt_ref, attempt)?;
+        }
+        let left_alone = repo.restore(&self.holds, &snapshot, &self.mission.name)?;
+        self.holds = snapshot;
+        match left_alone.first() {
+            Some(path) => Err(self.disturbed(&format!("{} changed during the measurement", text::one_line(path, 200)))),
+            None => Ok(()),
+        }
+    }
+
+    /// The files in scope, and the protected ones, that are not as they should be.
+    fn differing(&self, protected: &ProtectedFiles) -> Result<[Vec<String>; 2]> {
+        let repo = self.repo()?;
+        let mut held = self.holds.clone();
+        self.untouchable.iter().for_each(|path| held.set(path, None));
+        Ok([repo.differing_files(&held, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
+    }
+
+    /// Returns the files that it had to write again.
+    fn mend_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
+        let [in_scope, pinned] = self.differing(protected)?;
+        self.overwrite(&in_scope, &self.holds)?;
+        let (from, to) = (&self.mission.root().dir, &self.repo()?.root);
+        for path in &pinned {
+            let _ = to.dir.remove_file(path);
+            let copied = to
+                .dir
+                .create_dir_all(folder::join(".", folder::split(path).0))
+                .and_then(|()| from.copy(path, &to.dir, path));
+            copied.with_context(|| format!("cannot write {}", to.show(path)))?;
+        }
+        if let Some(path) = protected.differing(to, self.checked_at).first() {
+            return Err(usage!(
+                "{} changed during the run; undo that, or open a new segment",
+                self.mission.root().show(path)
+            ));
+        }
+        Ok([in_scope, pinned].concat())
+    }
+
+    /// Makes `paths` of the worktree as they are in `snapshot`, whatever stands there.
+    fn overwrite(&self, paths: &[String], snapshot: &Snapshot) -> Result<()> {
+        let (repo, mut rest) = (self.repo()?, snapshot.clone());
+        for path in paths {
+            let _ = repo.root.dir.remove_file(path).or_else(|_| repo.root.dir.remove_dir_all(path));
+            rest.set(path, None);
+        }
+        let blocked = repo.restore(&rest, snapshot, &self.mission.name)?;
+        anyhow::ensure!(blocked.is_empty(), "cannot write {}", repo.root.show(&blocked[0]));
+        Ok(())
+    }
+
+    /// Python knows a source by its size and its second, and so would run one version for another.
+    fn forget_bytecode(&self) -> Result<()> {
+        let root = &self.repo()?.root;
+        for path in self.holds.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
+        {
+            let (home, name) = folder::split(path);
+            let compiled = fs::read_dir(root.path.join(home).join("__pycache__")).into_iter().flatten().flatten();
+            let stem = name.trim_end_matches("py");
+            for file in compiled.filter(|file| file.file_name().to_string_lossy().starts_with(stem)) {
+                let _ = root.dir.remove_file(std::path::Path::new(home).join("__pycache__").join(file.file_name()));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn dependencies(mission: &Mission) -> impl Iterator<Item = String> {
+    let folders = BTreeSet::from(["", &mission.commands.workplace]).into_iter();
+    folders.flat_map(|folder| DEPENDENCIES.map(|name| folder::join(folder, name)))
+}
+
+/// `setup` must not install through such a link, into the user's checkout.
+fn is_borrowed(worktree: &Repo, path: &str) -> bool {
+    fs::read_link(worktree.root.path.join(path)).is_ok_and(|target| target.is_absolute())
+}

@@ -1,0 +1,99 @@
+//! The commands that a mission runs outside the sandbox.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use evaluation::files::folder;
+use evaluation::files::folder::Folder;
+use evaluation::native::NativeStep;
+
+use super::Mission;
+use super::judge_files::CHECKS_SCRIPTS;
+use super::root::MissionRoot;
+use crate::config::build::BuildSettings;
+use crate::config::settings::Settings;
+
+#[derive(Clone)]
+pub struct ShellCommands {
+    /// The folder in which they start, from the root.
+    pub workplace: String,
+    pub evaluator: Option<String>,
+    pub checks: Option<String>,
+    pub setup: Option<String>,
+}
+
+impl ShellCommands {
+    pub fn new(root: &Folder, workplace: &str, settings: &Settings) -> Result<Self, String> {
+        let checks = match &settings.checks {
+            Some(table) if table.command.is_some() && table.guest.is_some() => {
+                return Err("[checks] has both `command` and `guest`; remove one".into());
+            }
+            Some(table) if table.command.is_some() || table.guest.is_some() => table.command.clone(),
+            _ => {
+                let script = CHECKS_SCRIPTS.iter().find(|script| root.is_file(&folder::join(workplace, script)));
+                script.map(|script| format!("bash {script}"))
+            }
+        };
+        let evaluator = settings.evaluator.command().map(str::to_owned);
+        if evaluator.is_some() && (settings.runner.is_some() || !settings.build.is_empty()) {
+            return Err("a command as `evaluator` takes no `runner` or [build]; let the command do that work".into());
+        }
+        let commands = Self { workplace: workplace.to_owned(), evaluator, checks, setup: settings.setup.clone() };
+        commands.steps().iter().try_for_each(NativeStep::check)?;
+        Ok(commands)
+    }
+
+    pub fn steps(&self) -> Vec<NativeStep> {
+        let named = [("evaluator", &self.evaluator), ("checks", &self.checks), ("setup", &self.setup)];
+        let steps = named
+            .into_iter()
+            .filter_map(|(name, command)| Some(NativeStep { name: name.into(), command: command.clone()? }));
+        steps.filter(|step| !step.command.is_empty()).collect()
+    }
+
+    /// Whether measuring needs the files on disk.
+    pub fn need_checkout(&self) -> bool {
+        self.evaluator.is_some() || self.checks.is_some()
+    }
+}
+
+impl Mission {
+    /// Every command that measuring runs outside the sandbox.
+    pub fn native_steps(&self) -> Vec<NativeStep> {
+        let BuildSettings { candidate, evaluator } = &self.settings.build;
+        candidate.iter().chain(evaluator).map(|build| build.step.clone()).chain(self.commands.steps()).collect()
+    }
+
+    /// Whether the user has consented to all of those.
+    pub fn may_run_native_steps(&self) -> bool {
+        let steps = self.native_steps();
+        steps.is_empty()
+            || self
+                .environment
+                .machine
+                .as_ref()
+                .is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
+    }
+
+    /// Its folder on this machine, without links.
+    pub fn location(&self) -> PathBuf {
+        self.root().path.join(&self.folder).components().collect()
+    }
+
+    /// The checkout and, if that is a linked worktree, the repository that it belongs to.
+    pub fn private_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![self.root().path.clone()];
+        if let MissionRoot::Repo(repo) = &self.place {
+            let storage = repo.storage();
+            let git = storage.parent();
+            let main_checkout = git.filter(|git| git.ends_with(".git")).and_then(Path::parent);
+            folders.extend(git.into_iter().chain(main_checkout).map(Path::to_owned));
+        }
+        folders
+    }
+
+    /// Only a run needs consent to this, so it is not among [`Mission::native_steps`].
+    pub fn mutator_step(&self) -> Option<NativeStep> {
+        self.settings.mutator.command.clone().map(|command| NativeStep { name: "mutator".into(), command })
+    }
+}

@@ -1,0 +1,29 @@
+//! What must hold of a mission's settings, whatever their bytes.
+
+use evaluation::files::folder::Folder;
+
+use super::paths::{MissionPaths, PathContext};
+use crate::config::settings::Settings;
+
+/// No path that is accepted leads up or into git, and the judge is never in scope.
+pub fn settings(bytes: &[u8]) {
+    let Ok(settings) = Settings::parse(bytes, "wasmeval.toml") else { return };
+    let root = Folder::open(".".as_ref()).expect("the current folder");
+    let surroundings = PathContext {
+        root: &root,
+        folder: "a/mission",
+        workplace: "a/mission",
+        commands: settings.evaluator.command().into_iter().collect(),
+        has_default_scope: false,
+        tracked: &[],
+        is_ignored: &|_| false,
+    };
+    let Ok(paths) = MissionPaths::resolve(&surroundings, &settings) else { return };
+    for path in
+        paths.evaluator.iter().chain([&paths.mount]).chain(&paths.candidate).chain(&paths.data).chain(&paths.packages)
+    {
+        assert!(!path.starts_with('/') && path.split('/').all(|name| !matches!(name, ".." | ".git")), "{path}");
+    }
+    assert!(!paths.evaluator.is_some_and(|path| paths.scope.contains(&path)));
+    assert!(!paths.scope.contains("a/mission/wasmeval.toml"));
+}

@@ -1,0 +1,138 @@
+//! Reads a mission's guests and its files in scope, and keeps each from what is not its own.
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder::{self, ReadTotal, is_within};
+use evaluation::files::tree::{Blob, Tree, TreeNode};
+use evaluation::guest::Guest;
+
+use super::Mission;
+use super::paths::MissionPaths;
+use super::root::MissionRoot;
+use crate::git::Snapshot;
+
+impl Mission {
+    /// Whether anything reads the files in scope from the sandbox.
+    pub fn has_guests(&self) -> bool {
+        self.paths.evaluator.is_some() || self.paths.checks.is_some()
+    }
+
+    /// The files in scope as they are on disk, by their paths under `/candidate`.
+    pub fn working_files(&self) -> Result<Tree> {
+        let files = match &self.place {
+            MissionRoot::Repo(_) => self.read_checkout()?,
+            MissionRoot::Folder(root) => {
+                let mut tally = ReadTotal::default();
+                let paths = self.scope().find(root)?.into_iter();
+                paths
+                    .map(|path| root.read_counted(&path, &mut tally).map(|blob| (path, blob)))
+                    .collect::<Result<_>>()?
+            }
+        };
+        self.require_files(|wanted| files.iter().any(|(path, _)| path == wanted))?;
+        Ok(files
+            .into_iter()
+            .filter_map(|(path, blob)| Some((folder::below(&self.paths.mount, &path)?.to_owned(), blob)))
+            .collect())
+    }
+
+    /// Refuses a scope that could have no baseline.
+    pub fn require_scope(&self) -> Result<()> {
+        self.require_start(&self.checkout(self.repo()?.head_commit()?)?.files)
+    }
+
+    /// Refuses a baseline of no files, which is likely a slip in `scope`.
+    pub fn require_start(&self, files: &Snapshot) -> Result<()> {
+        self.require_files(|path| files.get(path).is_some())?;
+        if files.0.is_empty() {
+            return Err(usage!(
+                "the `scope` of {} matches no file; list the files that may change there, or give `init` --scope FILE. Tests, files that a \
+                 command names and files that git does not track count only if it names them exactly",
+                self.name
+            ));
+        }
+        Ok(())
+    }
+
+    /// Refuses to start from files that lack the candidate, which is likely a slip in the settings.
+    fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
+        match &self.paths.candidate {
+            Some(path) if self.scope().contains(path) && !exists(path) => {
+                Err(usage!("the candidate {} is not a file; create it, or mend `candidate`", self.root().show(path)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The candidate, with only the files that no experiment can change.
+    pub fn read_fixed_candidate(&self) -> Result<Guest> {
+        let (paths, mut candidate) = (&self.paths, Guest::default());
+        if let Some(path) = &paths.candidate {
+            let entry = folder::below(&paths.mount, path).unwrap_or_default();
+            candidate.entry = Some(entry.to_owned());
+            if !paths.scope.contains(path) {
+                candidate.files.insert(entry, TreeNode::File(self.root().read(path)?));
+            }
+        }
+        for path in &paths.candidate_files {
+            let mut found = Guest::default();
+            found.add(self.root(), path, path)?;
+            for (path, blob) in self.fixed_among(path, found.files.files())? {
+                candidate.files.insert(folder::below(&paths.mount, &path).unwrap_or_default(), TreeNode::File(blob));
+            }
+        }
+        Ok(candidate)
+    }
+
+    /// Those files of `listed`, an entry of `candidate_files`, that the candidate gets from there.
+    fn fixed_among(&self, listed: &str, mut files: Vec<(String, Blob)>) -> Result<Vec<(String, Blob)>> {
+        let mut generated = BTreeSet::new();
+        if let (MissionRoot::Repo(repo), false) = (&self.place, self.root().is_file(listed)) {
+            let tracked: HashSet<_> = repo.tracked()?.into_iter().collect();
+            // An untracked dot file, such as `.env`, is the user's.
+            let is_hidden = |path: &str| path[listed.len()..].split('/').any(|name| name.starts_with('.'));
+            files.retain(|(path, _)| tracked.contains(path) || !is_hidden(path));
+            let untracked = files.iter().map(|(path, _)| path.as_str()).filter(|path| !tracked.contains(*path));
+            generated = repo.ignored_among(untracked.filter(|path| !self.scope().names(path)))?;
+        }
+        // Where the scope covers a file, the experiment's own counts. No experiment has one that git ignores.
+        files.retain(|(path, _)| !self.scope().contains(path) || generated.contains(path));
+        Ok(files)
+    }
+
+    /// It has no files if it is a command.
+    pub fn read_evaluator(&self) -> Result<Guest> {
+        let Some(entry) = &self.paths.evaluator else { return Ok(Guest::default()) };
+        let (home, mut evaluator) = (folder::split(entry).0, self.read_guest(entry)?);
+        for path in self.paths.evaluator_files.iter().filter(|path| is_within(home, path)) {
+            evaluator.add(self.root(), path, folder::below(home, path).unwrap_or_default())?;
+        }
+        Ok(Guest { runner: self.settings.runner, ..evaluator })
+    }
+
+    /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
+    pub fn read_guest(&self, path: &str) -> Result<Guest> {
+        let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
+        let is_data = |path: &str| {
+            self.paths.stage_data.iter().chain([&self.paths.data]).flatten().any(|data| is_within(data, path))
+        };
+        let MissionPaths { evaluator, checks, holdout_evaluator, holdout_data, .. } = &*self.paths;
+        let is_holdout = |other: &str| {
+            other != path && holdout_data.iter().chain(holdout_evaluator).any(|held| is_within(held, other))
+        };
+        let is_judge = |path: &str| [evaluator, checks, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path));
+        let (judges, is_evaluator) =
+            (is_judge(path), [evaluator, holdout_evaluator].iter().any(|it| it.as_deref() == Some(path)));
+        let is_withheld =
+            |path: &str| is_candidate(path) || is_holdout(path) || (!judges && (is_data(path) || is_judge(path)));
+        let mut guest = if is_evaluator && self.settings.runner.is_some() && !self.root().is_file(path) {
+            Guest { files: self.root().read_tree(path)?, ..Guest::default() }
+        } else {
+            Guest::read_with_imports(self.root(), path, &is_withheld)?
+        };
+        self.paths.packages.iter().try_for_each(|package| guest.add_package(self.root(), package))?;
+        Ok(guest)
+    }
+}

@@ -1,0 +1,183 @@
+//! Writes a record, does what it says to git, files and views, and notes that this is done.
+//!
+//! Recovery is the same steps again, so it is tested by every experiment. A fast search takes these
+//! steps once for a group of experiments.
+
+use anyhow::{Context, Result};
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::files::folder;
+use evaluation::values::time::Time;
+
+use super::Mission;
+use crate::config::settings;
+use crate::git::{EffectResult, Repo};
+use crate::ledger::{BranchState, Experiment, History, LedgerState, LedgerWriter, Record};
+use crate::view::{MissionDescription, RunFolders};
+
+const LEFT_UNFINISHED: &str = "the step is recorded, and the next wasmeval command will finish it";
+
+pub struct Journal<'a> {
+    pub mission: &'a Mission,
+    writer: LedgerWriter,
+    subject: MissionDescription,
+    /// Experiments that are in the state, but not on the disk yet.
+    group: Vec<Record>,
+}
+
+/// Reads a history. The lock is taken only if there is something to mend and nobody is at work.
+pub fn read(mission: &Mission) -> Result<History> {
+    let history = History::read(mission.repo()?, &mission.name)?;
+    require_own(mission, &history.state)?;
+    let is_whole = history.state.unfinished.is_empty() && mission.run_folders()?.are_whole(&history)?;
+    if is_whole || history.is_busy() {
+        return Ok(history);
+    }
+    match Journal::open(mission, "a recovery") {
+        Ok(journal) => Ok(journal.writer.history),
+        Err(error) if ErrorKind::of(&error) == ErrorKind::Busy => Ok(history),
+        Err(error) => Err(error),
+    }
+}
+
+/// Two folders can have one name. A mission that has only moved keeps its history.
+fn require_own(mission: &Mission, state: &LedgerState) -> Result<()> {
+    let other = state.folder.as_deref().filter(|folder| *folder != mission.folder);
+    match other.map(|folder| folder::join(folder, settings::FILE)) {
+        Some(file) if mission.root().is_file(&file) => Err(usage!(
+            "the name `{}` is taken by {}; set another `name` in this mission",
+            mission.name,
+            mission.root().show(&file)
+        )),
+        _ => Ok(()),
+    }
+}
+
+impl<'a> Journal<'a> {
+    /// Takes the mission's lock, and finishes what a crash left.
+    pub fn open(mission: &'a Mission, purpose: &str) -> Result<Self> {
+        let writer = LedgerWriter::open(mission.repo()?, &mission.name, purpose)?;
+        require_own(mission, &writer.history.state)?;
+        mission.run_folders()?.require_room()?;
+        let subject = MissionDescription {
+            goal: mission.goal()?,
+            evaluator: mission.settings.evaluator.text().to_owned(),
+            policy: mission.settings.keep().policy.name(),
+        };
+        let mut journal = Self { mission, writer, subject, group: Vec::new() };
+        let unfinished = journal.history().unfinished()?;
+        if !unfinished.is_empty() {
+            journal
+                .finish_all(mission.repo()?, &unfinished, true)
+                .context("cannot finish the work that was interrupted")?;
+        } else if !mission.run_folders()?.are_whole(journal.history())? {
+            mission.run_folders()?.rebuild(journal.history(), &journal.subject, None)?;
+        }
+        Ok(journal)
+    }
+
+    pub fn history(&self) -> &History {
+        &self.writer.history
+    }
+
+    /// The current segment of a branch, if it has a baseline.
+    pub fn branch(&self, branch: &str) -> Option<&BranchState> {
+        self.state().lines.get(branch).filter(|state| state.base.is_some())
+    }
+
+    pub fn state(&self) -> &LedgerState {
+        &self.writer.history.state
+    }
+
+    /// Returns the files that were to be restored but had been edited meanwhile.
+    pub fn write(&mut self, record: &Record) -> Result<Vec<String>> {
+        self.intend(record)?;
+        if self.state().unfinished.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.finish(record).context(LEFT_UNFINISHED)
+    }
+
+    /// Takes in an experiment of a run. Nobody may hear of it before [`Journal::commit_group`].
+    pub fn add_to_group(&mut self, experiment: Experiment) -> Result<()> {
+        let record = Record::Experiment(Box::new(experiment));
+        self.writer.push(&record)?;
+        self.group.push(record);
+        Ok(())
+    }
+
+    pub fn last_of_group(&self) -> Option<&Experiment> {
+        self.group.last()?.experiment()
+    }
+
+    /// Syncs the group's objects, then its records, and then does their work. Returns the records.
+    pub fn commit_group(&mut self) -> Result<Vec<Record>> {
+        let group = std::mem::take(&mut self.group);
+        if !group.is_empty() {
+            // A handle keeps every pack open that it has read, also once that is merged into another.
+            let repo = self.mission.repo()?.reopen()?;
+            repo.save_objects()?;
+            self.writer.flush()?;
+            self.finish_all(&repo, &group, false).context(LEFT_UNFINISHED)?;
+        }
+        Ok(group)
+    }
+
+    /// Writes a record whose work waits for [`Journal::finish`], or for the next command after a crash.
+    pub fn intend(&mut self, record: &Record) -> Result<()> {
+        self.writer.name_folder(&self.mission.folder)?;
+        self.writer.append(record)
+    }
+
+    /// An id for a run folder that no other has had.
+    pub fn new_id(&self, time: Time) -> String {
+        let id = format!("{}-{}", self.mission.name, time.compact());
+        match self.state().latest_id.as_ref().and_then(|latest| latest.strip_prefix(&id)) {
+            Some(suffix) => format!("{id}-{}", suffix.trim_start_matches('-').parse().unwrap_or(1u64) + 1),
+            None => id,
+        }
+    }
+
+    pub fn finish(&mut self, record: &Record) -> Result<Vec<String>> {
+        self.finish_all(self.mission.repo()?, std::slice::from_ref(record), false)
+    }
+
+    fn finish_all(&mut self, repo: &Repo, records: &[Record], after_crash: bool) -> Result<Vec<String>> {
+        let name = &self.mission.name;
+        let carried = match records {
+            [Record::Apply(apply)] => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
+            [Record::Loan(loan)] => {
+                repo.keep_alive(&loan.attempt_ref, loan.attempt)?;
+                repo.end_loan(&loan.effect, name)?;
+                EffectResult::default()
+            }
+            _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
+        };
+        let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
+        // Appending to a view is the one step that cannot be repeated.
+        if after_crash || views.add(records, self.state(), &self.subject).is_err() {
+            views.rebuild(self.history(), &self.subject, records.first().and_then(Record::run))?;
+        }
+        self.writer.append(&Record::Done { commit: carried.commit })?;
+        Ok(carried.left_alone)
+    }
+}
+
+/// Does to git and files what one experiment says, or a group of a run's.
+fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<EffectResult> {
+    let label = |experiment: &Experiment| format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
+    let mut carried = EffectResult::default();
+    let Some(last) = experiments.last() else { return Ok(carried) };
+    // The earlier attempts of a run are its ancestors.
+    repo.keep_alive(&last.attempt_ref, last.attempt)?;
+    if experiments.len() > 1 {
+        let last_keep = experiments.iter().rfind(|it| it.effect.advance.is_some()).unwrap_or(last);
+        if repo.fast_forward(&experiments.iter().map(|it| &it.effect).collect::<Vec<_>>(), &label(last_keep))? {
+            return Ok(carried);
+        }
+    }
+    for experiment in experiments {
+        let next = repo.carry_out(&experiment.effect, mission, &label(experiment))?;
+        carried = EffectResult { commit: next.commit.or(carried.commit), ..next };
+    }
+    Ok(carried)
+}

@@ -1,0 +1,254 @@
+//! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use evaluation::files::folder::{self, Folder, is_within, normalize};
+
+use super::judge_files::JudgeFiles;
+use crate::config::omc;
+use crate::config::settings::Settings;
+use crate::scope::{Scope, file_kind};
+
+pub const GOAL: &str = "mission.md";
+
+/// What other tools and their agents write beside the code.
+const NOTES: [&str; 6] = [
+    ".auto",
+    "autoresearch.jsonl",
+    "autoresearch.md",
+    "autoresearch.ideas.md",
+    "autoresearch.config.json",
+    "autoresearch.hooks",
+];
+
+/// What decides a mission's paths besides its settings.
+pub struct PathContext<'a> {
+    pub root: &'a Folder,
+    pub folder: &'a str,
+    /// Where its commands start, and what they are.
+    pub workplace: &'a str,
+    pub commands: Vec<&'a str>,
+    /// Whether it has the project's source as its scope, because its settings name none.
+    pub has_default_scope: bool,
+    /// The files that git tracks. They are listed only for a mission that has commands or the default scope.
+    pub tracked: &'a [String],
+    pub is_ignored: &'a dyn Fn(&str) -> bool,
+}
+
+#[derive(Default)]
+pub struct MissionPaths {
+    /// None for a command.
+    pub evaluator: Option<String>,
+    pub checks: Option<String>,
+    pub candidate: Option<String>,
+    pub data: Option<String>,
+    pub stage_data: Vec<Option<String>>,
+    pub holdout_data: Option<String>,
+    pub holdout_evaluator: Option<String>,
+    pub mutator: Option<String>,
+    /// Files and folders that each guest has besides its entry, and the packages that all can import.
+    pub evaluator_files: Vec<String>,
+    pub candidate_files: Vec<String>,
+    pub packages: Vec<String>,
+    pub scope: Scope,
+    /// The benchmark's own files, which a segment pins.
+    pub protect: Scope,
+    /// Further files of the benchmark, which its commands and the tests imply.
+    pub judge_files: Arc<JudgeFiles>,
+    /// The folder that guests see as `/candidate`: the mission's, or the nearest one above it that
+    /// holds the whole scope.
+    pub mount: String,
+}
+
+impl MissionPaths {
+    pub fn resolve(surroundings: &PathContext<'_>, settings: &Settings) -> Result<Self, String> {
+        let resolve = |path: &str| normalize(surroundings.folder, path);
+        let one = |path: Option<&str>| path.map(resolve).transpose();
+        let all = |paths: &Option<Vec<String>>| {
+            paths.iter().flatten().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()
+        };
+        let holdout = settings.holdout.as_ref();
+        let mut paths = Self {
+            evaluator: one(settings.evaluator.guest())?,
+            checks: one(settings.checks.as_ref().and_then(|checks| checks.guest.as_deref()))?,
+            candidate: one(settings.candidate.as_deref())?,
+            data: one(settings.data.as_deref())?,
+            mutator: one(settings.mutator.guest.as_deref())?,
+            evaluator_files: all(&settings.evaluator_files)?,
+            candidate_files: all(&settings.candidate_files)?,
+            packages: all(&settings.packages)?,
+            stage_data: settings.stages.iter().map(|stage| one(stage.data.as_deref())).collect::<Result<_, _>>()?,
+            holdout_data: one(holdout.and_then(|holdout| holdout.data.as_deref()))?,
+            holdout_evaluator: one(holdout.and_then(|holdout| holdout.evaluator.as_deref()))?,
+            ..Self::default()
+        };
+        paths.require_in_reach(settings)?;
+        paths.require_apart(surroundings.root)?;
+        paths.set_scope(surroundings, settings)?;
+        Ok(paths)
+    }
+
+    /// The files that judge a search.
+    fn of_judge(&self) -> impl Iterator<Item = &String> {
+        let single = [&self.evaluator, &self.checks, &self.data].into_iter().chain(&self.stage_data);
+        single.flatten().chain(&self.evaluator_files)
+    }
+
+    fn of_holdout(&self) -> impl Iterator<Item = &String> {
+        self.holdout_data.iter().chain(&self.holdout_evaluator)
+    }
+
+    /// Refuses files that could not be given to the evaluator.
+    fn require_in_reach(&self, settings: &Settings) -> Result<(), String> {
+        // A build has its sources where the repository has them.
+        let entry = self.evaluator.as_deref().filter(|_| settings.build.evaluator.is_none());
+        let home = entry.map_or("", |path| folder::split(path).0);
+        if let Some(path) = self.evaluator_files.iter().find(|path| !is_within(home, path)) {
+            return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
+        } else if let Some(path) = self.stage_data.iter().flatten().next().filter(|_| self.evaluator.is_none()) {
+            return Err(format!("a command has no /data, so `{path}` cannot be given to it; name it in `params`"));
+        }
+        Ok(())
+    }
+
+    /// Refuses to show the holdout to the search, or either to the candidate.
+    fn require_apart(&self, root: &Folder) -> Result<(), String> {
+        let overlap = |one: &str, other: &str| is_within(one, other) || is_within(other, one);
+        let searched: Vec<_> = self.of_judge().map(|path| real_path(root, path)).collect();
+        let held_out: Vec<_> = self.of_holdout().map(|path| real_path(root, path)).collect();
+        for held in &held_out {
+            if let Some(path) = searched.iter().find(|path| overlap(path, held)) {
+                return Err(format!(
+                    "the holdout's `{held}` overlaps `{path}`, which the search sees; keep those apart"
+                ));
+            }
+        }
+        for path in self.candidate_files.iter().chain(&self.packages) {
+            let real = real_path(root, path);
+            if searched.iter().chain(&held_out).any(|secret| overlap(&real, secret)) {
+                return Err(format!(
+                    "`{path}` would show the evaluator or its data to the candidate; keep those apart"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// What no glob can bring into the scope.
+    fn out_of_scope(&self, surroundings: &PathContext<'_>) -> Vec<String> {
+        let PathContext { root, folder, .. } = *surroundings;
+        let named = self.of_judge().chain(self.of_holdout()).chain(&self.mutator).chain(&self.packages);
+        // A link must not be a way to change the judge under another name.
+        let mut paths: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
+        paths.extend([GOAL, omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
+        paths.push(".omc".into());
+        paths
+    }
+
+    /// Sets `scope`, `protect` and `mount`, which follow from the other paths.
+    fn set_scope(&mut self, surroundings: &PathContext<'_>, settings: &Settings) -> Result<(), String> {
+        let PathContext { root, folder, has_default_scope, .. } = *surroundings;
+        let split_all =
+            |globs: &[String]| globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>();
+        let literal = |path: &String| (path.clone(), String::new());
+        let mut patterns = match &settings.scope {
+            Some(globs) => split_all(globs)?,
+            None if has_default_scope => vec![(String::new(), "**".into())],
+            None => self.candidate.iter().map(literal).collect(),
+        };
+        let new_scope = |patterns: &[_]| {
+            Scope::new(patterns, self.out_of_scope(surroundings)).map_err(|error| format!("in `scope`, {error}"))
+        };
+        // A candidate that a folder or a glob covers counts as named, like any file that `scope` lists.
+        let as_written = new_scope(&patterns)?;
+        patterns.extend(self.candidate.iter().filter(|path| as_written.contains(path)).map(literal));
+        let mut scope = new_scope(&patterns)?;
+        let fixed: HashSet<_> = self.candidate_files.iter().filter(|path| !scope.names(path)).cloned().collect();
+        scope = scope.without(Arc::new(move |path| fixed.contains(path)));
+
+        let mut pinned = split_all(settings.protect.as_deref().unwrap_or_default())?;
+        // A command reads it from the checkout, so a run's worktree needs it too.
+        pinned.extend(self.holdout_data.iter().filter(|_| self.evaluator.is_none()).map(literal));
+        let new_protect = |pinned: &[_]| {
+            Scope::new(pinned, Vec::new()).map(Scope::lenient).map_err(|error| format!("in `protect`, {error}"))
+        };
+        if has_default_scope {
+            scope = only_source(scope, &new_protect(&pinned)?, surroundings);
+        }
+        let judge_files = Arc::new(JudgeFiles::find(surroundings, &scope));
+        pinned.extend(judge_files.named.iter().map(literal));
+        (self.protect, self.judge_files) = (new_protect(&pinned)?, judge_files.clone());
+        let protect = self.protect.clone();
+        self.scope = scope.without(Arc::new(move |path| protect.contains(path) || judge_files.contains(path)));
+
+        let named = patterns.iter().filter(|(_, glob)| glob.is_empty()).map(|(path, _)| path);
+        for path in named.chain(&self.candidate) {
+            let is_protected = |path: &str| self.scope.is_protected(path) || self.protect.contains(path);
+            if is_protected(path) || is_protected(&real_path(root, path)) {
+                return Err(format!(
+                    "`{path}` belongs to the judge or to git, so it cannot be the candidate or in `scope`"
+                ));
+            }
+        }
+
+        let mut mount = folder;
+        for path in patterns.iter().map(|(path, _)| path).chain(&self.candidate).chain(&self.candidate_files) {
+            while !is_within(mount, path) {
+                mount = folder::split(mount).0;
+            }
+        }
+        self.mount = mount.to_owned();
+        Ok(())
+    }
+}
+
+/// Narrows a scope of the whole repository to the project's source.
+fn only_source(scope: Scope, protect: &Scope, surroundings: &PathContext<'_>) -> Scope {
+    // A mission may itself lie in a folder such as `examples` or `benchmarks`.
+    let workplace = surroundings.workplace.to_owned();
+    let is_source = move |path: &str, has_code| {
+        file_kind::is_project_source(folder::below(&workplace, path).unwrap_or(path), has_code)
+    };
+    let named = JudgeFiles::named_by_commands(surroundings);
+    let is_free = |path: &&String| scope.contains(path) && !protect.contains(path) && !named.contains(*path);
+    // A mission in one project of many keeps to that project.
+    let is_project = |path: &String| is_within(surroundings.workplace, path) && is_source(path, true);
+    let home = if surroundings.tracked.iter().filter(is_free).any(is_project) { surroundings.workplace } else { "" };
+    let home = home.to_owned();
+    let has_code = surroundings.tracked.iter().filter(is_free).any(|it| file_kind::is_code(it) && is_source(it, true));
+    scope.lenient().without(Arc::new(move |path| !is_within(&home, path) || !is_source(path, has_code)))
+}
+
+/// Where `path` leads once links are followed, or else `path` itself.
+pub fn real_path(root: &Folder, path: &str) -> String {
+    let real = root.dir.canonicalize(path).ok().and_then(|real| real.to_str().map(str::to_owned));
+    real.map_or_else(|| path.to_owned(), |real| if real == "." { String::new() } else { real })
+}
+
+/// The literal start of a glob as a path from the root, and the rest of it.
+pub fn split_glob(folder: &str, glob: &str) -> Result<(String, String), String> {
+    if glob.starts_with('!') {
+        return Err(format!("`{glob}` is a negation, which `scope` lacks; list what may change instead"));
+    }
+    let Some(wildcard) = glob.find(['*', '?', '[', '{']) else {
+        return Ok((normalize(folder, glob)?, String::new()));
+    };
+    let (literal, rest) = glob.split_at(glob[..wildcard].rfind(['/', '\\']).map_or(0, |slash| slash + 1));
+    let literal = if literal.is_empty() { folder.to_owned() } else { normalize(folder, literal)? };
+    let rest = rest.replace('\\', "/");
+    Ok((literal, if rest.ends_with('/') { rest + "**" } else { rest }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_glob_splits_before_its_first_wildcard() {
+        assert_eq!(split_glob("m", "../src/**/*.rs").unwrap(), ("src".into(), "**/*.rs".into()));
+        assert_eq!(split_glob("m", "part*.py").unwrap(), ("m".into(), "part*.py".into()));
+        assert_eq!(split_glob("", "src/").unwrap(), ("src".into(), String::new()));
+    }
+}

@@ -1,0 +1,79 @@
+//! The benchmark's own files. A segment pins them, and no experiment may change them.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use evaluation::files::folder::Folder;
+use evaluation::values::digest::Digest;
+use serde_json::{Map, Value};
+
+use super::Mission;
+use super::paths::MissionPaths;
+use crate::scope::{Scope, file_kind};
+
+/// The name of the protected files among a segment's inputs.
+pub const INPUT: &str = "protected files";
+const MAX_NAMED: usize = 200;
+
+/// The protected files as they were when they were read.
+pub struct ProtectedFiles(BTreeMap<String, Digest>);
+
+impl ProtectedFiles {
+    pub fn read(mission: &Mission) -> Result<Self> {
+        let root = mission.root();
+        let MissionPaths { protect, judge_files, .. } = &*mission.paths;
+        let (place, mut paths) = (&mission.place, Vec::new());
+        if protect.starts().next().is_some() {
+            paths = [place.tracked(protect)?, place.untracked(protect)?].concat();
+        }
+        if mission.commands.need_checkout() {
+            let everything = Scope::everything();
+            // Tests leave logs and the like beside them, which are no part of the judge.
+            let new_code = place.untracked(&everything)?.into_iter().filter(|path| file_kind::is_code(path));
+            let all = place.tracked(&everything)?.into_iter().chain(new_code);
+            paths.extend(all.filter(|path| judge_files.contains(path)));
+        }
+        paths.retain(|path| root.dir.symlink_metadata(path).is_ok_and(|file| file.is_file()));
+        paths.into_iter().map(|path| digest(root, &path).map(|digest| (path, digest))).collect::<Result<_>>().map(Self)
+    }
+
+    /// What a segment records: each file's digest, so that a change can be named, or one for many files.
+    pub fn pinned(&self) -> Option<Value> {
+        let parts = self.0.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]);
+        match self.0.len() {
+            0 => None,
+            1..=MAX_NAMED => Some(self.0.iter().map(|(path, digest)| (path.clone(), digest.to_string())).collect()),
+            _ => Some(Digest::of_parts(parts).to_string().into()),
+        }
+    }
+
+    /// The paths that are not as an earlier [`Self::pinned`] names them.
+    pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> impl Iterator<Item = &'a String> {
+        let is_same =
+            |path: &str| pinned.get(path).cloned() == self.0.get(path).map(|digest| digest.to_string().into());
+        let gone = pinned.keys().filter(|path| !self.0.contains_key(*path));
+        self.0.keys().filter(move |path| !is_same(path)).chain(gone)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.0.contains_key(path)
+    }
+
+    /// Those that are otherwise in `root`. Those untouched `since` are not read.
+    pub fn differing(&self, root: &Folder, since: SystemTime) -> Vec<String> {
+        let differs = |(path, pinned): &(&String, &Digest)| {
+            root.was_touched(path, since) && digest(root, path).ok().as_ref() != Some(pinned)
+        };
+        self.0.iter().filter(differs).map(|(path, _)| path.clone()).collect()
+    }
+}
+
+fn digest(root: &Folder, path: &str) -> Result<Digest> {
+    anyhow::ensure!(root.is_file(path), "{} is not a file", root.show(path));
+    root.dir.open(path).and_then(Digest::of_stream).with_context(|| format!("cannot read {}", root.show(path)))
+}

@@ -1,0 +1,107 @@
+//! Settings that come from `init --command` or from an agent's session, and not from a `wasmeval.toml`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use evaluation::files::stored;
+use evaluation::files::stored::FileRole;
+use serde::{Deserialize, Serialize};
+
+use super::root::MissionRoot;
+use super::{Environment, Mission, SettingsSource, find};
+use crate::config::settings::{EvaluatorSetting, Settings};
+use crate::git::Repo;
+use crate::ledger::Direction;
+
+const SESSION_VERSION: u32 = 1;
+
+/// The settings that `init --command` and an agent's session can give.
+#[derive(Clone, Debug, Default)]
+pub struct NewSettings {
+    pub name: Option<String>,
+    pub evaluator: EvaluatorSetting,
+    pub metric: Option<String>,
+    pub direction: Option<Direction>,
+    pub candidate: Option<String>,
+    /// If empty, the project's source.
+    pub scope: Vec<String>,
+    pub protect: Vec<String>,
+    pub checks: Option<String>,
+    pub setup: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl NewSettings {
+    /// As a `wasmeval.toml`.
+    pub fn to_toml(&self) -> String {
+        let quoted = |text: &str| toml::Value::from(text).to_string();
+        let list = |globs: &[String]| (!globs.is_empty()).then(|| toml::Value::from(globs.to_vec()).to_string());
+        let evaluator = match &self.evaluator {
+            EvaluatorSetting::Guest(path) => quoted(path),
+            EvaluatorSetting::Command(command) => format!("{{ command = {} }}", quoted(command)),
+        };
+        let lines = [
+            ("version", Some("1".into())),
+            ("name", self.name.as_deref().map(quoted)),
+            ("evaluator", Some(evaluator)),
+            ("metric", self.metric.as_deref().map(quoted)),
+            ("direction", self.direction.map(|direction| quoted(direction.name()))),
+            ("candidate", self.candidate.as_deref().map(quoted)),
+            ("scope", list(&self.scope)),
+            ("protect", list(&self.protect)),
+            ("setup", self.setup.as_deref().map(quoted)),
+            ("branch", self.branch.as_deref().map(quoted)),
+            ("\n[checks]\ncommand", self.checks.as_deref().map(quoted)),
+        ];
+        lines.into_iter().filter_map(|(key, value)| Some(format!("{key} = {}\n", value?))).collect()
+    }
+}
+
+/// A mission that an agent began. It is kept in git's directory, and each checkout has at most one.
+#[derive(Serialize, Deserialize)]
+pub struct StoredSession {
+    version: u32,
+    pub folder: String,
+    settings: String,
+}
+
+impl StoredSession {
+    pub fn read(repo: &Repo) -> Result<Option<Self>> {
+        let path = Self::path(repo);
+        let Ok(bytes) = fs::read(&path) else { return Ok(None) };
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(session) if session.version == SESSION_VERSION => Ok(Some(session)),
+            _ => Err(usage!("{} is damaged, or of a later wasmeval; upgrade, or remove the file", path.display())),
+        }
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::parse(self.settings.as_bytes(), SettingsSource::SESSION_LABEL)
+    }
+
+    fn path(repo: &Repo) -> PathBuf {
+        repo.storage().join(repo.file_of_checkout("session"))
+    }
+}
+
+/// Makes `new_settings` the checkout's session, in place of its last.
+pub fn set_session(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
+    let (repo, folder) = find::in_repository(folder)?;
+    let session = StoredSession { version: SESSION_VERSION, folder: folder.clone(), settings: new_settings.to_toml() };
+    let (path, storage) = (StoredSession::path(&repo), repo.storage());
+    let mission =
+        Mission::new(MissionRoot::Repo(repo), folder, session.settings()?, SettingsSource::Session, environment)?;
+    let written = fs::create_dir_all(storage)
+        .and_then(|()| stored::replace(&path, &serde_json::to_vec(&session)?, FileRole::Derived));
+    written.with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(mission)
+}
+
+/// The mission that `new_settings` would be in `folder`. Nothing is written.
+pub fn preview(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
+    let (repo, folder) = find::in_repository(folder)?;
+    let settings = Settings::parse(new_settings.to_toml().as_bytes(), "the settings")?;
+    Mission::new(MissionRoot::Repo(repo), folder, settings, SettingsSource::File, environment)
+}

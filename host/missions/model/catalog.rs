@@ -1,0 +1,186 @@
+//! What the user has said of models: `[models]` in their settings, and their environment.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use serde::Deserialize;
+
+use super::endpoint::{Api, BaseUrl, Endpoint};
+use super::transport::HttpClient;
+use super::wire::SupportedFields;
+use super::{ModelClient, Price, Secrets};
+
+const DEFAULT_PROMPT_TOKENS: u32 = 32_000;
+
+pub type ModelEntries = BTreeMap<String, ModelEntry>;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelEntry {
+    base_url: Option<BaseUrl>,
+    api: Option<Api>,
+    key_variable: Option<String>,
+    input_price: Option<f64>,
+    output_price: Option<f64>,
+    prompt_tokens: Option<u32>,
+}
+
+pub struct ModelChoice<'a> {
+    pub name: &'a str,
+    /// A name from anybody else must not decide which key goes to `base_url`.
+    pub is_named_by_user: bool,
+    pub base_url: Option<&'a BaseUrl>,
+}
+
+pub struct ModelCatalog {
+    entries: ModelEntries,
+    /// The user's settings, for errors.
+    file: String,
+    /// Only those that hold a key or a URL.
+    variables: BTreeMap<String, String>,
+}
+
+impl ModelCatalog {
+    pub fn new(entries: ModelEntries, file: String, environment: &[(OsString, OsString)]) -> Self {
+        let mut catalog = Self { entries, file, variables: BTreeMap::new() };
+        for (name, value) in environment {
+            let is_wanted = catalog.holds_key(name) || Api::ALL.iter().any(|api| name == api.url_variable());
+            let value = value.to_string_lossy().trim().to_owned();
+            if is_wanted && !value.is_empty() {
+                catalog.variables.insert(name.to_string_lossy().into_owned(), value);
+            }
+        }
+        catalog
+    }
+
+    pub fn holds_key(&self, variable: &OsStr) -> bool {
+        let named = self.entries.values().filter_map(|entry| entry.key_variable.as_deref());
+        named.chain(Api::ALL.map(Api::key_variable)).any(|name| variable == name)
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::new(self.variables.iter().filter(|(name, _)| self.holds_key(name.as_ref())).map(|(_, key)| &**key))
+    }
+
+    pub fn client(&self, wish: &ModelChoice<'_>) -> Result<ModelClient> {
+        let (unlisted, Self { file, .. }, name) = (ModelEntry::default(), self, wish.name);
+        let entry = self.entries.get(name).unwrap_or(&unlisted);
+        let is_price = |price: f64| (0.0..1e9).contains(&price);
+        let price = match (entry.input_price, entry.output_price) {
+            (None, None) => None,
+            (Some(input), Some(output)) if is_price(input) && is_price(output) => Some(Price { input, output }),
+            _ => return Err(usage!("{file}: give {name} both an `input_price` and an `output_price`, of 0 or more")),
+        };
+        let endpoint = self.endpoint(wish, entry)?;
+        Ok(ModelClient {
+            name: name.to_owned(),
+            prompt_tokens: entry.prompt_tokens.unwrap_or(DEFAULT_PROMPT_TOKENS) as usize,
+            price,
+            secrets: self.secrets(),
+            transport: HttpClient::new(&endpoint),
+            dialect: Mutex::new(SupportedFields::of(&endpoint)),
+            has_answered: AtomicBool::new(false),
+            endpoint,
+        })
+    }
+
+    fn endpoint(&self, wish: &ModelChoice<'_>, entry: &ModelEntry) -> Result<Endpoint> {
+        // An entry's API and key belong to its own URL. Only the user can pair one that has none with a flag's.
+        let is_for =
+            |flag: &BaseUrl| entry.base_url.as_ref().map_or(wish.is_named_by_user, |own| flag.has_origin_of(own));
+        let is_moved = wish.base_url.is_some_and(|flag| !is_for(flag));
+        let unlisted = ModelEntry::default();
+        let entry = if is_moved { &unlisted } else { entry };
+        let given = wish.base_url.or(entry.base_url.as_ref());
+        let name_decides = wish.is_named_by_user || wish.base_url.is_none();
+        let is_claude = name_decides && wish.name.to_lowercase().starts_with("claude");
+        let api = entry.api.or(given.and_then(BaseUrl::api));
+        let api = api.unwrap_or(if is_claude { Api::Anthropic } else { Api::OpenAi });
+
+        let of_environment = self.variables.get(api.url_variable()).map(|url| url.parse::<BaseUrl>()).transpose();
+        let of_environment = of_environment.map_err(|fault| usage!("{}: {fault}", api.url_variable()))?;
+        let usual = of_environment.clone().unwrap_or_else(|| api.home());
+        let url = given.unwrap_or(&usual).clone();
+        // The usual key is for the usual URL, or for a flag's if the environment pairs it with no other.
+        let is_usual_key_meant = url.has_origin_of(&usual) || (wish.base_url.is_some() && of_environment.is_none());
+        let usual_key = (is_usual_key_meant && url.is_private()).then(|| api.key_variable().to_owned());
+        let key_variable = entry.key_variable.clone().or(usual_key);
+        let key = key_variable.as_ref().and_then(|variable| self.variables.get(variable)).cloned();
+
+        let endpoint = Endpoint { api, url, key_variable, key };
+        let (name, url, advice) = (wish.name, &endpoint.url, endpoint.key_advice());
+        match &endpoint.key {
+            None if endpoint.is_home() => {
+                Err(usage!("the model {name} at {url} needs a key; {advice}, or name another server with --base-url"))
+            }
+            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Err(usage!("the key of the model {name} holds a space or an odd character; {advice}"))
+            }
+            _ => Ok(endpoint),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEYS: [(&str, &str); 3] = [("OPENAI_API_KEY", "o"), ("ANTHROPIC_API_KEY", "a"), ("OWN", "own")];
+    const ENTRIES: &str = r#"
+        keyed = { base_url = "http://box.test/v1", key_variable = "OWN" }
+        claude-work = { key_variable = "OWN" }
+        keyless = { base_url = "https://box.test/x", api = "anthropic" }"#;
+
+    /// The URL and the key of a request, which is never sent.
+    fn route(name: &str, is_named_by_user: bool, flag: &str, variables: &[(&str, &str)]) -> String {
+        let environment: Vec<_> = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let catalog = ModelCatalog::new(toml::from_str(ENTRIES).unwrap(), "config.toml".into(), &environment);
+        let (url, unlisted) = (flag.parse().ok(), ModelEntry::default());
+        let wish = ModelChoice { name, is_named_by_user, base_url: url.as_ref() };
+        match catalog.endpoint(&wish, catalog.entries.get(name).unwrap_or(&unlisted)) {
+            Ok(Endpoint { api, url, key, .. }) => format!("{} {}", url.of_requests(api), key.as_deref().unwrap_or("-")),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    #[test]
+    fn each_key_goes_only_where_it_is_meant_to() {
+        for (name, is_named_by_user, flag, expected) in [
+            ("gpt-5", false, "", "https://api.openai.com/v1/chat/completions o"),
+            ("claude-x", false, "", "https://api.anthropic.com/v1/messages a"),
+            ("claude-x", true, "https://p.test", "https://p.test/v1/messages a"),
+            ("claude-x", false, "https://p.test", "https://p.test/v1/chat/completions o"),
+            ("m", false, "https://api.anthropic.com", "https://api.anthropic.com/v1/messages a"),
+            ("m", true, "http://[::1]:1/v1/", "http://[::1]:1/v1/chat/completions o"),
+            ("m", true, "http://localhost.test/v1", "http://localhost.test/v1/chat/completions -"),
+            ("keyed", false, "", "http://box.test/v1/chat/completions own"),
+            ("keyed", false, "https://p.test/v1", "https://p.test/v1/chat/completions o"),
+            ("claude-work", false, "", "https://api.anthropic.com/v1/messages own"),
+            ("claude-work", false, "https://p.test", "https://p.test/v1/chat/completions o"),
+            ("claude-work", true, "https://p.test", "https://p.test/v1/messages own"),
+            ("keyless", false, "", "https://box.test/x/v1/messages -"),
+        ] {
+            assert_eq!(route(name, is_named_by_user, flag, &KEYS), expected);
+        }
+        let paired = [KEYS[0], ("OPENAI_BASE_URL", "https://p.test/v1")];
+        assert_eq!(route("m", true, "", &paired), "https://p.test/v1/chat/completions o");
+        assert_eq!(route("m", true, "https://q.test/v1", &paired), "https://q.test/v1/chat/completions -");
+    }
+
+    #[test]
+    fn only_a_provider_needs_a_key() {
+        assert!(route("claude-x", true, "", &KEYS[..1]).contains("set ANTHROPIC_API_KEY"));
+        assert_eq!(route("m", true, "http://localhost:1", &[]), "http://localhost:1/v1/chat/completions -");
+    }
+
+    #[test]
+    fn a_url_holds_no_credentials() {
+        for url in ["https://me:key@p.test", "https://p.test?key=1", "localhost:8080", "file:///x", "http://", ""] {
+            assert!(url.parse::<BaseUrl>().is_err(), "{url}");
+        }
+    }
+}

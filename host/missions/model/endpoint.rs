@@ -1,0 +1,154 @@
+//! Where a request goes, in which API, and with which key.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::str::FromStr;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use ureq::http::Uri;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    OpenAi,
+    Anthropic,
+}
+
+impl Api {
+    pub const ALL: [Self; 2] = [Self::OpenAi, Self::Anthropic];
+
+    pub fn key_variable(self) -> &'static str {
+        match self {
+            Self::OpenAi => "OPENAI_API_KEY",
+            Self::Anthropic => "ANTHROPIC_API_KEY",
+        }
+    }
+
+    pub fn url_variable(self) -> &'static str {
+        match self {
+            Self::OpenAi => "OPENAI_BASE_URL",
+            Self::Anthropic => "ANTHROPIC_BASE_URL",
+        }
+    }
+
+    /// The endpoint of the API's own provider.
+    pub fn home(self) -> BaseUrl {
+        BaseUrl(Box::new(Uri::from_static(match self {
+            Self::OpenAi => "https://api.openai.com/v1",
+            Self::Anthropic => "https://api.anthropic.com/v1",
+        })))
+    }
+}
+
+/// It holds no credentials, so it may be shown and recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct BaseUrl(Box<Uri>);
+
+impl BaseUrl {
+    pub fn is_loopback(&self) -> bool {
+        let host = self.0.host().unwrap_or_default().trim_matches(['[', ']']);
+        host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    }
+
+    /// Whether nobody on the way can read what is sent there.
+    pub fn is_private(&self) -> bool {
+        self.0.scheme_str() == Some("https") || self.is_loopback()
+    }
+
+    pub fn has_origin_of(&self, other: &Self) -> bool {
+        self.0.scheme() == other.0.scheme() && self.0.authority() == other.0.authority()
+    }
+
+    /// The API that its host or its path gives away.
+    pub(super) fn api(&self) -> Option<Api> {
+        match self.path() {
+            path if path.ends_with("/messages") => Some(Api::Anthropic),
+            path if path.ends_with("/chat/completions") => Some(Api::OpenAi),
+            _ => Api::ALL.into_iter().find(|api| self.has_origin_of(&api.home())),
+        }
+    }
+
+    fn path(&self) -> &str {
+        self.0.path().trim_end_matches('/')
+    }
+
+    /// Anthropic's clients add `/v1` to a base URL, and OpenAI's expect it there. Either habit works.
+    pub(super) fn of_requests(&self, api: Api) -> String {
+        let rest = match (api, self.path()) {
+            (Api::OpenAi, "") => "/v1/chat/completions",
+            (Api::OpenAi, path) if path.ends_with("/chat/completions") => "",
+            (Api::OpenAi, _) => "/chat/completions",
+            (Api::Anthropic, path) if path.ends_with("/messages") => "",
+            (Api::Anthropic, path) if path.ends_with("/v1") => "/messages",
+            (Api::Anthropic, _) => "/v1/messages",
+        };
+        format!("{self}{rest}")
+    }
+}
+
+impl FromStr for BaseUrl {
+    type Err = &'static str;
+
+    /// The error does not repeat the text, which may hold a key.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if text.contains(['@', '?', '#']) {
+            return Err("a base URL holds no user, password or query; put the key in the environment");
+        }
+        let is_web = |url: &Uri| {
+            matches!(url.scheme_str(), Some("http" | "https")) && url.host().is_some_and(|host| !host.is_empty())
+        };
+        text.trim()
+            .parse()
+            .ok()
+            .filter(is_web)
+            .map(Box::new)
+            .map(Self)
+            .ok_or("not a URL; write it like http://localhost:8080/v1")
+    }
+}
+
+impl TryFrom<String> for BaseUrl {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<BaseUrl> for String {
+    fn from(url: BaseUrl) -> Self {
+        url.to_string()
+    }
+}
+
+impl fmt::Display for BaseUrl {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.to_string().trim_end_matches('/'))
+    }
+}
+
+pub struct Endpoint {
+    pub api: Api,
+    pub url: BaseUrl,
+    /// None if no key is meant for it.
+    pub key_variable: Option<String>,
+    pub key: Option<String>,
+}
+
+impl Endpoint {
+    pub fn is_home(&self) -> bool {
+        self.url.has_origin_of(&self.api.home())
+    }
+
+    pub fn key_advice(&self) -> String {
+        match (&self.key_variable, &self.key) {
+            (Some(variable), Some(_)) => format!("check the key in {variable}"),
+            (Some(variable), None) => format!("set {variable} to its key"),
+            (None, _) => {
+                "no key was sent, so give this model a `base_url` and a `key_variable` in your config.toml".into()
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! One HTTP request, which a cancel can leave behind.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use evaluation::control::cancel::Cancel;
+use ureq::http::HeaderMap;
+use ureq::tls::{RootCerts, TlsConfig};
+
+use super::endpoint::{Api, Endpoint};
+use super::{POLL_INTERVAL, require_wanted};
+
+const MAX_ANSWER_BYTES: u64 = 8 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub struct HttpClient(ureq::Agent);
+
+pub struct HttpResponse {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl HttpClient {
+    pub fn new(endpoint: &Endpoint) -> Self {
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds minutes sooner")]
+        let crypto = Arc::new(rustls::crypto::ring::default_provider());
+        let tls =
+            TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).unversioned_rustls_crypto_provider(crypto);
+        let config = ureq::Agent::config_builder()
+            .tls_config(tls.build())
+            .user_agent(concat!("wasmeval/", env!("CARGO_PKG_VERSION")))
+            .http_status_as_error(false)
+            // A redirect would take the key and the code somewhere else.
+            .max_redirects(0)
+            // Servers close connections while an evaluation runs, and a request on one would be lost.
+            .max_idle_connections(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT));
+        Self(if endpoint.url.is_loopback() { config.proxy(None) } else { config }.build().new_agent())
+    }
+
+    pub fn post(
+        &self,
+        endpoint: &Endpoint,
+        body: String,
+        timeout: Duration,
+        cancel: &Cancel,
+    ) -> Result<Result<HttpResponse, ureq::Error>> {
+        require_wanted(cancel)?;
+        let request = self.0.post(endpoint.url.of_requests(endpoint.api)).content_type("application/json");
+        let request = match (endpoint.api, &endpoint.key) {
+            (Api::OpenAi, Some(key)) => request.header("authorization", format!("Bearer {key}")),
+            (Api::Anthropic, Some(key)) => request.header("x-api-key", key),
+            (_, None) => request,
+        };
+        let request =
+            if endpoint.api == Api::Anthropic { request.header("anthropic-version", "2023-06-01") } else { request };
+        let request = request.config().timeout_global(Some(timeout)).build();
+        let send = move || {
+            let (head, mut body) = request.send(body)?.into_parts();
+            let body = body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
+            Ok(HttpResponse { status: head.status.as_u16(), headers: head.headers, body })
+        };
+        let (sender, answered) = mpsc::channel();
+        std::thread::Builder::new().spawn(move || drop(sender.send(send())))?;
+        loop {
+            match answered.recv_timeout(POLL_INTERVAL) {
+                Ok(answer) => return Ok(answer),
+                Err(RecvTimeoutError::Timeout) => require_wanted(cancel)?,
+                Err(RecvTimeoutError::Disconnected) => bail!("the request to {} was lost", endpoint.url),
+            }
+        }
+    }
+}

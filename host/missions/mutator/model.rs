@@ -1,0 +1,247 @@
+//! A mutator that asks language models.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::evaluate::Host;
+use evaluation::guest::runtime::SetupProgress;
+use evaluation::values::text;
+use serde::Deserialize;
+
+use super::prompt::Prompt;
+use super::reply::{ParsedReply, ReplyFault};
+use super::{Edits, Mutator, MutatorInput, PromptWriter, Proposal, describe};
+use crate::ledger::ModelSpending;
+use crate::model::{BYTES_PER_TOKEN, ChatMessage, ModelClient, ModelReply, ModelRequest, Sampling, StopReason};
+
+pub const DEFAULT_SYSTEM: &str = "You are an expert programmer. You improve a program one experiment at a time.";
+
+const ASK_FOR_BLOCKS: &str = "\
+Make one change that improves the score. Say what it is in one short line. Then write each edit like this:
+
+the file's path
+<<<<<<< SEARCH
+lines copied exactly from the file, enough to be unique
+=======
+the lines to put in their place
+>>>>>>> REPLACE";
+
+const ASK_FOR_WHOLE: &str = "\
+Make one change that improves the score. Say what it is in one short line. Then, for each file that you change, \
+write its path on a line, and the whole new file in a code fence.";
+
+/// What a model is asked for. Either is read, whichever was asked.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EditFormat {
+    #[default]
+    Blocks,
+    Whole,
+}
+
+pub struct WeightedModel {
+    client: ModelClient,
+    weight: f64,
+    /// The bytes that a prompt may take. It shrinks when the server finds one too long.
+    budget: AtomicUsize,
+}
+
+impl WeightedModel {
+    pub fn new(client: ModelClient, weight: f64) -> Self {
+        Self { budget: client.prompt_tokens.saturating_mul(BYTES_PER_TOKEN).into(), client, weight }
+    }
+}
+
+pub struct ModelMutator {
+    /// At least one, and each of a weight above 0.
+    pub models: Vec<WeightedModel>,
+    pub prompter: PromptWriter,
+    pub system: String,
+    pub format: EditFormat,
+    pub sampling: Sampling,
+    pub timeout: Duration,
+    pub progress: SetupProgress,
+}
+
+/// The requests of one proposal.
+struct ModelExchange<'a> {
+    mutator: &'a ModelMutator,
+    model: &'a WeightedModel,
+    brief: &'a MutatorInput,
+    messages: Vec<ChatMessage>,
+    transcript: String,
+    spent: ModelSpending,
+}
+
+impl Mutator for ModelMutator {
+    fn name(&self) -> String {
+        format!("model {}", self.models.iter().map(|model| &*model.client.name).collect::<Vec<_>>().join(", "))
+    }
+
+    fn others_wanted(&self) -> usize {
+        self.prompter.others_wanted()
+    }
+
+    fn propose(&self, _: &Host, brief: &MutatorInput) -> Result<Proposal> {
+        let model = &self.models[pick(self.models.iter().map(|model| model.weight), brief.seed)];
+        let spent = ModelSpending { model: model.client.name.clone(), cost: Some(0.0), ..ModelSpending::default() };
+        let (messages, transcript) = Default::default();
+        let mut conversation = ModelExchange { mutator: self, model, brief, messages, transcript, spent };
+        let held = conversation.hold();
+        let ModelExchange { transcript, spent, .. } = conversation;
+        if !spent.retries.is_empty() {
+            (self.progress)(None);
+        }
+        let (description, edits) = held?;
+        let edits = edits.map_err(|reason| match spent.retries.last() {
+            Some(retry) => format!("{reason} (before that, {retry})"),
+            None => reason,
+        });
+        Ok(Proposal { spent: Some(spent), exchange: Some(transcript), ..Proposal::new(description, edits) })
+    }
+}
+
+/// The index of one weight, each as likely as its share.
+fn pick(weights: impl Iterator<Item = f64> + Clone, seed: u128) -> usize {
+    let mut point = f64::from((seed >> 96) as u32) / 2f64.powi(32) * weights.clone().sum::<f64>();
+    let last = weights.clone().count() - 1;
+    let is_passed = |weight: &f64| {
+        point -= weight;
+        point >= 0.0
+    };
+    weights.take_while(is_passed).count().min(last)
+}
+
+impl ModelExchange<'_> {
+    /// The description of the proposal, and its edits.
+    fn hold(&mut self) -> Result<(String, Result<Edits, String>)> {
+        let (shown, mut reply) = self.open()?;
+        let (files, mut mended) = (&self.brief.parent.files, None::<(String, String)>);
+        loop {
+            let parsed = ParsedReply::new(&reply.text, files);
+            let edits = match self.unfinished(&reply) {
+                Some(reason) => Err(reason),
+                None => match parsed.edits(files, &shown) {
+                    Ok(edits) => Ok(edits),
+                    Err(ReplyFault::NoEdit) if reply.text.trim().is_empty() => Err("the reply is empty".into()),
+                    Err(ReplyFault::NoEdit) => Err("the reply holds no edit".into()),
+                    Err(ReplyFault::Mismatch(fault)) if mended.is_none() => {
+                        let description = parsed.description(None);
+                        reply = match self.ask_to_mend(&reply.text, &fault) {
+                            Ok(reply) => reply,
+                            Err(error) if ErrorKind::of(&error) == ErrorKind::Cancelled => return Err(error),
+                            // What the first reply cost must be recorded. The next request ends the run.
+                            Err(error) => return Ok((description, Err(format!("{fault}; then {error}")))),
+                        };
+                        mended = Some((description, fault));
+                        continue;
+                    }
+                    Err(ReplyFault::Mismatch(fault)) => Err(fault),
+                },
+            };
+            let description = parsed.description(edits.as_ref().ok());
+            let Some((first, fault)) = mended else { return Ok((description, edits)) };
+            // The first reply says what the change is, and the second mostly apologises.
+            let description = if first == describe(None, None) { description } else { first };
+            let both = |again| if again == fault { "the same".into() } else { again };
+            return Ok((description, edits.map_err(|again| format!("{fault}; asked to mend it: {}", both(again)))));
+        }
+    }
+
+    /// Sends the prompt, and shorter ones for as long as the server finds it too long.
+    fn open(&mut self) -> Result<(Vec<String>, ModelReply)> {
+        let ModelMutator { prompter, system, format, .. } = self.mutator;
+        let format = if matches!(format, EditFormat::Blocks) { ASK_FOR_BLOCKS } else { ASK_FOR_WHOLE };
+        let mut complaint = None;
+        self.record("system", system);
+        loop {
+            let budget = self.model.budget.load(Ordering::Relaxed);
+            let Prompt { text, shown } = prompter.write(self.brief, format, budget.saturating_sub(system.len()));
+            if shown.is_empty() {
+                let (name, tokens) = (&self.model.client.name, budget / BYTES_PER_TOKEN);
+                let advice = complaint.map_or_else(
+                    || "raise this model's `prompt_tokens` in your config.toml".into(),
+                    |said| format!("the server said {said}, so give it a larger context or lower `max_tokens`"),
+                );
+                return Err(usage!("no text file in scope fits in a prompt of {tokens} tokens for {name}; {advice}"));
+            }
+            let size = text.len() + system.len();
+            self.messages.clear();
+            let reply = self.ask(text)?;
+            let StopReason::PromptTooLong(said) = reply.stop else { return Ok((shown, reply)) };
+            self.model.budget.fetch_min(size.min(budget) * 3 / 4, Ordering::Relaxed);
+            self.note_retry(format!("{said}; asked again with a shorter prompt"));
+            complaint = Some(said);
+        }
+    }
+
+    fn ask_to_mend(&mut self, reply: &str, fault: &str) -> Result<ModelReply> {
+        self.messages.push(ChatMessage::Assistant(reply.to_owned()));
+        self.ask(format!("Nothing was changed, because {fault}. Send all your edits again, with that mended."))
+    }
+
+    fn ask(&mut self, text: String) -> Result<ModelReply> {
+        self.record("user", &text);
+        let mut messages = std::mem::take(&mut self.messages);
+        messages.push(ChatMessage::User(text));
+        let (ModelMutator { system, sampling, timeout, .. }, model, brief) = (self.mutator, self.model, self.brief);
+        let request = ModelRequest {
+            system,
+            messages: &messages,
+            sampling,
+            seed: brief.seed as u32,
+            timeout: *timeout,
+            schema: None,
+        };
+        let reply = model.client.ask(&request, &brief.cancel, &mut |retry| self.note_retry(retry))?;
+        self.messages = messages;
+        self.record("reasoning", &reply.reasoning);
+        self.record("assistant", &reply.text);
+        self.spent.input_tokens = self.spent.input_tokens.saturating_add(reply.usage.input_tokens);
+        self.spent.output_tokens = self.spent.output_tokens.saturating_add(reply.usage.output_tokens);
+        self.spent.cost = self.spent.cost.zip(reply.usage.cost).map(|(before, cost)| before + cost);
+        Ok(reply)
+    }
+
+    /// Why nothing of a reply may be used. Half of a change is not applied, even if its blocks are whole.
+    fn unfinished(&self, reply: &ModelReply) -> Option<String> {
+        Some(match &reply.stop {
+            StopReason::Finished => return None,
+            StopReason::CutShort => {
+                format!("the reply was cut short after {} tokens; raise `max_tokens`", reply.usage.output_tokens)
+            }
+            StopReason::Refused => format!("the model refused. {}", text::one_line(&reply.text, 200)).trim_end().into(),
+            StopReason::PromptTooLong(said) => said.clone(),
+            StopReason::TimedOut => {
+                format!("no reply came within the `timeout`, {}", humantime::format_duration(self.mutator.timeout))
+            }
+        })
+    }
+
+    fn note_retry(&mut self, retry: String) {
+        (self.mutator.progress)(Some(&format!("{}: {retry}", self.model.client.name)));
+        self.record("retry", &retry);
+        self.spent.retries.push(retry);
+    }
+
+    fn record(&mut self, speaker: &str, text: &str) {
+        if !text.trim().is_empty() {
+            self.transcript += &format!("──── {speaker}\n{}\n\n", text.trim_end());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn models_are_picked_by_weight() {
+        let mut counts = [0; 3];
+        (0..1024).for_each(|step| counts[pick([6.0, 1.0, 1.0].into_iter(), step << 118)] += 1);
+        assert_eq!(counts, [768, 128, 128]);
+        assert_eq!(pick([0.1, 0.2].into_iter(), u128::MAX), 1);
+    }
+}

@@ -1,0 +1,36 @@
+//! A text file as a model sees it: plain lines, whatever way it was saved.
+
+use evaluation::files::tree::Blob;
+use evaluation::values::encoding;
+
+#[derive(Default)]
+pub struct SourceText {
+    pub lines: Vec<String>,
+    bom: Vec<u8>,
+    has_crlf: bool,
+    lacks_last_newline: bool,
+}
+
+impl SourceText {
+    /// Returns `None` for a file that is not text.
+    pub fn read(blob: &Blob) -> Option<Self> {
+        let text = encoding::decode(blob.bytes()).filter(|text| !text.contains('\0'))?;
+        Some(Self {
+            lines: text.lines().map(str::to_owned).collect(),
+            bom: encoding::bom(blob.bytes()).into(),
+            has_crlf: text.matches("\r\n").count() * 2 > text.matches('\n').count(),
+            lacks_last_newline: !text.is_empty() && !text.ends_with('\n'),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        self.lines.iter().flat_map(|line| [line, "\n"]).collect()
+    }
+
+    /// Saved as it was before.
+    pub fn blob(&self) -> Blob {
+        let newline = if self.has_crlf { "\r\n" } else { "\n" };
+        let end = if self.lacks_last_newline || self.lines.is_empty() { "" } else { newline };
+        Blob::new(encoding::encode_like(&self.bom, &(self.lines.join(newline) + end)))
+    }
+}

@@ -1,0 +1,71 @@
+//! The logs of other autoresearch tools, read into one shape. Nothing in them has been verified.
+//!
+//! Agents write many of these logs by hand, so the readers go by names and not by places. What they
+//! cannot read is counted as skipped, and what could be read in two ways is an error.
+
+mod builder;
+mod cells;
+mod columns;
+pub mod imported;
+mod log;
+mod omc;
+mod records;
+mod summary;
+mod table;
+
+use std::path::Path;
+
+use anyhow::Result;
+use builder::LogBuilder;
+use evaluation::control::error::usage;
+use evaluation::files::folder::Folder;
+use evaluation::values::encoding;
+pub use imported::{ImportedLog, imported};
+pub use log::{DirectionBasis, LogRow, LogSegment, LogTool, OtherLog, RowStatus};
+pub use omc::OWN_LOG_TITLE;
+pub use summary::{LogSummary, RowCounts, SegmentScores, SegmentSummary};
+
+const MAX_BYTES: u64 = 256 << 20;
+
+/// Reads a log of pi, OpenCode, oh-my-claudecode, karpathy's or udit's autoresearch, whatever its
+/// name. `path` may also be the folder of one run of oh-my-claudecode.
+pub fn read(path: &Path) -> Result<OtherLog> {
+    let draft = if path.is_dir() { omc::read_folder(path)? } else { read_file(path)? };
+    draft.finish().ok_or_else(|| {
+        usage!(
+            "{} holds no experiments in a form that is known here; name a JSON Lines log, an iteration-ledger.json, \
+             a table whose header has a `status` column, or for `import` what `wasmeval export` wrote",
+            path.display()
+        )
+    })
+}
+
+fn read_file(path: &Path) -> Result<LogBuilder> {
+    let (text, is_exact) = read_text(path)?;
+    let mut draft = parse(&text).map_err(|fault| usage!("{}: {fault}", path.display()))?;
+    if !is_exact {
+        draft.warn("some bytes are not UTF-8 and show as \u{fffd}; save the file as UTF-8 to see them".into());
+    }
+    Ok(draft)
+}
+
+fn parse(text: &str) -> Result<LogBuilder, String> {
+    if let Some(draft) = records::parse(text)? {
+        return Ok(draft);
+    }
+    table::parse(text)?.map_or_else(|| omc::parse_decision_log(text), Ok)
+}
+
+/// The text with plain line ends, and whether every byte could be decoded. A log whose writer died
+/// may end inside a character.
+fn read_text(path: &Path) -> Result<(String, bool)> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
+        return Err(usage!("{} is over the limit of 256 MiB for a log; name a part of it", path.display()));
+    }
+    let (folder, name) = Folder::holding(path)?;
+    let blob = folder.read(&name)?;
+    let decoded = encoding::decode(blob.bytes());
+    let is_exact = decoded.is_some();
+    let text = decoded.unwrap_or_else(|| encoding::decode_lossy(blob.bytes()));
+    Ok((text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', ""), is_exact))
+}

@@ -1,0 +1,214 @@
+//! Decides whether an experiment is kept. It is a pure function of the best so far and the report.
+
+use evaluation::evaluate::Report;
+use evaluation::values::text::{self, number};
+use evaluation::values::units::Margin;
+
+use crate::ledger::{BranchState, Decision, Direction, Samples};
+pub mod noise;
+
+use noise::{PairedTest, PairedTestResult};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum KeepPolicy {
+    #[default]
+    ScoreImprovement,
+    PassOnly,
+}
+
+impl KeepPolicy {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ScoreImprovement => "score_improvement",
+            Self::PassOnly => "pass_only",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KeepRules {
+    pub direction: Direction,
+    pub policy: KeepPolicy,
+    /// The least gain on the best that counts. No gain at all never does.
+    pub min_gain: Margin,
+    /// None where one measurement is all there is to know.
+    pub noise: Option<PairedTest>,
+}
+
+/// What an experiment has to beat.
+#[derive(Clone, Copy, Debug)]
+pub enum ScoreToBeat {
+    NothingPassed,
+    Unscored,
+    Score(f64),
+}
+
+impl ScoreToBeat {
+    pub fn of(line: &BranchState) -> Self {
+        line.best().map_or(Self::NothingPassed, |best| best.score.map_or(Self::Unscored, Self::Score))
+    }
+}
+
+impl KeepRules {
+    pub fn decide(&self, best: ScoreToBeat, report: &Report, samples: Option<&Samples>) -> (Decision, String) {
+        if !report.pass {
+            return (Decision::Discard, why_not_a_pass(report));
+        }
+        match (best, report.score) {
+            (ScoreToBeat::NothingPassed, _) => (Decision::Keep, "it is the first to pass".into()),
+            _ if self.policy == KeepPolicy::PassOnly => {
+                (Decision::Keep, "it passed, and the policy is pass_only".into())
+            }
+            (_, None) => (
+                Decision::Discard,
+                "it passed without a score; to keep every pass, set keep.policy to pass_only".into(),
+            ),
+            (ScoreToBeat::Unscored, Some(_)) => (Decision::Keep, "it is the first to pass with a score".into()),
+            (ScoreToBeat::Score(best), Some(score)) => match (self.noise, samples) {
+                (_, None) => self.compare(best, score),
+                (_, Some(samples)) if samples.best.is_empty() => (
+                    Decision::Discard,
+                    "the best failed whenever it was measured beside it; if it is broken, open a new segment".into(),
+                ),
+                (None, Some(samples)) => self.compare(noise::score(&samples.best), score),
+                (Some(noise), Some(samples)) => self.compare_pairs(noise, score, samples),
+            },
+        }
+    }
+
+    /// Whether it passed, and is no worse than the best by more than the noise of one measurement.
+    pub fn is_as_good(&self, best: ScoreToBeat, report: &Report, samples: Option<&Samples>) -> bool {
+        report.pass
+            && match (best, report.score, samples) {
+                (ScoreToBeat::Score(_), None, _) => false,
+                (ScoreToBeat::Score(best), Some(score), None) => self.direction.gain(score, best) >= 0.0,
+                (ScoreToBeat::Score(_), Some(score), Some(samples)) => {
+                    // Between seeds the spread is no noise: both sides of a pair meet the same one.
+                    let allowed = if samples.seeds.is_empty() { noise::spread(samples) } else { 0.0 };
+                    !samples.best.is_empty() && self.direction.gain(score, noise::score(&samples.best)) >= -allowed
+                }
+                _ => true,
+            }
+    }
+
+    fn compare_pairs(&self, test: PairedTest, score: f64, samples: &Samples) -> (Decision, String) {
+        let (best, pairs) = (noise::score(&samples.best), samples.best.len());
+        let (decision, reason) = self.compare(best, score);
+        let p = noise::p_value(self.direction, samples);
+        let evidence = match noise::is_steady(samples) {
+            true => format!("the same in {pairs} interleaved pairs"),
+            false => format!("{pairs} interleaved pairs, paired t-test, p = {}", significant(p, 2)),
+        };
+        let gain = self.direction.gain(score, best);
+        let is_noise = match test.answer(self.direction, samples) {
+            PairedTestResult::Gain => false,
+            _ => decision == Decision::Keep || (gain != 0.0 && gain.abs() <= noise::spread(samples)),
+        };
+        if !is_noise {
+            return (decision, format!("{reason} ({evidence})"));
+        }
+        let (change, score, best) = (if gain > 0.0 { "gain" } else { "loss" }, number(score), number(best));
+        (Decision::Discard, format!("the {change} from {best} to {score} is within noise ({evidence})"))
+    }
+
+    fn compare(&self, best: f64, score: f64) -> (Decision, String) {
+        let gain = self.direction.gain(score, best);
+        let needed = self.min_gain.of(best);
+        let (score, best, amount) = (number(score), number(best), significant(gain.abs(), 10));
+        if gain == 0.0 {
+            (Decision::Discard, format!("{score} only equals the best"))
+        } else if gain < 0.0 {
+            (Decision::Discard, format!("{score} is worse than the best, {best}, by {amount}"))
+        // In floats 0.3 - 0.2 is a little under 0.1, but nobody means it to be.
+        } else if gain < needed * (1.0 - 1e-9) {
+            (
+                Decision::Discard,
+                format!("{score} beats {best} by {amount}, which is less than min_gain, {}", self.min_gain),
+            )
+        } else {
+            (Decision::Keep, format!("{score} beats the best, {best}, by {amount}"))
+        }
+    }
+}
+
+/// One line that says what went wrong.
+pub fn why_not_a_pass(report: &Report) -> String {
+    if let Some(checks) = report.checks.as_ref().filter(|checks| !checks.pass) {
+        return format!("its checks failed: {}", text::one_line(&text::tail(checks.output.as_bytes(), 200), 200));
+    }
+    match (report.blame, &report.message) {
+        (Some(party), Some(message)) => {
+            format!("the {} failed ({}), saying: {}", party.name(), report.outcome.name(), text::one_line(message, 200))
+        }
+        _ if report.feedback.trim().is_empty() => "it did not pass".into(),
+        _ => format!("it did not pass, and the evaluator said: {}", text::one_line(&report.feedback, 200)),
+    }
+}
+
+/// Without the last digits, in which subtraction leaves noise.
+pub fn significant(value: f64, digits: usize) -> String {
+    number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use Decision::{Discard, Keep as Kept};
+    use evaluation::sandbox::Outcome;
+
+    use super::*;
+
+    fn decide(direction: Direction, min_gain: &str, best: ScoreToBeat, pass: bool, score: Option<f64>) -> Decision {
+        let keep = KeepRules {
+            direction,
+            policy: KeepPolicy::ScoreImprovement,
+            min_gain: Margin::parse(min_gain).unwrap(),
+            noise: None,
+        };
+        keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
+    }
+
+    #[test]
+    fn a_gain_must_reach_the_minimum_in_the_right_direction() {
+        use Direction::{Higher, Lower};
+        for (direction, min_gain, best, score, expected) in [
+            (Higher, "0", 1.0, 1.0, Discard),
+            (Higher, "0", 1.0, 1.0 + f64::EPSILON, Kept),
+            (Higher, "0.1", 0.2, 0.3, Kept),
+            (Higher, "0.1", 0.2, 0.29, Discard),
+            (Lower, "0", 5.0, 6.0, Discard),
+            (Lower, "1%", 200.0, 198.0, Kept),
+            (Lower, "1%", 200.0, 198.5, Discard),
+            (Higher, "1 %", -200.0, -199.0, Discard),
+            (Higher, "1%", -200.0, -198.0, Kept),
+            (Higher, "5%", 0.0, 0.001, Kept),
+            (Higher, "0", f64::MIN, f64::MAX, Kept),
+        ] {
+            assert_eq!(
+                decide(direction, min_gain, ScoreToBeat::Score(best), true, Some(score)),
+                expected,
+                "{best} to {score}"
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_pass_is_kept_and_the_first_always_is() {
+        assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::NothingPassed, false, Some(9.0)), Discard);
+        assert_eq!(decide(Direction::Higher, "5", ScoreToBeat::NothingPassed, true, None), Kept);
+        assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::Unscored, true, None), Discard);
+        assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::Unscored, true, Some(-1.0)), Kept);
+    }
+
+    #[test]
+    fn pass_only_ignores_the_score() {
+        let keep = KeepRules {
+            direction: Direction::Higher,
+            policy: KeepPolicy::PassOnly,
+            min_gain: Margin::default(),
+            noise: None,
+        };
+        let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
+        assert_eq!(keep.decide(ScoreToBeat::Score(9.0), &report(true), None).0, Kept);
+        assert_eq!(keep.decide(ScoreToBeat::Score(-9.0), &report(false), None).0, Discard);
+    }
+}

@@ -1,0 +1,221 @@
+//! Which files an experiment may change.
+
+pub mod file_kind;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder::{self, Folder, MAX_DEPTH, is_within};
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+/// Never in scope, wherever they are.
+const RESERVED: [&str; 4] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__"];
+
+/// Says whether a path is of some kind.
+pub type PathTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
+/// Paths here are relative to the repository's root, with `/` between the names.
+#[derive(Clone, Default)]
+pub struct Scope {
+    globs: GlobSet,
+    starts: Vec<PatternStart>,
+    /// Files and folders that no glob can bring in.
+    protected: HashSet<String>,
+    /// Further files that none can.
+    withheld: Vec<PathTest>,
+    /// Whether links and odd names are passed over, and not refused.
+    is_lenient: bool,
+}
+
+/// Where to look for the matches of one glob, so that the size of a repository does not matter.
+#[derive(Clone)]
+struct PatternStart {
+    /// The part before the first wildcard.
+    path: String,
+    /// The rest, which is empty for a file or a folder.
+    glob: String,
+    /// How many names below `path` a match can be.
+    depth: usize,
+}
+
+impl Scope {
+    /// Each pattern is a literal path and a glob below it, which may be empty. A path alone stands
+    /// for that file, or for everything in that folder.
+    pub fn new(patterns: &[(String, String)], protected: Vec<String>) -> Result<Self, globset::Error> {
+        let mut globs = GlobSetBuilder::new();
+        let mut starts = Vec::new();
+        for (path, glob) in patterns {
+            let is_whole_pattern = glob.is_empty();
+            let (written, glob) = (glob.clone(), if is_whole_pattern { "**" } else { glob });
+            let literal = globset::escape(path);
+            globs.add(GlobBuilder::new(&folder::join(&literal, glob)).literal_separator(true).build()?);
+            if is_whole_pattern {
+                globs.add(GlobBuilder::new(&literal).build()?);
+            }
+            let depth = if glob.contains("**") { MAX_DEPTH } else { glob.split('/').count() };
+            starts.push(PatternStart { path: path.clone(), glob: written, depth });
+        }
+        let protected = protected.into_iter().collect();
+        Ok(Self { globs: globs.build()?, starts, protected, withheld: Vec::new(), is_lenient: false })
+    }
+
+    pub fn everything() -> Self {
+        Self::new(&[(String::new(), "**".into())], Vec::new()).expect("the glob is valid").lenient()
+    }
+
+    /// This scope, less the files for which `is_withheld` holds.
+    pub fn without(mut self, is_withheld: PathTest) -> Self {
+        self.withheld.push(is_withheld);
+        self
+    }
+
+    /// For patterns that nobody wrote, and so nobody could narrow.
+    pub fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
+    }
+
+    pub fn is_lenient(&self) -> bool {
+        self.is_lenient
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        self.globs.is_match(path) && !self.is_protected(path) && !self.withheld.iter().any(|test| test(path))
+    }
+
+    /// Whether a pattern is just this path, with no wildcard.
+    pub fn names(&self, path: &str) -> bool {
+        self.starts.iter().any(|start| start.glob.is_empty() && start.path == path)
+    }
+
+    /// The part of each pattern before its first wildcard.
+    pub fn starts(&self) -> impl Iterator<Item = &str> {
+        self.starts.iter().map(|start| start.path.as_str())
+    }
+
+    /// Whether a pattern starts at `folder` or below it.
+    pub fn starts_within(&self, folder: &str) -> bool {
+        self.starts().any(|start| is_within(folder, start))
+    }
+
+    /// Whether a file in scope that git does not track is plainly source, beside files with the `tracked` extensions.
+    pub fn takes_untracked(&self, path: &str, tracked: &HashSet<String>) -> bool {
+        // A glob such as `*.txt` names a kind too.
+        let is_asked_for = |extension| self.starts.iter().any(|start| start.glob.ends_with(&format!(".{extension}")));
+        // The scope's own folder may be a hidden one.
+        let mut below_start = self.starts().filter_map(|start| folder::below(start, path));
+        self.names(path)
+            || below_start
+                .any(|rest| file_kind::is_new_source(rest, |it| tracked.contains(it) || is_asked_for(it.to_owned())))
+    }
+
+    /// Refuses a pattern that leads through a link or into another repository.
+    pub fn require_plain_starts(&self, root: &Folder) -> Result<()> {
+        let folders = self.starts().flat_map(|start| folder::ancestors(start).chain([start]));
+        for folder in folders.filter(|folder| !folder.is_empty()) {
+            refuse_link(root, folder)?;
+            if root.dir.exists(folder::join(folder, ".git")) {
+                return Err(usage!("{} is a repository of its own; put the mission inside it", root.show(folder)));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn is_protected(&self, path: &str) -> bool {
+        path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
+            || folder::ancestors(path).chain(["", path]).any(|at| self.protected.contains(at))
+    }
+
+    /// Whether anything below `folder` can be in scope.
+    pub fn reaches_into(&self, folder: &str) -> bool {
+        let reaches = |start: &PatternStart| {
+            is_within(folder, &start.path)
+                || folder::below(&start.path, folder).is_some_and(|rest| rest.split('/').count() < start.depth)
+        };
+        !self.is_protected(folder) && self.starts.iter().any(reaches)
+    }
+
+    /// The files in scope in a folder that is not a git checkout, sorted.
+    pub fn find(&self, root: &Folder) -> Result<Vec<String>> {
+        self.require_plain_starts(root)?;
+        let mut found = Vec::new();
+        for start in &self.starts {
+            if start.path.is_empty() || root.dir.is_dir(&start.path) {
+                self.search(root, &start.path, &mut found)?;
+            } else if start.glob.is_empty() && root.is_file(&start.path) && self.contains(&start.path) {
+                found.push(start.path.clone());
+            }
+        }
+        found.sort();
+        found.dedup();
+        Ok(found)
+    }
+
+    fn search(&self, root: &Folder, folder: &str, found: &mut Vec<String>) -> Result<()> {
+        for name in root.list(folder)? {
+            let path = folder::join(folder, &name.to_string_lossy());
+            let (matches, leads_on) = (self.contains(&path), self.reaches_into(&path));
+            if !matches && !leads_on {
+                continue;
+            }
+            let Ok(metadata) = root.dir.symlink_metadata(std::path::Path::new(folder).join(&name)) else { continue };
+            let is_wanted = if metadata.is_dir() { leads_on } else { matches };
+            let is_passed_over = self.is_lenient && (metadata.is_symlink() || name.to_str().is_none());
+            if !is_wanted || is_passed_over {
+                continue;
+            } else if name.to_str().is_none() {
+                return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", root.show(&path)));
+            }
+            refuse_link(root, &path)?;
+            if metadata.is_file() {
+                found.push(path);
+            } else if metadata.is_dir() && !root.dir.exists(folder::join(&path, ".git")) {
+                self.search(root, &path, found)?;
+            }
+            if found.len() > folder::MAX_FILES && !self.is_lenient {
+                return Err(usage!("`scope` matches more than 100,000 files; narrow it"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What is scored must be what is kept, and git would keep only the link.
+pub fn refuse_link(root: &Folder, path: &str) -> Result<()> {
+    if root.dir.symlink_metadata(path).is_ok_and(|metadata| metadata.is_symlink()) {
+        return Err(usage!(
+            "{} is a symbolic link in scope; replace it with the file, or narrow `scope`",
+            root.show(path)
+        ));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scope(patterns: &[(&str, &str)]) -> Scope {
+        let patterns: Vec<_> = patterns.iter().map(|(path, glob)| (path.to_string(), glob.to_string())).collect();
+        Scope::new(&patterns, vec!["m/judge.py".into(), "m/data".into()]).unwrap()
+    }
+
+    #[test]
+    fn a_star_stays_in_its_folder() {
+        let scope = scope(&[("m", "*.py"), ("[lib]", "")]);
+        assert!(scope.contains("m/a.py") && scope.contains("[lib]/deep/b.rs"));
+        assert!(!scope.contains("m/sub/a.py") && !scope.contains("a.py") && !scope.contains("l/b.rs"));
+        assert!(scope.reaches_into("m") && scope.reaches_into("[lib]/deep"));
+        assert!(!scope.reaches_into("m/sub") && !scope.reaches_into("other"));
+    }
+
+    #[test]
+    fn nothing_matches_the_judge_or_git() {
+        let scope = scope(&[("", "**")]);
+        for path in ["m/judge.py", "m/data/answers", "m/wasmeval.toml", ".git/config", "x/.GIT/hooks/pre-commit"] {
+            assert!(!scope.contains(path), "{path}");
+        }
+        assert!(scope.contains("m/database.py"));
+    }
+}

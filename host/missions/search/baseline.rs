@@ -1,0 +1,124 @@
+//! The files that a run starts from: the user's, with the gains of earlier runs that were not applied yet.
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::values::text::number;
+
+use crate::experiment::{
+    Attempt, AttemptOrigin, Destination, RecordedExperiment, Recorder, Refusal, UserHead, judge, run_gains,
+};
+use crate::git::{BranchTip, Snapshot};
+use crate::measure::Measurer;
+use crate::measure::inputs::MissionInputs;
+use crate::measure::sampling::Measurement;
+use crate::mission::Mission;
+use crate::mission::journal::Journal;
+use crate::policy::{KeepPolicy, noise, why_not_a_pass};
+
+/// How many standard deviations of noise a start may lie below HEAD.
+const TOLERATED_NOISE: f64 = 2.0;
+
+pub struct RunBaseline {
+    snapshot: Snapshot,
+    /// The run's branch, and its files in scope.
+    head: BranchTip,
+    committed: Snapshot,
+    /// Set unless the branch has `snapshot` already.
+    fork: Option<UserHead>,
+    pub new_segment: Option<String>,
+}
+
+impl RunBaseline {
+    pub fn find(inputs: &MissionInputs, recorder: &Recorder<'_>, branch: &str, asked: bool) -> Result<Self> {
+        let (mission, repo) = (recorder.journal.mission, recorder.journal.mission.repo()?);
+        let (head, users_head) = (repo.branch(branch)?, repo.head_commit()?);
+        let (committed, mut checkout) = (repo.committed(head.commit, mission.scope())?, mission.checkout(users_head)?);
+        if checkout.has_only_added_to(&checkout.selection.committed) {
+            checkout.leave_out_new_files();
+        }
+        let (snapshot, new_segment) = match head.commit {
+            None => (checkout.files.clone(), Some(format!("the first measurement on {branch}"))),
+            Some(tip) => {
+                let start =
+                    run_gains::next_start(mission, recorder.journal.history(), &checkout.files, users_head, tip)?;
+                let (base, tree) = (recorder.journal.branch(branch).and_then(|line| line.base), repo.store(&start)?);
+                let changed = match start == committed {
+                    true => base
+                        .filter(|base| base.tree != tree)
+                        .map(|_| format!("files in scope were changed on {branch}")),
+                    false => Some("you have changed files in scope since the last run".into()),
+                };
+                (start, recorder.reason_for_segment(inputs, branch, asked).map_err(Refusal::into_error)?.or(changed))
+            }
+        };
+        mission.require_start(&snapshot)?;
+        checkout.remember_left_out(mission)?;
+        let fork = UserHead { commit: users_head, committed: checkout.selection.committed };
+        let fork = (head.commit.is_none() || snapshot != committed).then_some(fork);
+        Ok(Self { snapshot, head, committed, fork, new_segment })
+    }
+
+    /// Records the baseline of the run with the id `run`.
+    pub fn measure(
+        self,
+        measurer: &mut Measurer<'_>,
+        recorder: &mut Recorder<'_>,
+        run: String,
+    ) -> Result<RecordedExperiment> {
+        let at_head = self
+            .head_to_beat(&recorder.journal)?
+            .map(|files| measurer.measure(&mut recorder.journal, files, None))
+            .transpose()?;
+        let Self { snapshot, head, committed, fork, mut new_segment } = self;
+        let mut measured =
+            measurer.measure(&mut recorder.journal, &snapshot, new_segment.is_none().then_some(&head.branch))?;
+        if new_segment.is_none() && measured.report.pass {
+            new_segment = measurer.drift(&recorder.journal, &head.branch, measured.report.score)?;
+            if new_segment.is_some() {
+                measured = measurer.measure(&mut recorder.journal, &snapshot, None)?;
+            }
+        }
+        at_head.iter().try_for_each(|at_head| require_no_worse(measurer.mission, &measured, at_head))?;
+        if let Some(reason) = new_segment {
+            recorder.open_segment(&measurer.inputs, &head.branch, reason)?;
+        }
+        let attempt = Attempt::new("baseline".into(), snapshot, None, Ok(measured));
+        let judgement = judge(measurer, &mut recorder.journal, &head.branch, &attempt)?;
+        recorder.record(
+            attempt,
+            judgement,
+            &Destination { head, committed, origin: AttemptOrigin::Run { id: run, iteration: 0, fork } },
+        )
+    }
+
+    /// HEAD's files, if the run starts from others that nobody has judged. `apply` would commit those on top of it.
+    fn head_to_beat(&self, journal: &Journal<'_>) -> Result<Option<&Snapshot>> {
+        let (state, tree) = (journal.state(), journal.mission.repo()?.store(&self.snapshot)?);
+        let is_accepted =
+            state.experiments == 0 || state.lines.values().any(|it| it.base.is_some_and(|it| it.tree == tree));
+        let at_head = self.fork.as_ref().map(|fork| &fork.committed);
+        Ok(at_head
+            .filter(|files| !is_accepted && **files != self.snapshot && journal.mission.require_start(files).is_ok()))
+    }
+}
+
+fn require_no_worse(mission: &Mission, start: &Measurement, at_head: &Measurement) -> Result<()> {
+    let keep = mission.settings.keep();
+    let noise: f64 = [start, at_head].iter().filter_map(|it| it.samples.as_ref()).map(noise::spread).sum();
+    let fault = match (start.report.score, at_head.report.score) {
+        _ if !at_head.report.pass => return Ok(()),
+        _ if !start.report.pass => format!("fail where HEAD passes: {}", why_not_a_pass(&start.report)),
+        (Some(score), Some(best))
+            if keep.policy == KeepPolicy::ScoreImprovement
+                && keep.direction.gain(score, best) < -TOLERATED_NOISE * noise =>
+        {
+            format!("score {}, which is worse than HEAD's {}", number(score), number(best))
+        }
+        _ => return Ok(()),
+    };
+    Err(usage!(
+        "the files that the run would start from {fault}. Stash or commit your edits. If there are none, the gains on \
+         {0} do not go with your commits; give them up with `git branch -D {0}`",
+        mission.run_branch()
+    ))
+}

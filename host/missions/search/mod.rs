@@ -1,0 +1,231 @@
+//! The search: which attempt each proposal starts from, and the workers that propose and evaluate.
+//!
+//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged
+//! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
+
+mod baseline;
+mod group_commit;
+mod known;
+pub mod mutators;
+pub mod population;
+mod prompts;
+pub mod run;
+mod state;
+mod worker;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use evaluation::control::cancel::Cancel;
+use evaluation::control::error::{ErrorKind, usage};
+use evaluation::control::sync::lock;
+use evaluation::sandbox::RandomKey;
+use evaluation::values::text;
+use known::KnownTree;
+use state::SearchState;
+use worker::{ProposalResult, ProposalTask, WorkerContext};
+
+use crate::config::settings::Settings;
+use crate::experiment::{Attempt, Recorder};
+use crate::ledger::{Experiment, ExperimentRef, Provenance, Run};
+use crate::measure::Measurer;
+use crate::measure::sampling::Measurement;
+use crate::mission::journal::Journal;
+use crate::mutator::{Mutator, MutatorInput};
+
+pub struct Search<'a> {
+    workers: &'a WorkerContext<'a>,
+    run: &'a Run,
+    goal: Arc<str>,
+    state: SearchState,
+    /// Recorded experiments that the next proposal is too early to see.
+    unseen: VecDeque<(ExperimentRef, Experiment)>,
+    /// How many of the segment's experiments came before the run's baseline.
+    earlier: u64,
+    /// The iterations that were asked for last, and taken last.
+    asked: u64,
+    taken: u64,
+    tasks: Sender<ProposalTask>,
+    results: Receiver<(u64, Result<ProposalResult>)>,
+    arrived: BTreeMap<u64, Result<ProposalResult>>,
+    /// What ends the run, once the proposals that were paid for are recorded.
+    failure: Option<anyhow::Error>,
+}
+
+/// Refuses an archive over a metric that a passing experiment lacks, which is likely a slip.
+pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> {
+    let is_missing = |name: &&String| *name != "size" && population::feature(name, passed).is_none();
+    let Some(name) = settings.search.archive.iter().flatten().find(is_missing) else { return Ok(()) };
+    let metrics = passed.result.iter().flat_map(|report| report.metrics.keys()).map(String::as_str);
+    let known = text::one_line(&metrics.chain(["size", "fuel", "memory"]).collect::<Vec<_>>().join(", "), 300);
+    Err(usage!("`archive` in [search] names `{name}`, which the evaluator does not report; choose from {known}"))
+}
+
+/// Gives `work` a search that goes on from the ledger. If that fails, `cancel` stops the workers.
+pub fn with_search<T>(
+    measurer: &mut Measurer<'_>,
+    recorder: &mut Recorder<'_>,
+    mutator: &dyn Mutator,
+    cancel: &Cancel,
+    work: impl FnOnce(&mut Measurer<'_>, &mut Recorder<'_>, &mut Search<'_>) -> Result<T>,
+) -> Result<T> {
+    let journal = &recorder.journal;
+    let state = journal.state().latest_run.clone().context("the run is not in the ledger")?;
+    let (run, done) = (&state.run, state.iteration.unwrap_or(0));
+    let line = journal.branch(&run.branch).context("the run has no baseline")?;
+    let workers = &WorkerContext::new(measurer, line, mutator, cancel)?;
+    let ((tasks, queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
+    let settings = &measurer.mission.settings;
+    let mut search = Search {
+        workers,
+        run,
+        goal: measurer.mission.goal()?.into(),
+        state: SearchState::new(settings),
+        unseen: VecDeque::new(),
+        earlier: line.experiments.saturating_sub(done + 1),
+        asked: done,
+        taken: done,
+        tasks,
+        results,
+        arrived: BTreeMap::new(),
+        failure: None,
+    };
+    journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
+    let queue = &Mutex::new(queue);
+    std::thread::scope(move |scope| {
+        for finished in std::iter::repeat_n(finished, run.jobs) {
+            let repo = measurer.mission.repo()?.reopen()?;
+            scope.spawn(move || workers.serve(&repo, queue, &finished));
+        }
+        work(measurer, recorder, &mut search).inspect_err(|_| cancel.cancel())
+    })
+}
+
+impl Search<'_> {
+    /// How many proposals may be under way. With more than there are workers, one slow one idles no other.
+    fn window(&self) -> u64 {
+        2 * self.run.jobs as u64 - 1
+    }
+
+    /// Takes in an experiment that is in the ledger.
+    pub fn note(&mut self, mark: ExperimentRef, experiment: Experiment) {
+        if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
+            lock(&self.workers.known).record(mark.tree, mark.offset);
+        }
+        self.unseen.push_back((mark, experiment));
+        self.catch_up();
+    }
+
+    fn catch_up(&mut self) {
+        let (run, latest) = (self.run, (self.asked + 1).saturating_sub(self.window()));
+        let is_visible = |(_, it): &mut (ExperimentRef, Experiment)| it.run != run.id || it.iteration <= latest;
+        while let Some((mark, experiment)) = self.unseen.pop_front_if(is_visible) {
+            self.state.take_in(mark, &experiment);
+        }
+    }
+
+    /// Asks for as many proposals as may be under way.
+    pub fn ask(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
+        while self.asked - self.taken < self.window()
+            && !self.workers.has_failed.load(Ordering::Relaxed)
+            && self.run.max_iterations.is_none_or(|most| self.asked < most)
+        {
+            self.catch_up();
+            self.asked += 1;
+            let (settings, index) = (&measurer.mission.settings, self.earlier + self.asked);
+            let key = |purpose| RandomKey { seed: settings.seed.0, purpose, index }.as_seed();
+            let plan = self.state.plan(index, key("selection"), self.workers.mutator.others_wanted())?;
+            let brief = MutatorInput {
+                seed: key("proposal"),
+                goal: self.goal.clone(),
+                direction: settings.direction(),
+                iteration: self.asked,
+                parent: self.state.past(journal, plan.parent)?,
+                others: plan.others.iter().map(|other| self.state.past(journal, *other)).collect::<Result<_>>()?,
+                recent: self.state.recent(journal)?,
+                dead_ends: self.state.dead_ends(journal, plan.parent)?,
+                cancel: self.workers.cancel.clone(),
+            };
+            let task = ProposalTask {
+                brief,
+                parent: plan.parent,
+                island: plan.island,
+                metric: measurer.pinned_metric(journal, &self.run.branch),
+            };
+            self.tasks.send(task).ok().context("the search has no workers")?;
+        }
+        Ok(())
+    }
+
+    /// Waits until [`Search::take`] need not. False if `deadline` came first.
+    pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
+        while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
+            let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
+                return false;
+            };
+            self.arrived.extend([result]);
+        }
+        // After an error, `take` waits for all the others.
+        self.failure.is_none() && self.arrived.get(&(self.taken + 1)).is_none_or(Result::is_ok)
+    }
+
+    fn next_tried(&mut self) -> Result<Option<ProposalResult>> {
+        while self.taken < self.asked {
+            let Some(tried) = self.arrived.remove(&(self.taken + 1)) else {
+                self.arrived.extend([self.results.recv().context("the search has no workers")?]);
+                continue;
+            };
+            self.taken += 1;
+            match tried {
+                Ok(tried) => return Ok(Some(tried)),
+                Err(error) if self.workers.cancel.is_cancelled() => return Err(error),
+                // A proposal that was not begun only follows from another's error.
+                Err(error)
+                    if self.failure.as_ref().is_none_or(|known| ErrorKind::of(known) == ErrorKind::Cancelled) =>
+                {
+                    self.failure = Some(error)
+                }
+                Err(_) => {}
+            }
+        }
+        self.failure.take().map_or(Ok(None), Err)
+    }
+
+    /// The attempt that is to be recorded as `iteration`, measured. None if no more were asked for.
+    pub fn take(
+        &mut self,
+        measurer: &mut Measurer<'_>,
+        journal: &mut Journal<'_>,
+        iteration: u64,
+    ) -> Result<Option<Attempt>> {
+        let Some(ProposalResult { proposal, parent, island, snapshot, tree, report }) = self.next_tried()? else {
+            return Ok(None);
+        };
+        if let Some(exchange) = &proposal.exchange {
+            journal.history().store_exchange(&self.run.id, iteration, exchange)?;
+        }
+        let mut provenance = Provenance { island, spent: proposal.spent, repeats: None };
+        let known = lock(&self.workers.known).get(tree);
+        let result = match (proposal.edits, known, report) {
+            (Err(reason), ..) => Err(reason),
+            (_, Some(KnownTree::Recorded(offset)), _) => {
+                let Experiment { number, result, samples, .. } = journal.history().experiment_at(offset)?;
+                provenance.repeats = Some(number);
+                Ok(Measurement { report: result.context("an experiment has lost its result")?, samples })
+            }
+            (.., Some(report)) => {
+                if journal.branch(&self.run.branch).is_none_or(|line| line.best().is_none()) {
+                    measurer.inputs.require_direction(&measurer.mission.settings, &report)?;
+                }
+                Ok(report.into())
+            }
+            _ => Ok(measurer.measure(journal, &snapshot, Some(&self.run.branch))?),
+        };
+        let attempt = Attempt::new(proposal.description, snapshot, Some(parent), result);
+        Ok(Some(Attempt { provenance, ..attempt }))
+    }
+}

@@ -1,0 +1,135 @@
+//! Makes the mutator that `[mutator]` and a run's flags choose.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use evaluation::control::error::usage;
+use evaluation::values::text;
+use serde::{Deserialize, Serialize};
+
+use super::prompts;
+use crate::config::user::UserSettings;
+use crate::mission::Mission;
+use crate::model::{BaseUrl, ModelCatalog, ModelChoice, Sampling};
+use crate::mutator::{CommandMutator, DEFAULT_SYSTEM, GuestMutator, ModelMutator, Mutator, WeightedModel, tune};
+
+const MODEL_TIMEOUT: Duration = Duration::from_secs(600);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
+const MAX_MODELS: usize = 64;
+
+/// What a run's flags say of its mutator. The run's record keeps it, for `--resume`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct MutatorFlags {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base_url: Option<BaseUrl>,
+}
+
+/// For a model or a command, the mission comes back without the keys in the environment of its other commands,
+/// since what a model wrote runs there.
+pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
+    let table = &mission.settings.mutator;
+    let kinds = [
+        ("guest", table.guest.is_some()),
+        ("tune", table.tune),
+        ("model", table.model.is_some()),
+        ("models", !table.models.is_empty()),
+        ("command", table.command.is_some()),
+    ];
+    let mut kinds = kinds.into_iter().filter_map(|(kind, is_set)| is_set.then_some(kind));
+    let kind = match (kinds.next(), kinds.next()) {
+        _ if choice.model.is_some() => Some("model"),
+        (Some(one), Some(other)) => {
+            return Err(usage!("{}: [mutator] has both `{one}` and `{other}`; remove one", mission.label()));
+        }
+        (kind, _) => kind,
+    };
+    match kind {
+        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, choice)),
+        _ if choice.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
+        Some("command") => with_keys(mission, command),
+        Some("tune") => tune::tuner(&table.params).map(|tuner| (mission, tuner)),
+        _ => guest(&mission).map(|guest| (mission, guest)),
+    }
+}
+
+fn with_keys(
+    mission: Mission,
+    make: impl FnOnce(&Mission, &ModelCatalog) -> Result<Box<dyn Mutator>>,
+) -> Result<(Mission, Box<dyn Mutator>)> {
+    let (user, file) = UserSettings::read(mission.environment.user_settings.as_deref())?;
+    let environment = mission.environment.machine.as_ref().map_or(&[][..], |machine| &machine.environment);
+    let catalog = ModelCatalog::new(user.models, file, environment);
+    let (mutator, mut environment) = (make(&mission, &catalog)?, mission.environment.clone());
+    if let Some(machine) = &mut environment.machine {
+        machine.environment.retain(|(name, _)| !catalog.holds_key(name));
+    }
+    Ok((mission.with_environment(environment), mutator))
+}
+
+fn guest(mission: &Mission) -> Result<Box<dyn Mutator>> {
+    let table = &mission.settings.mutator;
+    let Some((path, name)) = mission.paths.mutator.as_ref().zip(table.guest.clone()) else {
+        return Err(usage!(
+            "the mission `{}` has no mutator; give --model NAME, add [mutator] with a `model`, `command`, `guest` or `tune = true`, or use `wasmeval try`",
+            mission.name
+        ));
+    };
+    let (guest, limits) = (mission.read_guest(path)?, mission.settings.limits.mutator());
+    Ok(Box::new(GuestMutator { name, guest, limits, params: serde_json::to_string(&table.params)? }))
+}
+
+fn models(mission: &Mission, catalog: &ModelCatalog, choice: &MutatorFlags) -> Result<Box<dyn Mutator>> {
+    let table = &mission.settings.mutator;
+    let mut shares: Vec<_> = match choice.model.as_ref().or(table.model.as_ref()) {
+        Some(name) => vec![(name, 1.0)],
+        None => table.models.iter().map(|model| (&model.name, model.weight.unwrap_or(1.0))).collect(),
+    };
+    shares.retain(|(_, weight)| *weight > 0.0);
+    if !(1..=MAX_MODELS).contains(&shares.len()) {
+        return Err(usage!("{}: give 1 to {MAX_MODELS} of `models` a weight above 0", mission.label()));
+    }
+    let model = |(name, weight): (&String, f64)| {
+        let name = name.trim();
+        if name.is_empty() || text::one_line(name, 200) != name {
+            return Err(usage!("`{}` is not the name of a model; check it", text::one_line(name, 60)));
+        }
+        let wish = ModelChoice { name, is_named_by_user: choice.model.is_some(), base_url: choice.base_url.as_ref() };
+        Ok(WeightedModel::new(catalog.client(&wish)?, weight))
+    };
+    Ok(Box::new(ModelMutator {
+        models: shares.into_iter().map(model).collect::<Result<_>>()?,
+        prompter: prompts::prompter(mission)?,
+        system: table.system.as_deref().unwrap_or(DEFAULT_SYSTEM).to_owned(),
+        format: table.edits,
+        sampling: Sampling {
+            temperature: table.temperature,
+            top_p: table.top_p,
+            max_tokens: table.max_tokens.map(u64::from),
+            reasoning_effort: table.reasoning_effort.as_ref().map(|effort| effort.trim().to_lowercase()),
+        },
+        timeout: table.timeout.unwrap_or(MODEL_TIMEOUT),
+        progress: mission.environment.machine.as_ref().context("this command cannot ask a model")?.progress.clone(),
+    }))
+}
+
+fn command(mission: &Mission, catalog: &ModelCatalog) -> Result<Box<dyn Mutator>> {
+    let step = mission.mutator_step().filter(|step| !step.command.trim().is_empty());
+    let step = step.ok_or_else(|| usage!("{}: the `command` of [mutator] is empty; write one", mission.label()))?;
+    step.check().map_err(|fault| usage!("{}: {fault}", mission.label()))?;
+    let machine = mission.environment.machine.as_ref().context("this command cannot run the mission's mutator")?;
+    let steps = [mission.native_steps(), vec![step.clone()]].concat();
+    Ok(Box::new(CommandMutator {
+        runner: machine.native.runner(&mission.location(), &steps)?,
+        command: step.command,
+        environment: machine.environment.clone(),
+        timeout: mission.settings.mutator.timeout.unwrap_or(COMMAND_TIMEOUT),
+        prompter: prompts::prompter(mission)?,
+        secrets: catalog.secrets(),
+        checkout: mission.root().path.clone(),
+        scope: mission.scope().clone(),
+        mount: mission.paths.mount.clone(),
+    }))
+}

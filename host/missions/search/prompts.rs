@@ -1,0 +1,69 @@
+//! What a mission contributes to every prompt: its template, and what its candidate can import.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use evaluation::control::error::usage;
+use evaluation::files::folder;
+use evaluation::guest::GuestLanguage;
+use evaluation::values::text;
+
+use crate::config::syntax;
+use crate::mission::Mission;
+use crate::mutator::{PromptTemplate, PromptWriter};
+
+pub fn prompter(mission: &Mission) -> Result<PromptWriter> {
+    let entry = mission.paths.candidate.as_deref().and_then(|path| folder::below(&mission.paths.mount, path));
+    Ok(PromptWriter {
+        template: template(mission)?,
+        environment: environment(mission)?,
+        entry: entry.map(str::to_owned),
+    })
+}
+
+fn template(mission: &Mission) -> Result<PromptTemplate> {
+    let Some(name) = &mission.settings.mutator.template else { return Ok(PromptTemplate::default()) };
+    if name.contains("{{") {
+        return Err(usage!("{}: `template` names a file; move its text into one", mission.label()));
+    }
+    let path = folder::normalize(&mission.folder, name).map_err(|fault| usage!("{}: {fault}", mission.label()))?;
+    let file = mission.root().show(&path);
+    let source = syntax::read_text(mission.root().read(&path)?.bytes(), &file)?;
+    PromptTemplate::parse(&source).map_err(|fault| usage!("{file}: {fault}"))
+}
+
+fn environment(mission: &Mission) -> Result<String> {
+    let (settings, sandbox) = (&mission.settings, "in a WebAssembly sandbox, with no network, processes or threads");
+    if let Some(command) = settings.evaluator.command() {
+        return Ok(format!("The files are measured by `{}`.", text::one_line(command, 300)));
+    } else if let Some(build) = &settings.build.candidate {
+        let command = text::one_line(&build.step.command, 300);
+        return Ok(format!("The files are built offline by `{command}`, and run {sandbox}. Add no dependency."));
+    }
+    Ok(match mission.paths.candidate.as_deref().and_then(GuestLanguage::of) {
+        Some(GuestLanguage::Python) => {
+            let packages: Vec<_> = ["numpy".to_owned()].into_iter().chain(packages(mission)?).collect();
+            let packages = text::one_line(&packages.join(", "), 1000);
+            format!("Python runs {sandbox}. Besides the standard library, it can import only: {packages}.")
+        }
+        Some(GuestLanguage::JavaScript) => {
+            format!("JavaScript runs {sandbox}. It can import only its own modules, node:fs and node:process.")
+        }
+        None => String::new(),
+    })
+}
+
+/// Each of `packages` is a wheel, a package's folder, or a folder of packages.
+fn packages(mission: &Mission) -> Result<BTreeSet<String>> {
+    let (root, mut names) = (mission.root(), Vec::new());
+    for path in &mission.paths.packages {
+        if root.is_file(path) || root.is_file(&folder::join(path, "__init__.py")) {
+            names.push(folder::split(path).1.to_owned());
+        } else {
+            let is_module = |name: &String| name.ends_with(".py") || name.ends_with(".whl") || !name.contains('.');
+            names.extend(root.list(path)?.into_iter().filter_map(|name| name.into_string().ok()).filter(is_module));
+        }
+    }
+    let stems = names.iter().filter_map(|name| name.split(['-', '.']).next());
+    Ok(stems.filter(|stem| !stem.starts_with('_') && !matches!(*stem, "" | "bin")).map(str::to_owned).collect())
+}

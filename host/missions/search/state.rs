@@ -1,0 +1,157 @@
+//! What a search remembers of its segment. It follows from the ledger alone, so a resumed run has the same.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use evaluation::values::random::Rng;
+
+use super::population::Population;
+use crate::config::search::SearchStrategy;
+use crate::config::settings::Settings;
+use crate::ledger::{Decision, Direction, Experiment, ExperimentRef, HoldoutAnswer};
+use crate::mission::journal::Journal;
+use crate::mutator::{ExperimentSummary, PastAttempt};
+
+const RECENT: usize = 20;
+const DEAD_ENDS: usize = 10;
+const STRONG: usize = 32;
+
+/// What was read from the ledger and from git is forgotten when it passes one of these.
+const MAX_CACHED: usize = 512;
+const MAX_CACHED_BYTES: usize = 64 << 20;
+
+pub struct SearchState {
+    direction: Direction,
+    /// The last keep, or else the baseline.
+    base: Option<ExperimentRef>,
+    population: Option<Population>,
+    /// The best attempts with distinct scores, the best first.
+    strong: Vec<ExperimentRef>,
+    scores: HashMap<u64, f64>,
+    /// Offsets in the ledger. Dead ends are by the number of their parent.
+    recent: VecDeque<u64>,
+    dead_ends: HashMap<u64, VecDeque<u64>>,
+    told: HashMap<u64, Arc<ExperimentSummary>>,
+    pasts: HashMap<u64, PastAttempt>,
+    cached_bytes: usize,
+}
+
+/// What one proposal starts from.
+pub struct ProposalPlan {
+    pub parent: ExperimentRef,
+    pub island: Option<usize>,
+    pub others: Vec<ExperimentRef>,
+}
+
+impl SearchState {
+    pub fn new(settings: &Settings) -> Self {
+        let (direction, search) = (settings.direction(), &settings.search);
+        Self {
+            direction,
+            base: None,
+            population: (search.strategy == SearchStrategy::Population).then(|| Population::new(search, direction)),
+            strong: Vec::new(),
+            scores: HashMap::new(),
+            recent: VecDeque::new(),
+            dead_ends: HashMap::new(),
+            told: HashMap::new(),
+            pasts: HashMap::new(),
+            cached_bytes: 0,
+        }
+    }
+
+    pub fn take_in(&mut self, mark: ExperimentRef, experiment: &Experiment) {
+        let is_start = experiment.decision == Decision::Baseline && self.base.is_none_or(|base| !base.passed);
+        if is_start || experiment.decision == Decision::Keep {
+            self.base = Some(mark);
+        }
+        self.remember(mark.offset, experiment);
+        push_bounded(&mut self.recent, mark.offset, RECENT);
+        // What the holdout refused must not breed, or a search would go on to memorise its data.
+        let is_sound = experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
+        let score = mark.score.filter(|_| mark.passed && is_sound);
+        if let Some(parent) = experiment.parent {
+            let gains = |score| self.scores.get(&parent).is_none_or(|before| self.direction.gain(score, *before) > 0.0);
+            if !score.is_some_and(gains) {
+                push_bounded(self.dead_ends.entry(parent).or_default(), mark.offset, DEAD_ENDS);
+            }
+        }
+        if let Some(score) = score {
+            self.scores.insert(mark.number, score);
+            let rank = self.strong.partition_point(|it| self.direction.gain(it.score.unwrap_or(score), score) > 0.0);
+            if self.strong.get(rank).is_none_or(|next| next.score != mark.score) {
+                self.strong.insert(rank, mark);
+                self.strong.truncate(STRONG);
+            }
+        }
+        if let Some(population) = &mut self.population {
+            population.take_in(mark, score, experiment);
+        }
+    }
+
+    /// For the segment's experiment at `index`. Half of the others are the strongest, and the rest are drawn.
+    pub fn plan(&self, index: u64, seed: u128, others_wanted: usize) -> Result<ProposalPlan> {
+        let (mut rng, base) = (Rng::from_u64(seed as u64), self.base.context("the run has no baseline")?);
+        let island = self.population.as_ref().map(|population| (population, population.island_at(index)));
+        let parent = island.and_then(|(population, island)| population.choose(island, &mut rng)).unwrap_or(base);
+
+        let mut pool = island.map_or_else(Vec::new, |(population, island)| population.members(island));
+        pool.extend(&self.strong);
+        let mut others: Vec<ExperimentRef> = Vec::new();
+        while others.len() < others_wanted {
+            pool.retain(|it| it.score != others.last().unwrap_or(&parent).score);
+            let at = if others.len() < others_wanted.div_ceil(2) { 0 } else { rng.index(pool.len()) };
+            let Some(other) = pool.get(at) else { break };
+            others.push(*other);
+        }
+        others.sort_by(|a, b| self.direction.gain(b.score.unwrap_or(0.0), a.score.unwrap_or(0.0)).total_cmp(&0.0));
+        Ok(ProposalPlan { parent, island: island.map(|(_, island)| island), others })
+    }
+
+    pub fn recent(&mut self, journal: &Journal<'_>) -> Result<Vec<Arc<ExperimentSummary>>> {
+        self.recent.clone().into_iter().map(|offset| self.told(journal, offset)).collect()
+    }
+
+    pub fn dead_ends(&mut self, journal: &Journal<'_>, parent: ExperimentRef) -> Result<Vec<Arc<ExperimentSummary>>> {
+        let offsets = self.dead_ends.get(&parent.number).cloned().unwrap_or_default();
+        offsets.into_iter().map(|offset| self.told(journal, offset)).collect()
+    }
+
+    pub fn past(&mut self, journal: &Journal<'_>, mark: ExperimentRef) -> Result<PastAttempt> {
+        if let Some(past) = self.pasts.get(&mark.offset) {
+            return Ok(past.clone());
+        } else if self.pasts.len() >= MAX_CACHED || self.cached_bytes > MAX_CACHED_BYTES {
+            (self.pasts, self.cached_bytes) = (HashMap::new(), 0);
+        }
+        let repo = journal.mission.repo()?;
+        let files = repo.contents(&repo.snapshot(mark.tree)?, &journal.mission.paths.mount)?;
+        self.cached_bytes += files.files().iter().map(|(_, blob)| blob.bytes().len()).sum::<usize>();
+        let past = PastAttempt { told: self.told(journal, mark.offset)?, files };
+        self.pasts.insert(mark.offset, past.clone());
+        Ok(past)
+    }
+
+    fn told(&mut self, journal: &Journal<'_>, offset: u64) -> Result<Arc<ExperimentSummary>> {
+        match self.told.get(&offset) {
+            Some(told) => Ok(told.clone()),
+            None => Ok(self.remember(offset, &journal.history().experiment_at(offset)?)),
+        }
+    }
+
+    fn remember(&mut self, offset: u64, experiment: &Experiment) -> Arc<ExperimentSummary> {
+        if self.told.len() >= MAX_CACHED {
+            self.told.clear();
+        }
+        let told = Arc::new(ExperimentSummary::from(experiment));
+        self.told.insert(offset, told.clone());
+        told
+    }
+}
+
+fn push_bounded(latest: &mut VecDeque<u64>, offset: u64, most: usize) {
+    if latest.len() == most {
+        latest.pop_front();
+    }
+    latest.push_back(offset);
+}

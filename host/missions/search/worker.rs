@@ -1,0 +1,149 @@
+//! What a worker does with one iteration: it gets a proposal, stores it, and evaluates it if it is new.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::control::sync::lock;
+use evaluation::evaluate::{Host, Report};
+use evaluation::files::folder;
+use evaluation::files::tree::Tree;
+use evaluation::values::text;
+
+use super::known::{KnownTree, KnownTrees};
+use crate::git::{FileEntry, ObjectId, Repo, Snapshot};
+use crate::ledger::{BranchState, ExperimentRef};
+use crate::measure::Measurer;
+use crate::measure::inputs::{EvaluationOptions, MissionInputs};
+use crate::mutator::{self, Edits, Mutator, MutatorInput, Proposal};
+use crate::scope::Scope;
+
+pub struct ProposalTask {
+    pub brief: MutatorInput,
+    pub parent: ExperimentRef,
+    pub island: Option<usize>,
+    /// The metric that has to be the score, in a mission that names none.
+    pub metric: Option<String>,
+}
+
+pub struct ProposalResult {
+    /// Its edits are an error if they were not accepted.
+    pub proposal: Proposal,
+    pub parent: ExperimentRef,
+    pub island: Option<usize>,
+    pub snapshot: Snapshot,
+    pub tree: ObjectId,
+    /// None if the tree is in the ledger, or has to be measured alone.
+    pub report: Option<Report>,
+}
+
+/// What the workers share.
+pub struct WorkerContext<'a> {
+    pub mutator: &'a dyn Mutator,
+    pub cancel: &'a Cancel,
+    pub known: Mutex<KnownTrees>,
+    /// After an error, no further proposal is begun.
+    pub has_failed: AtomicBool,
+    host: &'a Host,
+    inputs: Arc<MissionInputs>,
+    scope: &'a Scope,
+    mount: &'a str,
+    /// The files that builds start from. None where evaluations may not run side by side.
+    baseline: Option<Tree>,
+}
+
+impl<'a> WorkerContext<'a> {
+    pub fn new(
+        measurer: &Measurer<'a>,
+        line: &BranchState,
+        mutator: &'a dyn Mutator,
+        cancel: &'a Cancel,
+    ) -> Result<Self> {
+        let baseline = measurer.baseline_to_build(Some(line))?.unwrap_or_default();
+        Ok(Self {
+            mutator,
+            cancel,
+            known: Mutex::default(),
+            has_failed: AtomicBool::default(),
+            host: measurer.host,
+            inputs: measurer.inputs.clone(),
+            scope: measurer.mission.scope(),
+            mount: &measurer.mission.paths.mount,
+            baseline: measurer.measures_at_once().then_some(baseline),
+        })
+    }
+
+    /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
+    pub fn serve(
+        &self,
+        repo: &Repo,
+        tasks: &Mutex<Receiver<ProposalTask>>,
+        results: &Sender<(u64, Result<ProposalResult>)>,
+    ) {
+        loop {
+            let Ok(task) = lock(tasks).recv() else { return };
+            let iteration = task.brief.iteration;
+            // Without a result, the run would wait for ever.
+            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
+            let tried = tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
+            self.has_failed.fetch_or(tried.is_err(), Ordering::Relaxed);
+            if results.send((iteration, tried)).is_err() {
+                return;
+            }
+        }
+    }
+
+    fn carry_out(
+        &self,
+        repo: &Repo,
+        ProposalTask { brief, parent, island, metric }: ProposalTask,
+    ) -> Result<ProposalResult> {
+        if self.cancel.is_cancelled() || self.has_failed.load(Ordering::Relaxed) {
+            return Err(evaluation::control::error::ErrorKind::Cancelled.error("cancelled"));
+        }
+        let mut proposal = self.mutator.propose(self.host, &brief)?;
+        let (mut snapshot, mut tree, mut report) = (repo.snapshot(parent.tree)?, parent.tree, None);
+        if let Ok(edits) = &proposal.edits {
+            match self.changed_files(&brief.parent.files, edits) {
+                Ok(files) => {
+                    tree = self.store(repo, edits, &mut snapshot)?;
+                    report = self.evaluate_if_new(tree, files, metric.as_deref())?;
+                }
+                Err(reason) => proposal.edits = Err(reason),
+            }
+        }
+        Ok(ProposalResult { proposal, parent, island, snapshot, tree, report })
+    }
+
+    /// The parent's files after `edits`, or why those cannot be accepted.
+    fn changed_files(&self, parent: &Tree, edits: &Edits) -> Result<Tree, String> {
+        if let Some(path) = edits.keys().find(|path| !self.scope.contains(&folder::join(self.mount, path))) {
+            return Err(format!("the proposal changes `{}`, which is not in scope", text::one_line(path, 100)));
+        }
+        mutator::apply(parent, edits)
+    }
+
+    fn store(&self, repo: &Repo, edits: &Edits, snapshot: &mut Snapshot) -> Result<ObjectId> {
+        for (path, contents) in edits {
+            let path = folder::join(self.mount, path);
+            let executable = snapshot.get(&path).is_some_and(|entry| entry.executable);
+            let id = contents.as_ref().map(|blob| repo.store_blob(blob.bytes())).transpose()?;
+            snapshot.set(&path, id.map(|id| FileEntry { id, executable }));
+        }
+        repo.store(snapshot)
+    }
+
+    fn evaluate_if_new(&self, tree: ObjectId, files: Tree, metric: Option<&str>) -> Result<Option<Report>> {
+        let Some(baseline) = &self.baseline else { return Ok(None) };
+        let KnownTree::UnderWay(report) = lock(&self.known).get_or_begin(tree) else { return Ok(None) };
+        let mut report = lock(&report);
+        if report.is_none() {
+            let round = EvaluationOptions { metric, ..EvaluationOptions::of_experiment(baseline) };
+            *report = Some(self.inputs.judge(self.host, self.inputs.evaluation(files), round)?);
+        }
+        Ok(report.clone())
+    }
+}

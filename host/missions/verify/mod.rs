@@ -1,0 +1,320 @@
+//! `verify`: evaluates recorded experiments again, and compares the record with git and with that.
+//!
+//! Nothing in a record is trusted. Evaluations use the mission's own inputs and limits, and only
+//! where those are what the record says that they were.
+
+mod reevaluation;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::control::error::usage;
+use evaluation::evaluate::{Host, Report, in_order};
+use evaluation::values::text;
+use reevaluation::{Reevaluation, depends_on_wall_time};
+use serde::Serialize;
+
+use crate::git::KeepsOnBranch;
+use crate::ledger::{Decision, Experiment, History, HoldoutAnswer, Record, Segment};
+use crate::measure::holdout;
+use crate::measure::inputs::MissionInputs;
+use crate::mission::Mission;
+use crate::policy::ScoreToBeat;
+
+/// These change no evaluation, only what is decided about it.
+const POLICY_INPUTS: [&str; 2] = ["direction", "keep"];
+
+/// Another version of wasmeval may have others of these.
+const HOST_INPUTS: [&str; 2] = ["engine", "runtimes"];
+
+pub struct VerifySelection {
+    /// Discards too.
+    pub all: bool,
+    /// If there are any, just these.
+    pub numbers: Vec<u64>,
+    pub jobs: usize,
+}
+
+impl VerifySelection {
+    fn includes(&self, experiment: &Experiment) -> bool {
+        if self.numbers.is_empty() {
+            self.all || experiment.decision != Decision::Discard
+        } else {
+            self.numbers.contains(&experiment.number)
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VerifyFinding {
+    Same,
+    NotComparable,
+    Differs,
+}
+
+#[derive(Debug, Serialize)]
+pub struct VerifiedExperiment {
+    pub experiment: u64,
+    pub finding: VerifyFinding,
+    /// What differs or could not be compared, and why.
+    pub notes: Vec<String>,
+}
+
+impl VerifiedExperiment {
+    fn note(&mut self, finding: VerifyFinding, note: String) {
+        self.finding = self.finding.max(finding);
+        self.notes.push(note);
+    }
+}
+
+/// An experiment whose record has been compared with git.
+struct PendingCheck {
+    checked: VerifiedExperiment,
+    again: Option<Reevaluation>,
+}
+
+/// What is known of a segment, as its experiments go by.
+struct SegmentProgress {
+    segment: Segment,
+    best: ScoreToBeat,
+    baseline: Option<Experiment>,
+    /// The metric that its first pass was scored by.
+    metric: Option<String>,
+}
+
+pub struct Verifier<'a> {
+    mission: &'a Mission,
+    host: &'a Host,
+    /// None where the mission's builds may not run.
+    inputs: Option<MissionInputs>,
+    keeps: HashMap<String, Option<KeepsOnBranch>>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(host: &'a Host, mission: &'a Mission, cancel: &Cancel) -> Result<Self> {
+        let inputs = if mission.may_run_native_steps() { Some(MissionInputs::read(mission, cancel)?) } else { None };
+        Ok(Self { mission, host, inputs, keeps: HashMap::new() })
+    }
+
+    /// Tells `observe` of each selected experiment, in order.
+    pub fn verify(
+        &mut self,
+        history: &History,
+        selection: &VerifySelection,
+        observe: &mut (dyn FnMut(VerifiedExperiment) + Send),
+    ) -> Result<()> {
+        if let Some(number) = selection.numbers.iter().find(|number| **number >= history.state.experiments) {
+            return Err(usage!("there is no experiment {number}; `wasmeval log --all` lists them"));
+        }
+        let latest = history.state.latest_line().map(|line| line.segment.number);
+        let (mut walks, mut pending) = (HashMap::new(), Vec::new());
+        history.replay(|record| {
+            match record {
+                Record::Segment(segment) => drop(walks.insert(
+                    segment.number,
+                    SegmentProgress { segment, best: ScoreToBeat::NothingPassed, baseline: None, metric: None },
+                )),
+                Record::Experiment(experiment) => {
+                    let Some(walk) = walks.get_mut(&experiment.segment) else { return Ok(()) };
+                    walk.baseline.get_or_insert_with(|| (*experiment).clone());
+                    if selection.includes(&experiment) {
+                        pending.push(self.compare_record(&experiment, walk, Some(experiment.segment) == latest)?);
+                    }
+                    walk.take_in(&experiment);
+                }
+                _ => {}
+            }
+            // A few for each worker at a time, so that memory does not grow with the history.
+            if pending.len() >= 8 * selection.jobs {
+                self.evaluate_again(std::mem::take(&mut pending), selection.jobs, observe)?;
+            }
+            Ok(())
+        })?;
+        self.evaluate_again(pending, selection.jobs, observe)
+    }
+
+    fn compare_record(
+        &mut self,
+        experiment: &Experiment,
+        walk: &SegmentProgress,
+        is_latest: bool,
+    ) -> Result<PendingCheck> {
+        let mut checked =
+            VerifiedExperiment { experiment: experiment.number, finding: VerifyFinding::Same, notes: Vec::new() };
+        let repo = self.mission.repo()?;
+        if !repo.has(experiment.tree) {
+            checked.note(VerifyFinding::NotComparable, "its files are no longer in this repository".into());
+            return Ok(PendingCheck { checked, again: None });
+        }
+        if experiment.decision == Decision::Keep {
+            self.compare_commit(experiment, &walk.segment, &mut checked)?;
+        }
+        let Some(inputs) = &self.inputs else {
+            checked.note(
+                VerifyFinding::NotComparable,
+                "it has a native step; `wasmeval trust` or --allow-native lets that run".into(),
+            );
+            return Ok(PendingCheck { checked, again: None });
+        };
+        let mut changed = inputs.changed_since(&walk.segment.inputs);
+        // Whoever verifies need not have it.
+        changed.retain(|input| *input != holdout::INPUT);
+        if !changed.iter().any(|input| POLICY_INPUTS.contains(input)) {
+            self.compare_decision(experiment, walk, &mut checked);
+        }
+        let Some(report) = &experiment.result else { return Ok(PendingCheck { checked, again: None }) };
+        changed.retain(|input| !POLICY_INPUTS.contains(input));
+        let again = match self.obstacle(experiment, report, changed, is_latest) {
+            Some(obstacle) => Err(obstacle),
+            None => self
+                .read_again(experiment, report, walk, inputs)
+                .map_err(|error| (VerifyFinding::Differs, format!("its files cannot be read: {error}"))),
+        };
+        let again = again.map_err(|(finding, note)| checked.note(finding, note)).ok();
+        Ok(PendingCheck { checked, again })
+    }
+
+    /// Why another evaluation would say nothing about `report`, given the inputs that have `changed`.
+    fn obstacle(
+        &self,
+        experiment: &Experiment,
+        report: &Report,
+        changed: Vec<&str>,
+        is_latest: bool,
+    ) -> Option<(VerifyFinding, String)> {
+        let (of_host, of_mission): (Vec<&str>, Vec<&str>) =
+            changed.into_iter().partition(|input| HOST_INPUTS.contains(input));
+        if !of_mission.is_empty() {
+            let (inputs, head) = (of_mission.join(", "), experiment.effect.head);
+            let advice = head.map_or(String::new(), |head| format!("; try a checkout of {}", head.short()));
+            let finding = if is_latest { VerifyFinding::Differs } else { VerifyFinding::NotComparable };
+            return Some((finding, format!("it was scored with another {inputs} than the mission has now{advice}")));
+        }
+        let why = if !of_host.is_empty() {
+            format!("it was scored with another {}; use that version of wasmeval", of_host.join(", "))
+        } else if self.mission.settings.is_noisy() {
+            "a shell command or a clock scored it, which need not repeat".into()
+        } else if experiment.samples.is_none() && self.mission.settings.keep().noise.is_some() {
+            format!("it ended with {} on a seed of its own", report.outcome.name())
+        } else if depends_on_wall_time(report) {
+            "it ended by a wall-clock timeout, which depends on the machine".into()
+        } else {
+            return None;
+        };
+        Some((VerifyFinding::NotComparable, why))
+    }
+
+    fn read_again(
+        &self,
+        experiment: &Experiment,
+        report: &Report,
+        walk: &SegmentProgress,
+        inputs: &MissionInputs,
+    ) -> Result<Reevaluation> {
+        let repo = self.mission.repo()?;
+        let files = |of: &Experiment| repo.contents(&repo.snapshot(of.tree)?, &self.mission.paths.mount);
+        let baseline = walk.baseline.as_ref().filter(|_| inputs.builds.is_some());
+        Ok(Reevaluation {
+            recorded: report.clone(),
+            samples: experiment.samples.clone(),
+            files: files(experiment)?,
+            metric: walk.metric.clone().filter(|_| self.mission.settings.metric.is_none()),
+            baseline: baseline.map(files).transpose()?.unwrap_or_default(),
+        })
+    }
+
+    fn compare_decision(&self, experiment: &Experiment, walk: &SegmentProgress, checked: &mut VerifiedExperiment) {
+        let (keep, samples) = (self.mission.settings.keep(), experiment.samples.as_ref());
+        let expected = match &experiment.result {
+            // A run measures the best again as it starts. Anything else cannot skip the policy.
+            _ if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
+            None => Decision::Discard,
+            _ if experiment.provenance.repeats.is_some() => Decision::Discard,
+            _ if walk.segment.inputs.contains_key(holdout::INPUT)
+                && experiment.holdout != Some(HoldoutAnswer::Passed) =>
+            {
+                Decision::Discard
+            }
+            Some(report) if experiment.equal_because.is_some() && keep.is_as_good(walk.best, report, samples) => {
+                Decision::Keep
+            }
+            Some(_) if experiment.given_up => Decision::Discard,
+            Some(report) => keep.decide(walk.best, report, samples).0,
+        };
+        if expected != experiment.decision {
+            checked.note(
+                VerifyFinding::Differs,
+                format!("it is a {}, but the policy makes it a {}", experiment.decision.name(), expected.name()),
+            );
+        }
+    }
+
+    fn compare_commit(
+        &mut self,
+        experiment: &Experiment,
+        segment: &Segment,
+        checked: &mut VerifiedExperiment,
+    ) -> Result<()> {
+        let (repo, branch) = (self.mission.repo()?, &segment.branch);
+        if !self.keeps.contains_key(branch) {
+            self.keeps.insert(branch.to_owned(), repo.keeps_on(branch, &self.mission.name)?);
+        }
+        let branch_shown = text::one_line(branch, 80);
+        let (Some(keeps), Some(recorded)) = (&self.keeps[branch], experiment.commit()) else {
+            checked.notes.push(format!("its commit was not checked, since this clone has no branch {branch_shown}"));
+            return Ok(());
+        };
+        let Some(claim) = keeps.claims.get(&experiment.number) else {
+            let finding = if repo.has(recorded) { VerifyFinding::Differs } else { VerifyFinding::Same };
+            checked.note(finding, format!("its commit {} is not on {branch_shown}", recorded.short()));
+            return Ok(());
+        };
+        let commit = claim.commit.short();
+        let (mut scored, held) =
+            (repo.snapshot(experiment.tree)?, repo.committed(Some(claim.commit), self.mission.scope())?);
+        // The default scope follows the project, and so may have been wider then.
+        scored.0.retain(|path, _| self.mission.scope().contains(path));
+        let has_same_scope =
+            self.inputs.as_ref().is_none_or(|inputs| !inputs.changed_since(&segment.inputs).contains(&"scope"));
+        if has_same_scope && held != scored {
+            checked
+                .note(VerifyFinding::Differs, format!("its commit {commit} does not hold the files that were scored"));
+        } else if claim.score != experiment.score().map(text::number) {
+            checked.note(VerifyFinding::Differs, format!("its commit {commit} claims another score"));
+        } else if !keeps.commits.contains(&recorded) && claim.parent == experiment.effect.head {
+            checked.note(VerifyFinding::Differs, format!("its commit {} was amended to {commit}", recorded.short()));
+        }
+        Ok(())
+    }
+
+    fn evaluate_again(
+        &self,
+        pending: Vec<PendingCheck>,
+        jobs: usize,
+        observe: &mut (dyn FnMut(VerifiedExperiment) + Send),
+    ) -> Result<()> {
+        let (host, inputs) = (self.host, self.inputs.as_ref());
+        let finish = |PendingCheck { mut checked, again }| {
+            if let (Some(again), Some(inputs)) = (again, inputs) {
+                again.compare(host, inputs, &mut checked)?;
+            }
+            anyhow::Ok(checked)
+        };
+        in_order(jobs, pending.into_iter(), finish, |checked| checked.map(&mut *observe))
+    }
+}
+
+impl SegmentProgress {
+    fn take_in(&mut self, experiment: &Experiment) {
+        let is_first_pass =
+            experiment.decision == Decision::Baseline && matches!(self.best, ScoreToBeat::NothingPassed);
+        if experiment.passed() && (is_first_pass || experiment.decision == Decision::Keep) {
+            if matches!(self.best, ScoreToBeat::NothingPassed) {
+                self.metric = experiment.result.as_ref().and_then(|report| report.metric.clone());
+            }
+            self.best = experiment.score().map_or(ScoreToBeat::Unscored, ScoreToBeat::Score);
+        }
+    }
+}

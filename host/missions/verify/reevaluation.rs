@@ -1,0 +1,112 @@
+//! Evaluates a recorded experiment again, and compares the two reports.
+
+use anyhow::Result;
+use evaluation::control::error::ErrorKind;
+use evaluation::evaluate::{Host, Report};
+use evaluation::files::tree::Tree;
+use evaluation::sandbox::Outcome;
+use evaluation::values::seed::Seed;
+use evaluation::values::text;
+
+use super::{VerifiedExperiment, VerifyFinding};
+use crate::ledger::Samples;
+use crate::measure::inputs::{EvaluationOptions, MissionInputs};
+use crate::measure::sampling::averaged;
+
+/// What to evaluate again.
+pub struct Reevaluation {
+    pub recorded: Report,
+    pub samples: Option<Samples>,
+    pub files: Tree,
+    /// The files of the segment's baseline.
+    pub baseline: Tree,
+    /// The metric that had to be the score, in a mission that names none.
+    pub metric: Option<String>,
+}
+
+impl Reevaluation {
+    pub fn compare(&self, host: &Host, inputs: &MissionInputs, checked: &mut VerifiedExperiment) -> Result<()> {
+        match self.evaluate(host, inputs) {
+            Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
+                checked.note(VerifyFinding::NotComparable, error.to_string())
+            }
+            now => compare_reports(&self.recorded, &now?, checked),
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, host: &Host, inputs: &MissionInputs) -> Result<Report> {
+        let on_seed = |seed: Option<&Seed>, skips_checks: bool| {
+            let mut evaluation = inputs.evaluation(self.files.clone());
+            evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
+            inputs.judge(
+                host,
+                evaluation,
+                EvaluationOptions {
+                    skips_checks,
+                    metric: self.metric.as_deref(),
+                    ..EvaluationOptions::of_experiment(&self.baseline)
+                },
+            )
+        };
+        let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
+            Some(samples) => {
+                // As in the measurement, only the first seed meets the stages and the checks.
+                let reports = samples.seeds.iter().enumerate().map(|(round, seed)| on_seed(Some(seed), round > 0));
+                let reports = reports.collect::<Result<Vec<_>>>()?;
+                let scores = reports.iter().filter_map(|report| report.score).collect();
+                averaged(reports, Samples { scores, ..Samples::default() }).report
+            }
+            None => on_seed(None, false)?,
+        };
+        // Checks outside the sandbox are taken as they were recorded.
+        if self.recorded.native.contains_key("checks") {
+            now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
+        }
+        Ok(now)
+    }
+}
+
+pub fn depends_on_wall_time(report: &Report) -> bool {
+    let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
+    // Checks outside the sandbox are not run again, so their time does not matter.
+    let checks = report.checks.as_ref().filter(|_| !report.native.contains_key("checks"));
+    report.outcome == Outcome::Timeout
+        || checks.is_some_and(|checks| checks.timed_out)
+        || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
+}
+
+fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperiment) {
+    if depends_on_wall_time(now) {
+        return checked.note(VerifyFinding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
+    }
+    let verdict = |report: &Report| {
+        let score = report.score.map_or("none".into(), text::number);
+        [
+            ("outcome", report.outcome.name().to_owned()),
+            ("pass", report.pass.to_string()),
+            ("score", score),
+            ("metrics", format!("{:?}", report.metrics)),
+        ]
+    };
+    let fuel = |report: &Report| {
+        [
+            ("the evaluator's fuel", text::grouped(report.cost.evaluator.fuel)),
+            ("the candidate's fuel", text::grouped(report.cost.candidate.fuel)),
+        ]
+    };
+    let facts = |report| verdict(report).into_iter().chain(fuel(report));
+    let differences = facts(recorded).zip(facts(now)).filter(|(then, now)| then != now);
+    for ((name, then), (_, found)) in differences {
+        let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
+        // Another compiler gives other code, which may still be right.
+        if now.native.is_empty() || matches!(name, "outcome" | "pass") {
+            checked.note(VerifyFinding::Differs, note);
+        } else {
+            checked.note(
+                VerifyFinding::NotComparable,
+                format!("{note}, but a native step built it, perhaps with other tools"),
+            );
+        }
+    }
+}

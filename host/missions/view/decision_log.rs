@@ -1,0 +1,96 @@
+//! `decision-log.md`: what each experiment changed, and why it was kept or not.
+
+use evaluation::values::text;
+
+use crate::git::Diff;
+use crate::ledger::{Experiment, Record};
+
+const MAX_FILES: usize = 10;
+const MAX_DIFF_LINES: usize = 24;
+
+/// What a record adds to the log. `diff` is an experiment's change to its parent.
+pub fn entry(record: &Record, diff: &Diff) -> String {
+    match record {
+        Record::Run(run) => {
+            let bounds = [
+                run.max_iterations.map(|count| format!("after {count} iterations")),
+                run.deadline_at.map(|deadline| format!("at {deadline}")),
+                run.target.map(|target| format!("at a score of {}", text::number(target))),
+                run.patience.map(|count| format!("after {count} iterations without a gain")),
+                run.max_tokens.map(|count| format!("after {count} tokens")),
+                run.max_cost.map(|cost| format!("at a cost of {}", text::number(cost))),
+            ];
+            let bounds = bounds.into_iter().flatten().collect::<Vec<_>>().join(", or ");
+            format!("\nStarted at {} on the branch `{}`. It ends {bounds}.\n", run.started_at, run.branch)
+        }
+        Record::Resume { time, .. } => format!("\nResumed at {time}.\n"),
+        Record::RunEnd(end) => format!("\nThe run stopped at {}, because {}.\n", end.time, end.reason.explanation()),
+        Record::Experiment(experiment) => experiment_entry(experiment, diff),
+        _ => String::new(),
+    }
+}
+
+fn experiment_entry(experiment: &Experiment, diff: &Diff) -> String {
+    let mut lines = vec![
+        format!("\n## Iteration {} — {}\n", experiment.iteration, experiment.decision.name()),
+        format!("- Description: {}", inline(&experiment.description)),
+        format!("- Reason: {}", inline(&experiment.reason)),
+    ];
+    if let Some(report) = &experiment.result {
+        lines.push(format!("- Evaluator status: {}", evaluator_status(experiment)));
+        lines.push(format!("- Pass: {}", report.pass));
+        lines.extend(report.score.map(|score| format!("- Score: {}", text::number(score))));
+    }
+    lines.push("- Notes:".into());
+    lines.push(match experiment.commit() {
+        Some(commit) => format!("  - Experiment {}, committed as `{}`", experiment.number, commit.short()),
+        None => format!("  - Experiment {}, stored as `{}`", experiment.number, experiment.attempt.short()),
+    });
+    let retries = experiment.provenance.spent.iter().flat_map(|spent| &spent.retries);
+    lines.extend(retries.map(|retry| format!("  - Retry: {}", inline(retry))));
+    let files = diff.files.iter().take(MAX_FILES);
+    lines.extend(files.map(|(path, added, removed)| format!("  - Changed {} (+{added} -{removed})", inline(path))));
+    if diff.files.len() > MAX_FILES {
+        lines.push(format!("  - Changed {} more files", diff.files.len() - MAX_FILES));
+    }
+    let feedback = experiment.result.as_ref().filter(|report| report.pass && !report.feedback.trim().is_empty());
+    lines.extend(feedback.map(|report| format!("  - Feedback: {}", inline(&report.feedback))));
+    lines.extend(changed_lines(&diff.patch, experiment.number));
+    lines.join("\n") + "\n"
+}
+
+/// In oh-my-claudecode's words.
+pub fn evaluator_status(experiment: &Experiment) -> &'static str {
+    match (experiment.passed(), experiment.failed()) {
+        (true, _) => "pass",
+        (false, false) => "fail",
+        (false, true) => "error",
+    }
+}
+
+/// A block of the lines that were added and removed. Each begins with its sign, so none can end it.
+fn changed_lines(patch: &str, number: u64) -> Option<String> {
+    let mut in_hunk = false;
+    let mut changed = patch.lines().filter(|line| {
+        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff --git"));
+        in_hunk && line.starts_with(['+', '-'])
+    });
+    let mut shown: Vec<_> =
+        changed.by_ref().take(MAX_DIFF_LINES).map(|line| text::clip(text::inert(line), 200)).collect();
+    if changed.next().is_some() {
+        shown.push(format!("… `wasmeval show {number}` has the rest"));
+    }
+    (!shown.is_empty()).then(|| format!("\n```diff\n{}\n```", shown.join("\n")))
+}
+
+/// Anybody's text as one line that Markdown shows as it is.
+fn inline(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text::one_line(text, 500).chars() {
+        if matches!(character, '\\' | '`' | '*' | '[' | ']' | '<' | '&' | '~') {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
