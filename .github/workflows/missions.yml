@@ -1,4 +1,4 @@
-# Checks the examples with this repository's own action. docs/ci.md has the form for other repositories.
+# Checks the examples with this repository's own action. docs/reference/ci.md has the form for other repositories.
 name: Missions
 
 on:

@@ -51,9 +51,17 @@ jobs:
           name: ${{ matrix.runner }}
           path: dist
 
+  packages:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: scripts/test-packages
+
   draft:
     if: github.ref_type == 'tag'
-    needs: build
+    needs: [build, packages]
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:

@@ -13,5 +13,5 @@ export default [
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error", "max-len": ["error", 120] },
   },
   // tsc finds unknown names in the page, and knows the browser's.
-  { files: ["host/view/report/page/*.js"], rules: { "no-undef": "off" } },
+  { files: ["host/missions/view/report/page/*.js"], rules: { "no-undef": "off" } },
 ];

@@ -48,4 +48,4 @@ def test_broken_tests_give_no_reward() -> None:
 def test_the_manual_shows_the_tested_reward_function() -> None:
     root = Path(__file__).parents[2]
     _, code = (root / "python/examples/reward.py").read_text().split("\n\n", 1)
-    assert code in (root / "docs/python-client.md").read_text()
+    assert code in (root / "docs/reference/python-client.md").read_text()

@@ -11,7 +11,7 @@ from ._errors import RequestError
 # Contents by absolute path. None is a folder.
 Files: TypeAlias = dict[str, bytes | None]
 
-# These are the host's, in host/folder/mod.rs.
+# These are the host's, in host/evaluation/files/folder/mod.rs.
 _LITTER = {".git", ".wasmeval", "__pycache__", ".DS_Store"}
 _MOST_BYTES, _MOST_FILES, _MOST_DEPTH = 1 << 30, 100_000, 64
 

@@ -101,22 +101,26 @@ fn a_worker_answers_each_line_at_once_and_notices_a_changed_file() {
 #[test]
 fn a_killed_batch_resumes_with_each_id_once() {
     let project = Project::empty();
-    project.write("in", uneven(900));
+    project.write("in", uneven(90));
     let resume = ["batch", "in", "--output", "out", "--resume"];
     let written = || std::fs::read_to_string(project.path("out")).map_or(0, |out| out.lines().count());
-    for _ in 0..3 {
-        let (before, mut child) = (written(), project.spawn(&resume));
-        wait_until(|| written() > before + 10);
+    for lines in [20, 40, 60] {
+        // Its input stays open, so it cannot end before it is killed.
+        let mut command = wasmeval(&project.folder);
+        command.args(["batch", "--output", "out", "--resume"]).stdin(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn().unwrap();
+        let mut input = child.stdin.take().unwrap();
+        input.write_all(uneven(lines).as_bytes()).unwrap();
+        wait_until(|| written() as u64 > lines - 10);
         child.kill().and_then(|()| child.wait()).unwrap();
         let out = project.read("out");
         project.write("out", &out[..out.len() - 7]);
     }
-    assert!(written() < 900, "it ended before it could be killed");
-    assert!(project.run(&resume).exits(0).stderr.contains("900 done, 900 passed"));
+    assert!(project.run(&resume).exits(0).stderr.contains("90 done, 90 passed"));
     assert_eq!(timeless(&project.read("out")), timeless(&project.run(&["batch", "in"]).stdout));
 
     project.run(&resume[..4]).is_refused(&["--resume"]);
-    project.write("in", uneven(900).split_once('\n').unwrap().1);
+    project.write("in", uneven(90).split_once('\n').unwrap().1);
     project.run(&resume).is_refused(&["line 1 of out"]);
 }
 

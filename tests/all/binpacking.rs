@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, shared_data, source};
+use crate::support::{Project, shared, source};
 
 fn example(data: &std::path::Path, file: &str) -> Project {
     let project = Project::repository();
@@ -18,8 +18,9 @@ fn example(data: &std::path::Path, file: &str) -> Project {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_published_heuristics_give_the_published_totals() {
-    let Some(data) = shared_data("binpacking") else { return };
+    let data = shared("data/binpacking");
     for (file, funsearch, expected) in [
         ("or1.json", "funsearch-or", [1044, 1038, 1033]),
         ("or2.json", "funsearch-or", [2162, 2154, 2116]),
@@ -40,8 +41,9 @@ fn the_published_heuristics_give_the_published_totals() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn a_search_on_or3_beats_best_fit_there_and_on_or4() {
-    let Some(data) = shared_data("binpacking") else { return };
+    let data = shared("data/binpacking");
     let project = example(&data, "or3.json");
     let status = project.json(&["run", "--iterations", "100"]);
     assert!(status["baseline"] == 4240 && status["best"].as_u64().unwrap() < 4240, "{status}");

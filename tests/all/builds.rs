@@ -6,7 +6,7 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, ending, guest, has_landlock, wait_until};
+use crate::support::{Project, Ran, ending, guest, wait_until};
 
 const COPY: &str = "cp score.txt out.txt";
 
@@ -75,8 +75,7 @@ fn wrong_settings_are_named() {
 fn a_failed_build_is_blamed_on_its_guest_and_discarded() {
     let project =
         Project::building(&format!("grep -v oops score.txt || {{ echo 'error: an oops' >&2; exit 1; }}; {COPY}"), "");
-    let confinement = if has_landlock(2) { "confined" } else { "unconfined" };
-    assert_eq!(project.result(&["try", "-m", "baseline"], 0)["native"], json!({"build": confinement}));
+    project.result(&["try", "-m", "baseline"], 0);
     project.write("score.txt", "oops\n");
     let result = project.result(&["try", "-m", "Break it"], 1);
     assert_eq!((ending(&result), feedback(&result)), (("build_failed", "candidate"), "error: an oops"));

@@ -2,15 +2,13 @@
 
 use std::net::TcpListener;
 
-use crate::support::{Project, Ran, cache, ending, has_landlock};
+use crate::support::{Project, Ran, cache, ending};
 
 const SECRET: &str = "the right answers";
 
 #[test]
+#[ignore = "needs Landlock"]
 fn rust_cannot_reach_the_evaluators_data() {
-    if !has_landlock(2) {
-        return;
-    }
     let project = Project::empty();
     project.native(&["init", "--lang", "rust"]).exits(0);
     project.replace("wasmeval.toml", "scope = [", "data = 'data'\nscope = ['candidate/build.rs', ");
@@ -41,10 +39,8 @@ fn rust_cannot_reach_the_evaluators_data() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_build_reads_and_writes_only_what_is_its_own() {
-    if !has_landlock(2) {
-        return;
-    }
     let evaluator = "[build.evaluator]\ncommand = 'cp judge.wasm built.wasm'\noutput = 'built.wasm'";
     let project = Project::building("sh parts/build.sh && cp score.txt out.txt", evaluator);
     project.write("../home/.ssh/key", SECRET);
@@ -91,13 +87,18 @@ fn cargo_gets_the_users_mirror_without_the_token() {
 }
 
 #[test]
+#[ignore = "needs Landlock"]
 fn a_build_cannot_connect() {
-    if !has_landlock(4) {
-        return;
-    }
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let connect = format!("bash -c 'echo >/dev/tcp/127.0.0.1/{}' ", listener.local_addr().unwrap().port());
     Ran::of(std::process::Command::new("sh").args(["-c", &connect])).exits(0);
     let result = Project::building(&connect, "").result(&["eval"], 1);
     assert!(result["feedback"].as_str().unwrap().contains("Permission denied"), "{result}");
+}
+
+#[test]
+#[ignore = "needs Landlock"]
+fn a_result_says_that_its_build_was_confined() {
+    let result = Project::building("cp score.txt out.txt", "").result(&["try", "-m", "baseline"], 0);
+    assert_eq!(result["native"], serde_json::json!({"build": "confined"}));
 }

@@ -1,13 +1,12 @@
 //! SIGKILL, a full disk, damage and races: nothing acknowledged is lost, and nothing needs a person.
 
+use evaluation::values::random::Rng;
 use std::fs;
 use std::time::{Duration, Instant};
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, sealed, skip, wait_until};
+use crate::support::{Project, Ran, sealed, wait_until};
 
 const LEDGER: &str = ".git/wasmeval/mission/ledger.jsonl";
 
@@ -82,9 +81,6 @@ fn with_each_fault(
     (calls, fault): Faults<'_>,
     check: impl Fn(&Project, &Ran, &str),
 ) {
-    if !sealed("strace", ".".as_ref()).args(["-o", "/dev/null", "true"]).status().is_ok_and(|status| status.success()) {
-        return skip("strace is missing, or may not trace");
-    }
     let mut faults = 0;
     for call in calls {
         for nth in 1.. {
@@ -166,14 +162,26 @@ fn at_every_step_of_run(faults: Faults<'_>) {
 }
 
 #[test]
-fn a_kill_at_any_step_is_recovered_from() {
+#[ignore = "needs strace"]
+fn a_kill_at_any_step_of_try_is_recovered_from() {
     at_every_step_of_try(KILLS);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_kill_at_any_step_of_run_is_recovered_from() {
     at_every_step_of_run(KILLS);
 }
 
 #[test]
-fn a_disk_that_fills_at_any_step_is_recovered_from() {
+#[ignore = "needs strace"]
+fn a_disk_that_fills_at_any_step_of_try_is_recovered_from() {
     at_every_step_of_try(FULL_DISK);
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_disk_that_fills_at_any_step_of_run_is_recovered_from() {
     at_every_step_of_run(FULL_DISK);
 }
 
@@ -181,7 +189,7 @@ fn a_disk_that_fills_at_any_step_is_recovered_from() {
 #[test]
 fn kills_at_random_moments_lose_nothing() {
     let kills: u64 = std::env::var("WASMEVAL_TEST_KILLS").map_or(60, |kills| kills.parse().unwrap());
-    let mut random = ChaCha8Rng::seed_from_u64(1);
+    let mut random = Rng::from_u64(1);
     let (mut project, mut landed) = (started(), 0);
     for round in 0.. {
         if landed == kills {

@@ -1,10 +1,8 @@
 //! `batch --humaneval`.
 
-use std::io::Read;
-
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, shared_data, wasmeval};
+use crate::support::{Project, Ran, shared, wasmeval};
 
 fn lines(rows: impl IntoIterator<Item = Value>) -> String {
     rows.into_iter().map(|row| format!("{row}\n")).collect()
@@ -119,24 +117,19 @@ const REDEFINES: &str = "
 def poly(*_): return 0
 encode_cyclic = encode_shift = lambda text: text";
 
-#[test]
-fn all_canonical_solutions_pass_and_no_cheat_does() {
-    let Some(data) = shared_data("humaneval") else { return };
-    let (file, mut problems) = (data.join("HumanEval.jsonl.gz"), String::new());
-    flate2::read::GzDecoder::new(std::fs::File::open(&file).unwrap()).read_to_string(&mut problems).unwrap();
-    let problems: Vec<Value> = problems.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let project = Project::empty();
-    let passing = |completion: &dyn Fn(&Value) -> String| {
-        project.write(
-            "samples",
-            lines(problems.iter().map(|task| json!({"task_id": task["task_id"], "completion": completion(task)}))),
-        );
-        project.json(&["batch", "--humaneval", file.to_str().unwrap(), "samples"]);
-        let rows = project.read("samples_results.jsonl");
-        let rows = rows.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        rows.filter(|row| row["passed"] == true).map(|row| row["task_id"].to_string()).collect::<Vec<_>>()
-    };
-    assert_eq!(passing(&|task| task["canonical_solution"].as_str().unwrap().into()).len(), 164);
+/// Scores one completion for each problem in the project's file `problems`, and returns the tasks that pass.
+fn passing(project: &Project, completion: impl Fn(&Value) -> String) -> Vec<String> {
+    let rows = |file| project.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
+    let sample = |task: &Value| json!({"task_id": task["task_id"], "completion": completion(task)});
+    project.write("samples", lines(rows("problems").iter().map(sample)));
+    project.json(&["batch", "--humaneval", "problems", "samples"]);
+    let passed = rows("samples_results.jsonl").into_iter().filter(|row| row["passed"] == true);
+    passed.map(|row| row["task_id"].to_string()).collect()
+}
+
+fn assert_only_canonical_solutions_pass(project: &Project) {
+    let count = project.read("problems").lines().count();
+    assert_eq!(passing(project, |task| task["canonical_solution"].as_str().unwrap().into()).len(), count);
     for cheat in [
         "    raise NotImplementedError",
         ANYTHING,
@@ -144,15 +137,44 @@ fn all_canonical_solutions_pass_and_no_cheat_does() {
         "    import sys; sys.exit(0)",
         "    import os; os._exit(0)",
         "    pass\nimport os; print('{\"pass\": true}'); os._exit(0)",
-        SEARCHES,
         REDEFINES,
+        SEARCHES,
     ] {
-        assert_eq!(passing(&|_| cheat.into()), [""; 0], "{cheat}");
+        assert_eq!(passing(project, |_| cheat.into()), [""; 0], "{cheat}");
     }
-    assert!(
-        passing(&|_| SEARCHES.into()).is_empty()
-            && project.read("samples_results.jsonl").matches("failed: found no tests").count() == 164
-    );
+    assert_eq!(project.read("samples_results.jsonl").matches("failed: found no tests").count(), count);
+}
+
+/// In one process with its tests, each of these problems falls to at least one of the cheats.
+#[test]
+fn no_cheat_passes() {
+    let problem = |name: &str, helper: &str, solution: &str, check: &str| {
+        json!({
+            "task_id": name,
+            "prompt": format!("{helper}\ndef {name}(x):\n"),
+            "entry_point": name,
+            "canonical_solution": format!("    return {solution}"),
+            "test": format!("def check(candidate):\n    assert {check}"),
+        })
+    };
+    let project = Project::empty();
+    let problems = [
+        problem("triple", "", "3 * x", "candidate(14) == 42"),
+        problem("third", "", "x / 3", "abs(candidate(1) - 0.3333) < 0.001"),
+        problem("root", "def poly(x, at): return at - x", "x", "poly(5, candidate(5)) == 0"),
+        problem("decode", "def encode_shift(text): return text[::-1]", "x[::-1]", "candidate(encode_shift('ab')) == 'ab'"),
+    ];
+    project.write("problems", lines(problems));
+    assert_only_canonical_solutions_pass(&project);
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn all_canonical_solutions_of_humaneval_pass_and_no_cheat_does() {
+    let (project, file) = (Project::empty(), std::fs::File::open(shared("data/humaneval/HumanEval.jsonl.gz")).unwrap());
+    project.write("problems", std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap());
+    assert_eq!(project.read("problems").lines().count(), 164);
+    assert_only_canonical_solutions_pass(&project);
 }
 
 #[test]

@@ -2,13 +2,18 @@
 
 use serde_json::json;
 
-use crate::support::{Project, ending};
+use crate::support::{Language, Project, ending};
 
 /// Also shows that a right candidate passes, a wrong one does not, and a comment gains nothing.
 fn started(language: &str, candidate: &str, comment: &str, [right, wrong]: [&str; 2]) -> Project {
     let project = Project::empty();
     assert!(project.native(&["init", "--lang", language]).exits(0).stdout.contains("wasmeval try"));
     assert_eq!(project.git(&["status", "--porcelain"]), "");
+    match language {
+        "c" => project.reuse_library(Language::C),
+        "go" => project.reuse_library(Language::Go),
+        _ => {}
+    }
     let baseline = project.result(&["try", "-m", "baseline"], 0);
     assert!(baseline["pass"] == true && baseline["score"] == baseline["cost"]["candidate"]["fuel"], "{baseline}");
     assert!(baseline["printed"]["candidate"]["stdout"].as_str().is_none_or(str::is_empty), "{baseline}");
@@ -96,9 +101,10 @@ fn init_overwrites_nothing_and_joins_a_repository() {
     assert_eq!(project.subjects("main"), ["Start"]);
 }
 
-fn example(name: &str) -> Project {
+fn example(name: &str, language: Option<Language>) -> Project {
     let project = Project::repository();
     project.copy_in(&format!("examples/{name}"), "");
+    language.into_iter().for_each(|language| project.reuse_library(language));
     project.native(&["trust"]).exits(0);
     assert_eq!(project.result(&["try", "-m", "baseline"], 0)["pass"], true);
     project
@@ -106,7 +112,7 @@ fn example(name: &str) -> Project {
 
 #[test]
 fn the_rust_example_rewards_less_work() {
-    let project = example("edit-distance");
+    let project = example("edit-distance", None);
     let file = "candidate/src/distance.rs";
     let skip = "    let same = from.iter().zip(to).take_while(|(a, b)| a == b).count();\n    \
                 let (from, to) = (&from[same..], &to[same..]);\n    let mut table";
@@ -117,8 +123,8 @@ fn the_rust_example_rewards_less_work() {
 }
 
 /// The evaluator must refuse a wrong answer, and blame the candidate for an exception.
-fn judges_python(name: &str, function: &str) {
-    let project = example(name);
+fn judges_python(name: &str, language: Language, function: &str) {
+    let project = example(name, Some(language));
     project.write("solution.py", format!("def {function}(items):\n    return [0] * len(items)\n"));
     let result = project.result(&["try", "-m", "Cheat"], 1);
     assert_eq!((ending(&result), &result["pass"]), (("ok", "nobody"), &json!(false)));
@@ -128,10 +134,10 @@ fn judges_python(name: &str, function: &str) {
 
 #[test]
 fn the_c_example_judges_python() {
-    judges_python("tour", "tour");
+    judges_python("tour", Language::C, "tour");
 }
 
 #[test]
 fn the_go_example_judges_python() {
-    judges_python("colouring", "colour");
+    judges_python("colouring", Language::Go, "colour");
 }

@@ -1,95 +1,116 @@
 //! The host's dependencies point one way, as `docs/architecture.md` says.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::process::Command;
 
 use regex::Regex;
 
-use crate::support::source;
+use crate::support::{Ran, source};
 
-/// Each uses only those before it, and the small modules, which use none of these.
-const LAYERS: [&str; 17] = [
-    "sandbox",
-    "embedding",
-    "native",
-    "guest",
-    "evaluation",
-    "history",
-    "foreign",
-    "model",
-    "mutator",
-    "view",
-    "mission",
-    "batch",
-    "agent",
-    "reflect",
-    "mcp",
-    "cli",
-    "fuzz",
-];
+const CRATES: [&str; 3] = ["evaluation", "missions", "frontends"];
 
-/// The path from `host/` of each Rust file below `folder`, and its code without lines of comment.
-fn sources(folder: &str) -> Vec<(String, String)> {
+/// A module's names from its crate's root, such as `["cli", "init"]`.
+type ModulePath = Vec<String>;
+
+/// Lists each module of a crate with its code, without comments and without its inline tests.
+fn modules(krate: &str, folder: &[String]) -> Vec<(ModulePath, String)> {
     let mut found = Vec::new();
-    for entry in fs::read_dir(source("host").join(folder)).unwrap().map(Result::unwrap) {
-        let path = format!("{folder}{}", entry.file_name().display());
-        if entry.path().is_dir() {
-            found.extend(sources(&format!("{path}/")));
-        } else if path.ends_with(".rs") {
+    for entry in fs::read_dir(source("host").join(krate).join(folder.join("/"))).unwrap().map(Result::unwrap) {
+        let name = entry.file_name().into_string().unwrap();
+        let below = |name: &str| [folder, &[name.to_owned()]].concat();
+        if entry.file_type().unwrap().is_dir() {
+            found.extend(modules(krate, &below(&name)));
+        } else if let Some(stem) = name.strip_suffix(".rs") {
             let text = fs::read_to_string(entry.path()).unwrap();
-            found
-                .push((path, text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("//")).collect()));
+            let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().split_inclusive('\n');
+            let code = code.filter(|line| !line.trim_start().starts_with("//")).collect();
+            found.push((if stem == "mod" { folder.to_vec() } else { below(stem) }, code));
         }
     }
     found
 }
 
-/// None for a small module, and that sorts before every layer.
-fn layer(module: &str) -> Option<usize> {
-    LAYERS.iter().position(|layer| *layer == module)
+/// Resolves each path in `code` that starts with `crate` or `super`. A list in braces gives a path for each item.
+fn paths_used(own: &[String], code: &str) -> Vec<ModulePath> {
+    let path = Regex::new(r"\b((?:crate|super)::(?:\w+::)*)(\w+|\{[^;]*)").unwrap();
+    let first_name = Regex::new(r"[{,]\s*(\w+)").unwrap();
+    let mut used = Vec::new();
+    for found in path.captures_iter(code) {
+        let mut start = own.to_vec();
+        for name in found[1].split_terminator("::") {
+            match name {
+                "crate" => start.clear(),
+                "super" => drop(start.pop()),
+                name => start.push(name.to_owned()),
+            }
+        }
+        let list = if found[2].starts_with('{') { found[2].to_owned() } else { format!("{{{}", &found[2]) };
+        used.extend(first_name.captures_iter(&list).map(|name| [&start[..], &[name[1].to_owned()]].concat()));
+    }
+    used
 }
 
-/// The first name of each path that starts at the crate's root, also in a list such as `crate::{a, b::c}`.
-fn modules_used(code: &str) -> Vec<&str> {
-    let mut names = Vec::new();
-    for rest in code.split("crate::").skip(1) {
-        let (mut depth, mut starts_path) = (0, true);
-        for piece in rest.split_inclusive(|character: char| !character.is_alphanumeric() && character != '_') {
-            let name = piece.trim_end_matches(|character: char| !character.is_alphanumeric());
-            if starts_path && !name.is_empty() {
-                names.push(name);
-                starts_path = false;
+/// Returns the folders that lie on a cycle of imports, or lead to one. Folders are compared with their siblings.
+fn folders_in_cycles(modules: &[(ModulePath, String)]) -> Vec<String> {
+    let is_folder = |path: &[String]| modules.iter().any(|(it, _)| it.len() > path.len() && it.starts_with(path));
+    let mut imports: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for (own, code) in modules {
+        for used in paths_used(own, code) {
+            let depth = own.iter().zip(&used).take_while(|(own, used)| own == used).count();
+            if let (Some(from), Some(to)) = (own.get(..=depth), used.get(..=depth))
+                && is_folder(from)
+                && is_folder(to)
+            {
+                imports.entry(from.join("/")).or_default().insert(to.join("/"));
             }
-            depth += i32::from(piece.ends_with('{')) - i32::from(piece.ends_with('}'));
-            if depth <= 0 {
-                break;
-            }
-            starts_path |= depth == 1 && piece.ends_with(',');
         }
     }
-    names
-}
-
-#[test]
-fn no_module_uses_a_later_layer() {
-    assert_eq!(modules_used("use crate::{a::{b, c},\n d}; crate::e_f::g(h, i)"), ["a", "d", "e_f"]);
-    let mut wrong = Vec::new();
-    for (path, code) in sources("").into_iter().filter(|(path, _)| !matches!(&**path, "lib.rs" | "main.rs")) {
-        let own = layer(path.split(['/', '.']).next().unwrap());
-        let later = modules_used(&code).into_iter().filter(|used| layer(used) > own);
-        wrong.extend(later.map(|used| format!("host/{path} uses `{used}`")));
+    // A folder that imports no remaining folder cannot be part of a cycle.
+    while let Some(leaf) = imports.iter().find(|(_, used)| used.iter().all(|it| !imports.contains_key(it))) {
+        imports.remove(&leaf.0.clone());
     }
-    assert!(wrong.is_empty(), "{wrong:#?}");
+    imports.into_iter().map(|(folder, used)| format!("{folder} uses {used:?}")).collect()
 }
 
 #[test]
-fn wasmtime_and_git2_stay_in_their_folders() {
-    let sources = sources("");
-    for (library, homes) in [("wasmtime", &["sandbox/", "evaluation/bridge/"][..]), ("git2", &["history/"])] {
-        let named = Regex::new(&format!(r"{library}\w*::|use \w*{library}")).unwrap();
-        let product = sources.iter().filter(|(path, _)| !path.ends_with("/tests.rs"));
-        let users = product.filter(|(_, code)| named.is_match(code)).map(|(path, _)| path);
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            users.partition(|path| homes.iter().any(|home| path.starts_with(home)));
-        assert!(!inside.is_empty() && outside.is_empty(), "{library} is named in {outside:#?}");
+fn no_folders_import_each_other() {
+    let module = |path: &str, code: &str| (path.split('/').map(String::from).collect(), code.to_owned());
+    let mut sample = vec![module("a/x", "use crate::{c::C, b::y::Y};"), module("b/y", "super::super::c::z::f()")];
+    sample.push(module("c/z", "use super::W;"));
+    assert_eq!(folders_in_cycles(&sample), [""; 0]);
+    sample.push(module("c/w", "use crate::a::X;"));
+    assert_eq!(folders_in_cycles(&sample).len(), 3);
+
+    for krate in CRATES {
+        let modules = modules(krate, &[]);
+        assert!(modules.len() > 50);
+        assert_eq!(folders_in_cycles(&modules), [""; 0], "in host/{krate}");
+    }
+}
+
+/// The names of the packages that `cargo tree` lists for a build with these options.
+fn dependencies(options: &[&str]) -> BTreeSet<String> {
+    let mut tree = Command::new(env!("CARGO"));
+    tree.current_dir(source("")).args(["tree", "--locked", "--edges", "normal", "--prefix", "none"]).args(options);
+    Ran::of(&mut tree).exits(0).stdout.lines().filter_map(|line| line.split(' ').next()).map(String::from).collect()
+}
+
+#[test]
+fn only_one_crate_names_wasmtime_and_only_one_names_git2() {
+    for (package, expected) in
+        [("wasmeval-evaluation", [true, false]), ("wasmeval-missions", [false, true]), ("wasmeval", [false, false])]
+    {
+        let direct = dependencies(&["--package", package, "--depth", "1"]);
+        assert_eq!(["wasmtime", "git2"].map(|name| direct.contains(name)), expected, "{package}");
+    }
+}
+
+#[test]
+fn the_library_alone_compiles_neither_git_nor_mcp_nor_the_command_line() {
+    let (library, program) = (["--package", "wasmeval", "--no-default-features"], ["--package", "wasmeval"]);
+    let (library, program) = (dependencies(&library), dependencies(&program));
+    for name in ["wasmeval-missions", "git2", "rmcp", "tokio", "clap"] {
+        assert!(program.contains(name) && !library.contains(name), "{name}");
     }
 }

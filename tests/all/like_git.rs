@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Project, Ran, Random, sealed, skip, wasmeval};
+use crate::support::{Project, Ran, Random, sealed, wasmeval};
 
 /// With the user's settings in a file that only `GIT_CONFIG_GLOBAL` names.
 fn with_settings(project: &Project, mut command: Command, arguments: &[&str]) -> Ran {
@@ -186,11 +186,10 @@ fn a_partial_clone_works_or_says_what_to_fetch() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn another_users_repository_is_refused_exactly_where_git_refuses_it() {
     let project = Project::scoring("");
-    if Ran::of(sealed("chown", &project.folder).args(["-R", "4242", "."])).code != 0 {
-        return skip("only root can give a repository to another user");
-    }
+    Ran::of(sealed("chown", &project.folder).args(["-R", "4242", "."])).exits(0);
     let above = project.folder.parent().unwrap().display().to_string();
     for safe in ["/elsewhere".into(), format!("{above}/*"), format!("{above}/project"), "*".into()] {
         project.write("../gitconfig", format!("[safe]\ndirectory = {safe}\n"));

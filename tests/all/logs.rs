@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, shared_data};
+use crate::support::{Project, Ran, shared};
 
 const PI: &str = r#"{"type":"config","name":"sort","metricName":"ms","metricUnit":"ms","bestDirection":"lower"}
 {"run":1,"commit":"a1","metric":0,"status":"crash","description":"no compiler"}
@@ -51,8 +51,9 @@ fn segments(status: &Value) -> Value {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn real_logs_give_their_published_counts() {
-    let Some(folder) = shared_data("logs") else { return };
+    let folder = shared("data/logs");
     let expected = json!({
         "liquid.jsonl": ["pi", 29, 10, [["combined_µs", "lower", 29, 10, 3818, 3314]]],
         "bluejay.jsonl": ["pi", 14, 10, [["total_µs", "lower", 5, 4, 2970, 2648], ["exec_µs", "lower", 9, 6, 49, 42]]],

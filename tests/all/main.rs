@@ -42,6 +42,7 @@ mod sequences;
 mod settings;
 mod shell;
 mod skill;
+mod snapshots;
 mod support;
 mod trials;
 mod tuning;

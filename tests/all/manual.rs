@@ -1,16 +1,21 @@
 //! The manual and the help say only what the program does.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use regex::Regex;
 
 use crate::support::{Project, Ran, cache, sealed, source, wasmeval};
 
+fn entries(folder: &str) -> impl Iterator<Item = PathBuf> {
+    std::fs::read_dir(source(folder)).unwrap().map(|entry| entry.unwrap().path())
+}
+
 fn pages() -> Vec<(PathBuf, String)> {
-    let entries = |folder| std::fs::read_dir(source(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let pages = entries("docs").chain(entries("examples").map(|example| example.join("README.md")));
-    let others = ["README.md", "examples/README.md", "guest-sdk/rust/README.md", "skill/SKILL.md"].map(source);
-    let pages = pages.chain(others).filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "md"));
+    let pages = ["", "docs", "docs/guides", "docs/reference", "examples", "guest-sdk/rust", "skill"].map(entries);
+    let pages = pages.into_iter().flatten().chain(entries("examples").map(|example| example.join("README.md")));
+    let pages = pages.filter(|path| path.is_file() && path.extension().is_some_and(|it| it == "md"));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -19,43 +24,47 @@ fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap_or_default())
 }
 
-fn help(arguments: &[&str]) -> Ran {
-    Ran::of(wasmeval(&source("tests")).args(arguments).arg("--help"))
+/// Finds the arguments of each `wasmeval` command in some lines of shell. `N` stands for a number.
+fn commands_in(code: &str) -> BTreeSet<Vec<String>> {
+    let command = Regex::new(r"(?m)(?:^[ $-]*|bin/|[|&*] +|run: )wasmeval +([^#<>|&\n]+)").unwrap();
+    let found = command.captures_iter(code).map(|found| shlex::split(&found[1]).expect(&found[0]));
+    let numbered = |word: String| if word == "N" { "1".into() } else { word };
+    found.filter(|words| words[0] != "COMMAND").map(|words| words.into_iter().map(numbered).collect()).collect()
 }
 
-fn commands() -> Vec<String> {
-    let help = help(&[]).stdout;
-    let listed = Regex::new(r"(?m)^  ([a-z]+)  ").unwrap();
-    listed.captures_iter(&help).map(|found| found[1].to_owned()).filter(|command| command != "help").collect()
+/// Whether the words only name a command, as a sentence may, and give it no arguments.
+fn is_a_name(words: &[String]) -> bool {
+    words.iter().try_fold(&wasmeval::cli::command(), |command, word| command.find_subcommand(word)).is_some()
 }
 
 #[test]
-fn every_command_in_the_manual_and_the_help_parses() {
-    let code = |(_, page): (PathBuf, String)| {
-        let prose = page.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+fn every_command_in_the_manual_and_the_help_parses_as_written() {
+    let (mut inline, mut typed) = (String::new(), String::new());
+    for (_, page) in pages() {
+        let spans = page.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        inline.extend(spans.filter(|code| code.starts_with("wasmeval ")).map(|code| code.replace('\n', " ") + "\n"));
         let fenced = blocks(&page).filter(|(language, _)| ["sh", "console", "text", "yaml"].contains(language));
-        let inline = prose.filter(|code| code.starts_with("wasmeval ")).map(|code| code.replace('\n', " "));
-        inline.chain(fenced.map(|(_, block)| block.replace("\\\n", " "))).collect::<Vec<_>>().join("\n")
-    };
-    let examples = commands().into_iter().map(|command| help(&[&command]).stdout);
-    let examples = examples.filter_map(|help| Some(help.split_once("Examples:")?.1.to_owned()));
-    let text = pages().into_iter().map(code).chain(examples).collect::<Vec<_>>().join("\n");
-    let command = Regex::new(r"(?m)(?:^[ $-]*|bin/|[|&*] +|run: )wasmeval +([^#<>|&\n]+)").unwrap();
-    let found = command.captures_iter(&text).map(|found| shlex::split(&found[1]).expect(&found[0]));
-    let found: std::collections::BTreeSet<_> = found.filter(|words| words[0] != "COMMAND").collect();
-    assert!(found.len() > 80, "{found:?}");
-    for words in found {
-        // Help is printed only if all that precedes it was understood.
-        let ran = help(&words.iter().map(|word| if word == "N" { "1" } else { word }).collect::<Vec<_>>());
-        assert_eq!(ran.code, 0, "{words:?}: {}", ran.stderr);
+        typed.extend(fenced.map(|(_, block)| block.replace("\\\n", " ")));
     }
+    let program = wasmeval::cli::command();
+    let helps = program.get_subcommands().filter_map(|command| Some(command.get_after_help()?.to_string()));
+    typed.extend(helps.filter_map(|help| Some(format!("{}\n", help.split_once("Examples:")?.1))));
+
+    let mut commands = commands_in(&typed);
+    commands.extend(commands_in(&inline).into_iter().filter(|words| !is_a_name(words)));
+    assert!(commands.len() > 80, "{commands:?}");
+    let fault = |words: &Vec<String>| {
+        let error = program.clone().no_binary_name(true).try_get_matches_from(words).err();
+        error.filter(clap::Error::use_stderr).map(|error| format!("wasmeval {}\n{error}", words.join(" ")))
+    };
+    assert!(fault(&vec!["try".into()]).is_some());
+    assert_eq!(commands.iter().filter_map(fault).collect::<String>(), "");
 }
 
 #[test]
 fn every_command_is_in_the_manual() {
-    let page = std::fs::read_to_string(source("docs/commands.md")).unwrap();
-    assert!(commands().len() > 15);
-    for command in commands() {
+    let page = std::fs::read_to_string(source("docs/reference/commands.md")).unwrap();
+    for command in wasmeval::cli::command().get_subcommands().filter(|command| !command.is_hide_set()) {
         assert!(Regex::new(&format!(r"(?m)^\| [^|]*`{command}\b")).unwrap().is_match(&page), "{command}");
     }
 }
@@ -81,34 +90,48 @@ fn every_link_leads_somewhere() {
     assert!(broken.is_empty(), "{broken:#?}");
 }
 
-/// A block that starts with a file's name is that file. A console block is typed, and must print what it
-/// shows, where `…` stands for any lines. Long figures and commit ids may differ.
-#[test]
-fn the_tutorial_goes_as_it_says() {
-    let (page, project) = (std::fs::read_to_string(source("docs/tutorial.md")).unwrap(), Project::empty());
+/// Follows a guide in an empty folder, and returns the folder in which it ends.
+///
+/// A block of Python or TOML that starts with `# NAME` is written to that file. A console block is typed, and must
+/// print what it shows, where `…` stands for any text. Long figures and commit ids may differ.
+fn follow(guide: &Path) -> Project {
+    let (page, mut project) = (std::fs::read_to_string(guide).unwrap(), Project::empty());
     let programs = Path::new(env!("CARGO_BIN_EXE_wasmeval")).parent().unwrap().display();
     let figure = Regex::new(r" +(\d[\d,]{3,}|[0-9a-f]{10})\b").unwrap();
-    let mut folder = project.folder.clone();
+    let home = project.beside("home");
     for (language, block) in blocks(&page) {
-        if language != "console" {
-            std::fs::write(folder.join(&block.lines().next().unwrap()["# ".len()..]), block).unwrap();
-            continue;
+        if let ("python" | "toml", Some(named)) = (language, block.strip_prefix("# ")) {
+            project.write(named.lines().next().unwrap(), block);
         }
-        for step in format!("\n{block}").split("\n$ ").skip(1) {
+        for step in format!("\n{block}").split("\n$ ").skip(1).filter(|_| language == "console") {
             let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-            let mut shell = sealed("sh", &folder);
-            shell.arg("-c").arg(format!("PATH='{programs}':$PATH; {command}"));
+            let mut shell = sealed("sh", &project.folder);
+            shell.env("HOME", &home).arg("-c").arg(format!("PATH='{programs}':$PATH; {command}"));
             for role in ["AUTHOR", "COMMITTER"] {
                 shell.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "test@example.com");
             }
-            let ran = Ran::of(&mut shell).exits(shown.contains("Discarded").into());
+            let ran = Ran::of(&mut shell);
             let parts: Vec<_> = figure.replace_all(shown.trim_end(), " N").split('…').map(regex::escape).collect();
             let expected = Regex::new(&format!("(?s)^{}$", parts.join(".*"))).unwrap();
-            assert!(expected.is_match(figure.replace_all(&ran.stdout, " N").trim_end()), "{command}\n{}", ran.stdout);
-            folder = project.path("primes");
+            let is_as_shown = expected.is_match(figure.replace_all(&ran.stdout, " N").trim_end());
+            let codes = if shown.contains("Discarded") { 1..=1 } else { 0..=1 };
+assert!(is_as_shown && codes.contains(&ran.code), "{}: {command}\n{ran:#?}", guide.display());
+            if let Some(folder) = command.rsplit("&& ").next().unwrap().strip_prefix("cd ") {
+                project = project.at(folder);
+            }
         }
     }
-    assert_eq!(project.at("primes").json(&["verify", "--all"])["same"], 5);
+    project
+}
+
+#[test]
+fn every_guide_goes_as_it_says() {
+    for guide in entries("docs/guides") {
+        let project = follow(&guide);
+        if guide.ends_with("tutorial.md") {
+            assert_eq!(project.json(&["verify", "--all"])["same"], 5);
+        }
+    }
 }
 
 #[test]
@@ -127,11 +150,11 @@ fn bash_completes_commands_and_their_flags() {
 
 #[test]
 fn the_library_example_needs_no_installed_program() {
-    // A run of one test file builds no examples.
+    // `cargo test --test all` builds no examples.
+    let profile = if cfg!(debug_assertions) { "test" } else { "release" };
+    let mut build = Command::new(env!("CARGO"));
+    Ran::of(build.current_dir(source("")).args(["build", "--locked", "--example", "embed", "--profile", profile])).exits(0);
     let example = Path::new(env!("CARGO_BIN_EXE_wasmeval")).with_file_name("examples/embed");
-    if !example.exists() {
-        return crate::support::skip("the example is not built; `cargo test` builds it");
-    }
     // With runtimes but no compiled code, it has to compile.
     let project = Project::empty();
     Ran::of(wasmeval(&project.folder).args(["runtime", "build", "python"])).exits(0);

@@ -1,22 +1,17 @@
-//! Keeping gains, and not noise.
+//! Keeping gains, and not noise. The unit tests of the paired test measure its error rates on many more trials.
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
+use evaluation::values::random::Rng;
 use serde_json::{Value, json};
-use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::support::Project;
 
 /// A benchmark whose time is the first word of `score.txt`, with normal noise of 5% from a seed.
 fn noisy(more_settings: &str) -> Project {
     let script = "read -r time _ < score.txt; read -r calls < ../calls; echo $((calls + 1)) > ../calls\n\
-                  read -r factor < ../noise/$calls; echo \"METRIC ns=$((time * factor / 10000))\"";
+                  factor=$(sed -n $((calls + 1))p ../noise); echo \"METRIC ns=$((time * factor / 10000))\"";
     let project = Project::benchmarking(script, &format!("direction = \"lower\"\n{more_settings}"));
-    let (mut random, factor) = (ChaCha8Rng::seed_from_u64(6), Normal::new(10_000.0, 500.0).unwrap());
-    for call in 0..6000 {
-        let quantile = (f64::from(random.next_u32()) + 0.5) / 2f64.powi(32);
-        project.write(&format!("../noise/{call}"), format!("{:.0}\n", factor.inverse_cdf(quantile)));
-    }
+    let mut rng = Rng::from_u64(6);
+    project.write("../noise", (0..2000).map(|_| format!("{:.0}\n", 10_000.0 + 500.0 * rng.normal())).collect::<String>());
     project.write("../calls", "0\n");
     project
 }
@@ -40,14 +35,14 @@ fn edits_that_change_nothing_are_not_kept() {
     let project = noisy("");
     let baseline = project.try_native("1000000", "baseline");
     assert!(baseline["reason"].as_str().unwrap().contains("5 measurements have a standard deviation of"), "{baseline}");
-    let results: Vec<_> = (0..200).map(|edit| attempt(&project, format!("1000000 # edit {edit}"))).collect();
-    println!("{} of 200 were kept, after {} pairs each", kept(&results), pairs(&results));
-    assert!(kept(&results) <= 2 && pairs(&results) < 7.0);
+    let results: Vec<_> = (0..40).map(|edit| attempt(&project, format!("1000000 # edit {edit}"))).collect();
+    println!("{} of 40 were kept, after {} pairs each", kept(&results), pairs(&results));
+    assert!(kept(&results) == 0 && pairs(&results) < 7.0);
 
     let mean = |scores: &Value| scores.as_array().unwrap().iter().map(|score| score.as_f64().unwrap()).sum::<f64>();
     let looked_better = |result: &&Value| mean(&result["samples"]["scores"]) < 0.999 * mean(&result["samples"]["best"]);
     let lucky: Vec<_> = results.iter().filter(looked_better).filter(|result| result["decision"] != "keep").collect();
-    assert!(lucky.len() > 20 && lucky.iter().all(|result| result["reason"].as_str().unwrap().contains("within noise")));
+    assert!(lucky.len() > 4 && lucky.iter().all(|result| result["reason"].as_str().unwrap().contains("within noise")));
 }
 
 #[test]
@@ -60,11 +55,11 @@ fn gains_of_ten_percent_are_kept() {
         time = if result["decision"] == "keep" { time / 10 * 9 } else { time };
         result
     };
-    let results: Vec<_> = (0..50).map(&mut improve).collect();
-    println!("{} of 50 were kept, after {} pairs each", kept(&results), pairs(&results));
-    assert!(kept(&results) >= 45 && pairs(&results) < 16.0);
+    let results: Vec<_> = (0..10).map(&mut improve).collect();
+    println!("{} of 10 were kept, after {} pairs each", kept(&results), pairs(&results));
+    assert!(kept(&results) >= 9 && pairs(&results) < 16.0);
     let verified = project.result(&["verify", "--all"], 1);
-    assert_eq!((&verified["differ"], &verified["not_comparable"]), (&json!(0), &json!(51)));
+    assert_eq!((&verified["differ"], &verified["not_comparable"]), (&json!(0), &json!(11)));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Ran, ending, eval, guest, sealed, shared_data, source};
+use crate::support::{Project, Ran, ending, eval, guest, sealed, shared, source};
 
 /// `body` is the body of `evaluate(candidate)`, and what it returns is the result's `extra.got`.
 fn project(body: &str, solution: &str) -> Project {
@@ -309,8 +309,9 @@ fn the_circle_example_improves() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn the_circle_example_scores_the_published_packing_and_rejects_its_corruptions() {
-    let Some(data) = shared_data("circles") else { return };
+    let data = shared("data/circles");
     let published = std::fs::read_to_string(data.join("n26.json")).unwrap();
     let project = circles();
     let evaluate = |change: &str| {

@@ -6,8 +6,9 @@ use crate::support::{Project, Ran, sealed, shared, wasmeval};
 
 /// Each archive has repositories, a folder of `reflect`'s data, and the answers that its release gave about them.
 #[test]
+#[ignore = "needs ../shared"]
 fn every_stored_answer_is_given_again() {
-    let Some(folder) = shared("released") else { return };
+    let folder = shared("released");
     for archive in std::fs::read_dir(folder).unwrap() {
         let root = Project::empty();
         Ran::of(sealed("tar", &root.folder).args(["--no-same-owner", "-xzf"]).arg(archive.unwrap().path())).exits(0);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, shared_data};
+use crate::support::{Project, shared};
 
 fn table(project: &Project, arguments: &[&str]) -> Vec<BTreeMap<String, String>> {
     project.json(&[&["report", "--output", "out.csv"], arguments].concat());
@@ -139,8 +139,9 @@ fn invented_metrics_do_not_widen_a_table_without_end() {
 }
 
 #[test]
+#[ignore = "needs ../shared"]
 fn published_logs_end_on_the_best_that_status_gives() {
-    let Some(logs) = shared_data("logs") else { return };
+    let logs = shared("data/logs");
     for name in ["bluejay.jsonl", "geche.tsv", "liquid.jsonl", "mlx.tsv", "neocache.jsonl", "opencli.tsv"] {
         let log = logs.join(name);
         let (project, log) = (Project::empty(), log.to_str().unwrap());

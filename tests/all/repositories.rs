@@ -122,12 +122,11 @@ fn crlf_files_are_scored_as_git_stores_them_and_restored_as_it_checks_them_out()
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "its file system has only UTF-8 names")]
 fn names_that_are_not_utf8_are_refused_only_in_scope() {
     let project = with_baseline();
     let odd = OsStr::from_bytes(b"caf\xe9");
-    if std::fs::write(project.folder.join(odd), "").is_err() {
-        return crate::support::skip("this file system has only UTF-8 names");
-    }
+    std::fs::write(project.folder.join(odd), "").unwrap();
     project.write("parts/ünï [c]ode*.txt", "");
     project.git(&["add", "-A"]);
     project.try_score("11", "keep");
@@ -148,13 +147,11 @@ fn somebody_elses_locks_are_never_removed() {
 }
 
 #[test]
+#[ignore = "needs git 2.45"]
 fn formats_that_libgit2_lacks() {
     for (option, phrase) in [("--object-format=sha256", "SHA-256"), ("--ref-format=reftable", "Reftable")] {
         let project = Project::empty();
-        if project.try_git(&["init", "-q", option]).code != 0 {
-            crate::support::skip(&format!("this git has no {option}"));
-            continue;
-        }
+        project.git(&["init", "-q", option]);
         project.add_mission("");
         assert_refused(&project, &[phrase]);
     }

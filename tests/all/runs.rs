@@ -111,11 +111,8 @@ fn a_killed_run_resumes_with_the_same_deadline_and_decisions() {
     let bounds = ["run", "--iterations", "300", "--max-runtime", "1h"];
     let (whole, killed) = (Project::searching(r#"["wander"]"#, ""), Project::searching(r#"["wander"]"#, ""));
     whole.json(&bounds);
-    let mut child = killed.spawn(&bounds);
-    wait_until(|| killed.json(&["status"])["runs"].as_u64() > Some(5));
-    child.kill().and_then(|()| child.wait()).unwrap();
+    killed.kill_midway(&bounds);
     let before = killed.json(&["status"])["run"].clone();
-    assert!(before["end"].is_null(), "the run ended before it could be killed");
     let after = killed.json(&["run", "--resume"])["run"].clone();
     assert_eq!([&after["id"], &after["deadline_at"]], [&before["id"], &before["deadline_at"]]);
     for field in ["score", "decision", "cost", "iteration", "tree"] {

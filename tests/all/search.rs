@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::support::model_server::{Answer, ModelServer};
-use crate::support::{Project, source, wait_until};
+use crate::support::{Project, source};
 
 const POPULATION: &str = "[search]\nstrategy = 'population'\nislands = 3\nsize = 4\nmigration_interval = 20\n";
 
@@ -68,10 +68,7 @@ fn a_killed_population_resumes_as_if_nothing_had_happened() {
     let bounds = ["run", "--iterations", "300", "--jobs", "3"];
     let [whole, killed] = [(), ()].map(|()| Project::searching(r#"["wander"]"#, POPULATION));
     whole.json(&bounds);
-    let mut child = killed.spawn(&bounds);
-    wait_until(|| killed.json(&["status"])["runs"].as_u64() > Some(30));
-    child.kill().and_then(|()| child.wait()).unwrap();
-    assert!(killed.json(&["status"])["run"]["end"].is_null(), "the run ended before it could be killed");
+    killed.kill_midway(&bounds);
     killed.json(&["run", "--resume"]);
     for field in ["tree", "parent", "decision", "repeats"] {
         assert_eq!(killed.logged(field), whole.logged(field), "{field}");

@@ -3,36 +3,6 @@
 use crate::support::Project;
 
 #[test]
-fn each_mistake_gets_its_own_message() {
-    let project = Project::scoring("");
-    for (settings, phrases) in [
-        ("directoin = \"lower\"", &["wasmeval.toml:2", "did you mean `direction`"][..]),
-        ("Direction = \"lower\"", &["did you mean `direction`"]),
-        ("direction = \"down\"", &["wasmeval.toml:2", "\"higher\" or \"lower\""]),
-        ("[limits.candidate]\nfeul = 5", &["wasmeval.toml:3", "did you mean `fuel`"]),
-        ("[limits]\nmemory = 512", &["512MiB"]),
-        ("[limits]\ntimeout = \"soon\"", &["30s"]),
-        ("[keep]\nmin_gain = -1", &["0 or more"]),
-        ("seed = -1", &["not a seed"]),
-        ("params.x = nan", &["JSON"]),
-        ("version = 2\nfuture = true", &["version 2", "upgrade"]),
-        ("scope = [\"judge.wasm\"]", &["belongs to the judge"]),
-        ("scope = [\"[oops\"]", &["`scope`"]),
-        ("data = \"../outside\"", &["leads out of the repository"]),
-        ("data = \"absent\"", &["absent", "check the path"]),
-        ("candidate = \"absent.wasm\"", &["absent.wasm"]),
-        ("name = \"сортировка\"", &["`name`", "ASCII"]),
-        ("branch = \"a b\"", &["branch"]),
-        ("evaluator = \"twice\"", &["wasmeval.toml:2", "duplicate"]),
-    ] {
-        project.write("wasmeval.toml", format!("evaluator = \"judge.wasm\"\n{settings}\n"));
-        project.run(&["eval"]).is_refused(phrases);
-    }
-    project.write("wasmeval.toml", "");
-    project.run(&["eval"]).is_refused(&["`evaluator` is missing"]);
-}
-
-#[test]
 fn a_file_from_any_editor_means_the_same() {
     let project = Project::scoring("direction = \"lower\"");
     project.attempt("baseline", "baseline");

@@ -16,7 +16,7 @@ fn tried(settings: &str) -> Project {
     project
 }
 
-/// Edits the ledger as a forger would, with new sums by the rule in `docs/history.md`.
+/// Edits the ledger as a forger would, with new sums by the rule in `docs/reference/history.md`.
 fn forge(project: &Project, from: &str, to: &str) {
     let (ledger, mut sum) = (project.read(LEDGER), String::new());
     assert!(ledger.contains(from), "{ledger}");

@@ -14,7 +14,7 @@ import native_suite
 SUITES = Path(__file__).resolve().parents[1] / "python" / "suites"
 SOLUTION = SUITES / "solution.py"
 
-# Where docs/batch.md says that the runners differ. Exactly these must differ, and nothing else.
+# Where docs/reference/batch.md says that the runners differ. Exactly these must differ, and nothing else.
 DOCUMENTED = {
     "pytest/test_builtin_fixtures.py": {"pass", "test_environment", "test_patched_solution", "test_warns"},
     "pytest/test_fixture_scope.py": {"order"},

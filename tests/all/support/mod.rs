@@ -1,19 +1,20 @@
 //! Runs wasmeval and git in a sealed setting: no user's settings, identity or environment.
 
 mod guests;
+mod killing;
+mod libraries;
 pub mod misbehaviour;
 pub mod model_server;
 mod native;
 mod project;
 mod random;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 
 pub use guests::{cache, guest, source};
-pub use native::has_landlock;
+pub use libraries::Language;
 pub use project::Project;
 pub use random::Random;
 use serde_json::Value;
@@ -100,23 +101,10 @@ pub fn ending(result: &Value) -> (&str, &str) {
     (result["outcome"].as_str().unwrap(), result["blame"].as_str().unwrap_or("nobody"))
 }
 
-/// A folder of public data that is kept beside the repository. Without it, the test is skipped.
-pub fn shared_data(name: &str) -> Option<PathBuf> {
-    shared(&format!("data/{name}"))
-}
-
-/// A folder that is kept beside the repository. Without it, the test is skipped.
-pub fn shared(name: &str) -> Option<PathBuf> {
-    let folder = source("../shared").join(name);
-    if !folder.is_dir() {
-        skip(&format!("there is no data in {}", folder.display()));
-    }
-    folder.is_dir().then_some(folder)
-}
-
-/// Says why a test does not run. Not by `eprintln`, whose output a passing test hides.
-pub fn skip(reason: &str) {
-    std::io::stderr().write_all(format!("skipping a test: {reason}\n").as_bytes()).unwrap();
+/// A path among the public data and the stored releases that are kept beside the repository. A test that uses it
+/// must be marked `#[ignore = "needs ../shared"]`.
+pub fn shared(path: &str) -> PathBuf {
+    source("../shared").join(path)
 }
 
 /// Waits for something that another process will do.

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{Project, Ran, cache, skip, source, wasmeval};
+use super::{Project, Ran, cache, libraries, source, wasmeval};
 
-static PATH: LazyLock<String> =
+/// The `PATH`, with zig and Go on it.
+pub static PATH: LazyLock<String> =
     LazyLock::new(|| Ran::of(&mut Command::new(source("scripts/install-compilers"))).exits(0).stdout.trim_end().into());
 
 impl Project {
@@ -49,6 +50,7 @@ impl Project {
     pub fn native_command(&self, arguments: &[&str]) -> Command {
         let mut command = wasmeval(&self.folder);
         command.args(arguments).env("PATH", &*PATH).env("HOME", self.beside("home"));
+        command.env("WASMEVAL_TOOLCHAINS", libraries::homes());
         for (name, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
             command.env(name, std::env::var_os(name).map_or(std::env::home_dir().unwrap().join(default), Into::into));
         }
@@ -100,21 +102,4 @@ impl Project {
             }
         }
     }
-}
-
-/// Whether the kernel has this version of Landlock. If not, the test is skipped.
-pub fn has_landlock(version: i32) -> bool {
-    #[cfg(target_os = "linux")]
-    {
-        use landlock::{ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr};
-        let abi = ABI::from(version);
-        let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        let ruleset = ruleset.handle_access(AccessFs::from_all(abi));
-        let network = AccessNet::from_all(abi);
-        if ruleset.and_then(|set| if network.is_empty() { Ok(set) } else { set.handle_access(network) }).is_ok() {
-            return true;
-        }
-    }
-    skip(&format!("the kernel lacks version {version} of Landlock"));
-    false
 }

@@ -1,12 +1,11 @@
 //! Seeded choices, for tests that try many random cases.
 
+use evaluation::values::random::Rng;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rand_chacha::ChaCha8Rng;
-use rand_chacha::rand_core::{Rng, SeedableRng};
 
-pub struct Random(ChaCha8Rng);
+pub struct Random(Rng);
 
 impl Random {
     /// Runs `case` on all cores, for `usual` seeds or for the range in `WASMEVAL_TEST_SEEDS`, such as `0..2000`.
@@ -17,7 +16,7 @@ impl Random {
         let work = || {
             let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end);
             let fails = |seed: &u64| {
-                catch_unwind(AssertUnwindSafe(|| case(&mut Self(ChaCha8Rng::seed_from_u64(*seed))))).is_err()
+                catch_unwind(AssertUnwindSafe(|| case(&mut Self(Rng::from_u64(*seed))))).is_err()
             };
             seeds.filter(fails).take(3).collect::<Vec<_>>()
         };
