@@ -1,7 +1,10 @@
-//! Runs an evaluator and a candidate as WebAssembly, and reports the verdict. It knows nothing of git.
+//! Runs an evaluator and a candidate as WebAssembly, and reports the verdict. This crate knows nothing of git.
 //!
-//! This crate is a part of `wasmeval`, which re-exports what is meant for other programs. All else here may
-//! change in any release. Each module uses only those that are listed before it.
+//! The crate is a part of `wasmeval`, which re-exports the items that are meant for other programs. Everything else
+//! may change in any release.
+//!
+//! The modules form layers, and each uses only the ones before it: [`control`], [`values`], [`files`], [`sandbox`],
+//! [`native`], [`guest`], [`evaluate`].
 
 pub mod control;
 

@@ -1,9 +1,9 @@
-//! A request to stop, which running guests notice within milliseconds.
+//! Cancellation of work in progress. Running guests notice it within milliseconds.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// Stops the work that holds a clone of it.
+/// A shared flag that asks work to stop. Cancelling any clone cancels them all.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);
 
@@ -13,12 +13,12 @@ impl Cancel {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    /// Whether [`Cancel::cancel`] was called.
+    /// Returns whether [`Cancel::cancel`] was called.
     pub fn is_cancelled(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
 
-    /// The flag itself, for a signal handler to set.
+    /// Returns the underlying flag, so that a signal handler can set it.
     #[doc(hidden)]
     pub fn flag(&self) -> Arc<AtomicBool> {
         self.0.clone()

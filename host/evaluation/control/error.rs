@@ -1,8 +1,8 @@
-//! Errors that stop a command, sorted by whose fault they are.
+//! Errors that stop a command, classified by whose fault they are.
 
 use std::fmt;
 
-/// Why work could not be done. A guest's failure is never one of these: it is a result.
+/// Why work could not be done. A guest's failure is never an error: it is part of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -17,18 +17,20 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// The kind of an error that this crate returned.
+    /// Returns the kind of an error that this crate returned.
     pub fn of(error: &anyhow::Error) -> Self {
         let kinded = error.chain().find_map(|cause| cause.downcast_ref::<ErrorWithKind>());
         kinded.map_or(Self::Fault, |kinded| kinded.kind)
     }
 
+    /// Creates an error of this kind.
     #[doc(hidden)]
     pub fn error(self, message: impl Into<String>) -> anyhow::Error {
         ErrorWithKind { kind: self, message: message.into() }.into()
     }
 }
 
+/// An error message that carries its [`ErrorKind`] through an `anyhow` chain.
 #[derive(Debug)]
 struct ErrorWithKind {
     kind: ErrorKind,
@@ -43,7 +45,7 @@ impl fmt::Display for ErrorWithKind {
 
 impl std::error::Error for ErrorWithKind {}
 
-/// An error that the user can mend. Its message names the cause and the next step.
+/// Formats an error that the user can fix. The message should name the cause and the next step.
 #[macro_export]
 macro_rules! usage {
     ($($message:tt)*) => {

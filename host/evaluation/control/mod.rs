@@ -1,4 +1,4 @@
-//! How work stops and waits: errors, cancelling and locks.
+//! Control flow that all layers share: kinds of error, cancellation and locks between threads.
 
 pub mod cancel;
 pub mod error;

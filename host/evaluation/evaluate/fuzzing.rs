@@ -1,8 +1,8 @@
-//! What must hold of verdicts and replies, whatever their bytes.
+//! The fuzz targets for verdicts and replies.
 
 use super::{Report, printed_verdict, reply};
 
-/// An accepted verdict has only finite numbers, and comes back from the ledger as it went in.
+/// Checks that an accepted verdict has only finite numbers, and survives a round trip through the ledger's JSON.
 pub fn verdict(bytes: &[u8]) {
     let printed = printed_verdict::parse(&String::from_utf8_lossy(bytes), "");
     for report in
@@ -14,8 +14,8 @@ pub fn verdict(bytes: &[u8]) {
     }
 }
 
-/// A reply is accepted if an independent parser takes it and it is within the limits, and only then
-/// is its depth what the check counted.
+/// Compares the check on replies with an independent parser. Valid JSON may be refused only for its depth, and JSON
+/// that is too deep or is cut short must be refused.
 pub fn reply(bytes: &[u8]) {
     fn depth(value: &serde_json::Value) -> usize {
         let inner = value.as_array().map(|items| items.iter().map(depth).max());
@@ -23,7 +23,7 @@ pub fn reply(bytes: &[u8]) {
         inner.map_or(0, |inner| inner.unwrap_or(0) + 1)
     }
     let checked = reply::check(bytes);
-    // A repeated key hides the value before it from the other parser, so only this direction holds.
+    // A repeated key hides the earlier value from serde_json, so a reply may be deeper than the parsed value.
     match serde_json::from_slice(bytes) {
         Ok(value) if depth(&value) > 100 => assert!(checked.is_err()),
         Ok(_) => assert!(checked.as_ref().map_or_else(|fault| fault.contains("nested"), |_| true), "{checked:?}"),

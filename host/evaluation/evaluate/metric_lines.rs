@@ -1,4 +1,4 @@
-//! Picks `METRIC name=value` lines, and any word of a failure, out of a stream of any length.
+//! Finds `METRIC name=value` lines and any `"pass": false` in output of any length, using bounded memory.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,19 +8,21 @@ use regex::bytes::Regex;
 use super::verdict::MAX_METRICS;
 use crate::values::text;
 
-/// No more of a line is kept.
+/// Only this many bytes of each line are kept.
 const MAX_LINE: usize = 1024;
-/// How much of a chunk is searched again with the next, so that a cut hides no failure.
+/// This many bytes of each chunk are searched again with the next chunk, so that a `"pass": false` that spans both
+/// is found.
 const OVERLAP: usize = 64;
 
 /// A metric's name, and its value or why that cannot be read.
 pub type PrintedMetric = (String, Result<f64, String>);
 
+/// A scanner that is fed one output stream in chunks, and collects the metrics in it.
 #[derive(Default)]
 pub struct MetricLines {
-    /// The names in the order in which they first came, each with its last value.
+    /// The metrics in order of first appearance, each with its last value.
     pub metrics: Vec<PrintedMetric>,
-    /// Whether a `"pass"` was followed by `false`, anywhere.
+    /// Whether the output contains `"pass": false` anywhere, in JSON's, Python's or JavaScript's spelling.
     pub mentions_failure: bool,
     /// The start of the line that has not ended yet.
     line: Vec<u8>,
@@ -48,7 +50,7 @@ impl MetricLines {
         self.extend_line(unfinished);
     }
 
-    /// What was found in a command's stdout, which is `self`, and in its stderr.
+    /// Finishes both streams, and adds the results from a command's `stderr` to those from its stdout, which is `self`.
     pub fn merge(mut self, mut stderr: Self) -> Self {
         self.end_line();
         stderr.end_line();
@@ -62,7 +64,7 @@ impl MetricLines {
     }
 
     fn end_line(&mut self) {
-        // The line starts with the word, a logger's prefix, a colour or a byte order mark.
+        // This check is a shortcut: a metric line starts with `METRIC`, a logger's prefix, a dot, a colour or a BOM.
         if matches!(self.line.trim_ascii_start(), [b'A'..=b'Z' | b'[' | b'.' | 0x1b | 0xef, ..])
             && let Some((name, value)) = metric_line(&String::from_utf8_lossy(&without_colours(&self.line)))
         {
@@ -74,7 +76,7 @@ impl MetricLines {
     fn add(&mut self, metric: PrintedMetric) {
         match self.metrics.iter().position(|(name, _)| *name == metric.0) {
             Some(at) => self.metrics[at] = metric,
-            // One over the limit is enough for the verdict to be refused.
+            // One metric over the limit is kept, which is enough for the verdict to be refused.
             None if self.metrics.len() <= MAX_METRICS => self.metrics.push(metric),
             None => {}
         }
@@ -88,16 +90,16 @@ pub fn without_colours(bytes: &[u8]) -> Cow<'_, [u8]> {
     SEQUENCE.replace_all(bytes, &b""[..])
 }
 
-/// None unless the line is plainly meant as a metric.
+/// Parses a metric line. Returns `None` unless the line is clearly meant to be one.
 fn metric_line(line: &str) -> Option<PrintedMetric> {
-    /// The word, after any `[INFO]`, `INFO:root:` or dots of a test runner.
+    /// Matches `METRIC` after any prefixes such as `[INFO]`, `INFO:root:` or a test runner's dots.
     static START: LazyLock<regex::Regex> = LazyLock::new(|| {
         regex::Regex::new(r"^[\s\u{feff}.]*((\[[^\]]*\]:?|[A-Z]+:[\w.]*:)\s*)*METRIC").expect("it is valid")
     });
     let rest = line[START.find(line)?.end()..].trim_end();
     let rest = rest.strip_prefix(|next: char| next.is_whitespace() || next == ':')?.trim();
     let Some((name, value)) = rest.split_once('=') else {
-        // Without a figure it may be the heading of a table.
+        // A line without a digit may be the heading of a table, so it is ignored.
         let name = rest.split([' ', '\t', ':']).next().filter(|_| rest.contains(|it: char| it.is_ascii_digit()))?;
         return Some((name.to_owned(), Err("its line has no `=`".into())));
     };

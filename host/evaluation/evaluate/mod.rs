@@ -1,6 +1,8 @@
-//! One evaluation: a pure function from guests, data, parameters, seed and limits to a report.
+//! Runs one evaluation, which is a pure function from guests, data, parameters, seed and limits to a [`Report`].
 //!
-//! Nothing here knows of git or missions.
+//! [`Host`] is the entry point. `bridge` connects an evaluator to its candidate, `printed_verdict` and
+//! `metric_lines` read printed results, and `verdict` validates them. [`shell`] runs a native command as the
+//! evaluator instead.
 
 mod bridge;
 pub mod fuzzing;
@@ -37,11 +39,11 @@ use crate::sandbox::{
 pub struct Evaluation {
     /// The guest that judges.
     pub evaluator: Guest,
-    /// What is judged.
+    /// The guest that is judged.
     pub candidate: Guest,
     /// The files that the evaluator finds in `/data`.
     pub data: Data,
-    /// Values for the evaluator.
+    /// Parameters that are passed to the evaluator.
     pub params: Map<String, Value>,
     /// The source of all randomness.
     pub seed: u128,
@@ -53,15 +55,16 @@ pub struct Evaluation {
     pub candidate_limits: Limits,
     /// Ends the evaluation early, with an error.
     pub cancel: Cancel,
-    /// `search` or `holdout`.
+    /// Which part of the data is being evaluated: `search` or `holdout`.
     #[doc(hidden)]
     pub split: &'static str,
+    /// Receives a profile of the candidate's fuel, if one is wanted.
     #[doc(hidden)]
     pub profile: Option<ProfileSlot>,
 }
 
 impl Evaluation {
-    /// An evaluation with no data, seed 0 and the default limits.
+    /// Creates an evaluation with no data, seed 0 and the default limits.
     pub fn new(evaluator: Guest, candidate: Guest) -> Self {
         Self {
             evaluator,
@@ -106,7 +109,7 @@ pub struct HostOptions {
 }
 
 impl HostOptions {
-    /// Options with a job for each core.
+    /// Returns options with one job for each core.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
         Self { cache: cache.into(), compiler: "wasmeval".into(), jobs }
@@ -126,6 +129,7 @@ impl Host {
         Self::with_progress(options, None)
     }
 
+    /// Works like [`Host::new`], and reports the steps of setting up a runtime to `progress`.
     #[doc(hidden)]
     pub fn with_progress(options: HostOptions, progress: Option<SetupProgress>) -> Result<Self> {
         let HostOptions { cache, compiler, jobs } = options;
@@ -140,7 +144,7 @@ impl Host {
     /// means that the host failed or the evaluation was cancelled.
     pub fn evaluate(&self, evaluation: &Evaluation) -> Result<Report> {
         let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
-        // Tests that were written for one interpreter must meet the candidate's arrays as arrays.
+        // Tests assume that they share an interpreter with the candidate, so they must receive its arrays as arrays.
         let gets_arrays = evaluation.evaluator.runner.is_some() && evaluation.candidate.imports_numpy();
         let placement = PrepareOptions { gets_arrays, ..self.placement("evaluator", limits, cancel) };
         let evaluator = match require(&evaluation.evaluator, &placement) {
@@ -191,7 +195,7 @@ impl Host {
         proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
     }
 
-    /// Builds and compiles a runtime now, and not on its first use.
+    /// Builds and compiles a runtime now, instead of on its first use.
     #[doc(hidden)]
     pub fn set_up(&self, runtime: Runtime, cancel: &Cancel) -> Result<()> {
         self.runtimes.program(&self.sandbox, runtime, cancel).map(drop).map_err(GuestStop::into_error)
@@ -202,7 +206,7 @@ impl Host {
     }
 }
 
-/// Prepares a guest whose role needs a program.
+/// Prepares a guest, and fails if it has nothing to run.
 fn require(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
     Runnable::prepare(guest, placement)?.ok_or_else(|| {
         let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), placement.role);
@@ -212,6 +216,7 @@ fn require(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Runnable, Gu
     })
 }
 
+/// Runs the evaluator against the candidate, and assembles the report with its blame, costs and output.
 fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
     let request = EvaluationRequest {
         seed: evaluation.seed,

@@ -7,15 +7,16 @@ use super::verdict::{Verdict, invalid};
 use crate::sandbox::{GuestFailure, GuestStop, Instance, Outcome};
 use crate::values::{encoding, text};
 
-/// How much of each end of a command's output is searched.
+/// How many bytes from each end of a command's output are searched for a verdict.
 pub const MAX_OUTPUT: usize = 4 << 20;
 
-/// Parsed JSON takes tens of times the memory of its text.
+/// A verdict's size is capped because parsed JSON takes tens of times the memory of its text.
 const MAX_JSON: usize = 2 << 20;
 
-/// An object with no other keys is a verdict, and not a line of a log that says how one case went.
+/// An object with only these keys is certainly a verdict. One with other keys may be a log line about a single case.
 const VERDICT_KEYS: [&str; 4] = ["pass", "score", "metrics", "feedback"];
 
+/// Runs an evaluator that is a WASI command, and parses the verdict that it prints.
 pub fn run(evaluator: &mut Instance) -> Result<Verdict, GuestStop> {
     let code = evaluator.run()?;
     if code != 0 {
@@ -34,7 +35,7 @@ pub fn parse(stdout: &str, stderr: &str) -> Result<Verdict, GuestFailure> {
     parse_with(stdout, of_stdout.merge(of_stderr))
 }
 
-/// `lines` has seen all of the output, of which `stdout` may lack some.
+/// Parses a verdict from `stdout`, whose middle may have been dropped. `lines` must have scanned the complete output.
 pub fn parse_with(stdout: &str, lines: MetricLines) -> Result<Verdict, GuestFailure> {
     let stdout = without_colours(stdout.as_bytes());
     let stdout = encoding::decode_lossy(&stdout);
@@ -70,7 +71,8 @@ pub fn parse_with(stdout: &str, lines: MetricLines) -> Result<Verdict, GuestFail
     Ok(verdict)
 }
 
-/// The last JSON object with a `pass` that starts a line, and whether nothing follows it.
+/// Finds the last JSON object that starts a line and has a `pass` key. Also returns whether that object ends the
+/// output.
 fn last_verdict(stdout: &str) -> Result<Option<(Map<String, Value>, bool)>, GuestFailure> {
     let (mut last, mut has_failed) = (None, false);
     let mut rest = if stdout.contains("\"pass\"") { stdout } else { "" };
@@ -86,7 +88,7 @@ fn last_verdict(stdout: &str) -> Result<Option<(Map<String, Value>, bool)>, Gues
                 }
                 objects.byte_offset()
             }
-            // A verdict that went wrong must not turn into the pass that METRIC lines stand for.
+            // A malformed verdict is an error. If it were ignored, any METRIC lines would count as a pass.
             _ if line.starts_with(['{', '"']) && line.contains("\"pass\"") => {
                 last = Some(Err(line));
                 line.len()
@@ -106,7 +108,7 @@ fn last_verdict(stdout: &str) -> Result<Option<(Map<String, Value>, bool)>, Gues
     }
 }
 
-/// The verdict that a language runtime returns.
+/// Parses the JSON verdict that a language runtime returns.
 pub fn from_json(json: &[u8]) -> Result<Verdict, GuestFailure> {
     if json.len() > MAX_JSON {
         return Err(invalid(format!("the verdict is over {} MiB", MAX_JSON >> 20)));
@@ -120,7 +122,8 @@ pub fn from_json(json: &[u8]) -> Result<Verdict, GuestFailure> {
     }
 }
 
-/// A number, or the tag of one that is not finite, which is refused later with a message of its own.
+/// Reads a number, or the `$float` tag that stands for NaN or infinity. [`Verdict::check`] later refuses those with
+/// a clearer message.
 fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value["$float"].as_str()?.parse().ok())
 }
@@ -135,7 +138,8 @@ fn from_object(mut object: Map<String, Value>) -> Result<Verdict, GuestFailure> 
     if let Some(score) = object.shift_remove("score") {
         verdict.score = Some(number(&score).ok_or_else(|| wrong("score", "a number or left out", &score))?);
     }
-    // Other tools ignore further keys, so one of another shape is kept as it is and is no fault.
+    // Other tools ignore further keys. So `metrics` or `feedback` of an unexpected type is no error, and stays in
+    // `extra`.
     if let Some(Value::Object(metrics)) = object.get("metrics")
         && let Some(metrics) = metrics.iter().map(|(name, value)| Some((name.clone(), number(value)?))).collect()
     {

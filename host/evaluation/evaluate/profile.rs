@@ -1,7 +1,8 @@
-//! Where a compiled candidate's fuel went.
+//! Profiles a compiled candidate, to show which functions used its fuel.
 //!
-//! The profile comes from a second evaluation, so it cannot change the report of the first. That one
-//! repeats the first, since an evaluation is a pure function and the profiler burns no fuel.
+//! The profile comes from a second evaluation, on a copy of the candidate with more fuel checks. So profiling
+//! cannot change the verdict, and evaluations without a profile do not pay for it. The second run behaves like the
+//! first, because an evaluation is a pure function and the extra checks use no fuel.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,12 +16,13 @@ use crate::values::text::grouped;
 
 const MAX_FUNCTIONS: usize = 200;
 
-/// How many times the limits on wall time are stretched for the slower, profiled copy.
+/// The limits on wall time are multiplied by this for the profiled copy, which is slower.
 const PATIENCE: u32 = 4;
 
-/// Asks an evaluation for a profile, and receives it. Later evaluations leave a full one alone.
+/// A cell in which an evaluation stores its profile. Once it is filled, later evaluations skip profiling.
 pub type ProfileSlot = Arc<OnceLock<Profile>>;
 
+/// A candidate's fuel by function, or the reason why it could not be profiled.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Profile {
@@ -28,20 +30,22 @@ pub enum Profile {
     Missing { unavailable: String },
 }
 
+/// The functions that used the most fuel, with notes on how reliable the figures are.
 #[derive(Clone, Debug, Serialize)]
 pub struct FuelTable {
     /// Whether all fuel was counted. If not, the functions' figures are estimates.
     pub exact: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
-    /// The dearest first.
+    /// The functions, ordered by their own fuel with the largest first.
     pub functions: Vec<FunctionFuel>,
     pub notes: Vec<String>,
 }
 
+/// One row of a [`FuelTable`]. The shares are fractions of all the profiled fuel.
 #[derive(Clone, Debug, Serialize)]
 pub struct FunctionFuel {
-    /// Untrusted text.
+    /// The function's name, which is untrusted text from the guest.
     pub name: String,
     pub fuel: u64,
     pub share: f64,
@@ -56,7 +60,7 @@ impl Profile {
 }
 
 impl Host {
-    /// `report` is what came of judging `candidate`.
+    /// Runs the evaluation again under the profiler. `report` is the result of the first run.
     pub(super) fn profile(
         &self,
         evaluation: &Evaluation,
@@ -118,7 +122,7 @@ fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<Stri
         let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
         notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
     } else if cost.saturating_sub(findings.fuel) > cost / 10 + 1000 {
-        // Neither sampling nor rounding explains that much.
+        // The gap is too large to come from sampling or rounding.
         notes.push("an instance that traps costs its whole limit; this shows only the fuel that it burnt".into());
     }
     if findings.has_deep_stacks {

@@ -4,18 +4,18 @@ use serde::de::IgnoredAny;
 
 use crate::sandbox::MAX_MESSAGE;
 
-/// Recursive decoders overflow their stack some way past this.
+/// The limit on nesting. Recursive decoders overflow their stack at somewhat greater depths.
 const MAX_DEPTH: usize = 100;
 
-/// Decoded, an element takes tens of times the bytes of its text.
+/// The number of elements is capped because a decoded element takes tens of times the memory of its text.
 const MAX_ELEMENTS: usize = 2_000_000;
 
-/// The text of `bytes` if it is one JSON value within the limits, or else what is wrong with it.
+/// Returns `bytes` as text if they are one JSON value within the limits. The error says what is wrong otherwise.
 pub fn check(bytes: &[u8]) -> Result<&str, String> {
     if bytes.len() > MAX_MESSAGE {
         return Err(format!("is over the limit of {} MiB", MAX_MESSAGE >> 20));
     }
-    // Anything shorter cannot pass either limit.
+    // A reply this short can exceed neither the limit on depth nor the limit on elements.
     if bytes.len() > MAX_DEPTH {
         check_shape(bytes)?;
     }
@@ -24,7 +24,7 @@ pub fn check(bytes: &[u8]) -> Result<&str, String> {
     Ok(text)
 }
 
-/// Counts without parsing, so it is only right about text that turns out to be JSON.
+/// Checks the depth and the number of elements without parsing. The counts are meaningful only for valid JSON.
 fn check_shape(bytes: &[u8]) -> Result<(), String> {
     let (mut depth, mut elements) = (0usize, 0);
     let mut bytes = bytes.iter();

@@ -13,41 +13,41 @@ use crate::sandbox::{CapturedOutput, GuestFailure, Outcome};
 pub struct Report {
     /// [`Outcome::Ok`] if there is a verdict.
     pub outcome: Outcome,
-    /// Never true without a verdict.
+    /// Whether the candidate passed. This is never true without a verdict.
     pub pass: bool,
-    /// Finite, if the evaluator gave one.
+    /// The score, if the evaluator gave one. It is always finite.
     #[serde(default, skip_serializing_if = "Option::is_none", serialize_with = "whole")]
     pub score: Option<f64>,
-    /// The name of the metric that is the score, if one is. Untrusted text.
+    /// The name of the metric that was used as the score, if any. It is untrusted text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metric: Option<String>,
     /// The evaluator's further figures, all finite.
     #[serde(serialize_with = "whole_values")]
     pub metrics: BTreeMap<String, f64>,
-    /// The evaluator's advice. Untrusted text.
+    /// The evaluator's advice, which is untrusted text.
     pub feedback: String,
     /// Whatever else the evaluator returned.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
-    /// Whose failure it is that there is no verdict.
+    /// The guest whose failure left the evaluation without a verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blame: Option<Party>,
-    /// Why there is no verdict. Untrusted text.
+    /// Why there is no verdict. It is untrusted text.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
-    /// Figures that repeat exactly.
+    /// The fuel and memory that each guest used. These figures are deterministic.
     pub cost: Pair<Cost>,
-    /// What the guests printed. Untrusted text.
+    /// What the guests printed, which is untrusted text.
     #[serde(default, skip_serializing_if = "is_default")]
     pub printed: Pair<Printed>,
-    /// How each step outside the sandbox ran, by the name of its table in the settings.
+    /// Whether each native step was confined, keyed by the name of the step's table in the settings.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub native: BTreeMap<String, Confinement>,
-    /// How a shell evaluator exited, unless it was killed.
+    /// The exit code of a shell evaluator, unless it was killed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub exit_code: Option<i32>,
-    /// A mission's checks, which run only after a pass.
+    /// The result of a mission's checks, which run only after a pass.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub checks: Option<ChecksResult>,
@@ -55,12 +55,13 @@ pub struct Report {
     pub seconds: f64,
 }
 
+/// The result of a mission's checks: a shell command that must also succeed for the candidate to pass.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChecksResult {
     pub pass: bool,
     pub timed_out: bool,
     pub seconds: f64,
-    /// The end of what they printed. Untrusted text.
+    /// The end of what the checks printed, which is untrusted text.
     pub output: String,
 }
 
@@ -75,13 +76,13 @@ pub enum Party {
     Candidate,
 }
 
-/// Something that each side of an evaluation has.
+/// One value for each side of an evaluation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pair<T> {
-    /// The evaluator's.
+    /// The evaluator's value.
     pub evaluator: T,
-    /// The candidate's, over all of its instances.
+    /// The candidate's value, which covers all of its instances.
     pub candidate: T,
 }
 
@@ -89,7 +90,7 @@ pub struct Pair<T> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// Fuel burnt. An instance that trapped counts as its whole limit.
+    /// The fuel used. An instance that trapped counts as its whole limit.
     pub fuel: u64,
     /// The most bytes held at once.
     pub memory: u64,
@@ -102,9 +103,9 @@ pub struct Cost {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Printed {
-    /// Its standard output.
+    /// The guest's standard output.
     pub stdout: String,
-    /// Its standard error.
+    /// The guest's standard error.
     pub stderr: String,
 }
 
@@ -115,7 +116,7 @@ impl Printed {
 }
 
 impl Party {
-    /// The name that results use.
+    /// Returns the name that results use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Evaluator => "evaluator",
@@ -125,6 +126,7 @@ impl Party {
 }
 
 impl Report {
+    /// Returns a report with this outcome, no pass, and nothing else filled in.
     #[doc(hidden)]
     pub fn blank(outcome: Outcome) -> Self {
         Self {
@@ -146,7 +148,8 @@ impl Report {
         }
     }
 
-    /// The name of the metric that is the score. A stored report may not say, and then its METRIC lines do.
+    /// Returns the name of the metric that is the score. A stored report may lack that name, and then it is
+    /// inferred from the METRIC lines that the evaluator printed.
     #[doc(hidden)]
     pub fn score_metric(&self) -> Option<&str> {
         let Printed { stdout, stderr } = &self.printed.evaluator;
@@ -172,7 +175,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// Writes a whole number as `7`, not `7.0`.
+/// Serializes a number so that a whole number is written as `7`, and not as `7.0`.
 pub fn whole<S: Serializer>(number: &Option<f64>, serializer: S) -> Result<S::Ok, S::Error> {
     number.map(to_json).serialize(serializer)
 }
@@ -181,6 +184,7 @@ fn whole_values<S: Serializer>(numbers: &BTreeMap<String, f64>, serializer: S) -
     serializer.collect_map(numbers.iter().map(|(name, number)| (name, to_json(*number))))
 }
 
+/// Converts a number to JSON. A whole number becomes an integer if it is small enough to be exact.
 pub fn to_json(number: f64) -> Value {
     if number.fract() == 0.0 && number.abs() < 9e15 { (number as i64).into() } else { number.into() }
 }

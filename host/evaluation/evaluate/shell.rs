@@ -1,4 +1,4 @@
-//! A shell command as an evaluator, or as checks. It runs outside the sandbox, and can do all that its user can.
+//! Runs a shell command as an evaluator or as checks. The command runs outside the sandbox, with all the user's rights.
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -14,10 +14,11 @@ use crate::control::sync::lock;
 use crate::native::{CommandEnding, CommandJob, CommandRunner, OutputListener};
 use crate::sandbox::{CapturedOutput, Outcome};
 
-/// How much of the end of its output explains a command's failure.
+/// How many bytes from the end of each output stream are kept in the result of the checks.
 const TAIL: usize = 4096;
 
-/// With `needs_verdict` false, a command that succeeds and prints no verdict has passed.
+/// Runs `job` as the evaluator, and reads the verdict that it prints. If `needs_verdict` is false, a command that
+/// succeeds without printing a verdict passes.
 pub fn evaluate(
     runner: &CommandRunner,
     mut job: CommandJob<'_>,
@@ -48,7 +49,7 @@ pub fn evaluate(
         None => {
             let [of_stdout, of_stderr] = metrics.map(|lines| std::mem::take(&mut *lock(&lines)));
             let (text, mut lines) = (lock(&stdout).text(), of_stdout.merge(of_stderr));
-            // Where the host measures the score, no metric is needed.
+            // When the host measures the score itself, no metric is needed, so unreadable ones are dropped.
             lines.metrics.retain(|(_, value)| needs_verdict || value.is_ok());
             if needs_verdict || lines.mentions_failure || !lines.metrics.is_empty() || text.contains("\"pass\"") {
                 printed_verdict::parse_with(&text, lines)
@@ -66,7 +67,7 @@ pub fn evaluate(
     Ok(report)
 }
 
-/// Runs the checks of a report that has passed so far.
+/// Runs the checks for a report that has passed so far, and adds their result to it.
 pub fn check(runner: &CommandRunner, job: CommandJob<'_>, report: &mut Report, cancel: &Cancel) -> Result<()> {
     let (timeout, started) = (job.timeout, Instant::now());
     let finished = runner.run(job, cancel)?;

@@ -1,4 +1,4 @@
-//! Checks what an evaluator claims before it becomes a report.
+//! Validates an evaluator's verdict, and turns it into a report.
 
 use serde_json::{Map, Value};
 
@@ -11,23 +11,24 @@ const MAX_METRIC_NAME: usize = 256;
 const MAX_FEEDBACK: usize = 64 << 10;
 const MAX_EXTRA: usize = 1 << 20;
 
-/// A verdict as the evaluator gave it.
+/// A verdict as the evaluator gave it, before validation.
 #[derive(Debug, Default, PartialEq)]
 pub struct Verdict {
     pub pass: bool,
     pub score: Option<f64>,
     pub metrics: Vec<(String, f64)>,
-    /// For METRIC lines, the name on the first. It is the score unless another metric is asked for.
+    /// The name on the first METRIC line, if the verdict has no score. That metric is the score unless another is
+    /// requested.
     pub first_metric: Option<String>,
     /// The names of METRIC lines whose value cannot be read, and why.
     pub unreadable: Vec<(String, String)>,
     pub feedback: String,
-    /// A JSON object.
+    /// The verdict's further fields, as the text of a JSON object.
     pub extra: Option<String>,
 }
 
 impl Verdict {
-    /// If `metric` is given, that metric is the score.
+    /// Validates the verdict and turns it into a report. If `metric` is given, that metric becomes the score.
     pub fn check(self, metric: Option<&str>) -> Result<Report, GuestFailure> {
         let mut report = Report::blank(Outcome::Ok);
         if let Some(score) = self.score.filter(|score| !score.is_finite()) {
@@ -75,7 +76,7 @@ fn parse_extra(extra: &str) -> Result<Map<String, Value>, GuestFailure> {
     if extra.len() > MAX_EXTRA {
         return Err(invalid(format!("its further fields are over {} MiB", MAX_EXTRA >> 20)));
     }
-    // The limit on depth keeps a ledger line that holds this readable.
+    // The limit on depth ensures that the ledger line which will contain this can be parsed again.
     reply::check(extra.as_bytes()).map_err(|fault| invalid(format!("`extra` {fault}")))?;
     serde_json::from_str(extra).map_err(|error| invalid(format!("`extra` is not a JSON object: {error}")))
 }

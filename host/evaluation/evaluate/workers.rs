@@ -10,18 +10,20 @@ use crate::control::sync::lock;
 /// How far each worker may run ahead of a slow item. This bounds the results held in memory.
 const LEAD_PER_JOB: usize = 64;
 
+/// The state that workers share in order to deliver their results in order.
 struct OrderedDelivery<O, D> {
     deliver: D,
     next: usize,
+    /// The results that are finished, but wait for an earlier one.
     waiting: BTreeMap<usize, O>,
     error: Option<anyhow::Error>,
     ended: bool,
 }
 
-/// Runs `work` on each item on `jobs` threads. `deliver` gets the results in the order of the
-/// items, as soon as they are ready. Its first error ends the work.
+/// Runs `work` on each item, using `jobs` threads. `deliver` receives the results in the order of the items, as
+/// soon as they are ready. The first error from `deliver` ends the work.
 ///
-/// Workers fetch and deliver for themselves, so no thread is woken for an item.
+/// Each worker fetches its own items and delivers results itself, so no thread has to be woken for each item.
 pub fn in_order<I, O: Send>(
     jobs: usize,
     items: impl Iterator<Item = I> + Send,
@@ -33,7 +35,7 @@ pub fn in_order<I, O: Send>(
         Mutex::new(OrderedDelivery { deliver, next: 0, waiting: BTreeMap::new(), error: None, ended: false });
     let moved_on = Condvar::new();
     let worker = || {
-        // The others must not wait for the item of a worker that panicked.
+        // If this worker panics, the other workers must not wait for its result.
         let _guard = OnPanic(|| {
             lock(&delivery).ended = true;
             moved_on.notify_all();
@@ -76,6 +78,7 @@ impl<O, D: FnMut(O) -> Result<()>> OrderedDelivery<O, D> {
     }
 }
 
+/// A guard that calls its function if it is dropped during a panic.
 struct OnPanic<F: Fn()>(F);
 
 impl<F: Fn()> Drop for OnPanic<F> {

@@ -1,4 +1,5 @@
-//! The files that wasmeval exports: a zstd-compressed tar whose first entry names its format.
+//! Reads and writes the archives that wasmeval exports. Each is a zstd-compressed tar whose first entry names its
+//! format.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -10,11 +11,11 @@ use anyhow::Result;
 use super::output;
 use crate::control::error::usage;
 
-/// The most that a file may unpack to.
+/// The most bytes that an archive may unpack to.
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: usize = 16;
 
-/// Refuses a file that [`write`] would not replace.
+/// Fails if [`write()`] would refuse to overwrite `file`, so that a caller can find out before it does slow work.
 pub fn admit(file: &Path, format: &str) -> Result<()> {
     let first_name = |opened| {
         let mut archive = tar::Archive::new(zstd::Decoder::new(opened).ok()?.take(1 << 20));
@@ -26,6 +27,8 @@ pub fn admit(file: &Path, format: &str) -> Result<()> {
     output::require_replaceable(file, "an earlier export", |opened| first_name(opened) == Some(format.into()))
 }
 
+/// Writes `entries` as an archive. An existing file is overwritten only if it is empty or an archive of the same
+/// format.
 pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
     admit(file, format)?;
     let mut archive = tar::Builder::new(zstd::Encoder::new(Vec::new(), 9)?);
@@ -39,7 +42,8 @@ pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (Strin
     std::fs::write(file, bytes).map_err(|error| usage!("cannot write {}: {error}; check the path", file.display()))
 }
 
-/// The entries by name. None is written anywhere. `maker` is the command that makes such a file.
+/// Reads an archive's entries into memory, by name. `maker` is the command that creates such archives, which error
+/// messages mention.
 pub fn read(file: &Path, format: &str, maker: &str) -> Result<BTreeMap<String, Vec<u8>>> {
     let opened = File::open(file).map_err(|error| usage!("cannot read {}: {error}; check the path", file.display()))?;
     let unpack = || -> io::Result<_> {

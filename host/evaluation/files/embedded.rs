@@ -4,11 +4,11 @@ use include_dir::Dir;
 
 use super::folder::LITTER;
 
-/// A file's path from the embedded folder, and its contents.
+/// A file's path relative to the embedded folder, and its contents.
 pub type EmbeddedFile = (&'static str, &'static [u8]);
 
-/// Lists a folder's own files by name, and then those of each folder in it. The order is part of a runtime's
-/// version. What tools may have left in the sources, such as `__pycache__`, is skipped.
+/// Lists a folder's own files by name, followed by the files of each subfolder. The order must not change, because
+/// it affects a runtime's version. Leftovers of tools, such as `__pycache__`, are skipped.
 pub fn files(folder: &Dir<'static>) -> Vec<EmbeddedFile> {
     let is_source = |path: &std::path::Path| !LITTER.iter().any(|name| path.ends_with(name));
     let own = folder.files().filter(|file| is_source(file.path()));

@@ -1,4 +1,4 @@
-//! Files on disk and in memory.
+//! Files on disk and in memory: reading folders safely, immutable trees, atomic writes, archives and embedded assets.
 
 pub mod archive;
 pub mod embedded;

@@ -1,4 +1,4 @@
-//! Guards the files that a user names as outputs, since a slip there must not cost them a file.
+//! Checks the paths that a user names as outputs, so that a typo cannot overwrite an unrelated file.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,8 +10,10 @@ use anyhow::Result;
 use super::stored::unwritable;
 use crate::control::error::usage;
 
-/// Refuses a path unless nothing is there, or an empty file, or one that `is_own`. That is an
-/// earlier output of the same command, which `kind` names. Call it before the work.
+/// Fails unless `path` is missing, is an empty file, or is an earlier output of the same command.
+///
+/// `is_own` recognises an earlier output, and `kind` describes one in the error message. Call this before doing the
+/// work.
 pub fn require_replaceable(path: &Path, kind: &str, is_own: impl FnOnce(File) -> bool) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -26,12 +28,13 @@ pub fn require_replaceable(path: &Path, kind: &str, is_own: impl FnOnce(File) ->
     Err(usage!("{} exists and is not {kind}; name another file, or move that one away", path.display()))
 }
 
-/// Whether it is a pipe, a terminal or the like, in which writing replaces nothing.
+/// Returns whether `path` is a pipe or a device such as a terminal, where writing overwrites nothing.
 pub fn is_stream(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.file_type().is_fifo() || found.file_type().is_char_device())
 }
 
-/// Carriage returns do not count, since git may have checked the file out with CRLF.
+/// Returns whether `file` begins with `start`. Carriage returns are ignored, since git may have checked the file
+/// out with CRLF.
 pub fn starts_with(file: File, start: &str) -> bool {
     let mut head = Vec::new();
     let is_read = file.take(2 * start.len() as u64).read_to_end(&mut head).is_ok();

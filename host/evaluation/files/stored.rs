@@ -1,4 +1,5 @@
-//! Storing files, so that no reader, other writer or crash leaves a part of one.
+//! Writes files atomically, so that no reader, concurrent writer or crash ever sees a partial file. Also has
+//! helpers for backups, private folders and lock files.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, Write};
@@ -15,18 +16,18 @@ use crate::control::error::{ErrorKind, usage};
 #[derive(Clone, Copy)]
 pub enum ReadableBy {
     Owner,
-    /// As many as the umask allows.
+    /// Everyone whom the umask allows can read the file.
     Anyone,
 }
 
 /// What a file is for, which decides its permissions and whether it is synced to the disk.
 #[derive(Clone, Copy)]
 pub enum FileRole {
-    /// wasmeval's own data. Only the user can read it, and it survives a power cut.
+    /// The file holds wasmeval's own data. Only the user can read it, and it survives a power cut.
     Record,
-    /// A file that can be made again, so it is not synced.
+    /// The file can be made again, so it is not synced.
     Derived,
-    /// A file of the user's. It keeps its owner and its permissions if it exists.
+    /// The file belongs to the user. An existing file keeps its owner and permissions, and a new one gets these.
     UsersOwn(ReadableBy),
 }
 
@@ -38,7 +39,7 @@ pub fn replace(path: &Path, contents: &[u8], role: FileRole) -> io::Result<()> {
     let permissions = Permissions::from_mode(if is_private { 0o600 } else { 0o666 });
     let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(&folder)?;
     if let (FileRole::UsersOwn(_), Ok(old)) = (role, path.metadata()) {
-        // Only root can give a file away, and only root needs to.
+        // This may fail harmlessly: only root can change a file's owner, and only root needs to.
         let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
         draft.as_file().set_permissions(old.permissions())?;
     }
@@ -55,12 +56,12 @@ pub fn write_record(path: &Path, contents: &[u8]) -> Result<()> {
     replace(path, contents, FileRole::Record).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Replaces a [`FileRole::UsersOwn`] file. A failure is for the user to mend, since they chose the path.
+/// Replaces a [`FileRole::UsersOwn`] file. A failure is a usage error, since the user chose the path.
 pub fn replace_users_file(path: &Path, contents: &[u8], if_new: ReadableBy) -> Result<()> {
     replace(path, contents, FileRole::UsersOwn(if_new)).map_err(|error| unwritable(path, &error))
 }
 
-/// Copies a file of the user's to a name beside it that is free, and returns that.
+/// Copies a user's file to an unused `.bak` name in the same folder, and returns the path of the copy.
 pub fn back_up(file: &Path) -> Result<PathBuf> {
     let mut backup = file.with_added_extension("bak");
     while backup.symlink_metadata().is_ok() {
@@ -71,7 +72,7 @@ pub fn back_up(file: &Path) -> Result<PathBuf> {
     Ok(backup)
 }
 
-/// For a path that the user chose.
+/// Returns the usage error for a failed write to a path that the user chose.
 pub fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
     usage!("cannot write {}: {error}; check the path and its permissions", path.display())
 }
@@ -83,12 +84,13 @@ pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-/// Creates a folder, and those above it, for this user alone.
+/// Creates a folder and its missing parents, accessible only to the current user.
 pub fn create_private(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(0o700).recursive(true).create(path)
 }
 
-/// Locks a file until the result is dropped. `on_wait` is called once if another process has it.
+/// Waits for an exclusive lock on `path`, which lasts until the returned file is dropped. Calls `on_wait` once if
+/// another process holds the lock.
 pub fn wait_for_lock(path: &Path, cancel: &Cancel, on_wait: impl FnOnce()) -> Result<File> {
     let file = File::create(path).with_context(|| format!("cannot create {}", path.display()))?;
     let mut on_wait = Some(on_wait);

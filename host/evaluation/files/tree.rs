@@ -1,4 +1,4 @@
-//! Immutable trees of files in memory: everything that a guest can read.
+//! Immutable trees of files in memory. Guests read these instead of the disk.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
@@ -23,13 +23,14 @@ impl Blob {
     }
 }
 
+/// An entry of a [`Tree`].
 #[derive(Clone, Debug)]
 pub enum TreeNode {
     File(Blob),
     Folder(Tree),
 }
 
-/// A folder. Clones are cheap, and changing one leaves the others as they were.
+/// A folder in memory. Clones are cheap, and changing one clone does not affect the others.
 #[derive(Clone, Debug, Default)]
 pub struct Tree(Arc<(BTreeMap<String, TreeNode>, OnceLock<Digest>)>);
 
@@ -38,7 +39,7 @@ impl Tree {
         &self.0.0
     }
 
-    /// Puts `node` at a `/`-separated path, in place of whatever is in the way.
+    /// Puts `node` at a `/`-separated path, replacing any file or folder that is in the way.
     pub fn insert(&mut self, path: &str, node: TreeNode) {
         let (entries, digest) = Arc::make_mut(&mut self.0);
         digest.take();
@@ -64,7 +65,7 @@ impl Tree {
         self
     }
 
-    /// This tree with the files of `top`, which replace whatever is in their way.
+    /// Returns this tree with the files of `top` added. Where paths conflict, `top` wins.
     pub fn overlaid(self, top: &Self) -> Self {
         top.files().into_iter().fold(self, |tree, (path, blob)| tree.with_file(&path, blob))
     }
@@ -82,7 +83,7 @@ impl Tree {
         }
     }
 
-    /// Every file below this folder, sorted by path.
+    /// Lists every file below this folder, sorted by path.
     pub fn files(&self) -> Vec<(String, Blob)> {
         let mut files = Vec::new();
         let mut folders = vec![(String::new(), self)];
@@ -98,7 +99,7 @@ impl Tree {
         files
     }
 
-    /// A digest of every path and its contents.
+    /// Returns a digest of every file's path and contents.
     pub fn digest(&self) -> Digest {
         *self.0.1.get_or_init(|| {
             let files: Vec<_> = self.files().into_iter().map(|(path, blob)| (path, blob.digest())).collect();

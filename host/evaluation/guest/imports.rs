@@ -1,6 +1,6 @@
-//! Finds the modules that source code imports, by reading it and without running it.
+//! Finds the modules that source code imports, by scanning it instead of running it.
 //!
-//! Finding too many does no harm: a name in a comment brings in a file only if there is one.
+//! False matches do no harm: a name in a comment brings in a file only if that file exists.
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use crate::files::folder::{self, Folder, ReadTotal};
 use crate::files::tree::{Blob, Tree, TreeNode};
 use crate::values::encoding;
 
-/// The top-level names of the modules that Python source imports.
+/// Returns the top-level names of the modules that Python source imports.
 pub fn python_modules(source: &str) -> BTreeSet<&str> {
     fn first_name(text: &str) -> &str {
         let text = text.trim_start_matches([' ', '\t', '.', '(', '\'', '"']);
@@ -34,7 +34,7 @@ pub fn python_modules(source: &str) -> BTreeSet<&str> {
     names
 }
 
-/// The relative paths in quotes after `from` or `import` in JavaScript source.
+/// Returns the relative paths that are quoted after `from` or `import` in JavaScript source.
 pub fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
     ["from", "import"].into_iter().flat_map(|keyword| source.split(keyword).skip(1)).filter_map(|rest| {
         let quoted = rest.trim_start_matches(|c: char| c == '(' || c.is_whitespace()).strip_prefix(['"', '\'', '`'])?;
@@ -42,8 +42,8 @@ pub fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Adds to `files` what they import from the folder `home` of `root`, and what that imports in turn.
-/// Nothing above `home` is read, nor anything that `is_withheld`.
+/// Adds to `files` everything that they import, directly or indirectly, from `guest_folder` in `root`. Nothing
+/// outside that folder is read, and neither is a path for which `is_withheld` is true.
 pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
     let mut unread = files.files();
     let mut tally = ReadTotal::default();
@@ -65,7 +65,7 @@ pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(
     Ok(())
 }
 
-/// Every file and folder at which [`follow`] looks for what `files` import, whether or not it is there.
+/// Lists every path that [`follow`] looks at to resolve the imports of `files`, whether or not it exists.
 pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String>> {
     let mut sought = BTreeSet::new();
     for (path, blob) in files.files() {
@@ -78,7 +78,7 @@ pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String
     Ok(sought)
 }
 
-/// The files and packages that a file imports, by their paths from the guest's folder.
+/// Returns the files and packages that one file imports, as paths relative to the guest's folder.
 fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
     let Some(language) = GuestLanguage::of(path) else { return Vec::new() };
     let source = encoding::decode_lossy(blob.bytes());
@@ -93,13 +93,13 @@ fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
     }
 }
 
-/// What an import of `place` in the file `importer` can bring in.
+/// Lists the paths that the file `importer` can bring in by importing `import_path`.
 fn places(root: &Folder, place: String, importer: &str) -> Result<Vec<String>> {
     let is_package = GuestLanguage::of(importer) == Some(GuestLanguage::Python) && !place.ends_with(".py");
     if is_package { python_package(root, &place, 0) } else { Ok(vec![place]) }
 }
 
-/// If it is a folder: that, and the Python files and folders below it.
+/// Lists the folder `import_path` with the Python files and folders below it. Returns nothing if it is not a folder.
 fn python_package(root: &Folder, place: &str, depth: usize) -> Result<Vec<String>> {
     let mut found = Vec::new();
     if depth < folder::MAX_DEPTH && root.dir.symlink_metadata(place).is_ok_and(|metadata| metadata.is_dir()) {

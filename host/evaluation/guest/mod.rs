@@ -1,4 +1,7 @@
-//! Turns files into something that the sandbox can run.
+//! Guests, and the steps that turn their files into something that the sandbox can run.
+//!
+//! [`runtime`] provides the interpreters for Python and JavaScript, and [`build`] compiles other languages.
+//! [`imports`] finds the modules that a source file needs. The result is a [`Runnable`].
 
 pub mod build;
 pub mod imports;
@@ -22,13 +25,13 @@ use crate::values::encoding;
 pub struct Guest {
     #[doc(hidden)]
     pub files: Tree,
-    /// The path in `files` of what is run. A candidate that is only read has none.
+    /// The path in `files` of the file to run. It is `None` for a candidate that is only read.
     #[doc(hidden)]
     pub entry: Option<String>,
-    /// What it may import besides: each entry is a wheel, or a folder of modules.
+    /// Further packages that the guest may import. Each entry is a wheel or a folder of modules.
     #[doc(hidden)]
     pub packages: Tree,
-    /// For an evaluator whose entry is a file of tests: what runs them.
+    /// The built-in evaluator that runs the entry, if the entry is a file of tests.
     #[doc(hidden)]
     pub runner: Option<Runner>,
 }
@@ -54,6 +57,7 @@ pub enum Runner {
     HumanEval,
 }
 
+/// A language whose source files run directly on a language runtime, without a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GuestLanguage {
     Python,
@@ -75,7 +79,7 @@ fn extension(path: &str) -> String {
 }
 
 impl Guest {
-    /// A guest of one file. The extension of `name` says what it is.
+    /// Creates a guest of one file. The extension of `name` determines how it is run.
     pub fn new(name: &str, contents: impl Into<Vec<u8>>) -> Self {
         Self::with_entry(Tree::default().with_file(name, Blob::new(contents)), name)
     }
@@ -92,8 +96,8 @@ impl Guest {
         Self { files, entry: Some(entry.to_owned()), ..Self::default() }
     }
 
-    /// Reads the file at `path`, with the modules that it imports from its folder but for those that
-    /// are `withheld`. A candidate is never read this way, since it could name any file.
+    /// Reads the file at `path` and the modules that it imports from its folder, except those for which
+    /// `is_withheld` is true. Never read a candidate this way, since it could import any file.
     #[doc(hidden)]
     pub fn read_with_imports(root: &Folder, path: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<Self> {
         let (home, name) = folder::split(path);
@@ -115,13 +119,13 @@ impl Guest {
         Ok(())
     }
 
-    /// Lets it import from a wheel, a package's folder, or a folder of packages.
+    /// Lets the guest import from `path`, which is a wheel, a package's folder or a folder of packages.
     #[doc(hidden)]
     pub fn add_package(&mut self, root: &Folder, path: &str) -> Result<()> {
         self.add_package_from(root, path, root.read_tree(path)?)
     }
 
-    /// The same, where `tree` has been read from `path` already.
+    /// Works like [`Guest::add_package`], for a `tree` that was already read from `path`.
     #[doc(hidden)]
     pub fn add_package_from(&mut self, root: &Folder, path: &str, tree: Tree) -> Result<()> {
         let (name, index) = (folder::split(path).1, self.packages.entries().len());
@@ -136,12 +140,12 @@ impl Guest {
             None if tree.file("__init__.py").is_some() => TreeNode::Folder(Tree::default().with_folder(name, tree)),
             None => TreeNode::Folder(tree),
         };
-        // The number keeps the order in which they are searched.
+        // The numeric prefix makes packages sort in the order in which they were added, which is the search order.
         self.packages.insert(&format!("{index:03}-{name}"), node);
         Ok(())
     }
 
-    /// The read-only files that it finds in its role.
+    /// Returns the guest's read-only file system, with its own files in `/<role>`.
     #[doc(hidden)]
     pub fn mounted(&self, role: &str) -> Tree {
         let mut files = Tree::default().with_folder(role, self.files.clone());
@@ -157,7 +161,7 @@ impl Guest {
         self.runner.map(|_| GuestLanguage::Python).or_else(|| GuestLanguage::of(self.entry.as_deref()?))
     }
 
-    /// Every runtime that it may need, whatever it comes to import.
+    /// Lists every runtime that the guest could need, whatever its source imports.
     #[doc(hidden)]
     pub fn possible_runtimes(&self) -> &'static [Runtime] {
         match self.language() {

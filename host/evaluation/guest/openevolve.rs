@@ -1,20 +1,21 @@
-//! The runner for OpenEvolve's evaluators. It is mounted as files, so that no runtime has to hold it.
+//! The runner for evaluators that were written for OpenEvolve. It is mounted as files, so that no runtime has to
+//! include it.
 
 use include_dir::{Dir, include_dir};
 
 use crate::files::embedded;
 use crate::files::tree::{Blob, Tree};
 
-/// Tracebacks leave out the frames in this folder.
+/// The folder in which the runner is mounted. Tracebacks leave out the frames in this folder.
 pub const FOLDER: &str = "runtime/wasmeval";
 pub const ENTRY: &str = "openevolve_runner.py";
 
-/// The part that also runs outside the sandbox, as a script.
+/// The part of the runner that also runs outside the sandbox, as a script.
 pub const STAGES: &str = include_str!("../assets/python/openevolve/_openevolve/stages.py");
 
 static SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/python/openevolve");
 
-/// `evaluator` is the path of the user's file, as the guest sees it.
+/// Returns the runner's files. `evaluator` is the path of the user's file, as the guest sees it.
 pub fn files(evaluator: &str) -> Tree {
     let sources: Tree =
         embedded::files(&SOURCES).into_iter().map(|(name, bytes)| (name.to_owned(), Blob::new(bytes))).collect();

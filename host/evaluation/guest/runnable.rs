@@ -1,4 +1,4 @@
-//! A guest whose code is compiled and linked, or whose runtime is.
+//! Prepares a guest for running, and starts instances of it.
 
 use std::sync::Arc;
 
@@ -9,15 +9,16 @@ use super::{Guest, GuestLanguage, Runner, extension, openevolve};
 use crate::control::cancel::Cancel;
 use crate::sandbox::{GuestStop, Instance, InstanceSetup, Limits, Outcome, Program, ProgramKind, Sandbox};
 
-/// The cap on instantiating a runtime and parsing a guest's source, which is not scored.
+/// The fuel limit for instantiating a runtime and parsing a guest's source. This fuel does not count towards the score.
 const STARTUP_FUEL: u64 = 20_000_000_000;
 
+/// A guest that is ready to start: either compiled WebAssembly, or source code together with its language runtime.
 #[derive(Clone)]
 pub struct Runnable {
     pub program: Arc<Program>,
-    /// The path of its entry, as the guest sees it.
+    /// The path of the entry file, as the guest sees it.
     pub path: String,
-    /// For source code: its runtime, and the input of `load`.
+    /// The runtime and the JSON input of its `load` command, if the guest is source code.
     source: Option<(Runtime, String)>,
 }
 
@@ -28,12 +29,12 @@ pub struct PrepareOptions<'a> {
     pub role: &'a str,
     pub limits: &'a Limits,
     pub cancel: &'a Cancel,
-    /// Whether it may be handed arrays, which code can use without importing numpy itself.
+    /// Whether the guest may receive numpy arrays. It then needs the numpy runtime, even if it does not import numpy.
     pub gets_arrays: bool,
 }
 
 impl Runnable {
-    /// None for a guest that is plain files.
+    /// Compiles the guest or loads its runtime. Returns `None` if the guest is plain files with nothing to run.
     pub fn prepare(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Option<Self>, GuestStop> {
         let PrepareOptions { sandbox, runtimes, role, limits, cancel, gets_arrays } = *placement;
         // A runner may be given a whole folder of cases.
@@ -60,7 +61,7 @@ impl Runnable {
         let own = guest.files.files().into_iter().filter(|(path, _)| GuestLanguage::of(path) == Some(language));
         let mut sources: Vec<_> = own.map(|(path, _)| format!("/{role}/{path}")).collect();
         let (mut runner, mut first) = (guest.runner, path.clone());
-        // To the runtime, a runner that is mounted is an ordinary evaluator.
+        // The OpenEvolve runner is mounted as files, so the runtime runs it as an ordinary evaluator.
         if runner.take_if(|runner| *runner == Runner::OpenEvolve).is_some() {
             let mounted = |name: &str| format!("/{}/{name}", openevolve::FOLDER);
             let names = openevolve::files(&path).files().into_iter().map(|(name, _)| name);
@@ -81,10 +82,11 @@ impl Runnable {
         }))
     }
 
+    /// Creates an instance. If the guest is source code, its runtime also parses the source.
     pub fn start(&self, launch: InstanceSetup) -> Result<Instance, GuestStop> {
         let mut instance = Instance::new(&self.program, launch)?;
         if let Some((_, load)) = &self.source {
-            // A failure here stops the instance, so whoever uses it next gets that failure.
+            // A failure here stops the instance, and the next call returns that failure.
             instance.start_up(STARTUP_FUEL, |instance| runtime::control(instance, "load", load).map(drop));
         }
         Ok(instance)
@@ -107,12 +109,12 @@ impl Runnable {
         self.source.as_ref().map(|(runtime, _)| *runtime)
     }
 
-    /// Whether it runs once from start to end, and has no functions to call.
+    /// Returns whether the guest runs once from start to end, and has no functions to call.
     pub fn is_command(&self) -> bool {
         self.program.shape == ProgramKind::Command
     }
 
-    /// The word for it in the WIT interface.
+    /// Returns the name that the WIT interface uses for this kind of guest.
     pub fn form(&self) -> &'static str {
         match (self.runtime(), self.program.shape) {
             (Some(Runtime::Python | Runtime::Numpy), _) => "python",

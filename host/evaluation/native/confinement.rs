@@ -7,19 +7,19 @@ use std::path::{Path, PathBuf};
 pub use kernel::LandlockRules;
 use serde::{Deserialize, Serialize};
 
-/// How a native step ran.
+/// Whether a native step was restricted to a few folders when it ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Confinement {
-    /// It could read only the system, the toolchains and its scratch folder, and write only that.
+    /// The step could read only the system, the toolchains and its own build folder, and could write only that folder.
     Confined,
-    /// It could do whatever its user can.
+    /// The step could do whatever the user can.
     Unconfined,
 }
 
 impl Confinement {
-    /// The name that results use.
+    /// Returns the name that results use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Confined => "confined",
@@ -27,15 +27,15 @@ impl Confinement {
         }
     }
 
-    /// The most that can be had here.
+    /// Returns the strictest confinement that this machine's kernel supports.
     #[doc(hidden)]
     pub fn of_this_kernel() -> Self {
         if kernel::is_available() { Self::Confined } else { Self::Unconfined }
     }
 }
 
-/// What programs need in order to start. All of `/etc` would give root its secrets, and `/proc`
-/// the environment of other processes.
+/// The system paths that programs need in order to start. `/etc` and `/proc` are not allowed as a whole: `/etc`
+/// would expose secrets to a build that runs as root, and `/proc` would expose the environment of other processes.
 const SYSTEM: [&str; 25] = [
     "/bin",
     "/lib",
@@ -64,8 +64,8 @@ const SYSTEM: [&str; 25] = [
     "/sys/kernel/mm/transparent_hugepage",
 ];
 
-/// The files and folders that a confined process may use. Unlike a path, an `OsString` serialises
-/// whatever its encoding.
+/// The files and folders that a confined process may use. They are held as `OsString`s, because a `PathBuf` cannot
+/// be serialised unless it is UTF-8.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AllowedPaths {
     readable: Vec<OsString>,
@@ -73,7 +73,7 @@ pub struct AllowedPaths {
 }
 
 impl AllowedPaths {
-    /// Reading the system and `toolchains`, but nothing in `hidden`, even if it lies inside those.
+    /// Allows reading the system and `toolchains`, except for anything in `hidden`.
     pub fn new(toolchains: &[PathBuf], hidden: &[PathBuf]) -> Self {
         let mut access = Self { readable: Vec::new(), writable: vec!["/dev/null".into()] };
         let hidden: Vec<_> = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
@@ -95,7 +95,8 @@ impl AllowedPaths {
         self
     }
 
-    /// Landlock can only allow, so a folder that holds something hidden is allowed piece by piece.
+    /// Allows reading `path`, except for anything in `hidden`. Landlock has no rules that deny, so a folder that
+    /// contains a hidden path is allowed entry by entry.
     fn read_around(&mut self, path: &Path, hidden: &[PathBuf]) {
         if hidden.iter().any(|hidden| path.starts_with(hidden)) {
             return;
@@ -122,9 +123,9 @@ mod kernel {
 
     use super::AllowedPaths;
 
-    /// Before this, a confined compiler cannot move a file from one folder to another.
+    /// Under an older Landlock, a confined compiler cannot move a file from one folder to another.
     const OLDEST: ABI = ABI::V2;
-    /// An older kernel enforces as much of this as it knows.
+    /// An older kernel enforces the parts of this version that it supports.
     const NEWEST: ABI = ABI::V9;
 
     pub fn is_available() -> bool {
@@ -132,10 +133,12 @@ mod kernel {
         ruleset.handle_access(AccessFs::from_all(OLDEST)).and_then(Ruleset::create).is_ok()
     }
 
+    /// A Landlock ruleset that is ready to be enforced.
     pub struct LandlockRules(RulesetCreated);
 
     impl LandlockRules {
-        /// Also forbids TCP, and signals and abstract sockets that lead outside.
+        /// Builds rules that allow only the given paths. They also forbid TCP, and any signal or abstract socket
+        /// that reaches an unconfined process.
         pub fn new(access: &AllowedPaths) -> Result<Self> {
             let ruleset = Ruleset::default()
                 .handle_access(AccessFs::from_all(NEWEST))?
@@ -149,7 +152,7 @@ mod kernel {
             Ok(Self(ruleset))
         }
 
-        /// Binds the calling thread and all that it starts, for good.
+        /// Confines the calling thread and everything that it starts. This cannot be undone.
         pub fn enforce(&self) -> io::Result<()> {
             match self.0.try_clone()?.restrict_self() {
                 Ok(status) if status.ruleset != RulesetStatus::NotEnforced => Ok(()),
@@ -165,6 +168,7 @@ mod kernel {
         false
     }
 
+    /// A stand-in for systems without Landlock, which can never be constructed.
     pub enum LandlockRules {}
 
     impl LandlockRules {

@@ -14,7 +14,7 @@ use crate::values::digest::Digest;
 
 const VERSION: u64 = 1;
 
-/// A command, and the table of the settings that it stands in. Consent is for the two together.
+/// A shell command, and the name of the settings table that contains it. The user consents to the pair.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NativeStep {
     pub name: String,
@@ -22,7 +22,8 @@ pub struct NativeStep {
 }
 
 impl NativeStep {
-    /// A command is one argument of a shell, and has to be read by whoever trusts it.
+    /// Refuses a command that is too long or contains a NUL. A command is passed to a shell as one argument, and
+    /// the user must be able to read it before trusting it.
     pub fn check(&self) -> Result<(), String> {
         if self.command.len() > 8 << 10 || self.command.contains('\0') {
             return Err(format!("the command of [{}] is over 8 KiB or holds a NUL; move it into a script", self.name));
@@ -30,22 +31,24 @@ impl NativeStep {
         Ok(())
     }
 
-    /// Every line is shown and marked, so that no part of a command can pass for our own words.
+    /// Formats the step for the user. Every line is shown with a prefix, so that no part of a command can pose as
+    /// wasmeval's own output.
     pub fn describe(&self) -> String {
         self.command.lines().fold(format!("[{}]\n", self.name), |out, line| out + "  | " + line + "\n")
     }
 }
 
-/// The records of `wasmeval trust`: a file for each mission folder, among the user's settings.
+/// The folder in the user's settings where `wasmeval trust` keeps one file for each mission folder.
 #[derive(Clone)]
 pub struct TrustStore {
     pub folder: PathBuf,
 }
 
+/// The stored list of commands that the user trusts for one mission folder.
 #[derive(Serialize, Deserialize)]
 struct TrustRecord {
     version: u64,
-    /// For a person who reads the file. The file's name is what counts.
+    /// The mission's path, for people who read the file. Lookups use only the file's name.
     mission: String,
     steps: Vec<NativeStep>,
 }
@@ -63,7 +66,7 @@ impl TrustStore {
         stored::write_record(&self.file(mission), json.as_bytes()).map_err(|error| self.unwritable(error.root_cause()))
     }
 
-    /// Returns whether anything was trusted.
+    /// Removes the record for `mission`, and returns whether there was one.
     pub fn revoke(&self, mission: &Path) -> Result<bool> {
         match fs::remove_file(self.file(mission)) {
             Ok(()) => Ok(true),
@@ -72,7 +75,7 @@ impl TrustStore {
         }
     }
 
-    /// A record that cannot be read, or is of another version, trusts nothing.
+    /// Returns the trusted steps. A record that is unreadable or has another version counts as empty.
     fn steps(&self, mission: &Path) -> Vec<NativeStep> {
         let record =
             fs::read(self.file(mission)).ok().and_then(|bytes| serde_json::from_slice::<TrustRecord>(&bytes).ok());
@@ -88,6 +91,7 @@ impl TrustStore {
     }
 }
 
+/// Fails with a list of the untrusted commands, unless all `steps` are trusted for `mission`.
 pub fn require(trust: Option<&TrustStore>, mission: &Path, steps: &[NativeStep]) -> Result<()> {
     let trusted = trust.map(|trust| trust.steps(mission)).unwrap_or_default();
     let untrusted: String = steps.iter().filter(|step| !trusted.contains(step)).map(NativeStep::describe).collect();

@@ -4,21 +4,21 @@ use std::ops::Range;
 
 const MAX_DEPTH: usize = 64;
 
-/// Each comes before those that it starts with.
+/// Longer operators come before their prefixes, so that the first match is the longest.
 const OPERATORS: [&str; 13] = [";;&", ";;", ";&", ";", "&&", "||", "|&", "|", "&", "\n", "((", "(", ")"];
 const REDIRECTIONS: [&str; 10] = ["<<<", "<<-", "<<", "<&", "<", "&>", ">&", ">|", ">>", ">"];
 
 /// One command of a pipeline.
 pub struct PipelineStage {
     pub span: Range<usize>,
-    /// Whether a pipe leads to it.
+    /// Whether the command reads from a pipe.
     pub reads: bool,
-    /// Whether a pipe leads from it.
+    /// Whether the command writes to a pipe.
     pub writes: bool,
 }
 
-/// None if the command cannot be read. Pipelines that run in the background are left out, since
-/// nothing waits for them.
+/// Finds the stages of every pipeline in `command`, or returns `None` if it cannot be parsed. Pipelines that run in
+/// the background are left out, since nothing waits for them.
 pub fn stages(command: &str) -> Option<Vec<PipelineStage>> {
     let mut scanner =
         ShellScanner { text: command.as_bytes(), at: 0, depth: 0, documents: Vec::new(), found: Vec::new() };
@@ -26,11 +26,12 @@ pub fn stages(command: &str) -> Option<Vec<PipelineStage>> {
     Some(scanner.found)
 }
 
+/// A recursive scanner for shell text. Its methods return `None` for syntax that it cannot parse.
 struct ShellScanner<'a> {
     text: &'a [u8],
     at: usize,
     depth: usize,
-    /// The lines that will end the here-documents of this line, and whether tabs may stand before them.
+    /// The here-documents that start after the current line. Each has its delimiter, and whether tabs may precede that.
     documents: Vec<(Vec<u8>, bool)>,
     found: Vec<PipelineStage>,
 }
@@ -41,6 +42,7 @@ impl<'a> ShellScanner<'a> {
         self.deeper(|scanner| scanner.commands_until(closer))
     }
 
+    /// Runs `read` one level deeper, and fails past [`MAX_DEPTH`] so that the stack cannot overflow.
     fn deeper(&mut self, read: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
         self.depth += 1;
         (self.depth <= MAX_DEPTH).then(|| read(self))??;
@@ -50,7 +52,7 @@ impl<'a> ShellScanner<'a> {
 
     fn commands_until(&mut self, closer: &[u8]) -> Option<()> {
         let (mut earlier, mut current) = (Vec::new(), None::<Range<usize>>);
-        // Words such as `if` mean something only where a command could start or a block end.
+        // Words such as `if` are keywords only where a command could start or a block could end.
         let mut takes_keyword = true;
         loop {
             let (start, token) = self.token()?;
@@ -94,7 +96,7 @@ impl<'a> ShellScanner<'a> {
         Some(())
     }
 
-    /// Reads the rest of what `keyword` opens, and says whether it opens anything.
+    /// Reads the rest of the construct that `keyword` opens. Returns `false` if `keyword` opens none.
     fn block(&mut self, keyword: &[u8]) -> Option<bool> {
         match keyword {
             b"(" => self.commands(b")")?,
@@ -115,7 +117,7 @@ impl<'a> ShellScanner<'a> {
         Some(true)
     }
 
-    /// Reads the next pattern of a `case`, in which a bar is no pipe. False if `esac` comes instead.
+    /// Reads the next pattern of a `case`, where `|` is not a pipe. Returns `false` if `esac` comes instead.
     fn pattern(&mut self) -> Option<bool> {
         loop {
             match self.token()?.1 {
@@ -131,7 +133,7 @@ impl<'a> ShellScanner<'a> {
         Some(())
     }
 
-    /// The next operator or word, and where it starts. At the end it is empty.
+    /// Returns the start and the text of the next operator or word. The text is empty at the end of the input.
     fn token(&mut self) -> Option<(usize, &'a [u8])> {
         while self.take_any(&[" ", "\t", "\\\n"]).is_some() {}
         if self.rest().starts_with(b"#") {
@@ -172,7 +174,7 @@ impl<'a> ShellScanner<'a> {
         }
     }
 
-    /// Reads one byte, or all that it quotes or substitutes.
+    /// Reads one byte, or the whole quotation or substitution that starts there.
     fn part(&mut self, is_quoted: bool) -> Option<()> {
         let quotes: &[&str] = if is_quoted { &[] } else { &["$'", "'", "\""] };
         match self.take_any(&["$((", "$(", "${", "`", "\\"]).or_else(|| self.take_any(quotes)) {
@@ -192,7 +194,7 @@ impl<'a> ShellScanner<'a> {
         self.enclosed(b')')
     }
 
-    /// Reads up to and including `closer`. In there, only a substitution can hold a pipeline.
+    /// Reads up to and including `closer`. In the enclosed text, only a substitution can contain a pipeline.
     fn enclosed(&mut self, closer: u8) -> Option<()> {
         self.deeper(|scanner| {
             while *scanner.rest().first()? != closer {
@@ -220,7 +222,8 @@ impl<'a> ShellScanner<'a> {
         let (start, whole) = (self.at, self.text);
         self.literal(b'`', true)?;
         let end = self.at;
-        // The shell takes a layer of backslashes off before it reads what is in there.
+        // The shell removes a layer of backslashes before it parses the contents, so contents that have any are not
+        // scanned.
         if !whole[start..end].contains(&b'\\') {
             (self.text, self.at) = (&whole[..end - 1], start);
             self.commands(b"")?;
@@ -262,7 +265,7 @@ impl<'a> ShellScanner<'a> {
     }
 }
 
-/// The end of the text counts as one.
+/// Returns whether `token` is an operator. The end of the input counts as an operator.
 fn is_operator(token: &[u8]) -> bool {
     token.is_empty() || OPERATORS.iter().any(|operator| operator.as_bytes() == token)
 }

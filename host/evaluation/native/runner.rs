@@ -21,30 +21,34 @@ use crate::control::error::ErrorKind;
 use crate::control::sync::lock;
 use crate::sandbox::CapturedOutput;
 
-/// How long the supervisor has to end everything, and a pipe has to close after that.
+/// How long to wait for the supervisor to end all processes, and then for each output pipe to close.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// Runs native commands, each under its own supervisor process.
 #[derive(Clone)]
 pub struct CommandRunner {
     supervisor: PathBuf,
 }
 
+/// A shell command to run, with its folder, environment and limits.
 pub struct CommandJob<'a> {
     pub command: &'a str,
     pub folder: &'a Path,
     /// The whole environment. Nothing is inherited.
     pub variables: Vec<(OsString, OsString)>,
-    /// Run it under bash where there is one, as other tools run a benchmark. One with a pipe always is.
+    /// Whether to use bash if it is installed, as other tools do for a benchmark. A command with a pipe always
+    /// prefers bash.
     pub prefers_bash: bool,
-    /// None runs it unconfined, as does a kernel without Landlock.
+    /// The paths to confine the command to. It runs unconfined if this is `None` or the kernel has no Landlock.
     pub access: Option<AllowedPaths>,
     pub timeout: Duration,
-    /// Hear all of stdout and of stderr, of which [`CommandResult`] has only the ends.
+    /// Callbacks that receive all of stdout and all of stderr. [`CommandResult`] keeps only the start and end of each.
     pub listeners: [Option<OutputListener>; 2],
 }
 
 pub type OutputListener = Box<dyn FnMut(&[u8]) + Send>;
 
+/// How a command ended, what it printed, and whether it was confined.
 pub struct CommandResult {
     pub ending: CommandEnding,
     pub stdout: CapturedOutput,
@@ -52,6 +56,7 @@ pub struct CommandResult {
     pub confinement: Confinement,
 }
 
+/// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CommandEnding {
     Exited(i32),
@@ -60,7 +65,7 @@ pub enum CommandEnding {
 }
 
 impl CommandEnding {
-    /// What went wrong, unless the command exited with 0.
+    /// Describes what went wrong, or returns `None` if the command exited with 0.
     pub fn failure(self, timeout: Duration) -> Option<String> {
         match self {
             Self::Exited(0) => None,
@@ -78,7 +83,7 @@ impl CommandRunner {
         Self { supervisor }
     }
 
-    /// When this returns, every process of the job has ended.
+    /// Runs the job. When this returns, every process that the job started has ended.
     pub fn run(&self, job: CommandJob<'_>, cancel: &Cancel) -> Result<CommandResult> {
         let confinement = if job.access.is_some() { Confinement::of_this_kernel() } else { Confinement::Unconfined };
         let access = job.access.filter(|_| confinement == Confinement::Confined);
@@ -93,7 +98,7 @@ impl CommandRunner {
             .current_dir(job.folder)
             .env_clear()
             .envs(job.variables)
-            // Ctrl-C must not look like a command that failed.
+            // A separate process group keeps Ctrl-C from the child, where it would look like a failure of the command.
             .process_group(0)
             .stdin(OwnedFd::from(far_end))
             .stdout(Stdio::piped())
@@ -103,7 +108,7 @@ impl CommandRunner {
         let [of_stdout, of_stderr] = job.listeners;
         let stdout = PipeCapture::start(child.stdout.take(), of_stdout);
         let stderr = PipeCapture::start(child.stderr.take(), of_stderr);
-        // If the supervisor is gone already, the lack of news below says so.
+        // If the supervisor has already died, that is reported below, because it will have sent no message.
         let _ = writeln!(line, "{order}");
 
         let in_time = wait(&mut child, job.timeout, cancel)?;
@@ -125,7 +130,7 @@ impl CommandRunner {
     }
 }
 
-/// Whether the child ended by itself, before the timeout or a cancel.
+/// Waits for the child, and returns whether it ended before the timeout or a cancel.
 fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<bool> {
     let started = Instant::now();
     while child.try_wait()?.is_none() {
@@ -137,7 +142,7 @@ fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<boo
     Ok(true)
 }
 
-/// Reads what the supervisor said. If that died before its command, the command is killed here.
+/// Reads how the command ended from the supervisor's messages. If the supervisor died first, kills the command.
 fn hear_ending(mut line: UnixStream) -> Option<CommandEnding> {
     let mut said = Vec::new();
     let _ = line.set_nonblocking(true).and_then(|()| line.read_to_end(&mut said));
@@ -168,16 +173,19 @@ impl PipeCapture {
         Self { output, closed }
     }
 
-    /// The wait is bounded, since a pipe can be handed to a process that is not ours to end.
+    /// Waits for the pipe to close, and returns the output. The wait is bounded, because the command may have
+    /// passed the pipe to a process that we cannot end.
     fn finish(self) -> CapturedOutput {
         let _ = self.closed.recv_timeout(GRACE);
         std::mem::replace(&mut lock(&self.output), CapturedOutput::log())
     }
 }
 
+/// The writer into which a [`PipeCapture`]'s thread copies its pipe.
 struct CaptureSink {
     output: Arc<Mutex<CapturedOutput>>,
     listener: Option<OutputListener>,
+    /// Dropping this sender tells [`PipeCapture::finish`] that the pipe has closed.
     _while_open: mpsc::Sender<()>,
 }
 

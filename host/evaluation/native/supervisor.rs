@@ -1,7 +1,9 @@
-//! The process between wasmeval and a native command, which sees to it that nothing survives.
+//! The supervisor: a process between wasmeval and each native command, which ensures that no process of the command
+//! outlives it.
 //!
-//! Its stdin is a socket to the runner. When that closes, even because wasmeval was killed, it ends
-//! the command. On Linux it adopts orphans, so it also finds a daemon that left the process group.
+//! The supervisor stays outside the command's confinement, and its stdin is a socket to the runner. When that
+//! socket closes, even because wasmeval was killed, the supervisor kills the command. On Linux it adopts orphans,
+//! so it also finds a daemon that has left the process group.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
@@ -17,9 +19,10 @@ use serde::{Deserialize, Serialize};
 use super::confinement::{AllowedPaths, LandlockRules};
 use super::shell;
 
-/// The hidden subcommand that leads to [`serve`].
+/// The hidden subcommand that runs [`serve`].
 pub const SUBCOMMAND: &str = "supervise-command";
 
+/// The command that the runner asks the supervisor to run. It is sent as one line of JSON.
 #[derive(Serialize, Deserialize)]
 pub(super) struct SupervisorRequest {
     pub command: String,
@@ -27,6 +30,7 @@ pub(super) struct SupervisorRequest {
     pub access: Option<AllowedPaths>,
 }
 
+/// What the supervisor reports to the runner about the command.
 #[derive(Serialize, Deserialize)]
 pub(super) enum SupervisorMessage {
     Started { group: i32 },
@@ -34,13 +38,14 @@ pub(super) enum SupervisorMessage {
     Signalled(i32),
 }
 
-/// The command inherits the folder, the environment, stdout and stderr.
+/// Runs in the supervisor process: starts the requested command, waits for it, and kills whatever it leaves behind.
+/// The command inherits the working folder, the environment, stdout and stderr.
 pub fn serve() -> Result<()> {
     let line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut order = String::new();
     BufReader::new(&line).read_line(&mut order)?;
     let group = start(&serde_json::from_str(&order)?)?;
-    // The runner may be gone, and the command must be ended all the same.
+    // Write errors are ignored, because the command must be ended even if the runner is gone.
     let tell = |news: SupervisorMessage| serde_json::to_vec(&news).map(|news| drop((&line).write_all(&news)));
     tell(SupervisorMessage::Started { group: group.as_raw_pid() })?;
 
@@ -57,7 +62,7 @@ pub fn serve() -> Result<()> {
     )?)
 }
 
-/// Short at first, so that a quick command is not kept waiting.
+/// Returns how long to sleep between polls. The interval starts short, so that a quick command is noticed quickly.
 pub(super) fn poll_interval(started: Instant) -> Duration {
     (started.elapsed() / 32).clamp(Duration::from_micros(500), Duration::from_millis(10))
 }
@@ -69,16 +74,16 @@ fn start(order: &SupervisorRequest) -> Result<Pid> {
     shell.stdin(Stdio::null());
     let rules = order.access.as_ref().map(LandlockRules::new).transpose().context("cannot set up Landlock")?;
     let enter = move || {
-        // A session is a process group that also has no terminal to type into.
+        // A new session gives the command its own process group, and no terminal to inject input into.
         rustix::process::setsid()?;
         rules.as_ref().map_or(Ok(()), LandlockRules::enforce)
     };
-    // SAFETY: this process has one thread so far, so the fork can inherit no lock that is held.
+    // SAFETY: This process has only one thread so far, so the forked child cannot inherit a held lock.
     unsafe { shell.pre_exec(enter) };
     Ok(Pid::from_child(&shell.spawn().context("cannot start a shell")?))
 }
 
-/// Reaps orphans as they end. None if the command is no longer wanted before it does.
+/// Waits for the command, and reaps any orphans that end meanwhile. Returns `None` if `is_wanted` turns false first.
 fn wait_for(command: Pid, is_wanted: impl Fn() -> bool) -> Option<WaitStatus> {
     let started = Instant::now();
     while is_wanted() {
@@ -91,12 +96,13 @@ fn wait_for(command: Pid, is_wanted: impl Fn() -> bool) -> Option<WaitStatus> {
     None
 }
 
-/// Each process that is killed hands its children to this one, until there are none.
+/// Kills the process group and every remaining descendant. The children of each killed process are adopted by the
+/// supervisor, so this repeats until none are left.
 fn end_all(group: Pid) {
     let _ = kill_process_group(group, Signal::KILL);
     while let Ok(reaped) = wait(WaitOptions::NOHANG) {
         if reaped.is_none() {
-            // A child's id cannot be given to another process until it is reaped here.
+            // A child's id cannot be reused until it is reaped here, so this cannot kill an unrelated process.
             children().for_each(|child| _ = kill_process(child, Signal::KILL));
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -108,7 +114,7 @@ fn children() -> impl Iterator<Item = Pid> {
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let process = Pid::from_raw(entry.file_name().to_str()?.parse::<u32>().ok()?.try_into().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The name in brackets may hold anything. After it come the state and the parent.
+        // The name in parentheses may contain anything. It is followed by the state and the parent's id.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
         (str::from_utf8(after_name).ok()?.split_whitespace().nth(1)? == itself).then_some(process)
     })

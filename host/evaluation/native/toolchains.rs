@@ -1,4 +1,4 @@
-//! Finds the user's compilers, and lends them to a build without the rest of the user's home.
+//! Finds the user's compilers, and makes them available to a build without exposing the rest of the user's home.
 
 use std::ffi::OsString;
 use std::fs;
@@ -14,19 +14,22 @@ use crate::values::digest::Digest;
 /// mission could name would let the mission choose what is readable.
 const TOOLS: [&str; 8] = ["cargo", "rustc", "go", "tinygo", "zig", "clang", "cc", "make"];
 
-/// Where a tool in `PREFIX/bin` or `PREFIX` keeps its parts.
+/// The folders below its `PREFIX` where a tool in `PREFIX/bin` or `PREFIX` keeps its other files.
 const PARTS: [&str; 4] = ["lib", "lib64", "libexec", "share/wasi-sysroot"];
 
-/// Paths of dependencies end up in panic messages, and their length moves data and so changes fuel.
-/// A wrapper adds its flag to the mission's own, which `RUSTFLAGS` would replace.
+/// A `rustc` wrapper that replaces the build folder's path with `/build`.
+///
+/// Paths of dependencies end up in panic messages, where their length moves other data and so changes fuel. A
+/// wrapper adds its flag to the mission's own flags, whereas `RUSTFLAGS` would replace them.
 const RUSTC_WRAPPER: &str = r#"#!/bin/sh
 exec "$@" "--remap-path-prefix=${0%/*/*}=/build"
 "#;
 
+/// The locations of the user's compilers and downloaded packages.
 #[derive(Clone)]
 pub struct Toolchains {
     path: Vec<PathBuf>,
-    /// Further folders that the user has made readable.
+    /// Further folders that the user has made readable with `WASMEVAL_TOOLCHAINS`.
     added: Vec<PathBuf>,
     home: Option<PathBuf>,
     cargo_home: Option<PathBuf>,
@@ -37,7 +40,8 @@ pub struct Toolchains {
 }
 
 impl Toolchains {
-    /// Relative paths are passed over, since they would lead into a repository.
+    /// Reads the locations from environment variables. Relative paths are ignored, since they would lead into a
+    /// repository.
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let list = |name| -> Vec<PathBuf> {
             std::env::split_paths(&variable(name).unwrap_or_default()).filter(|path| path.is_absolute()).collect()
@@ -58,13 +62,13 @@ impl Toolchains {
         }
     }
 
-    /// Reading the system, the compilers and the packages that were downloaded for them.
+    /// Returns the paths that a build may read: the system, the compilers and their downloaded packages.
     pub fn access(&self, hidden: &[PathBuf]) -> AllowedPaths {
         let mut folders = self.path.clone();
         for tool in self.tools() {
             let Some(folder) = tool.parent() else { continue };
             let prefix = folder.parent().filter(|_| folder.ends_with("bin")).unwrap_or(folder);
-            // These folders say that the whole prefix is an installation of Go or TinyGo.
+            // These paths show that the whole prefix is an installation of Go or TinyGo.
             if prefix.join("pkg/tool").is_dir() || prefix.join("targets/wasip1.json").is_file() {
                 folders.push(prefix.to_owned());
             }
@@ -72,7 +76,7 @@ impl Toolchains {
         }
         folders.extend(self.cargo_home.iter().flat_map(|home| [home.join("registry"), home.join("git")]));
         folders.extend([&self.rustup_home, &self.go_root, &self.go_modules].into_iter().flatten().cloned());
-        // Some people have their home, or a folder above it, on their `PATH`.
+        // Some people have their home, or a folder above it, on their `PATH`. That must not make the home readable.
         let home = self.home.as_ref().and_then(|home| home.canonicalize().ok());
         let holds_home = |folder: PathBuf| home.as_ref().is_some_and(|home| home.starts_with(folder));
         folders.retain(|folder| !folder.canonicalize().is_ok_and(holds_home));
@@ -80,7 +84,7 @@ impl Toolchains {
         AllowedPaths::new(&folders, hidden)
     }
 
-    /// Changes when a compiler is installed, removed or upgraded.
+    /// Returns a digest that changes when a compiler is installed, removed or upgraded.
     pub fn identity(&self) -> Digest {
         let mut files = self.tools();
         if let Some(home) = &self.rustup_home {
@@ -121,7 +125,7 @@ impl Toolchains {
         Ok(variables)
     }
 
-    /// A home for cargo with the user's downloads, and without the user's tokens.
+    /// Creates a `CARGO_HOME` that has the user's downloads, but not the user's tokens.
     fn lend_cargo_home(&self, tools: &Path) -> Result<PathBuf> {
         let lent = tools.join("cargo");
         fs::create_dir(&lent)?;
@@ -129,7 +133,7 @@ impl Toolchains {
         for name in ["registry", "git"].into_iter().filter(|name| home.join(name).is_dir()) {
             symlink(home.join(name), lent.join(name))?;
         }
-        // Downloads from a mirror are filed under its address.
+        // Cargo files downloads from a mirror under the mirror's address, so the settings for mirrors are copied.
         let settings = fs::read_to_string(home.join("config.toml")).unwrap_or_default();
         let mut settings: toml::Table = settings.parse().unwrap_or_default();
         settings.retain(|key, _| matches!(key, "source" | "registries"));
@@ -141,7 +145,7 @@ impl Toolchains {
         Ok(lent)
     }
 
-    /// The real files of the known tools that are on the `PATH`.
+    /// Returns the resolved paths of the known tools that are on the `PATH`.
     fn tools(&self) -> Vec<PathBuf> {
         let find = |name| self.path.iter().map(|folder| folder.join(name)).find(|file| file.is_file());
         TOOLS.into_iter().filter_map(|name| find(name)?.canonicalize().ok()).collect()

@@ -1,4 +1,4 @@
-//! What one guest has used, summed over its instances.
+//! Tracks the wall time, memory and `/tmp` space that one guest uses across all its instances.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -10,12 +10,16 @@ use crate::control::sync::lock;
 /// The bytes that a guest may keep in `/tmp`.
 const SCRATCH_QUOTA: u64 = 64 << 20;
 
+/// One guest's limits and usage, shared by all its instances.
+///
+/// The account's wall clock runs only while this guest does, so a slow candidate cannot use up its evaluator's time.
 pub struct UsageAccount {
     pub limits: Limits,
     cancel: Cancel,
     used: Mutex<UsageTotals>,
 }
 
+/// The counters of a [`UsageAccount`].
 #[derive(Default)]
 struct UsageTotals {
     time: Duration,
@@ -36,7 +40,7 @@ impl UsageAccount {
         lock(&self.used).peak_memory
     }
 
-    /// Runs `work` on somebody else's time.
+    /// Runs `work` with this guest's wall clock stopped.
     pub fn while_paused<T>(&self, work: impl FnOnce() -> T) -> T {
         self.pause();
         let result = work();
@@ -44,7 +48,7 @@ impl UsageAccount {
         result
     }
 
-    /// Runs `work` on this guest's time.
+    /// Runs `work` with this guest's wall clock running.
     pub fn while_running<T>(&self, work: impl FnOnce() -> T) -> T {
         self.resume();
         let result = work();
@@ -68,7 +72,7 @@ impl UsageAccount {
         }
     }
 
-    /// Whether the guest may go on.
+    /// Fails if the work was cancelled or the guest has run out of wall time.
     pub(super) fn check(&self) -> Result<(), GuestStop> {
         if self.cancel.is_cancelled() {
             return Err(GuestStop::Cancelled);
@@ -82,6 +86,7 @@ impl UsageAccount {
         Ok(())
     }
 
+    /// Reserves `bytes` of the guest's memory limit, and returns whether they fit.
     pub(super) fn take_memory(&self, bytes: u64) -> bool {
         let mut used = lock(&self.used);
         let granted = take(&mut used.memory, bytes, self.limits.memory);
@@ -93,6 +98,7 @@ impl UsageAccount {
         lock(&self.used).memory -= bytes;
     }
 
+    /// Reserves `bytes` of the `/tmp` quota, and returns whether they fit.
     pub(super) fn take_scratch(&self, bytes: u64) -> bool {
         take(&mut lock(&self.used).scratch, bytes, SCRATCH_QUOTA)
     }

@@ -1,7 +1,7 @@
-//! The compile cache: native code on disk, named by what it was made from.
+//! Caches compiled native code on disk, keyed by the WebAssembly, the exact engine and the engine's settings.
 //!
-//! Its files are run as they are, so the folder is private to the user, and a file appears only by
-//! rename and never changes.
+//! Cached files are executed without validation. So the folder must be private to the user, and each file is
+//! created by an atomic rename and never modified.
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
@@ -17,22 +17,24 @@ use crate::control::cancel::Cancel;
 use crate::files::tree::Blob;
 use crate::values::digest::Digest;
 
-/// Past this size the files that were used longest ago are removed.
+/// When the cache grows past this size, the least recently used files are removed.
 const MAX_BYTES: u64 = 2 << 30;
 
-/// How stale the record of a file's last use may get.
+/// A file's modification time records its last use, and is updated at most this often.
 const USE_RESOLUTION: Duration = Duration::from_secs(3600);
 
+/// The folder of compiled code for one engine, and the compiler that fills it.
 pub struct CompileCache {
     folder: PathBuf,
     engine: Digest,
     compiler: Compiler,
 }
 
-/// Native code that our compiler wrote. It stays usable even if the cache drops it meanwhile.
+/// An open file of native code that our compiler wrote. It stays usable even if the cache deletes the file.
 pub struct CompiledCode(File);
 
 impl CompiledCode {
+    /// Returns a path to the open descriptor, which is valid even after the file has been deleted.
     pub fn path(&self) -> PathBuf {
         use std::os::fd::AsRawFd;
         let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
@@ -45,7 +47,7 @@ impl CompileCache {
         Self { folder: root.join("code"), engine, compiler }
     }
 
-    /// An empty cache in `root`, of code for `engines`.
+    /// Returns a cache in `root` that uses the same compiler program, but compiles for `engines`.
     pub fn for_engines(&self, root: PathBuf, engines: &Engines) -> Self {
         Self::new(
             root,
@@ -59,6 +61,7 @@ impl CompileCache {
         Ok(File::open(self.path(wasm)).ok().inspect(note_use).map(CompiledCode))
     }
 
+    /// Returns the native code for `wasm`, compiling it first if it is not cached.
     pub fn artifact(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<CompiledCode, GuestStop> {
         if let Some(artifact) = self.lookup(wasm.digest())? {
             return Ok(artifact);
@@ -91,15 +94,17 @@ impl CompileCache {
     }
 }
 
+/// Updates the file's modification time, which [`prune`] reads as the time of its last use.
 fn note_use(file: &File) {
     let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
     if age.is_some_and(|age| age > USE_RESOLUTION) {
-        // A cache that cannot be written to still serves.
+        // A read-only cache is still usable, so a failure is ignored.
         let _ = file.set_modified(SystemTime::now());
     }
 }
 
-/// Another process may be pruning too, so files that vanish meanwhile are passed over.
+/// Removes the least recently used files until the rest fit in `max_bytes`. Errors are ignored, because another
+/// process may be pruning too.
 fn prune(folder: &Path, max_bytes: u64) {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut files: Vec<_> = entries

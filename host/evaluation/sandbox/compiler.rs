@@ -1,7 +1,7 @@
 //! Compiles WebAssembly in a child process.
 //!
-//! Cranelift has no limits and cannot be cancelled, and 84 KB of nested loops can make it abort. A
-//! child can be capped and killed. Both ends of that exchange are here.
+//! Cranelift has no resource limits and cannot be cancelled, and 84 KB of nested loops can make it abort. A child
+//! process can be limited and killed. [`Compiler`] is the parent's side, and [`serve`] is the child's.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -18,18 +18,19 @@ use super::{GuestStop, Outcome, engine, profiler};
 use crate::control::cancel::Cancel;
 use crate::values::encoding;
 
-/// The hidden subcommand that leads to [`serve`].
+/// The hidden subcommand that runs [`serve`].
 pub const SUBCOMMAND: &str = "compile-guest";
 
 const MAX_WASM: usize = 256 << 20;
 const MAX_MEMORY: u64 = 2 << 30;
 
-/// Each thread has a stack and a function's worth of working memory, under the one limit.
+/// Threads are capped because each needs a stack and working memory, and all of them share [`MAX_MEMORY`].
 const MAX_THREADS: usize = 8;
 
-/// The exit code for input that is not valid WebAssembly. Others are faults of the host.
+/// The child's exit code for input that is not valid WebAssembly.
 const INVALID: i32 = 1;
 
+/// Starts a child process for each compilation.
 pub struct Compiler {
     pub program: PathBuf,
     pub layout: MemoryLayout,
@@ -72,7 +73,7 @@ impl Compiler {
             .args([SUBCOMMAND, &layout, &cpu_seconds.to_string()])
             .env_clear()
             .env("RAYON_NUM_THREADS", threads.to_string())
-            // Ctrl-C must not look like a guest that killed the compiler.
+            // A separate process group keeps Ctrl-C from the child, whose death would be blamed on the guest.
             .process_group(0)
             .stdin(input)
             .stdout(output.try_clone()?)
@@ -83,7 +84,7 @@ impl Compiler {
     }
 }
 
-/// The child's status, or none if it had to be killed.
+/// Waits for the child and returns its status. On a timeout or a cancel, kills the child and returns `None`.
 fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<Option<ExitStatus>> {
     let started = Instant::now();
     while started.elapsed() < timeout && !cancel.is_cancelled() {
@@ -96,9 +97,10 @@ fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<Opt
     child.wait().map(|_| None)
 }
 
-/// The child's side: WebAssembly on stdin, native code on stdout. Returns whether it was valid.
+/// Runs in the child: reads WebAssembly from stdin and writes native code to stdout. Returns whether the input was
+/// valid.
 ///
-/// The limit on CPU time ends a child whose parent was killed.
+/// The limit on CPU time ends the child even if its parent was killed.
 pub fn serve(layout: MemoryLayout, cpu_seconds: u64) -> anyhow::Result<bool> {
     for (resource, limit) in [(Resource::Data, MAX_MEMORY), (Resource::Cpu, cpu_seconds), (Resource::Core, 0)] {
         let maximum = getrlimit(resource).maximum;

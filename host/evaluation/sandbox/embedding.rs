@@ -1,4 +1,4 @@
-//! Lets another program compile guests in its own child processes.
+//! Lets a program that embeds this library act as its own compiler process.
 
 use std::path::PathBuf;
 
@@ -9,8 +9,8 @@ use super::compiler::{self, MemoryLayout};
 /// Makes the calling program its own [compiler](crate::evaluate::HostOptions::compiler), and returns its path.
 /// Then no `wasmeval` has to be installed.
 ///
-/// Call it first in `main`. A host compiles each new guest in a child process that it can cap and
-/// kill, and in that child this function does the work and exits.
+/// Call it first in `main`. A host compiles each new guest in a child process that it can limit and kill. In that
+/// child, this function compiles and then exits.
 pub fn serve_compiler() -> Result<PathBuf> {
     let arguments: Vec<_> =
         std::env::args_os().skip(1).take(4).map(|word| word.to_string_lossy().into_owned()).collect();
@@ -29,6 +29,7 @@ pub fn serve_compiler() -> Result<PathBuf> {
     this_program()
 }
 
+/// Returns a path by which the running program can start itself again.
 pub fn this_program() -> Result<PathBuf> {
     // This name still leads to the running program after an upgrade has replaced its file.
     let itself = PathBuf::from("/proc/self/exe");

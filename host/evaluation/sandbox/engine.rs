@@ -1,4 +1,4 @@
-//! Wasmtime's configuration, and the pool that makes fresh instances cheap.
+//! Configures Wasmtime, and manages the pool that makes fresh instances cheap.
 
 use std::hash::{Hash, Hasher};
 use std::num::NonZeroUsize;
@@ -16,32 +16,33 @@ use crate::values::digest::Digest;
 /// Wasmtime's default of 512 KiB overflows under a memoised Python function 400 calls deep.
 const GUEST_STACK: usize = 8 << 20;
 
-/// Room for the host functions that a guest calls. A guest that they call has a stack of its own.
+/// Extra stack for the host functions that a guest calls. If they call another guest, that guest gets its own stack.
 const HOST_STACK: usize = 1 << 20;
 
-/// What one place in the pool holds. The second memory is for a GC heap.
+/// How many memories one pool slot holds. The second memory is for a GC heap.
 const MEMORIES_PER_SLOT: u32 = 2;
 const TABLES_PER_SLOT: u32 = 4;
 
-/// An evaluator, its candidate and a few more instances of it.
+/// Each job gets slots for an evaluator, its candidate and two more instances of the candidate.
 const SLOTS_PER_JOB: u32 = 4;
 
-/// Adds imports of the layer above to a linker.
+/// A function with which the sandbox's caller adds its own imports to a linker.
 pub type AddImports = fn(&mut component::Linker<StoreData>) -> wasmtime::Result<()>;
 
-/// Names everything about the engine that can change a verdict or its fuel.
+/// Returns a string that identifies everything about the engine that can change a verdict or its fuel.
 pub fn identity() -> String {
     format!("wasmtime-48/costs-{}", fuel::COST_TABLE_VERSION)
 }
 
-/// How memories sit in the address space. Compiled code is made for one of these.
+/// How guest memories are placed in the address space. Compiled code works only with the layout that it was
+/// compiled for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum MemoryLayout {
-    /// Each reserves 4 GiB, and needs no bounds checks.
+    /// Each memory reserves 4 GiB of address space, so the code needs no bounds checks.
     Guarded,
-    /// Each takes what it uses, for processes under `ulimit -v`.
+    /// Each memory reserves little more than it uses, at the price of bounds checks. This works under `ulimit -v`.
     Compact,
-    /// As compact, in code that has the profiler's checks.
+    /// Memories are compact, and the code also contains the profiler's checks.
     Probed,
 }
 
@@ -57,7 +58,7 @@ pub fn config(layout: MemoryLayout) -> Config {
         .relaxed_simd_deterministic(true)
         .max_wasm_stack(GUEST_STACK)
         .async_stack_size(GUEST_STACK + HOST_STACK)
-        // A runtime's snapshot is large and has gaps, and must still be mapped and not copied.
+        // A runtime's snapshot is large and sparse. This makes Wasmtime map it anyway, instead of copying it.
         .memory_guaranteed_dense_image_size(64 << 20)
         .native_unwind_info(false)
         .generate_address_map(false)
@@ -78,8 +79,8 @@ pub fn config(layout: MemoryLayout) -> Config {
 }
 
 fn pool(slots: u32) -> PoolingAllocationConfig {
-    // Resetting only the pages that an instance wrote is much cheaper than mapping them again. A
-    // kernel that cannot name those pages has to reset all that stay resident, so few should.
+    // Resetting only the pages that an instance wrote is much cheaper than mapping them again. A kernel that cannot
+    // list the written pages must reset every resident page, so few are kept resident there.
     let resident = if PoolingAllocationConfig::is_pagemap_scan_available() { 4 << 20 } else { 64 << 10 };
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -98,7 +99,7 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
     pool
 }
 
-/// An engine with the host's imports, which are defined when a program first needs them.
+/// An engine and its linkers. Each linker is filled with the host's imports when a program first needs it.
 pub struct Linkers {
     pub engine: Engine,
     extension: AddImports,
@@ -132,13 +133,15 @@ impl Linkers {
     }
 }
 
-/// Two engines that run the same code. What the pool has no room for is allocated on demand, so a
-/// full pool never changes a result.
+/// Two Wasmtime engines that run the same compiled code: one with an instance pool and one without.
+///
+/// Pooled memory is reset page by page and reused, which makes instances cheap. An instance that the pool cannot
+/// hold is allocated on demand instead, so a full pool never changes a result.
 pub struct Engines {
     pub layout: MemoryLayout,
     pub pooled: Option<Linkers>,
     pub on_demand: Linkers,
-    /// Watches every instance, if the layout is for that.
+    /// The profiler that samples every instance. It is set only with [`MemoryLayout::Probed`].
     pub profiler: Option<Arc<Profiler>>,
     free_slots: Arc<AtomicUsize>,
 }
@@ -158,7 +161,7 @@ impl Engines {
         Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots as usize)) })
     }
 
-    /// Engines with the same imports, whose instances report to `profiler`.
+    /// Returns engines with the same imports, whose instances report to `profiler`.
     pub fn probed(&self, profiler: Arc<Profiler>) -> anyhow::Result<Self> {
         let layout = MemoryLayout::Probed;
         let on_demand = Linkers::new(&config(layout), self.on_demand.extension)?;
@@ -170,8 +173,9 @@ impl Engines {
         taken.ok().map(|_| PoolSlot(self.free_slots.clone()))
     }
 
-    /// Differs between engines that cannot share compiled code, patch releases included.
+    /// Returns a digest that differs between engines that cannot share compiled code, even across patch releases.
     pub fn compatibility(&self) -> Digest {
+        /// A `Hasher` that only collects its input, so that the input can be hashed with SHA-256.
         struct HashedBytes(Vec<u8>);
         impl Hasher for HashedBytes {
             fn write(&mut self, bytes: &[u8]) {
@@ -187,7 +191,7 @@ impl Engines {
     }
 }
 
-/// The right to one instance from the pool.
+/// A reservation for one instance in the pool, which is released on drop.
 pub struct PoolSlot(Arc<AtomicUsize>);
 
 impl PoolSlot {

@@ -1,27 +1,27 @@
-//! What things cost.
+//! The fuel costs of WebAssembly operators and host calls.
 //!
-//! Wasmtime charges bulk operations a whole unit for each byte, at which price a hand-written copy
-//! loop would score better than the faster `memory.copy`. So the engine counts in ticks, eight to
-//! the fuel: an operator costs eight, and a byte of a bulk operation one.
+//! Wasmtime charges bulk operations a whole unit for each byte. At that price, a hand-written copy loop would score
+//! better than the faster `memory.copy`. So the engine counts in ticks, and eight ticks make one fuel. An operator
+//! costs eight ticks, and a byte of a bulk operation costs one.
 
 use wasmtime::OperatorCost;
 
-/// Raised whenever a change to this file or to the host's charges can change a guest's fuel.
+/// Raise this whenever a change to this file or to the host's charges can change a guest's fuel.
 pub const COST_TABLE_VERSION: u32 = 1;
 
 const TICKS_PER_FUEL: u8 = 8;
 
-/// The virtual clock runs at 8 billion fuel a second, close to what a current core burns.
+/// The virtual clock runs at 8 billion fuel per second, which is close to the speed of a current core.
 const FUEL_PER_NANOSECOND: u64 = 8;
 
-/// The price of any call to the host, on top of one fuel for each byte that it moves.
+/// The fuel for any call to the host. Each byte that the call moves costs one more.
 pub const HOST_CALL: u64 = 256;
 
-/// The price of a random byte.
+/// The fuel for one random byte.
 pub const RANDOM_BYTE: u64 = 8;
 
-/// A guest pauses this often, so that the host can look at the wall clock. That costs less than
-/// epoch checks in every loop, and needs no timer thread.
+/// A guest runs on its own stack and pauses every 500,000 fuel, so that the host can check the wall clock and look
+/// for a cancel. That costs less than epoch checks in every compiled loop, and needs no timer thread.
 pub const TICKS_BETWEEN_PAUSES: u64 = 500_000 * TICKS_PER_FUEL as u64;
 
 pub fn to_ticks(fuel: u64) -> u64 {
@@ -45,7 +45,7 @@ pub fn operator_costs() -> OperatorCost {
     }
     wasmparser::for_each_operator!(scale_to_ticks);
 
-    // An element of a table or an array is about as wide as the eight bytes that one fuel buys.
+    // An element of a table or an array is about eight bytes wide, so it costs one fuel.
     let bulk = &mut costs.variable;
     for per_element in [
         &mut bulk.table_copy_per_element,
@@ -63,7 +63,7 @@ pub fn operator_costs() -> OperatorCost {
     ] {
         *per_element = TICKS_PER_FUEL;
     }
-    // Growing leaves compiled code, even when it is refused.
+    // Growing calls out of compiled code into the host, even when it is refused, so it gets the highest price.
     costs.MemoryGrow = u8::MAX;
     costs.TableGrow = u8::MAX;
     costs

@@ -1,12 +1,12 @@
-//! What must hold of the file system, whatever paths a guest gives it.
+//! The fuzz target for the virtual file system.
 
 use super::system::{AccessMode, InodeKind, OpenRequest, VirtualSystem};
 use super::{FuelMeter, InstanceSetup, Limits, RandomKey, UsageAccount};
 use crate::control::cancel::Cancel;
 use crate::files::tree::{Blob, Tree};
 
-/// Each line is an operation, named by its first letter, on the paths that follow. None may change
-/// what is read-only, and all of the quota must come back in the end.
+/// Runs each line of `bytes` as a file operation, which is chosen by the line's first letter. Panics if a read-only
+/// file changes, or if any of the `/tmp` quota is not released at the end.
 pub fn paths(bytes: &[u8]) {
     let account = UsageAccount::new(Limits::default(), &Cancel::default());
     let files = Tree::default().with_file("data/file", Blob::new("fixed"));
@@ -16,7 +16,7 @@ pub fn paths(bytes: &[u8]) {
         OpenRequest { access: AccessMode::READ, create: false, exclusive: false, truncate: false, folder: false };
     let writing =
         OpenRequest { access: AccessMode { write: true, ..AccessMode::READ }, create: true, truncate: true, ..reading };
-    // The latest that was opened, from which relative paths start.
+    // Relative paths start from the descriptor that was opened last.
     let mut latest = VirtualSystem::ROOT;
     for line in String::from_utf8_lossy(bytes).lines() {
         let (operation, paths) = line.split_at(line.ceil_char_boundary(1));

@@ -1,4 +1,4 @@
-//! One running guest in a store of its own.
+//! Creates instances of a program, calls into them under their limits, and explains their failures.
 
 use std::any::Any;
 use std::pin::pin;
@@ -18,17 +18,17 @@ use super::{Attachment, GuestFailure, GuestStop, Outcome, Program, StoreData, Us
 use crate::files::tree::Tree;
 use crate::values::text;
 
-/// What an instance starts with.
+/// The limits, files and input with which an [`Instance`] starts.
 pub struct InstanceSetup {
     pub account: Arc<UsageAccount>,
-    /// At most the account's limit.
+    /// This instance's fuel, which must not exceed the account's limit.
     pub fuel: u64,
-    /// At most the account's limit.
+    /// This instance's memory in bytes, which must not exceed the account's limit.
     pub memory: u64,
     /// The read-only part of the file system.
     pub files: Tree,
     pub random: RandomKey,
-    /// With the program's name first.
+    /// The command line, starting with the program's name.
     pub arguments: Vec<String>,
     pub stdin: Vec<u8>,
     pub stdout: CapturedOutput,
@@ -36,7 +36,7 @@ pub struct InstanceSetup {
 }
 
 impl InstanceSetup {
-    /// A guest with all of its account's limits, and no input.
+    /// Returns a setup with the account's full limits and no input.
     pub fn new(account: &Arc<UsageAccount>, name: &str, files: Tree, random: RandomKey) -> Self {
         Self {
             account: account.clone(),
@@ -52,7 +52,7 @@ impl InstanceSetup {
     }
 }
 
-/// What an instance has used. Every figure repeats exactly.
+/// What an instance has used. All these figures are deterministic.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct InstanceUsage {
     pub fuel: u64,
@@ -64,7 +64,7 @@ pub struct InstanceUsage {
 }
 
 impl InstanceUsage {
-    /// Counts an instance that ran after this one had ended.
+    /// Adds the usage of an instance that ran after this one ended. Memory is the peak, and not the sum.
     pub fn add(&mut self, later: Self) {
         self.fuel = self.fuel.saturating_add(later.fuel);
         self.memory = self.memory.max(later.memory);
@@ -72,31 +72,36 @@ impl InstanceUsage {
         self.slept = self.slept.saturating_add(later.slept);
     }
 
-    /// Nanoseconds of work on the virtual clock.
+    /// Converts the fuel used into nanoseconds on the virtual clock.
     pub fn worked(&self) -> u64 {
         fuel::to_nanoseconds(self.fuel)
     }
 }
 
+/// Wasmtime's handle to an instantiated component or core module.
 #[derive(Clone, Copy)]
 pub(super) enum InstanceExports {
     Component(component::Instance),
     Module(wasmtime::Instance),
 }
 
+/// One running guest.
+///
+/// Each instance has its own Wasmtime store, because a trap makes a whole store unusable. A candidate can therefore
+/// fail without taking its evaluator down.
 pub struct Instance {
     pub(super) store: Store<StoreData>,
     linked: LinkedProgram,
     exports: Option<InstanceExports>,
-    /// A store is unusable after a trap, so the same stop answers every later call.
+    /// Why the instance stopped. A store is unusable after a trap, so every later call returns this again.
     stopped: Option<GuestStop>,
     startup_fuel: u64,
-    /// Last, so that the store has given its memory back before the slot is free.
+    /// This field must be dropped last, so that the store returns its memory to the pool before the slot is freed.
     _slot: Option<PoolSlot>,
 }
 
 impl Instance {
-    /// No guest code runs until the instance is first used.
+    /// Creates the store. No guest code runs until the instance is first used.
     pub fn new(program: &Program, launch: InstanceSetup) -> Result<Self, GuestStop> {
         let (linked, slot) = program.place()?;
         let meter = FuelMeter::new(launch.account.clone(), launch.fuel);
@@ -110,7 +115,7 @@ impl Instance {
         };
         let mut store = Store::new(linked.engine(), state);
         store.limiter(|state| &mut state.memory);
-        // A little over, so that a message just past the limit gets an error that says so.
+        // The extra MiB lets a message just past the limit reach our own checks, which report it clearly.
         store.set_hostcall_fuel(MAX_MESSAGE + (1 << 20));
         store.set_max_component_handles(MAX_HANDLES);
         store.fuel_async_yield_interval(Some(fuel::TICKS_BETWEEN_PAUSES)).map_err(GuestStop::fault)?;
@@ -118,7 +123,8 @@ impl Instance {
         Ok(Self { store, linked, exports: None, stopped: None, startup_fuel: 0, _slot: slot })
     }
 
-    /// Runs trusted start-up code on fuel of its own. If that fails, the instance is stopped.
+    /// Runs trusted start-up code on a separate allowance of fuel. If that code fails, the instance is stopped and
+    /// is charged its whole limit.
     pub fn start_up(&mut self, allowance: u64, work: impl FnOnce(&mut Self) -> Result<(), GuestStop>) {
         let limit = self.store.data().system.meter.limit;
         let result = self.refuel(fuel::to_ticks(allowance) + 1).and_then(|()| work(self));
@@ -135,7 +141,7 @@ impl Instance {
         self.store.set_fuel(ticks).map_err(GuestStop::fault)
     }
 
-    /// Takes fuel for work that the host did in the guest's place.
+    /// Charges the guest for work that the host did on its behalf.
     pub(super) fn charge(&mut self, fuel: u64) -> Result<(), GuestStop> {
         self.enter(async |store| store.set_fuel(store.get_fuel()?.saturating_sub(fuel::to_ticks(fuel))))
     }
@@ -149,7 +155,7 @@ impl Instance {
         self.exited(code)
     }
 
-    /// An exit code is an ordinary end, unless a refusal of memory led to it.
+    /// Returns `code` as an ordinary exit, unless the guest failed after it was refused memory.
     pub fn exited(&mut self, code: u32) -> Result<u32, GuestStop> {
         if code != 0 && self.store.data().memory.refused {
             return Err(self.fail(format!("exited with code {code}")).into());
@@ -196,7 +202,8 @@ impl Instance {
         self.enter(async |store| function.call_async(store, parameters).await)
     }
 
-    /// The failure of a guest that returned `message` as an error.
+    /// Turns an error that the guest returned into a failure. If the guest was refused memory first, the failure is
+    /// `OutOfMemory` and the instance is stopped.
     pub fn fail(&mut self, message: String) -> GuestFailure {
         if !self.store.data().memory.refused {
             return Outcome::Error.because(message);
@@ -228,12 +235,13 @@ impl Instance {
         &self.store.data().system.stderr
     }
 
+    /// Removes the attachment and returns it, if it has the type `P`.
     pub fn take_peer<P: Attachment>(&mut self) -> Option<Box<P>> {
         let peer: Box<dyn Any> = self.store.data_mut().system.peer.take()?;
         peer.downcast().ok()
     }
 
-    /// Instantiates the program, the first time. Its start functions burn fuel like any other code.
+    /// Returns the exports, instantiating the program on first use. Start functions use fuel like any other code.
     pub(super) fn exports(&mut self) -> Result<InstanceExports, GuestStop> {
         if let Some(exports) = self.exports {
             return Ok(exports);
@@ -253,10 +261,11 @@ impl Instance {
         Ok(*self.exports.insert(exports))
     }
 
-    /// The one way into guest code.
+    /// Runs `call` under the instance's limits. All guest code is entered through this function.
     ///
-    /// Calls are asynchronous only so that the guest runs on a stack of its own and pauses now and
-    /// then. Nothing ever waits, so polling in a loop is all the executor that they need.
+    /// Calls are asynchronous only so that the guest runs on its own stack and pauses at intervals of fuel. At each
+    /// pause, the host checks the wall clock and looks for a cancel. Nothing ever waits, so a polling loop is
+    /// enough of an executor.
     pub(super) fn enter<T>(
         &mut self,
         call: impl AsyncFnOnce(&mut Store<StoreData>) -> wasmtime::Result<T>,
@@ -276,7 +285,7 @@ impl Instance {
                 match running.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
                     Poll::Ready(result) => break result,
                     Poll::Pending => match account.check() {
-                        // This is what calls the profiler back.
+                        // Advancing the epoch triggers the profiler's callback.
                         Ok(()) if profiler.is_some() => self.linked.engine().increment_epoch(),
                         Ok(()) => {}
                         Err(stop) => break Err(stop.into()),
@@ -288,7 +297,7 @@ impl Instance {
             profiler.leave(&self.store, result.as_ref().err().and_then(|error| error.downcast_ref()));
         }
 
-        // Code without loops or calls is never interrupted, so both limits are checked once more.
+        // Code without loops or calls is never interrupted, so fuel and time are checked once more.
         let left = self.store.get_fuel().unwrap_or(0);
         let result = match (result, account.check()) {
             (_, Err(stop)) => Err(stop),
@@ -296,7 +305,7 @@ impl Instance {
             (Ok(_), _) if left == 0 => Err(self.out_of_fuel().into()),
             (Ok(value), _) => Ok(value),
         };
-        // Wasmtime loses the count at most traps, and a failure must never look cheap.
+        // Wasmtime loses the fuel count at most traps. A failure must never look cheap, so it costs the whole limit.
         let meter = &mut self.store.data_mut().system.meter;
         let counted = left > 0 && matches!(result, Ok(_) | Err(GuestStop::Exited(_)));
         meter.burnt = fuel::from_ticks(meter.limit - if counted { left } else { 1 });
@@ -304,6 +313,7 @@ impl Instance {
         result
     }
 
+    /// Classifies an error from Wasmtime, and adds the end of the guest's stderr and its stack to the message.
     fn explain(&self, error: &wasmtime::Error, fuel_left: u64) -> GuestStop {
         let trap = error.downcast_ref::<Trap>();
         match error.downcast_ref::<GuestStop>() {
@@ -319,7 +329,7 @@ impl Instance {
         for name in frames.iter().filter_map(|frame| frame.func_name()).take(12) {
             details.push_str(&format!("\n  in {}", text::one_line(name, 160)));
         }
-        // Wasmtime has no public types for these two errors.
+        // Wasmtime has no public types for these two errors, so they are recognised by their text.
         let failure = if cause.contains("fuel allocated for hostcalls") {
             return GuestStop::Failed(GuestFailure::oversized());
         } else if cause.contains("handle limit exceeded") {

@@ -1,6 +1,6 @@
-//! Holds an instance's memories, tables and GC heap under one limit.
+//! Limits the total size of an instance's memories, tables and GC heap.
 //!
-//! Wasmtime's own limiter caps each memory apart, and no table.
+//! Wasmtime's own limiter caps each memory separately, and does not count tables towards that cap.
 
 use std::sync::Arc;
 
@@ -9,14 +9,16 @@ use wasmtime::ResourceLimiter;
 use super::limits::MAX_TABLE_ELEMENTS;
 use super::{GuestStop, UsageAccount};
 
-/// The same on every platform, so that costs are.
+/// This is fixed, and not the size of a pointer, so that costs are the same on every platform.
 const BYTES_PER_TABLE_ELEMENT: u64 = 8;
 
+/// Approves an instance's requests for memory, within its own limit and the limit of its account.
 pub struct MemoryLimiter {
     account: Arc<UsageAccount>,
     pub limit: u64,
     pub held: u64,
-    /// A guest that is refused memory tends to die of something that looks unrelated.
+    /// Whether a request was refused during the current call. A guest that is refused memory often fails later in a
+    /// way that looks unrelated.
     pub refused: bool,
 }
 
@@ -44,7 +46,7 @@ impl MemoryLimiter {
     }
 }
 
-/// Whether the operating system refused, which is no fault of the guest.
+/// Returns whether `error` came from the operating system, in which case the guest is not to blame.
 pub fn is_from_the_system(error: &wasmtime::Error) -> bool {
     error.is::<wasmtime::OutOfMemory>()
         || error.chain().any(|cause| cause.is::<std::io::Error>() || cause.is::<rustix::io::Errno>())
@@ -70,7 +72,8 @@ impl ResourceLimiter for MemoryLimiter {
         self.grow_failed(error)
     }
 
-    // Even empty, each of these takes host memory or gigabytes of address space.
+    // These counts are capped because even an empty instance, table or memory takes host memory or gigabytes of
+    // address space.
     fn instances(&self) -> usize {
         200
     }

@@ -1,7 +1,9 @@
-//! Runs WebAssembly under limits, on a private and repeatable imitation of a machine.
+//! Runs WebAssembly under limits, on a virtual system that is private to each instance and deterministic.
 //!
-//! The sandbox knows nothing of evaluators or candidates. It turns bytes into a [`Program`], and a
-//! program into an [`Instance`] that can be called.
+//! The sandbox knows nothing of evaluators or candidates. It turns bytes into a [`Program`], and a program into an
+//! [`Instance`] that can be called. `engine`, `compiler` and `cache` produce native code. `fuel`, `memory` and
+//! `account` enforce the [`Limits`]. `system` holds a guest's files and streams, and `wasi` exposes them to the
+//! guest.
 
 mod account;
 mod cache;
@@ -45,20 +47,23 @@ use crate::values::digest::Digest;
 /// How many linked programs stay in memory. Each holds a mapping and an open file.
 const LOADED_PROGRAMS: usize = 64;
 
+/// Holds one loaded program, or `None` until the program has compiled.
 type ProgramCell = Arc<Mutex<Option<Arc<Program>>>>;
 
+/// Compiles WebAssembly into [`Program`]s, and caches them in memory and on disk.
 pub struct Sandbox {
     engines: Arc<engine::Engines>,
     cache: cache::CompileCache,
     loaded: Mutex<HashMap<Digest, ProgramCell>>,
 }
 
+/// How to set up a [`Sandbox`].
 pub struct SandboxOptions {
-    /// Where compiled code is kept.
+    /// The folder in which compiled code is cached.
     pub cache: PathBuf,
-    /// The `wasmeval` program, which compiles in a process of its own.
+    /// The path of the `wasmeval` program, which is started as a child process to compile.
     pub compiler: PathBuf,
-    /// How many evaluations the pool of instances is sized for. Further ones are only slower.
+    /// How many concurrent evaluations the instance pool is sized for. More evaluations still work, but run slower.
     pub jobs: usize,
     pub extension: AddImports,
 }
@@ -71,7 +76,8 @@ impl Sandbox {
         Ok(Self { engines, cache, loaded: Mutex::default() })
     }
 
-    /// Lends `work` a sandbox that notes where its guests burn fuel. Their code is not kept.
+    /// Runs `work` with a sandbox that records where its guests use fuel. The instrumented code goes to a temporary
+    /// cache, which is deleted afterwards.
     pub fn profiling<T>(&self, work: impl FnOnce(&Self) -> T) -> anyhow::Result<(T, ProfileData)> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let profiler = Arc::new(profiler::Profiler::new());
@@ -81,12 +87,12 @@ impl Sandbox {
         Ok((result, profiler.findings()))
     }
 
-    /// The program that was compiled from WebAssembly with this digest, if the cache still has it.
+    /// Loads the program that was compiled from WebAssembly with this digest, if the disk cache still has it.
     pub fn load_cached(&self, wasm: Digest) -> Result<Option<Arc<Program>>, GuestStop> {
         self.cache.lookup(wasm)?.map(|artifact| Program::load(&self.engines, artifact).map(Arc::new)).transpose()
     }
 
-    /// Compiles and links `wasm`, binary or text, unless that was done before.
+    /// Compiles and links `wasm`, in the binary or the text format. Reuses earlier results where it can.
     pub fn load(&self, wasm: &Blob, limits: &Limits, cancel: &Cancel) -> Result<Arc<Program>, GuestStop> {
         let cell = {
             let mut loaded = lock(&self.loaded);
@@ -95,7 +101,7 @@ impl Sandbox {
             }
             loaded.entry(wasm.digest()).or_default().clone()
         };
-        // Held while compiling, so that workers who want the same program wait for one compiler.
+        // The lock is held while compiling, so that workers who want the same program share one compilation.
         let mut cell = lock(&cell);
         if let Some(program) = &*cell {
             return Ok(program.clone());

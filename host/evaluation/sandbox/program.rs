@@ -1,4 +1,4 @@
-//! Compiled code, linked against the host ahead of any instance.
+//! Loads compiled code and links it to the host's imports, so that instances can start quickly.
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,7 +13,7 @@ use super::{GuestStop, Outcome, StoreData};
 /// How a program is entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProgramKind {
-    /// A WASI command of either preview, which runs once from start to end.
+    /// A WASI preview 1 or preview 2 command, which runs once from start to end.
     Command,
     /// A component with functions to call.
     Component,
@@ -21,6 +21,7 @@ pub enum ProgramKind {
     Module,
 }
 
+/// A compiled and linked guest, from which any number of instances can be made.
 pub struct Program {
     pub shape: ProgramKind,
     engines: Arc<Engines>,
@@ -29,6 +30,7 @@ pub struct Program {
     on_demand: OnceLock<Result<LinkedProgram, GuestStop>>,
 }
 
+/// A program that is linked for one engine and ready to instantiate.
 #[derive(Clone)]
 pub(super) enum LinkedProgram {
     Component(component::InstancePre<StoreData>),
@@ -37,7 +39,7 @@ pub(super) enum LinkedProgram {
 
 impl Program {
     pub(super) fn load(engines: &Arc<Engines>, artifact: CompiledCode) -> Result<Self, GuestStop> {
-        // Whatever keeps a program out of the pool, the other engine has the last word on it.
+        // An error from the pooled engine is ignored. The on-demand engine then decides whether the program is valid.
         let pooled = engines.pooled.as_ref().and_then(|linkers| LinkedProgram::new(linkers, &artifact).ok());
         let pooled = pooled.filter(LinkedProgram::fits_slot);
         let mut program = Self {
@@ -55,12 +57,13 @@ impl Program {
         Ok(program)
     }
 
-    /// Whether it is a component that exports `name`.
+    /// Returns whether the program is a component that exports `name`.
     pub fn exports(&self, name: &str) -> bool {
         matches!(self.any(), Ok(LinkedProgram::Component(linked)) if linked.component().get_export_index(None, name).is_some())
     }
 
-    /// The code for one more instance, from the pool if that has room.
+    /// Returns the linked code for a new instance, with a pool slot if one is free. Otherwise the instance is
+    /// allocated on demand, and behaves the same.
     pub(super) fn place(&self) -> Result<(LinkedProgram, Option<PoolSlot>), GuestStop> {
         if let Some(pooled) = &self.pooled
             && let Some(slot) = self.engines.take_slot()
@@ -92,11 +95,11 @@ impl LinkedProgram {
             GuestStop::from(Outcome::InvalidGuest.because(format!("needs an import that the sandbox lacks: {error:#}")))
         };
         if matches!(Engine::detect_precompiled_file(&path).map_err(damaged)?, Some(Precompiled::Component)) {
-            // SAFETY: an artifact is our own compiler's output, in a private file that never changes.
+            // SAFETY: The file is our own compiler's output. It is in a private folder and is never modified.
             let component = unsafe { Component::deserialize_file(&linkers.engine, &path) }.map_err(damaged)?;
             Ok(Self::Component(linkers.components()?.instantiate_pre(&component).map_err(unlinkable)?))
         } else {
-            // SAFETY: as for a component.
+            // SAFETY: The file is our own compiler's output. It is in a private folder and is never modified.
             let module = unsafe { Module::deserialize_file(&linkers.engine, &path) }.map_err(damaged)?;
             Ok(Self::Module(linkers.modules()?.instantiate_pre(&module).map_err(unlinkable)?))
         }
@@ -119,7 +122,7 @@ impl LinkedProgram {
     }
 }
 
-/// The entry point of a preview 2 command. Wasmtime matches any 0.2 release to this name.
+/// Finds the entry point of a preview 2 command. Wasmtime matches any 0.2 release to this name.
 pub(super) fn run_export(component: &Component) -> Option<ComponentExportIndex> {
     let interface = component.get_export_index(None, "wasi:cli/run@0.2.0")?;
     component.get_export_index(Some(&interface), "run")

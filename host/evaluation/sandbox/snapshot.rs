@@ -1,4 +1,4 @@
-//! Runs a component's initialisation once, and makes a component that starts where that ended.
+//! Takes snapshots: runs a component's initialisation once, and saves the resulting state as a new component.
 
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
@@ -13,7 +13,8 @@ use crate::control::cancel::Cancel;
 use crate::files::tree::Blob;
 
 impl Sandbox {
-    /// The sandbox repeats exactly, so the same input gives the same bytes on any machine.
+    /// Runs `initialize` on an instance of `component`, and returns a component that starts in the resulting state.
+    /// The sandbox is deterministic, so the same input gives the same bytes on any machine.
     pub fn snapshot(
         &self,
         component: &[u8],
@@ -28,10 +29,10 @@ impl Sandbox {
         let mut instance = Instance::new(&program, launch).map_err(GuestStop::into_error)?;
         initialize(&mut instance)?;
 
-        // The whole memory comes out in one call.
+        // One call returns the whole memory, so the usual limit on message size is lifted.
         instance.store.set_hostcall_fuel(usize::MAX);
         let mut reader = InstanceStateReader { instance, failure: None };
-        // Nothing in it waits, so it is done when it is first polled.
+        // The future never waits, so it finishes on the first poll.
         let snapshot =
             pin!(wizer.snapshot_component(&parsed, &mut reader)).poll(&mut Context::from_waker(Waker::noop()));
         match (reader.failure, snapshot) {
@@ -42,7 +43,8 @@ impl Sandbox {
     }
 }
 
-/// Calls the accessors that Wizer adds. Its trait cannot fail, so a failure waits here.
+/// Reads an instance's state through the accessors that Wizer adds. Wizer's trait cannot return errors, so they are
+/// kept in `failure`.
 struct InstanceStateReader {
     instance: Instance,
     failure: Option<GuestStop>,

@@ -1,4 +1,4 @@
-//! The ways in which a guest stops without an answer.
+//! The ways in which a guest or an evaluation can end.
 
 use std::fmt;
 
@@ -22,7 +22,7 @@ pub enum Outcome {
     OutOfMemory,
     /// A guest used up its wall time.
     Timeout,
-    /// A guest did something that WebAssembly forbids, or passed a fixed cap.
+    /// A guest did something that WebAssembly forbids, or exceeded a fixed cap.
     Trap,
     /// A guest raised an exception, exited, or sent a bad reply.
     Error,
@@ -35,7 +35,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// The name that results and the WIT interface use.
+    /// Returns the name that results and the WIT interface use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -50,24 +50,26 @@ impl Outcome {
         }
     }
 
+    /// Creates a failure of this kind. A long message is clipped.
     #[doc(hidden)]
     pub fn because(self, message: impl Into<String>) -> GuestFailure {
         GuestFailure { kind: self, message: text::clip(message.into(), MAX_FAILURE_TEXT) }
     }
 }
 
-/// Something that a guest did wrong.
+/// A failure that is a guest's own fault, and is therefore recorded as a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GuestFailure {
     pub kind: Outcome,
     pub message: String,
 }
 
+/// Why a call into a guest ended without returning a value.
 #[derive(Clone, Debug)]
 pub enum GuestStop {
     Failed(GuestFailure),
     Exited(u32),
-    /// A guest that this one called has ended the evaluation for both.
+    /// A guest that this guest called has failed in a way that ends the evaluation for both.
     PeerFailed(GuestFailure),
     Cancelled,
     /// The host failed, so nothing may be concluded about the guest.
@@ -79,7 +81,7 @@ impl GuestStop {
         Self::Fault(format!("{error:#}"))
     }
 
-    /// Begins a failure's message with the file that it is about.
+    /// Prefixes a failure's message with the name of the file that it concerns.
     pub fn about(self, file: &str) -> Self {
         match self {
             Self::Failed(failure) => failure.kind.because(format!("{file} {}", failure.message)).into(),
@@ -87,12 +89,12 @@ impl GuestStop {
         }
     }
 
-    /// For code of our own, whose failure is the host's.
+    /// Converts any stop into a host error. Use this when the guest is our own code, such as a language runtime.
     pub fn into_error(self) -> anyhow::Error {
         self.into_failure().map_or_else(|error| error, |failure| anyhow::Error::msg(failure.message))
     }
 
-    /// The failure to record, or the error that leaves nothing to record.
+    /// Returns the guest's failure. A cancel or a host fault becomes an error, since it says nothing about the guest.
     pub fn into_failure(self) -> anyhow::Result<GuestFailure> {
         match self {
             Self::Failed(failure) | Self::PeerFailed(failure) => Ok(failure),
@@ -123,7 +125,7 @@ impl fmt::Display for GuestStop {
 impl std::error::Error for GuestStop {}
 
 impl GuestFailure {
-    /// A guest handed the host more than it takes at once.
+    /// Returns the failure of a guest that sent the host more than `MAX_MESSAGE` bytes at once.
     pub fn oversized() -> Self {
         Outcome::Error.because(format!("sent more than the limit of {} MiB at once", super::MAX_MESSAGE >> 20))
     }

@@ -1,4 +1,4 @@
-//! The host's side of one store, and the toll that every host function takes.
+//! The host's data for one Wasmtime store, and the fuel accounting for host functions.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -10,12 +10,13 @@ use super::profiler::Profiler;
 use super::system::VirtualSystem;
 use super::{GuestStop, UsageAccount, fuel};
 
-/// What the layer above attaches to an instance, for its own imports and for `/dev/candidate`.
+/// State that the sandbox's caller attaches to an instance. It serves the caller's own imports and `/dev/candidate`.
 pub trait Attachment: Any + Send {
-    /// Answers one line that the guest wrote to the device, with one line.
+    /// Returns the reply to one line that the guest wrote to `/dev/candidate`.
     fn exchange(&mut self, line: &[u8], meter: &mut FuelMeter) -> Result<Vec<u8>, GuestStop>;
 }
 
+/// Everything that host functions can reach for one instance.
 pub struct StoreData {
     pub(super) system: VirtualSystem,
     pub(super) memory: MemoryLimiter,
@@ -25,7 +26,7 @@ pub struct StoreData {
 }
 
 impl StoreData {
-    /// The attached peer, if it is a `P`, and the meter to charge for its work.
+    /// Returns the attachment if it has the type `P`, together with the meter to charge for its work.
     pub fn peer<P: Attachment>(&mut self) -> Option<(&mut P, &mut FuelMeter)> {
         let peer: &mut dyn Any = self.system.peer.as_deref_mut()?;
         Some((peer.downcast_mut()?, &mut self.system.meter))
@@ -35,21 +36,21 @@ impl StoreData {
 /// An instance's fuel and virtual time, as host functions see them.
 pub struct FuelMeter {
     pub account: Arc<UsageAccount>,
-    /// The instance's whole fuel, in ticks.
+    /// The instance's fuel limit, in ticks.
     pub(super) limit: u64,
-    /// Fuel burnt when the guest last left WebAssembly.
+    /// The fuel that had been used when the guest last left WebAssembly.
     pub(super) burnt: u64,
-    /// Nanoseconds that passed without fuel.
+    /// Nanoseconds of virtual time that passed without using fuel, such as in a sleep.
     pub(super) skipped: u64,
     /// Fuel that the running host function has charged so far.
     owed: u64,
-    /// Set by a host function that must end the guest but can only return an error number.
+    /// A host function sets this when it must end the guest but can only return an error number.
     pub(super) stop: Option<GuestStop>,
 }
 
 impl FuelMeter {
     pub(super) fn new(account: Arc<UsageAccount>, fuel: u64) -> Self {
-        // One tick over, because a store that reads 0 may have overspent by any amount.
+        // The limit has one extra tick, because a store that reports 0 may have overspent by any amount.
         let limit = fuel::to_ticks(fuel).saturating_add(1);
         Self { account, limit, burnt: 0, skipped: 0, owed: 0, stop: None }
     }
@@ -62,12 +63,12 @@ impl FuelMeter {
         self.charge(bytes as u64);
     }
 
-    /// Moves the virtual clock on.
+    /// Advances the virtual clock without using fuel.
     pub fn skip(&mut self, nanoseconds: u64) {
         self.skipped = self.skipped.saturating_add(nanoseconds);
     }
 
-    /// Nanoseconds since the instance began.
+    /// Returns the virtual nanoseconds since the instance began.
     pub(super) fn now(&self) -> u64 {
         fuel::to_nanoseconds(self.burnt.saturating_add(self.owed)).saturating_add(self.skipped)
     }
@@ -77,7 +78,7 @@ impl FuelMeter {
     }
 }
 
-/// Runs the body of a host function and takes its price from the guest's fuel.
+/// Runs the body of a host function, and then deducts its charges from the guest's fuel.
 ///
 /// Neither fuel nor a pause can interrupt the host, so the body must be bounded and must not block.
 pub fn metered<T>(
@@ -97,7 +98,7 @@ pub fn metered<T>(
 
     let meter = &mut store.data_mut().system.meter;
     let left = left.saturating_sub(fuel::to_ticks(std::mem::take(&mut meter.owed)));
-    // Setting the fuel puts off the next pause, so the wall clock is checked here as well.
+    // Setting the fuel postpones the next pause, so the wall clock is checked here as well.
     let verdict = meter.stop.take().map_or_else(|| meter.account.check(), Err);
     store.set_fuel(left)?;
     if let Some(profiler) = store.data().profiler.clone() {

@@ -9,15 +9,17 @@ use super::instance::InstanceExports;
 use super::{GuestStop, Instance, Outcome};
 use crate::values::text;
 
-/// The host does the converting, so each byte of JSON costs the guest about what its own codec would.
+/// The host converts the JSON, so it charges about what the guest's own parser would use for each byte.
 const FUEL_PER_BYTE: u64 = 16;
 
-/// A value takes tens of times the memory of its JSON.
+/// Input is capped because a parsed value takes tens of times the memory of its JSON.
 const MAX_INPUT: usize = 4 << 20;
 
 impl Instance {
-    /// `function` is an export, or `interface.function`, in kebab or snake case. A `result` that
-    /// holds an error is a failure, as an exception would be.
+    /// Calls `function` with the JSON array `input` as its arguments, and returns the result as JSON.
+    ///
+    /// `function` is an export or `interface.function`, in kebab or snake case. A `result` that holds an error
+    /// counts as a failure, like an exception.
     pub fn call_typed(&mut self, function: &str, input: &[u8]) -> Result<Vec<u8>, GuestStop> {
         let wrong =
             |why: String| GuestStop::from(Outcome::Error.because(format!("`{}` {why}", text::one_line(function, 80))));
@@ -35,6 +37,7 @@ impl Instance {
         Ok(reply.into())
     }
 
+    /// Calls a component's function. The inner error describes a call that does not fit or that returned an error.
     fn call_component(
         &mut self,
         exports: component::Instance,
@@ -75,6 +78,7 @@ impl Instance {
         })
     }
 
+    /// Calls a core module's function. The inner error describes a call that does not fit the function.
     fn call_module(
         &mut self,
         exports: wasmtime::Instance,
@@ -143,6 +147,7 @@ fn from_core(value: &wasmtime::Val) -> Result<Value, String> {
         .ok_or_else(|| "returned what is not a number".into())
 }
 
+/// Converts JSON to a component value of the type `kind`.
 fn to_val(kind: &Type, value: &Value) -> Result<Val, String> {
     let array = || value.as_array().ok_or_else(|| mismatch("an array", value));
     let string = |value: &Value| value.as_str().map(str::to_owned).ok_or_else(|| mismatch("a string", value));
@@ -153,7 +158,7 @@ fn to_val(kind: &Type, value: &Value) -> Result<Val, String> {
             .then_some(name)
             .ok_or_else(|| mismatch("one of its cases", value))
     };
-    // A case is its name, or an object of its name and its payload.
+    // A variant's case is written as `"name"` or as `{"name": payload}`.
     let case = || match value {
         Value::String(name) => Ok((name, &Value::Null)),
         _ => value

@@ -1,20 +1,21 @@
-//! SHA-256 digests, which name content and derive one seed from another.
+//! SHA-256 digests, which identify content and derive one seed from another.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 
 use sha2::{Digest as _, Sha256};
 
+/// A SHA-256 digest, which is displayed and parsed as hexadecimal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
-    /// The digest that `sha256sum` would print.
+    /// Returns the digest that `sha256sum` would print for `bytes`.
     pub fn of(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// The same, of a stream of any length.
+    /// Hashes a stream of any length like [`Digest::of`], without holding it in memory.
     pub fn of_stream(stream: impl Read) -> io::Result<Self> {
         let (mut hasher, mut stream) = (Sha256::new(), BufReader::with_capacity(1 << 16, stream));
         loop {
@@ -26,7 +27,7 @@ impl Digest {
         }
     }
 
-    /// Each part is hashed with its length, so no two lists run together into the same bytes.
+    /// Hashes a list of byte strings. Each part is prefixed with its length, so `["ab", "c"]` and `["a", "bc"]` differ.
     pub fn of_parts<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {

@@ -27,7 +27,7 @@ pub fn is_utf16(file: &[u8]) -> bool {
 
 /// Encodes `text` in the encoding of `file`, without a BOM, so that it can be appended to that file.
 pub fn encode_for(file: &[u8], text: &str) -> Vec<u8> {
-    // `encoding_rs` only decodes UTF-16.
+    // `encoding_rs` can decode UTF-16, but cannot encode it.
     match Encoding::for_bom(file) {
         Some((encoding, _)) if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         Some((encoding, _)) if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),

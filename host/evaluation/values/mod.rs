@@ -1,4 +1,5 @@
-//! Small values, and how they are read and written: text, times, units, seeds and digests.
+//! Small value types, with their parsing and formatting: text, encodings, times, units, seeds, random numbers and
+//! digests.
 
 pub mod digest;
 pub mod encoding;

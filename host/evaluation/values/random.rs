@@ -47,7 +47,7 @@ impl Rng {
         if self.chance(0.5) { 1.0 } else { -1.0 }
     }
 
-    /// Draws a number between two positive ones, such that each order of magnitude is equally likely.
+    /// Draws a number between the positive bounds `low` and `high`. Each order of magnitude is equally likely.
     pub fn magnitude(&mut self, low: f64, high: f64) -> f64 {
         low * (high / low).powf(self.unit())
     }

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// Stored as a number where TOML and every JSON reader can hold one, and else as a string.
+/// The seed from which an evaluation derives all its randomness.
+///
+/// A seed is stored as a number if TOML and every JSON reader can hold it exactly, and otherwise as a string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seed(pub u128);
 

@@ -1,8 +1,8 @@
-//! Keeps text from users, guests and models short and inert.
+//! Shortens, escapes and formats text for display. Text from users, guests and models is untrusted.
 
 use std::borrow::Cow;
 
-/// At most `limit` bytes of `text`, and a note of how much was left out.
+/// Cuts `text` to at most `limit` bytes, and appends a note that says how much was cut.
 pub fn clip(mut text: String, limit: usize) -> String {
     if text.len() > limit {
         let end = text.floor_char_boundary(limit);
@@ -14,18 +14,18 @@ pub fn clip(mut text: String, limit: usize) -> String {
     text
 }
 
-/// The last `limit` bytes of `bytes` as text.
+/// Returns the last `limit` bytes of `bytes` as text.
 pub fn tail(bytes: &[u8], limit: usize) -> Cow<'_, str> {
     String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(limit)..])
 }
 
-/// Whether a character could drive a terminal or reorder text. Newlines and tabs do not count.
+/// Returns whether a character could control a terminal or reorder text. Newlines and tabs are allowed.
 fn is_active(character: char) -> bool {
     matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
         || (character.is_control() && !matches!(character, '\n' | '\t'))
 }
 
-/// Spells out every active character.
+/// Escapes every character that could control a terminal or reorder text, so that the result is safe to print.
 pub fn inert(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
@@ -38,7 +38,7 @@ pub fn inert(text: &str) -> String {
     shown
 }
 
-/// JSON escapes the first 32 control characters by itself, but not the other active ones.
+/// Makes serialized JSON safe to print, like [`inert`]. A JSON writer escapes only the first 32 control characters.
 pub fn inert_json(json: String) -> String {
     if !json.contains(is_active) {
         return json;
@@ -46,7 +46,7 @@ pub fn inert_json(json: String) -> String {
     json.chars().map(|c| if is_active(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
 }
 
-/// `text` as one inert line of at most `width` characters.
+/// Turns `text` into one line of at most `width` characters that is safe to print.
 pub fn one_line(text: &str, width: usize) -> String {
     let line = inert(&text.split_whitespace().collect::<Vec<_>>().join(" "));
     if line.chars().count() <= width {
@@ -55,7 +55,7 @@ pub fn one_line(text: &str, width: usize) -> String {
     line.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
-/// The one of `known` that `word` is most likely a misspelling of.
+/// Returns the name in `known` that `word` most likely misspells, or `None` if no name is close.
 pub fn near_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
     known
@@ -66,18 +66,18 @@ pub fn near_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> O
         .map(|(_, name)| name)
 }
 
-/// A count with commas between its thousands.
+/// Formats a count with commas between the thousands.
 pub fn grouped(count: u64) -> String {
     let digits = count.to_string();
     digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
 }
 
-/// A score in its shortest exact form, with an exponent only where digits would run on.
+/// Formats a score in its shortest exact form. Only very large and very small numbers get an exponent.
 pub fn number(value: f64) -> String {
     if value != 0.0 && !(1e-6..1e16).contains(&value.abs()) { format!("{value:e}") } else { value.to_string() }
 }
 
-/// The first few of some paths or names, for a sentence.
+/// Lists the first few names for use in a sentence, and counts the rest.
 pub fn some_of(names: &[String]) -> String {
     const SHOWN: usize = 8;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| one_line(name, 200)).collect();

@@ -19,7 +19,7 @@ impl Time {
         Self(self.0.checked_add(duration).unwrap_or(Timestamp::MAX))
     }
 
-    /// Writes the moment for use in a file name, like `20260501t100000z`.
+    /// Formats the moment for use in a file name, like `20260501t100000z`.
     pub fn compact(self) -> String {
         self.0.strftime("%Y%m%dt%H%M%Sz").to_string()
     }

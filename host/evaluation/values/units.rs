@@ -1,4 +1,4 @@
-//! Fuel, sizes, times and margins as people write them, in flags and in settings alike.
+//! Parses fuel, sizes, durations and margins as people write them in flags and settings.
 
 use std::fmt;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use super::text;
 
-/// `200_000_000`, `200,000,000` or `2e8`.
+/// Parses an amount of fuel, such as `200_000_000`, `200,000,000` or `2e8`.
 pub fn fuel(text: &str) -> Result<u64, String> {
     let groups: Vec<&str> = text.trim().split(',').collect();
     let digits = groups.concat().replace('_', "");
@@ -19,7 +19,8 @@ pub fn fuel(text: &str) -> Result<u64, String> {
     .ok_or_else(|| format!("`{text}` is not an amount of fuel; use a whole number above 0, such as 5_000_000 or 5e6"))
 }
 
-/// `512MiB`, `2 GB`, or a number of bytes that is large enough not to be a forgotten unit.
+/// Parses a size, such as `512MiB`, `2 GB` or a number of bytes. Sizes under 64 KiB are refused, because the user
+/// probably forgot the unit.
 pub fn size(text: &str) -> Result<u64, String> {
     match text.trim().replace('_', "").parse::<bytesize::ByteSize>() {
         Ok(size) if size.0 >= 1 << 16 => Ok(size.0),
@@ -28,17 +29,17 @@ pub fn size(text: &str) -> Result<u64, String> {
     }
 }
 
-/// `90s`, `2m`, `1h 30m`, or a number of seconds.
+/// Parses a duration, such as `90s`, `2m`, `1h 30m` or a number of seconds.
 pub fn time(text: &str) -> Result<Duration, String> {
     const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
     let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    // To humantime `M` is a month, which nobody means here.
+    // The text is lowercased because humantime reads `M` as a month, while users mean a minute.
     let time = seconds.or_else(|| humantime::parse_duration(&text.trim().to_lowercase()).ok());
     time.filter(|time| !time.is_zero() && *time <= CENTURY)
         .ok_or_else(|| format!("`{text}` is not a length of time; write it like 30s, 2m or 1h30m"))
 }
 
-/// A difference between two figures: `0.5`, or `0.1%` of one of them.
+/// A difference between two numbers, given either as an absolute amount (`0.5`) or as a percentage (`0.1%`).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Margin {
     amount: f64,
@@ -50,13 +51,14 @@ impl Margin {
         Self { amount, is_percent: true }
     }
 
-    /// None unless it is finite, and 0 or more.
+    /// Parses `0.5` or `0.1%`. Returns `None` if the amount is negative or not a finite number.
     pub fn parse(text: &str) -> Option<Self> {
         let (digits, is_percent) = text.trim().strip_suffix('%').map_or((text, false), |digits| (digits, true));
         let amount = digits.trim().parse().ok().filter(|amount: &f64| amount.is_finite() && *amount >= 0.0)?;
         Some(Self { amount, is_percent })
     }
 
+    /// Returns the margin as an absolute amount. A percentage is taken of `base`.
     pub fn of(self, base: f64) -> f64 {
         if self.is_percent { base.abs() * (self.amount / 100.0) } else { self.amount }
     }
@@ -68,7 +70,7 @@ impl fmt::Display for Margin {
     }
 }
 
-/// The text of a value that may be written as a number or as a string.
+/// Deserializes a value that may be written as a number or as a string, and returns it as text.
 pub fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     match serde_json::Value::deserialize(deserializer)? {
         serde_json::Value::String(text) => Ok(text),

@@ -1,4 +1,5 @@
-//! The instances of the candidate that one evaluator starts, what they cost, and who is to blame.
+//! Runs the candidate on behalf of one evaluator, sums up what that costs, and decides which guest is to blame for
+//! a failure.
 
 use std::sync::Arc;
 
@@ -14,23 +15,25 @@ use crate::sandbox::{
 
 const MAX_LIVE_INSTANCES: usize = 64;
 
-/// What an evaluator pays for an instance, so that a flood of them ends with its own fuel.
+/// The fuel that an evaluator pays for each instance, so that starting endless instances uses up its own fuel.
 const INSTANCE_FUEL: u64 = 1_000_000;
 
-/// Decoding a shorter reply cannot plausibly be what exhausts an evaluator.
+/// A reply of at least this many bytes can be blamed when the evaluator runs out of fuel, memory or time. Decoding
+/// a shorter reply cannot plausibly be the cause.
 const LARGE_REPLY: usize = 4096;
 
-/// How much of the candidate's sleep shows on the evaluator's clock. Without a cap, one long sleep
-/// would leave that clock too coarse to time anything after it.
+/// The most of the candidate's sleep that is added to the evaluator's clock. Without a cap, one long sleep would
+/// leave that clock too coarse to time anything after it.
 const MAX_SLEEP_NANOSECONDS: u64 = 24 * 3600 * 1_000_000_000;
 
-/// Limits for one instance, which count only where they are below the evaluation's.
+/// The limits that an evaluator requests for one instance. They can only lower the evaluation's limits.
 #[derive(Clone, Copy, Default)]
 pub struct InstanceLimits {
     pub fuel: Option<u64>,
     pub memory: Option<u64>,
 }
 
+/// The exit code, output and usage of a candidate that ran as a command.
 pub struct CommandExit {
     pub code: u32,
     pub stdout: Vec<u8>,
@@ -38,27 +41,30 @@ pub struct CommandExit {
     pub usage: InstanceUsage,
 }
 
-/// A value for the evaluator, unless the whole evaluation has to stop.
+/// The inner result goes to the evaluator, and may be a failure of the candidate. The outer error stops the whole
+/// evaluation.
 type CallResult<T> = Result<Result<T, GuestFailure>, GuestStop>;
 
 type CallExport = TypedFunc<(String, Vec<u8>), (Result<Vec<u8>, String>,)>;
 
-/// What an evaluator holds.
+/// The state behind one handle that an evaluator holds to the candidate.
 struct CandidateHandle {
     limits: InstanceLimits,
-    /// Made by the first call. A command gets a new one for each call, and leaves none here.
+    /// The first call creates the instance. A command gets a new instance for each call, so this stays `None`.
     instance: Option<Instance>,
     export: Option<CallExport>,
     usage: InstanceUsage,
 }
 
-/// The latest answer, while the evaluator has not accepted it.
+/// The candidate's latest reply, until the evaluator accepts it. If the evaluator fails before then, the candidate
+/// may get the blame.
 enum UnacceptedReply {
     Nothing,
     Failure(GuestFailure),
     LargeReply(usize),
 }
 
+/// All the instances of the candidate in one evaluation, and their total usage and output.
 pub struct CandidateInstances {
     runnable: Option<Runnable>,
     files: Tree,
@@ -96,6 +102,7 @@ impl CandidateInstances {
         self.runnable.as_ref().map_or("files", Runnable::form)
     }
 
+    /// Creates a handle for a new instance, and returns its number.
     pub fn start(&mut self, limits: InstanceLimits, meter: &mut FuelMeter) -> Result<u32, GuestStop> {
         meter.charge(INSTANCE_FUEL);
         let free = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
@@ -111,12 +118,14 @@ impl CandidateInstances {
         Ok(free as u32)
     }
 
+    /// Closes a handle, and keeps what its instance printed.
     pub fn end(&mut self, handle: u32, meter: &FuelMeter) {
         if let Some(instance) = self.take(handle).ok().and_then(|handle| handle.instance) {
             self.on_own_time(meter, |this| this.retire(instance));
         }
     }
 
+    /// Calls `function` through the handle `number`, and checks that the reply is JSON within the limits.
     pub fn call(
         &mut self,
         number: u32,
@@ -145,6 +154,7 @@ impl CandidateInstances {
         self.answer(reply, Vec::len, meter)
     }
 
+    /// Runs the candidate once as a command or script, in a fresh instance.
     pub fn run(
         &mut self,
         arguments: Vec<String>,
@@ -169,15 +179,17 @@ impl CandidateInstances {
         Ok(instance.map(|instance| (instance.stdout().bytes(), instance.stderr().bytes())).unwrap_or_default())
     }
 
+    /// Marks the latest reply as accepted, so that a later failure of the evaluator is its own.
     pub fn accept(&mut self) {
         self.pending = UnacceptedReply::Nothing;
     }
 
+    /// Records a failure of the candidate, which is reported if the evaluator fails before it accepts the failure.
     pub fn blame(&mut self, failure: GuestFailure) {
         self.pending = UnacceptedReply::Failure(failure);
     }
 
-    /// Whose failure it is that the evaluator ended with `failure`.
+    /// Decides which guest is to blame when the evaluator ends with `failure`, and returns the failure to report.
     pub fn attribute(&self, failure: GuestFailure) -> (Party, GuestFailure) {
         match (&self.pending, failure.kind) {
             (UnacceptedReply::Failure(cause), Outcome::Error | Outcome::Trap) => (Party::Candidate, cause.clone()),
@@ -191,7 +203,7 @@ impl CandidateInstances {
         }
     }
 
-    /// The totals over all instances.
+    /// Ends all instances, and returns their total cost and output.
     pub fn finish(mut self) -> (Cost, Printed) {
         for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
             self.retire(instance);
@@ -233,7 +245,7 @@ impl CandidateInstances {
         function: String,
         input: Vec<u8>,
     ) -> Result<Vec<u8>, GuestStop> {
-        // The runs of one handle share its fuel, as the calls of an instance do.
+        // All runs through one handle share its fuel, just as the calls to one instance do.
         let fuel = self.fuel_limit(handle.limits).saturating_sub(handle.usage.fuel);
         let mut usage = InstanceUsage::default();
         let exit = self.run_command(
@@ -279,7 +291,7 @@ impl CandidateInstances {
             })
         });
         if is_call && exit.as_ref().is_ok_and(|exit| exit.code == 0) {
-            // Its stdout is the reply, and replies are not logged.
+            // The command's stdout is the reply, and replies are not logged.
             self.stderr.append(instance.stderr());
         } else {
             self.retire(instance);
@@ -287,6 +299,7 @@ impl CandidateInstances {
         exit
     }
 
+    /// Returns the setup for a new instance. Each instance gets its own random stream.
     fn launch(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
         let Some(runnable) = &self.runnable else {
             let message = "there is no program to call; name one as the candidate, or read the files in /candidate";
@@ -309,7 +322,7 @@ impl CandidateInstances {
         self.stderr.append(instance.stderr());
     }
 
-    /// Runs `work` with the candidate's wall clock going and the evaluator's stopped.
+    /// Runs `work` with the candidate's wall clock running and the evaluator's stopped.
     fn on_own_time<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
         let account = self.account.clone();
         evaluator.account.while_paused(|| account.while_running(|| work(self)))
@@ -324,6 +337,8 @@ impl CandidateInstances {
         evaluator.skip(after.worked().saturating_sub(before.worked()) + slept);
     }
 
+    /// Turns the result of a call into the evaluator's answer, and charges the evaluator for its bytes. A timeout
+    /// of the candidate ends the whole evaluation.
     fn answer<T>(
         &mut self,
         result: Result<T, GuestStop>,

@@ -1,4 +1,5 @@
-//! The lines that a command exchanges with `/dev/candidate`.
+//! The protocol of `/dev/candidate`, through which an evaluator that is a WASI command calls the candidate. Each
+//! request and each reply is one line of JSON.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -9,6 +10,7 @@ use super::candidates::InstanceLimits;
 use crate::sandbox::{FuelMeter, GuestFailure, GuestStop, Outcome};
 use crate::values::text;
 
+/// One line from the evaluator, which asks to start an instance, call a function or run the candidate as a command.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DeviceRequest<'a> {
@@ -22,9 +24,9 @@ struct DeviceRequest<'a> {
     memory: Option<u64>,
 }
 
+/// Carries out one request, and returns the reply without its newline.
 pub fn exchange(bridge: &mut Bridge, line: &[u8], meter: &mut FuelMeter) -> Result<Vec<u8>, GuestStop> {
-    // A line that makes no sense is a fault in the evaluator. As a reply it could be mistaken for
-    // a failure of the candidate.
+    // A malformed line stops the evaluator. An error reply could be mistaken for a failure of the candidate.
     let nonsense = |why: &str| -> GuestStop {
         let line = text::one_line(&String::from_utf8_lossy(&line[..line.len().min(400)]), 100);
         let example = r#"{"call":"f","args":[1,2]}"#;
@@ -69,7 +71,7 @@ fn call(bridge: &mut Bridge, function: String, arguments: &str, meter: &mut Fuel
     let before = bridge.candidates.usage(handle)?.fuel;
     let reply = bridge.candidates.call(handle, function, arguments.into(), meter)?;
     let fuel = bridge.candidates.usage(handle)?.fuel.saturating_sub(before);
-    // In checked JSON a line break can only stand between tokens, where it means nothing.
+    // The reply is valid JSON, so line breaks occur only between tokens and can be removed.
     Ok(reply.map(|value| {
         let value = value.trim_ascii().iter().copied().filter(|byte| !matches!(byte, b'\n' | b'\r'));
         br#"{"ok":"#.iter().copied().chain(value).chain(format!(r#","fuel":{fuel}}}"#).bytes()).collect()

@@ -1,4 +1,5 @@
-//! The `candidates` interface, through which a component reaches [`Candidates`](super::Candidates).
+//! Implements the WIT interface `candidates`, through which a component reaches
+//! [`CandidateInstances`](super::CandidateInstances).
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Lower, Resource, ResourceType};
 
@@ -6,8 +7,10 @@ use super::candidates::InstanceLimits;
 use super::{Bridge, define};
 use crate::sandbox::{GuestFailure, InstanceUsage, Outcome, StoreData, metered};
 
+/// The marker type of the `instance` resource.
 struct WitInstance;
 
+/// A [`GuestFailure`] as it crosses the WIT interface.
 #[derive(ComponentType, Lift, Lower)]
 #[component(record)]
 struct WitFailure {
@@ -28,6 +31,7 @@ impl From<WitFailure> for GuestFailure {
     }
 }
 
+/// The [`InstanceLimits`] that an evaluator passes through the WIT interface.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 struct WitLimits {
@@ -41,6 +45,7 @@ impl From<WitLimits> for InstanceLimits {
     }
 }
 
+/// The fuel and memory that an instance has used, as the evaluator receives them.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct WitCost {
@@ -54,6 +59,7 @@ impl From<InstanceUsage> for WitCost {
     }
 }
 
+/// What an instance has printed, as the evaluator receives it.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct WitPrinted {
@@ -61,6 +67,7 @@ struct WitPrinted {
     stderr: Vec<u8>,
 }
 
+/// The result of running the candidate as a command, as the evaluator receives it.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct WitExit {

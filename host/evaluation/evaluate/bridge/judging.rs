@@ -1,4 +1,4 @@
-//! The `judging` interface, and the call of an evaluator's `evaluate`.
+//! Implements the WIT interface `judging`, and calls the `evaluate` export of an evaluator that is a component.
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Resource, ResourceType};
 
@@ -6,20 +6,22 @@ use super::{Bridge, define, give, halves};
 use crate::evaluate::verdict::{Verdict, invalid};
 use crate::sandbox::{GuestFailure, GuestStop, Instance, StoreData};
 
+/// The inputs that an evaluator is given besides its files.
 pub struct EvaluationRequest {
     pub seed: u128,
-    /// A JSON object.
+    /// The parameters, as the text of a JSON object.
     pub params: String,
     pub split: &'static str,
 }
 
 impl EvaluationRequest {
-    /// The contents of `/request.json`.
+    /// Returns the contents of `/request.json`.
     pub fn to_json(&self) -> String {
         format!("{{\"seed\":{},\"params\":{},\"split\":\"{}\"}}\n", self.seed, self.params, self.split)
     }
 }
 
+/// The verdict that a component's `evaluate` returns.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 struct WitVerdict {
@@ -56,6 +58,7 @@ pub fn evaluate(evaluator: &mut Instance) -> Result<Verdict, GuestStop> {
     }
 }
 
+/// Reclassifies a message that was too large as an invalid verdict.
 pub fn oversized_is_invalid(stop: GuestStop) -> GuestStop {
     match stop {
         GuestStop::Failed(failure) if failure == GuestFailure::oversized() => invalid(failure.message).into(),

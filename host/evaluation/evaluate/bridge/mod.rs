@@ -1,4 +1,8 @@
 //! The host's side of the WIT worlds: what evaluators and mutators import, and how they are called.
+//!
+//! `candidates` runs the candidate for an evaluator, which reaches it through `imports` (components) or `device`
+//! (commands). `judging` and `proposing` call evaluators and mutators that are components, and `source` calls those
+//! that are Python or JavaScript.
 
 mod candidates;
 mod device;
@@ -14,11 +18,11 @@ use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lowe
 
 use crate::sandbox::{Attachment, FuelMeter, GuestStop, Outcome, StoreData, metered};
 
-/// What an evaluator is connected to.
+/// The host's state behind an evaluator's imports: its request, and its instances of the candidate.
 pub struct Bridge {
     request: EvaluationRequest,
     pub candidates: CandidateInstances,
-    /// The instance that every handle of `/dev/candidate` shares.
+    /// The handle of the candidate instance that all descriptors of `/dev/candidate` share.
     device_instance: Option<u32>,
 }
 
@@ -40,7 +44,7 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     proposing::link(&mut linker.instance("wasmeval:guest/proposing@0.1.0")?)
 }
 
-/// Defines an import that only a guest whose peer is a `Role` may call.
+/// Defines an import that a guest may call only if its attachment has the type `Role`. Any other guest traps.
 fn define<Role: Attachment, P, R>(
     interface: &mut LinkerInstance<'_, StoreData>,
     name: &'static str,
@@ -60,12 +64,13 @@ where
     })
 }
 
-/// Hands text to a guest, at the price of its bytes.
+/// Returns text to a guest, and charges fuel for each byte.
 fn give(meter: &mut FuelMeter, text: &str) -> Result<(String,), GuestStop> {
     meter.charge_bytes(text.len());
     Ok((text.to_owned(),))
 }
 
+/// Splits a seed into its high and low halves, because WIT has no 128-bit integer.
 fn halves(seed: u128) -> (u64, u64) {
     ((seed >> 64) as u64, seed as u64)
 }

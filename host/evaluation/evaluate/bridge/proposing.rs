@@ -1,4 +1,4 @@
-//! The `proposing` interface, and the call of a mutator's `propose`.
+//! Implements the WIT interface `proposing`, and calls the `propose` export of a mutator that is a component.
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Lower, Resource, ResourceType};
 
@@ -6,7 +6,7 @@ use super::{define, give, halves};
 use crate::files::tree::Tree;
 use crate::sandbox::{Attachment, FuelMeter, GuestStop, Instance, StoreData};
 
-/// What a mutator is told. `wit/proposing.wit` describes each field.
+/// The inputs that a mutator is given. `wit/proposing.wit` describes each field.
 pub struct MutatorContext {
     pub seed: u128,
     pub params: String,
@@ -24,6 +24,7 @@ impl Attachment for MutatorContext {
     }
 }
 
+/// One file of the candidate, as a mutator receives it.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct WitFile {
@@ -31,14 +32,16 @@ struct WitFile {
     contents: Vec<u8>,
 }
 
+/// A mutator's change to one file.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub struct FileChange {
     pub path: String,
-    /// None deletes the file.
+    /// The new contents, or `None` to delete the file.
     pub contents: Option<Vec<u8>>,
 }
 
+/// The changes that a mutator proposes for the next candidate, with their description.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub struct GuestProposal {

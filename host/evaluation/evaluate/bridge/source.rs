@@ -1,4 +1,4 @@
-//! Evaluators and mutators that are source code, whose runtime takes and gives JSON.
+//! Calls evaluators and mutators that are source code. Their runtime takes and returns JSON.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
@@ -12,14 +12,14 @@ use crate::sandbox::{GuestStop, Instance, Outcome};
 
 pub fn evaluate(evaluator: &mut Instance, request: &str) -> Result<Verdict, GuestStop> {
     let verdict = control(evaluator, "evaluate", request).map_err(super::judging::oversized_is_invalid)?;
-    // A script without an `evaluate` has printed its verdict, as a command does.
+    // `null` means that the script has no `evaluate` function, and has printed its verdict like a command.
     if verdict == b"null" {
         return Ok(printed_verdict::parse(&evaluator.stdout().text(), &evaluator.stderr().text())?);
     }
     Ok(printed_verdict::from_json(&verdict)?)
 }
 
-/// The input of `propose`.
+/// Formats the JSON input of the runtime's `propose` command.
 pub fn describe(context: &MutatorContext) -> String {
     let MutatorContext { seed, params, goal, direction, iteration, parent, history, .. } = context;
     format!(
@@ -28,6 +28,7 @@ pub fn describe(context: &MutatorContext) -> String {
     )
 }
 
+/// The JSON that the runtime's `propose` command returns.
 #[derive(Deserialize)]
 struct ProposalJson {
     #[serde(default)]

@@ -1,4 +1,4 @@
-//! Reads files from a folder on disk without ever leaving it.
+//! Reads files from a folder on disk, and refuses any path or link that leads out of that folder.
 
 mod path;
 
@@ -13,21 +13,23 @@ pub use path::{ancestors, below, is_within, join, normalize, split};
 use super::tree::{Blob, Tree, TreeNode};
 use crate::control::error::usage;
 
-/// Guests read from memory, so these bound what one guest or one set of data may bring.
+/// The most bytes that one guest or one data set may have. It is capped because all their files are held in memory.
 pub const MAX_BYTES: u64 = 1 << 30;
+/// The most files and folders that one guest or one data set may have.
 pub const MAX_FILES: usize = 100_000;
+/// The deepest nesting of folders that is read.
 pub const MAX_DEPTH: usize = 64;
 
-/// What tools leave in a folder. It is never part of a guest or of data.
+/// Names that tools leave in a folder. They are never read as part of a guest or of data.
 pub const LITTER: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
 
-/// Symbolic links are followed only as far as they stay inside.
+/// An open folder on disk. Symbolic links are followed only while they stay inside the folder.
 pub struct Folder {
     pub path: PathBuf,
     pub dir: Dir,
 }
 
-/// How much has been read into one tree.
+/// A running count of the bytes and files read into one tree, which is checked against the limits.
 #[derive(Default)]
 pub struct ReadTotal {
     bytes: u64,
@@ -42,8 +44,8 @@ impl Folder {
         Ok(Self { path: path.to_owned(), dir })
     }
 
-    /// The folder of a path that the user typed, and its name there. The user's own links may lead
-    /// anywhere.
+    /// Opens the parent folder of a path that the user typed, and returns it with the path's last name. If the path
+    /// is a link, it is followed anywhere, because the user chose it.
     pub fn holding(path: &Path) -> Result<(Self, String)> {
         let unreadable = |error| usage!("cannot read {}: {error}; check the path", path.display());
         let is_link = path.symlink_metadata().map_err(unreadable)?.is_symlink();
@@ -53,7 +55,7 @@ impl Folder {
         Ok((Self::open(path.parent().unwrap_or(path))?, name.to_owned()))
     }
 
-    /// Gives the path on disk of something that exists below this folder. Links that lead outside are refused.
+    /// Returns the path on disk of an existing file or folder below this folder. Links that lead outside are refused.
     pub fn real_path(&self, path: &str) -> io::Result<PathBuf> {
         Ok(self.path.join(self.dir.canonicalize(path)?))
     }
@@ -62,9 +64,9 @@ impl Folder {
         self.dir.is_file(path)
     }
 
-    /// Whether a file may have been written, replaced or removed since that time.
+    /// Returns whether the file may have been written, replaced or removed after `since`.
     pub fn was_touched(&self, path: &str, since: SystemTime) -> bool {
-        // Some file systems keep times to two seconds.
+        // Some file systems round times to two seconds.
         let since = since.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs() as i64 - 2;
         self.dir.symlink_metadata(path).map_or(true, |file| file.ctime() >= since)
     }
@@ -73,6 +75,7 @@ impl Folder {
         self.read_counted(path, &mut ReadTotal::default())
     }
 
+    /// Reads a file, and counts it towards the limits in `total`.
     pub fn read_counted(&self, path: &str, tally: &mut ReadTotal) -> Result<Blob> {
         self.refuse_git(path)?;
         // Opening a named pipe must not wait for a writer.
@@ -92,7 +95,7 @@ impl Folder {
         Ok(Blob::new(bytes))
     }
 
-    /// A folder with all that is below it, or a tree that holds the one file at `path`.
+    /// Reads the folder at `path` recursively. If `path` is a file, returns a tree that holds only that file.
     pub fn read_tree(&self, path: &str) -> Result<Tree> {
         if self.is_file(path) {
             return Ok(Tree::default().with_file(split(path).1, self.read(path)?));
@@ -127,7 +130,7 @@ impl Folder {
         Ok(tree)
     }
 
-    /// The names in a folder, sorted.
+    /// Lists the names in a folder, sorted.
     pub fn list(&self, path: &str) -> Result<Vec<std::ffi::OsString>> {
         let entries = self.dir.read_dir(if path.is_empty() { "." } else { path });
         let names = entries.and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
@@ -136,7 +139,8 @@ impl Folder {
         Ok(names)
     }
 
-    /// A link in a repository could lead to git's own files, which may hold credentials.
+    /// Fails if `path` resolves into `.git`. A link in a repository could lead there, and git's files may hold
+    /// credentials.
     fn refuse_git(&self, path: &str) -> Result<()> {
         if self.dir.canonicalize(path).is_ok_and(|real| real.iter().any(|name| name.eq_ignore_ascii_case(".git"))) {
             return Err(usage!("{} leads into .git, which is private; remove the link", self.show(path)));
@@ -144,6 +148,7 @@ impl Folder {
         Ok(())
     }
 
+    /// Adds one file of `bytes` bytes to `total`, and fails if that exceeds the limits.
     pub fn count(&self, path: &str, bytes: u64, tally: &mut ReadTotal) -> Result<()> {
         tally.bytes = tally.bytes.saturating_add(bytes);
         tally.files += 1;
@@ -154,13 +159,14 @@ impl Folder {
         Ok(())
     }
 
+    /// Formats `path` for a message, with this folder's path in front.
     pub fn show(&self, path: &str) -> String {
         self.path.join(path).display().to_string()
     }
 
     fn unreadable(&self, path: &str, error: &io::Error) -> anyhow::Error {
         let path = self.show(path);
-        // cap-std makes up this error, so it has no number from the system.
+        // cap-std creates this error itself when a link escapes, so it has no OS error code.
         if error.kind() == io::ErrorKind::PermissionDenied && error.raw_os_error().is_none() {
             let folder = self.show("");
             return usage!("{path} is a link that is absolute or leads out of {folder}; put the file itself there");

@@ -1,31 +1,32 @@
-//! Paths inside a folder, as strings with `/` between the names. The folder itself is the empty one.
+//! Helpers for paths inside a folder. A path is a string with `/` between names, and `""` is the folder itself.
 
 /// Joins two `/`-separated paths, of which the first may be empty.
 pub fn join(folder: &str, path: &str) -> String {
     if folder.is_empty() { path.to_owned() } else { format!("{folder}/{path}") }
 }
 
-/// The rest of `path` below `folder`, which may be empty.
+/// Returns `path` relative to `folder`, or `None` if it is not below `folder`. An empty `folder` is the root.
 pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }
 
-/// Whether `path` is `place` or lies below it.
+/// Returns whether `path` equals `ancestor` or lies below it.
 pub fn is_within(place: &str, path: &str) -> bool {
     place == path || below(place, path).is_some()
 }
 
-/// The folders on the way to `path`, the outermost first and without the root.
+/// Lists the folders that contain `path`, outermost first. The root is not included.
 pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }
 
-/// The folder that holds `path`, and its name there.
+/// Splits `path` into its parent folder and its last name.
 pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
 }
 
-/// `path`, which is relative to `folder`, as a path from the root. Either slash separates names.
+/// Resolves `path`, which is relative to `folder`, to a path from the root. Both `/` and `\` separate names. Fails
+/// if the path is absolute, leaves the root or enters `.git`.
 pub fn normalize(folder: &str, path: &str) -> Result<String, String> {
     if path.trim().is_empty() || path.contains('\0') {
         return Err(format!("{path:?} is not a path; name a file"));

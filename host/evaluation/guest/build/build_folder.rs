@@ -1,4 +1,4 @@
-//! A lasting folder in the cache, in which one build at a time works.
+//! Manages the persistent folders in the cache in which builds run. Each folder has this layout:
 //!
 //! ```text
 //! work/source/   the sources, by their paths in the repository, and what the build makes of them
@@ -32,24 +32,28 @@ use crate::values::digest::Digest;
 /// A folder that has not been used for this long is removed.
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
 
+/// A folder for incremental builds, which is locked so that only one build uses it at a time.
 pub struct BuildFolder {
     folder: PathBuf,
     pub state: BuildFolderState,
     _lock: File,
 }
 
-/// What the folder holds. Without it on disk, as after a crash, the folder is emptied.
+/// The contents of `state.json`, which describe the build folder. If the file is missing, as after a crash, the
+/// folder is emptied.
 #[derive(Default, Serialize, Deserialize)]
 pub struct BuildFolderState {
-    /// Names the command, the compilers and wasmeval's version, which is thus this format's too.
+    /// The digest of the command, the compilers and wasmeval's version. It therefore versions this format too.
     setup: String,
-    /// The digest of the only sources whose builds have left anything, if there is one such.
+    /// The digest of the sources whose builds wrote the kept files, or `None` if builds of different sources did.
     pub origin: Option<String>,
     /// The digest of the sources that the stored output was built from.
     pub built: Option<String>,
-    /// The digest of the fixed files at that build.
+    /// The digest of the recipe's fixed sources at the last kept build.
     pub fixed: Option<String>,
+    /// The paths of the sources at the last kept build, so that those which are gone can be deleted.
     sources: BTreeSet<String>,
+    /// The index of `saved/`, if `work/` is to be restored before each build.
     checkpoint: Option<SavedFolder>,
 }
 
@@ -87,21 +91,22 @@ impl BuildFolder {
         self.state.setup == setup.to_string()
     }
 
+    /// Deletes everything that earlier builds left, and assigns the folder to a new configuration.
     pub fn empty(&mut self, setup: Digest) -> Result<()> {
         ["state.json", "saved", "output", "work"].into_iter().try_for_each(|name| self.discard(name))?;
         self.state = BuildFolderState { setup: setup.to_string(), ..BuildFolderState::default() };
         Ok(())
     }
 
-    /// An empty folder beside `work`.
+    /// Creates an empty `tools` folder beside `work`, and returns its path.
     pub fn fresh_tools(&self) -> Result<PathBuf> {
         self.discard("tools")?;
         fs::create_dir(self.folder.join("tools"))?;
         Ok(self.folder.join("tools"))
     }
 
-    /// Undoes all that builds did since the checkpoint, and lays out `sources`. A file that is
-    /// right already keeps its time, so that tools do not build it again.
+    /// Restores `work` from its saved copy, writes `sources` into it, and returns the command's working folder. An
+    /// unchanged file keeps its modification time, so that tools do not rebuild it.
     pub fn prepare(&self, sources: &Tree, folder: &str, output: &str) -> Result<PathBuf> {
         let work = self.work();
         fs::create_dir_all(&work)?;
@@ -110,7 +115,7 @@ impl BuildFolder {
             if checkpoint.restore(&saved, &work).is_err() {
                 self.discard("work")?;
                 fs::create_dir(&work)?;
-                // Whatever has damaged the copy must not fail the next command too.
+                // If the saved copy is damaged, the state is dropped so that the next command starts afresh.
                 checkpoint.restore(&saved, &work).inspect_err(|_| _ = self.discard("state.json"))?;
             }
         }
@@ -122,7 +127,7 @@ impl BuildFolder {
         let stale = self.state.sources.iter().map(String::as_str).filter(|path| sources.file(path).is_none());
         let inside = Folder::open(&source)?;
         for path in stale.chain([output]) {
-            // It may be gone, or lie behind a link that leads outside.
+            // Errors are ignored, because the file may be gone or lie behind a link that leads outside.
             let _ = inside.dir.remove_file(path);
         }
         for (path, blob) in sources.files() {
@@ -132,8 +137,8 @@ impl BuildFolder {
         Ok(make_folder(&source, folder)?)
     }
 
-    /// The file that a build wrote, or what is wrong with it. A link could name a file that the
-    /// build itself may not read.
+    /// Reads the file that a build wrote, or returns a phrase that says what is wrong. Links are refused, because a
+    /// link could point at a file that the build itself may not read.
     pub fn read_output(&self, output: &str) -> Result<Blob, &'static str> {
         let (work, path) = (Folder::open(&self.work()), folder::join("source", output));
         let work = work.map_err(|_| "locked the folder of")?;
@@ -144,13 +149,15 @@ impl BuildFolder {
         }
     }
 
-    /// Call this before a build whose traces are meant to last.
+    /// Deletes the stored state. Call this before a build whose files will be kept, so that a crash during that
+    /// build leaves the folder marked as invalid.
     pub fn forget(&mut self) -> Result<()> {
         self.state.built = None;
         self.discard("state.json")
     }
 
-    /// Makes the traces of the last build last. With `checkpoint`, those of later ones will not.
+    /// Records the build that has just run, so that later builds reuse its files. With `saves_copy`, `work` is also
+    /// saved, and is restored before each later build.
     pub fn remember(&mut self, sources: &Tree, output: Option<&Blob>, checkpoint: bool) -> Result<()> {
         self.discard("saved")?;
         let save = || SavedFolder::save(&self.work(), &self.folder.join("saved"));
@@ -163,13 +170,14 @@ impl BuildFolder {
         Ok(stored::replace(&self.folder.join("state.json"), &serde_json::to_vec(&self.state)?, FileRole::Derived)?)
     }
 
-    /// What the last lasting build made, if that was of `sources`.
+    /// Returns the output of the last kept build, if that build had the same `sources`.
     pub fn stored_output(&self, sources: &Tree) -> Option<Blob> {
         self.state.built.as_ref().filter(|built| **built == sources.digest().to_string())?;
         fs::read(self.folder.join("output")).ok().map(Blob::new)
     }
 
-    /// What cannot be removed, such as folders nested past the length of a path, is set aside.
+    /// Removes `name` from the folder. Anything that cannot be removed, such as folders nested beyond the longest
+    /// path, is moved aside.
     fn discard(&self, name: &str) -> Result<()> {
         let path = self.folder.join(name);
         if remove(&path).is_err() {
@@ -179,7 +187,7 @@ impl BuildFolder {
     }
 }
 
-/// None if the folder is in use, or is being removed.
+/// Locks a build folder, or returns `None` if it is in use or is being removed.
 fn try_lock(folder: &Path) -> io::Result<Option<File>> {
     let path = folder.join("lock");
     let lock = match File::create(&path) {
@@ -193,7 +201,7 @@ fn try_lock(folder: &Path) -> io::Result<Option<File>> {
     }
 }
 
-/// Removes the folders of missions that are gone, or have been idle for long.
+/// Removes the build folders of missions that no longer exist or have been idle for [`MAX_IDLE`].
 fn prune(builds: &Path) {
     for folder in fs::read_dir(builds).into_iter().flatten().flatten().map(|entry| entry.path()) {
         let note = folder.join("mission");
@@ -202,7 +210,7 @@ fn prune(builds: &Path) {
         if (is_gone || idle.is_some_and(|idle| idle > MAX_IDLE))
             && let Ok(Some(_lock)) = try_lock(&folder)
         {
-            // The lock goes last, so that nobody starts to build among what is being removed.
+            // The lock file is removed last, so that no build starts among files that are being removed.
             for name in ["state.json", "work", "saved", "tools", "output"] {
                 let _ = remove(&folder.join(name));
             }
@@ -211,7 +219,7 @@ fn prune(builds: &Path) {
     }
 }
 
-/// Makes each name of `path` a real folder, in place of any file or link.
+/// Creates the folders along `path`, replacing any file or link that is in the way.
 fn make_folder(root: &Path, path: &str) -> io::Result<PathBuf> {
     path.split('/').filter(|name| !name.is_empty()).try_fold(root.to_owned(), |parent, name| {
         let folder = parent.join(name);
@@ -228,6 +236,6 @@ fn write_if_changed(path: &Path, bytes: &[u8]) -> io::Result<()> {
         return Ok(());
     }
     remove(path).and_then(|()| fs::write(path, bytes))?;
-    // Trees hold no modes, so a script is known by its first line.
+    // A `Tree` stores no file modes, so a file is made executable if it starts with `#!`.
     fs::set_permissions(path, Permissions::from_mode(if bytes.starts_with(b"#!") { 0o755 } else { 0o644 }))
 }

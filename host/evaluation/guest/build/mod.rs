@@ -1,8 +1,10 @@
-//! Turns source into a guest with a native command, in a confined scratch folder.
+//! Compiles source into a guest by running a native command in a confined build folder.
 //!
-//! A candidate's build can run the candidate's own code, as a `build.rs` does, and so can spoil
-//! whatever it may write. Only the baseline's build therefore leaves anything behind: each
-//! experiment starts from a copy of that, and what is scored depends on no other experiment.
+//! A candidate's build can run the candidate's own code, such as a `build.rs`, and so can tamper with any file that
+//! it may write. Therefore only the files of the baseline's build are kept. Each experiment starts from a copy of
+//! them, so its score cannot depend on another experiment.
+//!
+//! `build_folder` manages the folders in the cache, and `saved_folder` saves and restores their contents.
 
 mod build_folder;
 mod saved_folder;
@@ -24,17 +26,18 @@ use crate::native::{
 use crate::values::digest::Digest;
 use crate::values::text;
 
-/// Each further folder costs a first build and its disk space.
+/// Each parallel build needs its own folder, which costs disk space and a first full build.
 const MAX_PARALLEL_BUILDS: usize = 8;
 
-/// How a shell exits when it cannot find a program, or cannot run it.
+/// The exit code of a shell that cannot find a program.
 const NOT_FOUND: i32 = 127;
+/// The exit code of a shell that finds a program but cannot run it.
 const NOT_EXECUTABLE: i32 = 126;
 
-/// One guest's build. Paths are from the root of the repository.
+/// How to build one guest. Paths are relative to the root of the repository.
 pub struct BuildRecipe {
     pub step: NativeStep,
-    /// Where the command starts.
+    /// The working folder of the command.
     pub folder: String,
     pub output: String,
     /// The sources that are the same for every build.
@@ -42,36 +45,38 @@ pub struct BuildRecipe {
     pub timeout: Duration,
 }
 
-/// Whose sources a build has, which decides whether its traces may last.
+/// Where a build's sources come from, which decides whether later builds may reuse the files that it writes.
 #[derive(Clone, Copy)]
 pub enum SourceOrigin<'a> {
-    /// Only those that no experiment can change.
+    /// The sources are the mission's own, and no experiment can change them.
     Mission,
-    /// An experiment's, which has this baseline.
+    /// The sources are an experiment's. The build starts from the files that building `baseline` left.
     Experiment { baseline: &'a Tree },
-    /// Anybody's, for a result that is not recorded.
+    /// The sources may come from anywhere, and the result is not recorded.
     Unrecorded,
 }
 
+/// The file that a build produced or the reason why it failed, and whether the build was confined.
 #[derive(Clone)]
 pub struct BuildResult {
     pub output: Result<Blob, BuildFailure>,
     pub confinement: Confinement,
 }
 
+/// Why a build produced no output.
 #[derive(Clone)]
 pub struct BuildFailure {
     pub message: String,
     /// What the command printed.
     pub diagnostics: String,
-    /// What to do, if this looks like a gap in the toolchain.
+    /// Advice for the user, if the failure looks like a missing tool or package.
     remedy: Option<&'static str>,
 }
 
-/// What the user provides for builds and other native steps.
+/// The parts of the user's environment that builds and other native steps need.
 #[derive(Clone)]
 pub struct UserMachine {
-    /// What a shell evaluator inherits. A build inherits nothing.
+    /// The environment variables that a shell evaluator inherits. A build inherits none.
     pub environment: Vec<(std::ffi::OsString, std::ffi::OsString)>,
     pub native: NativeConsent,
     pub cache: PathBuf,
@@ -91,7 +96,8 @@ pub struct GuestBuilder {
 }
 
 impl GuestBuilder {
-    /// Fails unless the user has consented to `steps`. No build can read what is in `hidden`.
+    /// Creates a builder whose builds cannot read the paths in `hidden`. Fails unless the user has consented to
+    /// `steps`.
     pub fn new(
         machine: &UserMachine,
         mission: PathBuf,
@@ -105,13 +111,13 @@ impl GuestBuilder {
         let mut hidden = hidden.to_vec();
         hidden.push(cache.clone());
         hidden.extend(native.trust.as_ref().map(|trust| trust.folder.clone()));
-        // Only what exists can be hidden. If this fails, so does the first build, which says why.
+        // Only existing paths can be hidden. If creating the cache fails, the first build fails too and says why.
         let _ = std::fs::create_dir_all(cache);
         let (toolchains, access) = (toolchains.clone(), toolchains.access(&hidden));
         Ok(Self { runner, toolchains, access, builds, mission, progress: progress.clone(), cancel: cancel.clone() })
     }
 
-    /// Builds `files` together with the recipe's fixed ones. A missing tool is an error, not a result.
+    /// Builds `files` together with the recipe's fixed sources. A missing tool is an error, and not a failed build.
     pub fn build(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
         self.build_in_scratch(recipe, files, author).map_err(|error| match ErrorKind::of(&error) {
             ErrorKind::Fault => error.context(format!(
@@ -130,6 +136,7 @@ impl GuestBuilder {
             if let SourceOrigin::Experiment { baseline } = author { recipe.sources(baseline) } else { sources.clone() };
         let (origin, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
 
+        // An experiment must not start from files that the build of any other sources than its baseline wrote.
         let is_foreign = matches!(author, SourceOrigin::Experiment { .. }) && scratch.state.origin != origin;
         if is_foreign || !scratch.is_for(setup) {
             scratch.empty(setup)?;
@@ -138,6 +145,7 @@ impl GuestBuilder {
         if let Some(output) = scratch.stored_output(&sources) {
             return Ok(BuildResult { output: Ok(output), confinement: Confinement::of_this_kernel() });
         }
+        // Build the baseline, or outside an experiment the sources themselves, and keep the files for later builds.
         if scratch.state.built.is_none() || scratch.state.fixed != fixed {
             scratch.forget()?;
             let built = self.run_with_notice(&scratch, recipe, &first)?;
@@ -151,18 +159,19 @@ impl GuestBuilder {
         }
         let built = self.run(&scratch, recipe, &sources)?;
         if built.output.as_ref().is_err_and(|failure| failure.remedy.is_some()) {
-            // An experiment can imitate a missing tool, but cannot make the baseline miss it.
+            // An experiment can fake a missing tool, so the baseline is built again to confirm that it is missing.
             let is_experiment = matches!(author, SourceOrigin::Experiment { .. });
             require_tools(recipe, &if is_experiment { self.run(&scratch, recipe, &first)? } else { built.clone() })?;
         }
         Ok(built)
     }
 
+    /// Returns a digest that changes when a compiler is installed, removed or upgraded.
     pub fn compilers(&self) -> Digest {
         self.toolchains.identity()
     }
 
-    /// All that makes earlier work in a scratch folder useless when it changes.
+    /// Hashes the command, compilers and other settings whose change invalidates the contents of a build folder.
     fn setup(&self, recipe: &BuildRecipe) -> Digest {
         let texts = [&recipe.step.command, &recipe.folder, &recipe.output, Confinement::of_this_kernel().name()];
         let compilers = self.compilers();
@@ -207,7 +216,7 @@ impl GuestBuilder {
             },
         };
         let printed = [stdout.text().trim_end(), stderr.text().trim_end()].join("\n");
-        // Paths then read as they would in the mission's folder, wherever the cache is.
+        // Paths are made relative, so that they read as they would in the mission's folder, wherever the cache is.
         let diagnostics = printed.trim_matches('\n').replace(&format!("{}/", folder.display()), "");
         let diagnostics = diagnostics.replace(&folder.display().to_string(), ".");
         let message = format!("[{}] {what_it_did}{}", recipe.step.name, gist(&diagnostics));
@@ -222,12 +231,13 @@ impl BuildRecipe {
     }
 }
 
-/// The first line that reports an error, for the places that show one line.
+/// Picks the first line that mentions an error, or else the last line, as the suffix of a one-line message.
 fn gist(diagnostics: &str) -> String {
     let line = diagnostics.lines().find(|line| line.contains("error")).or(diagnostics.lines().next_back());
     line.map(|line| format!(": {}", text::one_line(line, 200))).unwrap_or_default()
 }
 
+/// Returns advice for the user if a failure looks like a missing tool or package.
 fn remedy(ending: CommandEnding, diagnostics: &str) -> Option<&'static str> {
     let says = |phrase| diagnostics.contains(phrase);
     Some(match ending {
@@ -247,6 +257,7 @@ fn remedy(ending: CommandEnding, diagnostics: &str) -> Option<&'static str> {
     })
 }
 
+/// Turns a build failure that looks like a missing tool or package into a usage error.
 fn require_tools(recipe: &BuildRecipe, built: &BuildResult) -> Result<()> {
     let Err(BuildFailure { remedy: Some(remedy), diagnostics, .. }) = &built.output else { return Ok(()) };
     let said: String = text::tail(diagnostics.as_bytes(), 2000).lines().map(|line| format!("  | {line}\n")).collect();

@@ -1,7 +1,7 @@
-//! Saves a folder that builds write to, and puts it back as it was.
+//! Saves a copy of a folder that builds write to, and restores the folder from that copy.
 //!
-//! A file counts as untouched only if it has the inode and the change time that it had, and a
-//! process can forge neither. So putting a folder back copies only what a build wrote.
+//! A file counts as unchanged only if its inode and change time are the same, and a process can forge neither. So a
+//! restore needs to copy only the files that a build wrote.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata, Permissions};
@@ -12,9 +12,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+/// The index of a saved folder, with its entries by name. The contents are in a copy on disk.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedFolder(BTreeMap<String, SavedEntry>);
 
+/// One entry of a [`SavedFolder`].
 #[derive(Serialize, Deserialize)]
 enum SavedEntry {
     Folder(SavedFolder),
@@ -22,15 +24,17 @@ enum SavedEntry {
     File(SavedMetadata),
 }
 
-/// Landlock does not guard modes and times, so those of the saved copy are not relied on.
+/// The metadata of a saved file. It is kept here because Landlock does not protect the modes and times of the copy
+/// on disk.
 #[derive(Serialize, Deserialize)]
 struct SavedMetadata {
     version: FileIdentity,
     mode: u32,
-    /// By this build tools tell what is up to date.
+    /// The modification time, which build tools use to decide what is up to date.
     modified: SystemTime,
 }
 
+/// A file's inode number and its change time in seconds and nanoseconds, which reveal any change to the file.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct FileIdentity(u64, i64, i64);
 
@@ -40,7 +44,7 @@ impl FileIdentity {
     }
 }
 
-/// Deeper folders are not saved, which keeps a checkpoint within what its parser takes.
+/// Deeper folders are not saved, so that the index stays within the JSON parser's limit on nesting.
 const MAX_DEPTH: usize = 40;
 
 impl SavedFolder {
@@ -67,7 +71,7 @@ impl SavedFolder {
         Ok(Self(entries))
     }
 
-    /// No link in `work` is followed.
+    /// Makes `work` match the copy in `saved` again. No link in `work` is followed.
     pub fn restore(&self, saved: &Path, work: &Path) -> io::Result<()> {
         for entry in list(work)? {
             let file = entry.metadata()?;
@@ -105,7 +109,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Also gives the folder back to its owner, if a build has locked it.
+/// Lists a folder. If a build has removed the owner's permissions on it, they are restored first.
 fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     if folder.metadata()?.mode() & 0o700 != 0o700 {
         fs::set_permissions(folder, Permissions::from_mode(0o700))?;

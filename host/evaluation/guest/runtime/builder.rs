@@ -1,4 +1,4 @@
-//! What a recipe needs to build a runtime: scratch space, tools, the WIT world and a snapshot.
+//! The services that a recipe uses to build a runtime: a temporary folder, native tools, the WIT world and snapshots.
 
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -19,10 +19,10 @@ use crate::sandbox::{GuestStop, InstanceSetup, Limits, RandomKey, Sandbox, Usage
 const RUNTIME_WIT: &str = include_str!("../../assets/runtime/runtime.wit");
 const CANDIDATES_WIT: &str = include_str!("../../assets/wit/candidates.wit");
 
-/// Raised whenever a change to the host changes the bytes that a recipe builds.
+/// Raise this whenever a change to the host changes the bytes that a recipe builds.
 const REVISION: &str = "1";
 
-/// What goes into every runtime.
+/// Returns the inputs that the versions of all runtimes depend on.
 pub fn inputs() -> [&'static [u8]; 2] {
     [REVISION.as_bytes(), RUNTIME_WIT.as_bytes()]
 }
@@ -31,6 +31,7 @@ pub fn limits() -> Limits {
     Limits { fuel: 1 << 50, memory: 1 << 30, timeout: COMPILE_TIMEOUT, compile_timeout: COMPILE_TIMEOUT }
 }
 
+/// The context in which a recipe builds one runtime.
 pub struct RuntimeBuilder<'a> {
     pub cache: &'a Path,
     pub cancel: &'a Cancel,
@@ -41,7 +42,7 @@ pub struct RuntimeBuilder<'a> {
 
 impl<'a> RuntimeBuilder<'a> {
     pub fn new(sandbox: &'a Sandbox, cache: &'a Path, cancel: &'a Cancel, say: &'a dyn Fn(&str)) -> Result<Self> {
-        // Not the system's temporary folder, which may be small or forbid running programs.
+        // The folder is in the cache, because the system's temporary folder may be small or forbid running programs.
         let scratch = TempDir::with_prefix_in("scratch-", std::path::absolute(cache)?.join("runtimes"))?;
         Ok(Self { cache, cancel, sandbox, say, scratch })
     }
@@ -50,12 +51,12 @@ impl<'a> RuntimeBuilder<'a> {
         (self.say)(step);
     }
 
-    /// A folder that is deleted when the build ends.
+    /// Returns a folder that is deleted when the build ends.
     pub fn scratch(&self) -> &Path {
         self.scratch.path()
     }
 
-    /// Runs a tool of the recipe's own choosing. Each line that it prints is shown as progress.
+    /// Runs a native tool for the recipe. Each line that the tool prints is shown as progress.
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let tool = command.get_program().to_string_lossy().into_owned();
         let mut errors = tempfile::tempfile_in(self.scratch())?;
@@ -82,7 +83,7 @@ impl<'a> RuntimeBuilder<'a> {
         Ok(())
     }
 
-    /// Notes in a core module that it implements the world `runtime`, as wit-component needs.
+    /// Records in a core module that it implements the world `runtime`, which wit-component needs to know.
     pub fn declare_world(&self, module: &mut Vec<u8>) -> Result<()> {
         let mut wit = wit_parser::Resolve::default();
         wit.push_str("candidates.wit", &format!("package wasmeval:guest@0.1.0;\n{CANDIDATES_WIT}"))?;
@@ -91,7 +92,8 @@ impl<'a> RuntimeBuilder<'a> {
         wit_component::embed_component_metadata(module, &wit, world, wit_component::StringEncoding::UTF8)
     }
 
-    /// Sends `initialize` with `files` in `/runtime`, and returns a component that starts from there.
+    /// Runs the `initialize` command with `files` in `/runtime`, and returns a component that starts in the
+    /// resulting state.
     pub fn snapshot(&self, component: &[u8], files: Tree) -> Result<Vec<u8>> {
         self.say("starting the interpreter, to take its snapshot");
         let random = RandomKey { seed: 0, purpose: "runtime", index: 0 };

@@ -1,4 +1,4 @@
-//! Runtimes as one file, for releases and for machines without a network.
+//! Exports runtimes to one file and installs them from it, for releases and for machines without a network.
 //!
 //! Each entry of the archive is `<name>-<version>/<sha256>.wasm`, as in the cache.
 
@@ -16,12 +16,12 @@ use crate::values::text;
 const FORMAT: &str = "wasmeval-runtimes-1";
 
 impl RuntimeCache {
-    /// Refuses a file that [`Self::export`] would not replace.
+    /// Fails if [`Self::export`] would refuse to overwrite `file`.
     pub fn admit_export(file: &Path) -> Result<()> {
         archive::admit(file, FORMAT)
     }
 
-    /// Writes runtimes that are in the cache.
+    /// Writes `runtimes` to `file`. They must already be in the cache.
     pub fn export(&self, runtimes: &[Runtime], file: &Path) -> Result<()> {
         let entries = runtimes.iter().map(|runtime| {
             let installed =
@@ -31,7 +31,7 @@ impl RuntimeCache {
         archive::write(file, FORMAT, entries.collect::<Result<Vec<_>>>()?)
     }
 
-    /// Puts a file's runtimes into the cache, and returns which those are.
+    /// Copies the runtimes in `file` into the cache, and returns the list of them.
     pub fn install(&self, file: &Path, cancel: &Cancel) -> Result<Vec<Runtime>> {
         let (shown, mut installed) = (file.display(), Vec::new());
         for (name, wasm) in archive::read(file, FORMAT, "wasmeval runtime export")? {

@@ -1,4 +1,4 @@
-//! Downloads pinned packages. Whatever serves them, only the pinned bytes are accepted.
+//! Downloads pinned packages. A download is accepted only if it has the pinned digest, whichever server sent it.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -13,13 +13,14 @@ use crate::values::digest::Digest;
 const MAX_BYTES: u64 = 512 << 20;
 const ATTEMPTS: u32 = 3;
 
+/// A download whose contents are fixed by their SHA-256 digest.
 pub struct PinnedPackage {
     pub url: &'static str,
     pub sha256: &'static str,
 }
 
 impl RuntimeBuilder<'_> {
-    /// The package's bytes, from the cache if they have been downloaded before.
+    /// Returns the package's bytes, from the cache if they were downloaded before.
     pub fn download(&self, package: &PinnedPackage) -> Result<Vec<u8>> {
         let name = package.url.rsplit('/').next().unwrap_or_default();
         let folder = self.cache.join("downloads");

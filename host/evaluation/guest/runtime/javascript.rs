@@ -1,7 +1,7 @@
 //! The JavaScript runtime: QuickJS and `guest-sdk/js`, compiled with a pinned Zig.
 //!
-//! Prebuilt engines have no way to import the `candidates` interface, and most turn endless
-//! recursion into a trap. Zig brings its own libc, so nothing of this machine gets into the result.
+//! Prebuilt engines cannot import the `candidates` interface, and most turn endless recursion into a trap. Zig
+//! brings its own libc, so the result does not depend on the machine that builds it.
 
 use std::fs;
 use std::path::Path;
@@ -22,13 +22,13 @@ const QUICKJS: PinnedPackage = PinnedPackage {
     sha256: "a0204d8d85764c3e52c58764a91cfcd962d4f3eeb7cba6f37f570e86d4c3a940",
 };
 
-/// Turns the calls of Zig's libc, which are WASI preview 1, into those of a component.
+/// The adapter that turns the WASI preview 1 calls of Zig's libc into component calls.
 const ADAPTER: PinnedPackage = PinnedPackage {
     url: "https://static.crates.io/crates/wasi-preview1-component-adapter-provider/wasi-preview1-component-adapter-provider-48.0.11.crate",
     sha256: "7716d0fc78a33c00db37d7799da82c92a3faebcc9b40fb19dfe0aa2cfdeb4715",
 };
 
-/// `interpreter.c` includes the remaining one.
+/// The QuickJS files that are compiled separately. Our `interpreter.c` includes the remaining file.
 const QUICKJS_UNITS: [&str; 3] = ["dtoa.c", "libregexp.c", "libunicode.c"];
 
 static SOURCES: [(&str, Dir<'_>); 3] = [
@@ -37,8 +37,8 @@ static SOURCES: [(&str, Dir<'_>); 3] = [
     ("js/lib", include_dir!("$CARGO_MANIFEST_DIR/assets/js/lib")),
 ];
 
-/// QuickJS checks its depth against `STACK_SIZE`. That must run out before the sandbox's own stack
-/// does, whose frames are several times as large, or deep recursion would trap.
+/// The compiler's flags. QuickJS checks its recursion depth against `STACK_SIZE`. That limit must be reached before
+/// the sandbox's own stack overflows, whose frames are several times as large. Otherwise deep recursion would trap.
 const FLAGS: &str = "-target wasm32-wasi -mexec-model=reactor -std=gnu23 -O2 -s -Wall -Wextra -Werror \
     -DNDEBUG -D_GNU_SOURCE -DSTACK_SIZE=1048576 -Wl,-z,stack-size=1048576 -isystem quickjs -I runtime";
 
@@ -70,7 +70,7 @@ fn compile(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
     for (name, bytes) in unpacking::crate_folder(&workshop.download(&QUICKJS)?, "quickjs")? {
         write(&folder.join("quickjs").join(name), &bytes)?;
     }
-    // Included from a system folder, QuickJS is spared the warnings that our own code must pass.
+    // QuickJS is included from a system folder, which exempts it from the warnings that our own code must pass.
     let wrappers = QUICKJS_UNITS.map(|unit| (unit, format!("#include <{unit}>\n")));
     let mut sources: Vec<_> = wrappers.iter().map(|(name, text)| (name.to_string(), text.as_bytes())).collect();
     sources.append(&mut own_sources());

@@ -1,4 +1,11 @@
 //! Language runtimes: interpreters that are built once from pinned packages, and then cached.
+//!
+//! A runtime is a snapshot. The interpreter is started once inside the sandbox, where nothing differs between
+//! machines, and each instance maps the resulting memory. Every runtime implements the private world in
+//! `guest-sdk/runtime/runtime.wit`, and serves every role.
+//!
+//! `python` and `javascript` hold the recipes. `builder`, `download`, `unpacking`, `zig` and `linker` are their
+//! tools, and `bundle` exports and installs finished runtimes.
 
 mod builder;
 mod bundle;
@@ -24,9 +31,10 @@ use crate::files::stored::write_record;
 use crate::sandbox::{GuestStop, Instance, Program, Sandbox};
 use crate::values::digest::Digest;
 
-/// A runtime is ours, so its limit is only there to end a compiler that hangs.
+/// A runtime is trusted code, so this limit only serves to end a compiler that hangs.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// An interpreter that runs guests which are source code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Runtime {
@@ -39,9 +47,9 @@ pub enum Runtime {
 
 /// How a runtime is made.
 struct RuntimeRecipe {
-    /// What it is, with versions.
+    /// The name to show to users, with version numbers.
     title: &'static str,
-    /// Every input of the build: our sources, and the digests of the downloads.
+    /// Returns every input of the build: our sources, and the digests of the downloads.
     inputs: fn() -> Vec<&'static [u8]>,
     build: fn(&RuntimeBuilder<'_>) -> Result<Vec<u8>>,
 }
@@ -61,7 +69,8 @@ impl Runtime {
         self.recipe().title
     }
 
-    /// Builds repeat exactly, so this names the runtime without anyone hashing its many megabytes.
+    /// Returns a digest of the build's inputs. Builds are reproducible, so it identifies the runtime without
+    /// hashing the many megabytes of the result.
     pub fn version(self) -> String {
         let mut digest = Digest::of_parts((self.recipe().inputs)().into_iter().chain(builder::inputs())).to_string();
         digest.truncate(16);
@@ -81,10 +90,10 @@ impl Runtime {
     }
 }
 
-/// Is told each step of slow work, and `None` when that is over.
+/// A callback that receives a description of each step of slow setup work, and `None` when the work is over.
 pub type SetupProgress = Arc<dyn Fn(Option<&str>) + Send + Sync>;
 
-/// The runtimes of one user's cache.
+/// Builds, stores and loads the runtimes in one user's cache.
 pub struct RuntimeCache {
     cache: PathBuf,
     progress: Option<SetupProgress>,
@@ -109,7 +118,7 @@ impl RuntimeCache {
         })
     }
 
-    /// The runtime, which is first built and compiled if need be. Its failure is never a guest's.
+    /// Returns the runtime's program, building and compiling it first if needed. A failure is never blamed on a guest.
     pub fn program(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>, GuestStop> {
         let mut loaded = lock(&self.loaded[runtime as usize]);
         if let Some(program) = &*loaded {
@@ -177,7 +186,7 @@ impl RuntimeCache {
     }
 }
 
-/// Sends one of the commands of `guest-sdk/runtime/runtime.wit`.
+/// Sends a runtime one of the commands that `guest-sdk/runtime/runtime.wit` describes, and returns its JSON output.
 pub fn control(instance: &mut Instance, command: &str, input: &str) -> Result<Vec<u8>, GuestStop> {
     let function = instance.function::<(&str, &[u8]), (Result<Vec<u8>, String>,)>("control")?;
     let (output,) = instance.call(function, (command, input.as_bytes()))?;

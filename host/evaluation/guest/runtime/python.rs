@@ -1,7 +1,7 @@
-//! The Python runtimes: CPython as componentize-py builds it, linked and started by us.
+//! The Python runtimes, which link and snapshot the CPython libraries from componentize-py.
 //!
-//! componentize-py's own builds draw the hash secret from the machine, so no two give the same set
-//! order or fuel. Here the interpreter starts in our sandbox, where nothing differs.
+//! componentize-py's own snapshots take the hash secret from the machine, so no two have the same set order or
+//! fuel. Here the interpreter starts in our sandbox, which is deterministic.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -43,9 +43,11 @@ const NUMPY_LIBRARIES: [&str; 2] = ["libc++.so", "libc++abi.so"];
 
 const EXPORTS: [&str; 3] = ["call", "control", "cabi_realloc"];
 
-/// More than CPython lets itself use, so that deep recursion is a `RecursionError` and not a trap.
+/// This is more stack than CPython lets itself use, so deep recursion raises a `RecursionError` and does not trap.
 const C_STACK: u32 = 2 << 20;
 
+/// Our prebuilt C library, which connects CPython to the `runtime` world. To save fuel, it also adds a pooling
+/// allocator, and arithmetic in machine words for integers of up to 63 bits.
 static BRIDGE: &[u8] = include_bytes!("../../assets/python/native/bridge.wasm");
 
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/python/wasmeval");
@@ -89,13 +91,14 @@ fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
     workshop.snapshot(&component, modules)
 }
 
-/// The function by which CPython sets up the extension module at `path`.
+/// Returns the name of the function that CPython calls to set up the extension module at `path`.
 fn entry_point(path: &str) -> String {
     let file = folder::split(path).1;
     format!("PyInit_{}", file.split_once('.').map_or(file, |(module, _)| module))
 }
 
-/// numpy takes minutes, so it is kept apart from the runtime and outlives a change to our own code.
+/// Builds numpy, or reads an earlier build. The build takes minutes, so it is cached separately from the runtime
+/// and survives changes to our own code.
 fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
     let inputs = embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes).chain([CPYTHON.sha256.as_bytes()]);
     let built = workshop
@@ -124,7 +127,7 @@ fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>)
     Folder::open(&built)?.read_tree("numpy")
 }
 
-/// The compressed files at the top of the crate, by their names without `.zst`.
+/// Decompresses the `.zst` files at the top of the crate, and returns them by name without that extension.
 fn unpack_crate(package: &[u8]) -> Result<BTreeMap<String, Vec<u8>>> {
     let files = unpacking::crate_folder(package, "")?;
     let compressed = files.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".zst")?, bytes)));

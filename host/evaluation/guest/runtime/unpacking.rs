@@ -1,10 +1,10 @@
-//! Reads the pinned packages that runtimes are made from.
+//! Unpacks the pinned packages that runtimes are made from.
 
 use std::io::Read;
 
 use anyhow::Result;
 
-/// Paths and contents.
+/// The path and the contents of each file in a package.
 pub type PackageFiles = Vec<(String, Vec<u8>)>;
 
 pub fn tar(archive: impl Read) -> Result<PackageFiles> {
@@ -19,7 +19,7 @@ pub fn tar(archive: impl Read) -> Result<PackageFiles> {
     Ok(files)
 }
 
-/// The files right in one folder of a crate, by their names. The top folder is `""`.
+/// Returns the files directly inside one folder of a `.crate` archive, by name. The top folder is `""`.
 pub fn crate_folder(package: &[u8], folder: &str) -> Result<PackageFiles> {
     let name_in_folder = |path: &str| {
         let (parent, name) = crate::files::folder::split(path.split_once('/')?.1);

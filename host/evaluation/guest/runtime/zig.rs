@@ -1,4 +1,4 @@
-//! Zig as a C compiler for WASI, unpacked from its wheel for the length of one build.
+//! Provides Zig as a C compiler for WASI. Zig is unpacked from its Python wheel, and deleted after the build.
 
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File};
@@ -36,7 +36,7 @@ fn wheel() -> Result<PinnedPackage> {
     })
 }
 
-/// `zig cc`, with none of the user's environment or caches.
+/// Unpacks Zig, and returns a `zig cc` command that uses none of the user's environment or caches.
 pub fn c_compiler(workshop: &RuntimeBuilder<'_>) -> Result<Command> {
     let wheel = workshop.download(&wheel()?)?;
     workshop.say("unpacking the compiler");
@@ -56,7 +56,7 @@ pub fn c_compiler(workshop: &RuntimeBuilder<'_>) -> Result<Command> {
     Ok(command)
 }
 
-/// Half of the wheel is C libraries for other systems.
+/// Returns whether a file of the wheel is needed for WASI. Half of the wheel is C libraries for other systems.
 fn is_needed(path: &Path) -> bool {
     const OF_LIBC: [&str; 4] = ["musl/", "wasi/", "include/generic-musl/", "include/wasm-wasi-musl/"];
     path.strip_prefix("ziglang/lib/libc/").ok().is_none_or(|rest| OF_LIBC.iter().any(|part| rest.starts_with(part)))

@@ -1,12 +1,14 @@
-//! Finds the functions in which a guest burns its fuel.
+//! Finds the functions in which a guest uses its fuel.
 //!
-//! The guest is compiled again, with [`probes`] and with epoch checks, neither of which costs fuel.
-//! Wasmtime follows each check of the fuel with a check of the epoch, and only the second can call
-//! back with the store. So at a pause the host moves the epoch on, and the callback reads the stack.
+//! The guest is compiled again with [`probes`] and epoch checks, neither of which costs fuel. Wasmtime follows each
+//! fuel check with an epoch check, and only the epoch check can call back with the store. So when the guest pauses
+//! for fuel, the host advances the epoch, and the callback reads the stack.
 //!
-//! At first the guest pauses at every check, which is exact. Then it leaps ever further. The leaps are
-//! of geometrically distributed length, so no loop can keep step with them, and one that a host call
-//! cuts short can be drawn again without bias.
+//! At first the guest pauses at every check, which gives exact figures. Later it pauses at ever longer random
+//! intervals. Their lengths are geometrically distributed, so no loop can stay in step with them, and an interval
+//! that a host call cuts short can be drawn again without bias.
+//!
+//! `totals` sums the samples by function, and `names` makes the functions' symbols readable.
 
 mod names;
 pub mod probes;
@@ -28,35 +30,33 @@ pub const MAX_FRAMES: usize = 128;
 /// How many samples are taken before any fuel is skipped.
 const EXACT_SAMPLES: u64 = 50_000;
 
-/// The mean leap is the fuel so far divided by this, so the work grows with the fuel's logarithm.
+/// The mean interval is the fuel used so far divided by this, so the number of samples grows only logarithmically.
 const RESOLUTION: u64 = 20_000;
 
-/// Wasmtime walks the whole of a stack, so deep ones are sampled this many times less often.
+/// Deep stacks are sampled this many times less often, because Wasmtime walks the whole stack for each sample.
 const DEEP_STACK_COST: u64 = 16;
 
-/// Shared by all instances of one guest, of which one runs at a time.
+/// Samples the stacks of one guest. All the guest's instances share it, and only one of them runs at a time.
 pub struct Profiler(Mutex<Sampler>);
 
-/// What a profiler saw.
+/// The result of profiling one guest.
 pub struct ProfileData {
-    /// The dearest first.
+    /// The functions, ordered by their own fuel with the largest first.
     pub burners: Vec<FunctionTotals>,
     pub fuel: u64,
-    /// How many samples there were, unless all of the fuel was counted.
+    /// The number of samples, or `None` if all fuel was counted exactly.
     pub samples: Option<u64>,
     /// Whether a stack reached [`MAX_FRAMES`].
     pub has_deep_stacks: bool,
 }
 
-/// A stretch of fuel that ends in a pause.
+/// How much fuel the guest may use before it pauses for the next sample.
 #[derive(Clone, Copy, PartialEq)]
 enum SampleInterval {
-    /// To the next check.
+    /// The guest pauses at the very next fuel check.
     Step,
-    Leap {
-        ticks: u64,
-        mean: u64,
-    },
+    /// The guest pauses after `ticks`, which were drawn from a distribution with this `mean`.
+    Leap { ticks: u64, mean: u64 },
 }
 
 impl SampleInterval {
@@ -68,14 +68,16 @@ impl SampleInterval {
     }
 }
 
+/// The mutable state of a [`Profiler`].
 struct Sampler {
     tally: FuelByFunction,
     random: Rng,
-    /// The ticks that the store had as `current` began.
+    /// The ticks that the store had left when `current` began.
     start: u64,
     current: SampleInterval,
-    /// Wasmtime begins a stride before the callback runs, so each is chosen one ahead.
+    /// Wasmtime begins an interval before the callback runs, so each interval is chosen one pause ahead.
     next: SampleInterval,
+    /// The number of samples so far, in which each deep stack counts as [`DEEP_STACK_COST`] samples.
     effort: u64,
     is_deep: bool,
     has_deep_stacks: bool,
@@ -107,7 +109,7 @@ impl Profiler {
         }
     }
 
-    /// Before the host calls into the guest.
+    /// Starts sampling. Call this before the host calls into the guest.
     pub(super) fn enter(&self, store: &mut Store<StoreData>) -> Result<()> {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
@@ -120,7 +122,8 @@ impl Profiler {
         store.fuel_async_yield_interval(Some(1))
     }
 
-    /// After that call. If it ended in an error, `stack` is where.
+    /// Records the fuel used since the last sample, after a call into the guest has ended. If the call failed,
+    /// `stack` says where.
     pub(super) fn leave(&self, store: &Store<StoreData>, stack: Option<&WasmBacktrace>) {
         let mut sampler = lock(&self.0);
         let ticks = sampler.weigh(store.get_fuel().unwrap_or(0));
@@ -129,7 +132,8 @@ impl Profiler {
         }
     }
 
-    /// After a host function has taken its price, which counts to the function that called it.
+    /// Records the fuel that a host function has just charged. It is attributed to the guest function that made the
+    /// call.
     pub(super) fn charged(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
         let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
         sampler.sample(store, left);
@@ -137,16 +141,17 @@ impl Profiler {
         store.fuel_async_yield_interval(Some(1))
     }
 
+    /// Takes a sample when the guest pauses, and schedules the next pause.
     fn paused(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
         let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
-        // The collector pauses too.
+        // The garbage collector also causes pauses, which can come before the interval is over.
         if sampler.start.saturating_sub(left) < sampler.current.ticks() {
             return Ok(());
         }
         sampler.sample(store, left);
         (sampler.start, sampler.current) = (left, sampler.next);
-        // Compiled code holds the stride that has just begun in a register, and the store holds the
-        // rest in reserve. Only the reserve outlasts this callback, so it must end up as it was.
+        // Compiled code holds the fuel for the interval that has just begun in a register, and the store holds the
+        // rest in reserve. Only the reserve outlasts this callback, so it must end up unchanged.
         let reserve = left.saturating_sub(sampler.current.ticks());
         sampler.next = sampler.draw(u64::MAX - reserve);
         store.fuel_async_yield_interval(Some(sampler.next.ticks()))?;
@@ -173,14 +178,15 @@ impl Sampler {
         self.effort += if self.is_deep { DEEP_STACK_COST } else { 1 };
     }
 
-    /// The ticks to blame on the running function, now that the current stride ends with `left`.
+    /// Returns the ticks to attribute to the running function when the current interval ends with `left` ticks.
     fn weigh(&mut self, left: u64) -> u64 {
         let burnt = self.start.saturating_sub(left);
         match self.current {
             SampleInterval::Leap { ticks, mean } => {
                 burnt.checked_sub(ticks).map_or(0, |over| over.saturating_add(mean))
             }
-            // A small step is counted large and seldom, which saves reading the stack.
+            // A step below the mean counts as a whole `mean` with a proportional probability. The expected total is
+            // the same, and the stack is read less often.
             SampleInterval::Step => match self.mean() {
                 mean if burnt >= mean => burnt,
                 mean if self.random.next_u64() % mean < burnt => mean,
@@ -189,6 +195,7 @@ impl Sampler {
         }
     }
 
+    /// Draws an interval of at most `most` ticks.
     fn draw(&mut self, most: u64) -> SampleInterval {
         let mean = self.mean();
         if mean == 1 {
@@ -199,7 +206,7 @@ impl Sampler {
         SampleInterval::Leap { ticks: (misses as u64).saturating_add(1).min(most), mean }
     }
 
-    /// The ticks that one sample stands for at present.
+    /// Returns how many ticks one sample currently stands for.
     fn mean(&mut self) -> u64 {
         if self.effort < EXACT_SAMPLES {
             return 1;

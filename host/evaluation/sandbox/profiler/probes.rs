@@ -1,12 +1,12 @@
-//! Makes a copy of a guest that looks at its fuel wherever control leaves a function.
+//! Instruments a guest so that it checks its fuel wherever control leaves a function.
 //!
-//! Wasmtime looks only as a function or a loop begins, so the end of one function would be blamed on
-//! the next. An empty loop is one more such place. It burns no fuel and moves no index.
+//! Wasmtime checks fuel only at the start of a function or a loop, so the fuel for the end of one function would be
+//! attributed to the next. An empty loop adds a check, but uses no fuel and changes no index.
 
 use anyhow::{Context, Result};
 use wasmparser::{BinaryReader, CodeSectionReader, FunctionBody, Operator, Parser};
 
-/// `loop end`
+/// The encoding of an empty loop, `loop end`.
 const PROBE: [u8; 3] = [0x03, 0x40, 0x0b];
 
 const HEADER_BYTES: usize = 8;
@@ -14,7 +14,7 @@ const MODULE_SECTION: u8 = 1;
 const COMPONENT_SECTION: u8 = 4;
 const CODE_SECTION: u8 = 10;
 
-/// `wasm` is a valid module or component.
+/// Returns a copy of `wasm` with probes inserted. `wasm` must be a valid module or component.
 pub fn insert(wasm: &[u8]) -> Result<Vec<u8>> {
     let is_component = Parser::is_component(wasm);
     let mut reader = BinaryReader::new(wasm, 0);
@@ -83,7 +83,7 @@ fn push_sized(output: &mut Vec<u8>, bytes: &[u8]) {
     output.extend(bytes);
 }
 
-/// As LEB128.
+/// Appends `number` in the LEB128 encoding.
 fn push_number(output: &mut Vec<u8>, mut number: usize) {
     while number >= 0x80 {
         output.push(number as u8 | 0x80);

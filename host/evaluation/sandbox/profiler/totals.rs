@@ -1,4 +1,4 @@
-//! Fuel by function, summed over samples.
+//! Sums the profiler's samples by function.
 
 use std::collections::BTreeMap;
 
@@ -7,36 +7,43 @@ use wasmtime::{FrameInfo, Module, WasmBacktrace};
 use super::names;
 use crate::sandbox::fuel;
 
-/// Functions that are first seen after this many share one row.
+/// Once this many functions have a row, all further functions share one row.
 const MAX_FUNCTIONS: usize = 50_000;
 
-/// What a row of the tally stands for.
+/// The code to which a row's fuel is attributed.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum CodeLocation {
-    Function { module: usize, index: u32 },
+    Function {
+        module: usize,
+        index: u32,
+    },
+    /// No guest function was on the stack.
     Outside,
+    /// The function was first seen after [`MAX_FUNCTIONS`] others.
     Overflow,
 }
 
+/// The ticks used at one [`CodeLocation`]. `own` leaves out the functions that it called, and `total` includes them.
 #[derive(Default)]
 struct FuelRow {
     name: Option<String>,
     own: u64,
     total: u64,
-    /// The last sample that counted to `total`, so that recursion counts once.
+    /// The number of the last sample that was added to `total`, so that recursive frames count only once.
     sample: u64,
 }
 
-/// A function that burnt fuel of its own.
+/// The fuel that one function used, without and with its callees.
 pub struct FunctionTotals {
-    /// Untrusted, but short and inert.
+    /// The name comes from the guest, but is short and safe to print.
     pub name: String,
-    /// Whether it is a function for which the guest has no name.
+    /// Whether the guest has no name for this function, so that `name` was made up.
     pub is_nameless: bool,
     pub fuel: u64,
     pub fuel_with_callees: u64,
 }
 
+/// The running totals of all samples, with one row for each function.
 #[derive(Default)]
 pub struct FuelByFunction {
     modules: Vec<Module>,
@@ -62,7 +69,7 @@ impl FuelByFunction {
         }
     }
 
-    /// The dearest first.
+    /// Lists the functions that used fuel themselves, with the largest user first.
     pub fn burners(&self) -> Vec<FunctionTotals> {
         let mut rows: Vec<_> = self.rows.iter().filter(|(_, row)| row.own > 0).collect();
         rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.own));

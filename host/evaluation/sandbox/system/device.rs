@@ -1,9 +1,10 @@
-//! `/dev/candidate`: a file that answers each line written to it with a line to read.
+//! Implements `/dev/candidate`, a file that answers each line written to it with a line to read.
 
 use std::collections::VecDeque;
 
 use crate::sandbox::{Attachment, FuelMeter, GuestFailure, GuestStop, MAX_MESSAGE, Outcome};
 
+/// The buffers of `/dev/candidate`. The instance's [`Attachment`] supplies the replies.
 #[derive(Default)]
 pub struct CandidateDevice {
     unfinished_line: Vec<u8>,
@@ -28,7 +29,7 @@ impl CandidateDevice {
                 let message = format!("left more than {} MiB unread in /dev/candidate", MAX_MESSAGE >> 20);
                 return Err(Outcome::Trap.because(message).into());
             }
-            // One write may hold millions of lines.
+            // One write may hold millions of lines, so the wall clock is checked for each line.
             meter.account.check()?;
             self.unread.extend(peer.exchange(&line, meter)?);
             self.unread.push_back(b'\n');

@@ -16,7 +16,8 @@ const MAX_NAME: usize = 255;
 /// What a file or folder in `/tmp` takes from the quota, besides its contents.
 const BYTES_PER_ENTRY: u64 = 4096;
 
-/// Numbered in the order in which the guest first reaches them, which repeats.
+/// The number of a file or folder. Numbers are assigned in the order in which the guest first reaches the files, so
+/// they are deterministic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inode(u32);
 
@@ -26,6 +27,7 @@ pub enum InodeKind {
     Folder,
 }
 
+/// What a descriptor may do with its file.
 #[derive(Clone, Copy, Debug)]
 pub struct AccessMode {
     pub read: bool,
@@ -37,48 +39,58 @@ impl AccessMode {
     pub const READ: Self = Self { read: true, write: false, append: false };
 }
 
+/// The flags with which a guest opens a path.
 #[derive(Clone, Copy, Debug)]
 pub struct OpenRequest {
     pub access: AccessMode,
     pub create: bool,
     pub exclusive: bool,
     pub truncate: bool,
+    /// Whether the path must be a folder.
     pub folder: bool,
 }
 
+/// The metadata of a file or folder.
 pub struct Stat {
     pub kind: InodeKind,
     pub size: u64,
+    /// The inode number that the guest sees.
     pub serial: u64,
 }
 
+/// One item in the listing of a folder.
 pub struct FolderEntry {
     pub name: String,
     pub stat: Stat,
 }
 
+/// What an inode holds.
 enum InodeContents {
+    /// A read-only file, whose bytes all instances share.
     Shared(Blob),
+    /// A writable file below `/tmp`.
     Scratch(Vec<u8>),
+    /// The file `/dev/candidate`.
     Device,
-    /// The entries of `shared` get inodes only when the guest reaches them.
-    Folder {
-        children: BTreeMap<String, Inode>,
-        shared: Option<Tree>,
-    },
+    /// A folder, which is read-only if it has a `shared` tree. That tree's entries get inodes only when the guest
+    /// reaches them.
+    Folder { children: BTreeMap<String, Inode>, shared: Option<Tree> },
 }
 
+/// The record of one file or folder in the inode table.
 struct InodeData {
     contents: InodeContents,
-    /// None once it is removed. It lives on while it is open.
+    /// This is `None` once the file or folder is removed. The inode lives on while a descriptor has it open.
     parent: Option<Inode>,
+    /// How many descriptors have this inode open.
     opened: u32,
 }
 
+/// One instance's file system.
 pub struct VirtualFiles {
     root: Tree,
     has_device: bool,
-    /// Empty until the guest first uses a file.
+    /// The inode table, which stays empty until the guest first uses a file.
     items: Vec<InodeData>,
     unused: Vec<Inode>,
     account: Arc<UsageAccount>,
@@ -92,12 +104,14 @@ impl VirtualFiles {
         Self { root, has_device, items: Vec::new(), unused: Vec::new(), account, scratch_bytes: 0 }
     }
 
+    /// Counts a new descriptor for `inode`.
     pub fn retain(&mut self, inode: Inode) {
         if inode != Self::ROOT {
             self.item(inode).opened += 1;
         }
     }
 
+    /// Counts a closed descriptor for `inode`, and frees a removed file when its last descriptor is closed.
     pub fn release(&mut self, inode: Inode) {
         if inode != Self::ROOT {
             self.item(inode).opened -= 1;
@@ -214,7 +228,7 @@ impl VirtualFiles {
         Ok(())
     }
 
-    /// The first entry of `folder` whose name sorts after `name`.
+    /// Returns the first entry of `folder` whose name sorts after `name`.
     pub fn entry_after(&mut self, folder: Inode, name: &str) -> Result<Option<FolderEntry>> {
         let InodeContents::Folder { children, shared } = &self.item(folder).contents else {
             return Err(Errno::NotDirectory);
@@ -246,7 +260,7 @@ impl VirtualFiles {
         }
     }
 
-    /// The folder that holds the last name of `path`, and that name.
+    /// Resolves all but the last name of `path`, and returns the resulting folder with that last name.
     fn locate<'a>(&mut self, base: Inode, path: &'a str) -> Result<(Inode, &'a str)> {
         if path.is_empty() {
             return Err(Errno::NoEntry);
@@ -335,7 +349,7 @@ impl VirtualFiles {
         }
     }
 
-    /// The entries of a folder in which the guest may add or remove `name`.
+    /// Returns the entries of `folder` for editing. Fails unless the guest may add or remove `name` there.
     fn writable_children(&mut self, folder: Inode, name: &str) -> Result<&mut BTreeMap<String, Inode>> {
         match &mut self.item(folder).contents {
             _ if matches!(name, "." | "..") => Err(Errno::Invalid),

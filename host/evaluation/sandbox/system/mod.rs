@@ -1,6 +1,7 @@
-//! The imitation of a machine that both WASI previews present: descriptors, files and randomness.
+//! The virtual operating system behind both WASI previews: descriptors, files, output streams and randomness.
 //!
-//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter.
+//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter. This file holds
+//! the descriptor table, `files` the file system, and `device` the file `/dev/candidate`.
 
 mod device;
 mod files;
@@ -20,9 +21,10 @@ use super::{Attachment, FuelMeter, InstanceSetup, fuel};
 /// The time of day at which every guest starts: 2024-01-01 00:00:00 UTC, in seconds.
 pub const BOOT_TIME: u64 = 1_704_067_200;
 
-/// The most that one read returns. Callers ask again for the rest.
+/// The most bytes that one read returns. Guests read again to get the rest.
 const MAX_READ: usize = 1 << 20;
 
+/// The POSIX errors that the virtual system can return. Each WASI preview maps them to its own codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errno {
     BadDescriptor,
@@ -50,7 +52,7 @@ pub enum Descriptor {
     Stdout,
     Stderr,
     Open(OpenFile),
-    /// Ready at this instant of the virtual clock.
+    /// A timer that is ready at this instant of the virtual clock.
     Timer(u64),
 }
 
@@ -60,10 +62,12 @@ pub struct OpenFile {
     pub access: AccessMode,
     /// A byte offset in a file, or the number of entries listed from a folder.
     pub position: u64,
-    /// The name listed last. Going on from a name stays right while entries come and go.
+    /// The name of the entry that was listed last. Resuming from a name stays correct while entries are added or
+    /// removed.
     listed: String,
 }
 
+/// Everything that one instance can see of an operating system.
 pub struct VirtualSystem {
     pub meter: FuelMeter,
     pub arguments: Vec<String>,
@@ -75,6 +79,7 @@ pub struct VirtualSystem {
     device: CandidateDevice,
     random: RandomStream,
     descriptors: Vec<Option<Descriptor>>,
+    /// The numbers of closed descriptors, which are reused first.
     closed: Vec<u32>,
 }
 
@@ -103,7 +108,7 @@ impl VirtualSystem {
     pub fn add(&mut self, descriptor: Descriptor) -> Result<u32> {
         let number = match self.closed.pop() {
             Some(number) => number,
-            // Twice the cap on handles, so that a component meets that cap and its message first.
+            // The cap is twice `MAX_HANDLES`, so that a component hits that limit first and gets its clearer message.
             None if self.descriptors.len() >= 2 * MAX_HANDLES => return Err(Errno::TooManyOpen),
             None => {
                 self.descriptors.push(None);
@@ -130,7 +135,7 @@ impl VirtualSystem {
         Ok(())
     }
 
-    /// Moves a descriptor to the number of another, which it closes.
+    /// Moves the descriptor `from` to the number `to`, and closes the descriptor that had that number.
     pub fn renumber(&mut self, from: u32, to: u32) -> Result<()> {
         self.descriptor(from)?;
         self.descriptor(to)?;
@@ -142,6 +147,7 @@ impl VirtualSystem {
         self.descriptors.get_mut(number as usize).and_then(Option::as_mut).ok_or(Errno::BadDescriptor)
     }
 
+    /// Returns the open file or folder behind a descriptor.
     pub fn open(&mut self, number: u32) -> Result<&mut OpenFile> {
         match self.descriptor(number)? {
             Descriptor::Open(open) => Ok(open),
@@ -149,7 +155,7 @@ impl VirtualSystem {
         }
     }
 
-    /// The folder that `path` is relative to. Walking the path is charged here.
+    /// Returns the folder that `path` is relative to, and charges the fuel for walking the path.
     fn base(&mut self, number: u32, path: &str) -> Result<Inode> {
         self.meter.charge(8 * path.len() as u64);
         self.open(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
@@ -190,7 +196,7 @@ impl VirtualSystem {
         self.files.rename(from, to)
     }
 
-    /// Reads at `offset`, or else at the descriptor's position. Nothing read means the end.
+    /// Reads at `offset`, or else at the descriptor's position. An empty result means the end of the file.
     pub fn read(&mut self, number: u32, wanted: u64, offset: Option<u64>) -> Result<Vec<u8>> {
         let wanted = wanted.min(MAX_READ as u64) as usize;
         let descriptor = self.descriptors.get_mut(number as usize).and_then(Option::as_mut);
@@ -249,7 +255,7 @@ impl VirtualSystem {
         Ok(())
     }
 
-    /// The folder's next entry, which stays the next until [`VirtualSystem::pass_entry`].
+    /// Returns the folder's next entry without advancing. [`VirtualSystem::consume_entry`] advances past it.
     pub fn peek_entry(&mut self, number: u32) -> Result<Option<FolderEntry>> {
         let Some(Some(Descriptor::Open(open))) = self.descriptors.get(number as usize) else {
             return Err(Errno::BadDescriptor);
@@ -265,7 +271,7 @@ impl VirtualSystem {
         Ok(())
     }
 
-    /// Makes the entry with this index the next.
+    /// Moves a folder's listing to the entry with this index.
     pub fn seek_entry(&mut self, number: u32, index: u64) -> Result<()> {
         let open = self.open(number)?;
         if open.position > index {

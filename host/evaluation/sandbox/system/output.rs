@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 
 use crate::values::text;
 
+/// How many bytes a log keeps from each end of a stream.
 const LOG_END: usize = 16 << 10;
 
-/// Keeps the start and the end of what is written.
+/// The start and the end of an output stream. Bytes in between are counted and dropped.
 #[derive(Debug)]
 pub struct CapturedOutput {
     head: Vec<u8>,
@@ -21,7 +22,7 @@ impl CapturedOutput {
         Self { head: Vec::new(), head_limit, tail: VecDeque::new(), tail_limit, written: 0 }
     }
 
-    /// Enough for a person to read.
+    /// Returns a capture that keeps as much as a person would read.
     pub fn log() -> Self {
         Self::new(LOG_END, LOG_END)
     }
@@ -35,12 +36,13 @@ impl CapturedOutput {
         self.tail.extend(rest);
     }
 
-    /// How many bytes from the middle were not kept.
+    /// Returns how many bytes from the middle were dropped.
     pub fn dropped(&self) -> u64 {
         self.written - (self.head.len() + self.tail.len()) as u64
     }
 
-    /// What was kept. A note joins the two lines that were cut, so neither can be read as whole.
+    /// Returns the kept bytes. If any were dropped, a note joins the two cut lines, so that neither is mistaken for
+    /// a whole line.
     pub fn bytes(&self) -> Vec<u8> {
         let mut bytes = self.head.clone();
         if self.dropped() > 0 {
@@ -54,7 +56,7 @@ impl CapturedOutput {
         String::from_utf8_lossy(&self.bytes()).into_owned()
     }
 
-    /// As much of the text as a log keeps.
+    /// Returns the text, shortened to the size that [`CapturedOutput::log`] keeps.
     pub fn log_text(&self) -> String {
         if self.head_limit <= LOG_END {
             return self.text();

@@ -1,11 +1,11 @@
-//! Random streams that follow from a seed.
+//! The deterministic random bytes that guests receive.
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};
 
 use crate::values::digest::Digest;
 
-/// Names one stream. Streams are hashed from the seed, so none gives away another.
+/// Identifies one random stream. Each stream is derived from the seed by hashing, so no stream reveals another.
 #[derive(Clone, Copy, Debug)]
 pub struct RandomKey {
     pub seed: u128,
@@ -14,7 +14,7 @@ pub struct RandomKey {
 }
 
 impl RandomKey {
-    /// A seed for further streams, from which this key's own seed cannot be worked out.
+    /// Derives a seed for further streams. This key's own seed cannot be recovered from it.
     pub fn as_seed(&self) -> u128 {
         self.digest().0.iter().take(16).fold(0, |seed, byte| seed << 8 | u128::from(*byte))
     }
@@ -24,9 +24,10 @@ impl RandomKey {
     }
 }
 
+/// The random bytes of one instance.
 pub struct RandomStream {
     key: RandomKey,
-    /// Made on first use, since most instances draw nothing.
+    /// The generator is created on first use, since most instances never draw a random number.
     stream: Option<Box<ChaCha20Rng>>,
 }
 

@@ -1,4 +1,4 @@
-//! Turns a library's functions into those of the linked module.
+//! Rewrites a library's functions to use the indices and addresses of the linked module.
 
 use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
@@ -12,10 +12,10 @@ use super::library::SharedLibrary;
 use super::optimiser::push_folded;
 use super::symbols::{FunctionId, GlobalValue, Symbols};
 
-/// The types of all libraries, each once.
+/// The function types of all libraries, without duplicates.
 pub struct FunctionTypes {
     pub section: TypeSection,
-    /// For each library, by its own indices.
+    /// Maps each library's own type indices to indices in `section`.
     numbers: Vec<Vec<u32>>,
 }
 
@@ -47,11 +47,12 @@ fn own_type(library: &SharedLibrary<'_>, function: u32) -> usize {
     imported.get(function as usize).map_or_else(defined, |(_, ty)| *ty) as usize
 }
 
+/// A function of the linked module, held as a list of instructions so that it can be optimised.
 #[derive(Clone)]
 pub struct LinkedFunction<'a> {
     pub parameters: usize,
     pub results: Vec<ValType>,
-    /// With the parameters first.
+    /// The types of all locals, starting with the parameters.
     pub locals: Vec<ValType>,
     pub code: Vec<Instruction<'a>>,
 }
@@ -66,7 +67,7 @@ impl LinkedFunction<'_> {
     }
 }
 
-/// What the libraries' own indices become.
+/// Maps each library's own indices of functions, types and globals to those of the linked module.
 pub struct IndexMapping<'a> {
     pub libraries: &'a [SharedLibrary<'a>],
     pub symbols: &'a Symbols<'a>,
@@ -111,6 +112,7 @@ impl<'a> IndexMapping<'a> {
     }
 }
 
+/// Re-encodes a library's instructions with the type indices of the linked module.
 struct Retyper<'a>(&'a [u32]);
 
 impl Reencode for Retyper<'_> {

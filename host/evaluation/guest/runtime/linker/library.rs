@@ -10,14 +10,16 @@ use wasmparser::{
     Payload, SymbolFlags, TypeRef,
 };
 
+/// The parsed sections of one shared library.
 #[derive(Default)]
 pub struct SharedLibrary<'a> {
     pub name: &'a str,
-    /// The bytes of its data, and the power of two to which they are aligned.
+    /// The size of the library's data in bytes.
     pub memory_size: u32,
+    /// The alignment of that data, as an exponent of two.
     pub memory_alignment: u32,
     pub types: Vec<FuncType>,
-    /// Each with the index of its type.
+    /// Each imported function, with the index of its type.
     pub imported_functions: Vec<(Import<'a>, u32)>,
     pub imported_globals: Vec<Import<'a>>,
     /// Imports that may stay undefined.
@@ -30,7 +32,7 @@ pub struct SharedLibrary<'a> {
     pub start: Option<u32>,
     pub elements: Vec<Element<'a>>,
     pub data: Vec<Data<'a>>,
-    /// The custom sections that tell wit-component which interfaces it uses.
+    /// The custom sections that tell wit-component which interfaces the library uses.
     pub worlds: Vec<(&'a str, &'a [u8])>,
 }
 

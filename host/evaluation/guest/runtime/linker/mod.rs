@@ -1,8 +1,12 @@
 //! Links shared libraries into one module.
 //!
-//! CPython and numpy come as shared libraries. Left so, every instance would fill in a table of
-//! thousands of pointers, and every use of a global would load its address first. Linked, addresses
-//! are constants, calls are direct, and Wasmtime fills the table only as it is used.
+//! CPython and numpy come as shared libraries. If they stayed separate, every instance would first fill a table of
+//! thousands of pointers, and every use of a global would load its address. After linking, addresses are constants,
+//! calls are direct, and Wasmtime fills the table lazily. Small functions are also inlined, because calls are slow
+//! when fuel is counted.
+//!
+//! `library` parses the inputs, `symbols` assigns addresses, `code` rewrites functions, and `optimiser` folds
+//! constants and inlines.
 
 mod code;
 mod library;
@@ -25,22 +29,24 @@ use wasm_encoder::{
 };
 use wasmparser::Operator;
 
-/// Raised whenever a change here changes the module, and so a guest's fuel.
+/// Raise this whenever a change to the linker changes its output, and therefore a guest's fuel.
 pub const REVISION: &[u8] = b"1";
 
+/// The libraries to link into one module, and what that module should offer.
 pub struct LibraryLinker<'a> {
-    /// Names and bytes. Each comes before those that it needs, and so is set up after them.
+    /// The name and bytes of each library. A library comes before the ones that it depends on, and is initialised
+    /// after them.
     pub libraries: Vec<(&'a str, &'a [u8])>,
     /// The functions that the module exports.
     pub exports: &'a [&'a str],
     /// The functions that `dlsym` can find.
     pub loadable: Vec<&'a str>,
-    /// In bytes.
+    /// The size of the C stack in bytes.
     pub stack: u32,
 }
 
 impl LibraryLinker<'_> {
-    /// The module's `_initialize` relocates the libraries' data and runs their constructors.
+    /// Returns the linked module. Its `_initialize` export relocates the libraries' data and runs their constructors.
     pub fn link(&self) -> Result<Vec<u8>> {
         let read = |&(name, wasm)| SharedLibrary::read(name, wasm).with_context(|| format!("cannot read {name}"));
         let libraries = self.libraries.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -63,7 +69,7 @@ impl LibraryLinker<'_> {
     }
 }
 
-/// In the order in which a loader would call them.
+/// Lists the libraries' start functions, relocations and constructors, in the order in which a loader would call them.
 fn set_up_functions(libraries: &[SharedLibrary<'_>]) -> Vec<FunctionId> {
     let each = || libraries.iter().enumerate().rev();
     let exported = |names: &'static [&str]| {
@@ -79,7 +85,8 @@ fn set_up_functions(libraries: &[SharedLibrary<'_>]) -> Vec<FunctionId> {
         .collect()
 }
 
-/// What is left out need not be compiled, nor its imports linked.
+/// Returns the functions that can be reached from `wanted`. All others are left out, so they need not be compiled
+/// and their imports need not exist.
 fn reachable(
     libraries: &[SharedLibrary<'_>],
     symbols: &Symbols<'_>,
@@ -99,6 +106,7 @@ fn reachable(
     Ok(used)
 }
 
+/// The sections of the linked module that are filled in function by function.
 #[derive(Default)]
 struct ModuleSections {
     imports: ImportSection,
@@ -109,7 +117,8 @@ struct ModuleSections {
 }
 
 impl ModuleSections {
-    /// Numbers the functions, with the host's first. A weak one that nobody defines gets no number.
+    /// Assigns each function its index in the module, starting with the host's imports. An undefined weak function
+    /// gets no index.
     fn declare_functions(
         &mut self,
         libraries: &[SharedLibrary<'_>],
@@ -142,7 +151,7 @@ impl ModuleSections {
         Ok(numbers)
     }
 
-    /// Returns the number of the one that calls those of `set_up`.
+    /// Writes the bodies of all functions. Adds one more function that calls those in `set_up`, and returns its index.
     fn define_functions(
         &mut self,
         numbering: &IndexMapping<'_>,
@@ -151,7 +160,8 @@ impl ModuleSections {
     ) -> Result<u32> {
         let defined = || used.iter().filter(|id| numbering.symbols.import(**id).is_none());
         let mut inliner = Inliner::default();
-        // A wrapper takes the place of a function that was too large to be copied, and may have thousands of callers.
+        // Wrappers are not inlined. A wrapper replaces a function that was too large to inline, and may have
+        // thousands of callers.
         for id in defined().filter(|id| !numbering.symbols.is_wrapper(**id)) {
             inliner.offer(numbering.functions[id], numbering.body(*id)?);
         }

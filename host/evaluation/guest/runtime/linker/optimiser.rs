@@ -6,15 +6,16 @@ use wasm_encoder::{BlockType, Instruction, MemArg, ValType};
 
 use super::code::LinkedFunction;
 
-/// Addresses below this are at the far end of the stack, and hold no object.
+/// Addresses below this are at the far end of the stack and hold no object. So adding a smaller offset to a pointer
+/// never needs to wrap around.
 const UNUSED_ADDRESSES: i32 = 1024;
 
-/// A function of up to this many instructions is copied into its callers.
+/// A function of up to this many instructions is inlined into its callers.
 const SMALL: usize = 40;
-/// How many levels of calls are replaced.
+/// How many levels of nested calls are inlined.
 const MAX_DEPTH: usize = 2;
 
-/// Appends an instruction, merged with the constants before it if it can be.
+/// Appends an instruction, and folds the constant additions before it into the instruction where possible.
 pub fn push_folded<'a>(code: &mut Vec<Instruction<'a>>, mut next: Instruction<'a>) {
     use Instruction::{I32Add, I32Const, LocalGet};
     let length = code.len();
@@ -39,12 +40,14 @@ pub fn push_folded<'a>(code: &mut Vec<Instruction<'a>>, mut next: Instruction<'a
     code.push(next);
 }
 
+/// Whether an instruction reads or writes memory.
 enum MemoryAccess {
     Load,
     Store,
 }
 
-/// CPython is compiled to let pointers wrap, so it adds a field's offset in code of its own.
+/// Returns the memory argument of a load or store, so that an offset can be folded into it. CPython is compiled to
+/// let pointers wrap, so it adds each field's offset with separate instructions.
 fn offset_of<'a>(instruction: &'a mut Instruction<'_>) -> Option<(MemoryAccess, &'a mut MemArg)> {
     use Instruction::*;
     match instruction {
@@ -57,12 +60,13 @@ fn offset_of<'a>(instruction: &'a mut Instruction<'_>) -> Option<(MemoryAccess, 
     }
 }
 
-/// Replaces calls of small functions by their code. Under fuel a call is dear: both sides store the count
-/// and load it again, and the callee checks it.
+/// Replaces calls to small functions with their code. Calls are slow when fuel is counted: both sides store and
+/// reload the counter, and the callee checks it.
 #[derive(Default)]
 pub struct Inliner<'a>(HashMap<u32, LinkedFunction<'a>>);
 
 impl<'a> Inliner<'a> {
+    /// Registers a function for inlining, if it is small and simple enough.
     pub fn offer(&mut self, number: u32, body: LinkedFunction<'a>) {
         let is_plain = |ty: &ValType| zero(*ty).is_some();
         if body.code.len() <= SMALL && body.results.len() <= 1 && body.locals.iter().all(is_plain) {
@@ -70,6 +74,7 @@ impl<'a> Inliner<'a> {
         }
     }
 
+    /// Returns `body` with its calls to registered functions inlined.
     pub fn expand(&self, mut body: LinkedFunction<'a>) -> LinkedFunction<'a> {
         for _ in 0..MAX_DEPTH {
             // All copies of one function share their locals.
@@ -91,7 +96,7 @@ impl<'a> Inliner<'a> {
     }
 }
 
-/// A block takes the function's place, and its locals begin at `first`.
+/// Appends the callee's code as a block. The callee's locals are renumbered to start at `first`.
 fn copy_into<'a>(code: &mut Vec<Instruction<'a>>, callee: &LinkedFunction<'a>, first: u32) {
     use Instruction::*;
     for (local, ty) in callee.locals.iter().enumerate().rev() {

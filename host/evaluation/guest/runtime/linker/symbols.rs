@@ -1,4 +1,4 @@
-//! Gives every library its place in memory and in the table, and every symbol its value.
+//! Assigns each library its range of memory and of the function table, and each symbol its value.
 
 use std::collections::HashMap;
 
@@ -9,7 +9,8 @@ use super::library::SharedLibrary;
 
 const PAGE: u32 = 1 << 16;
 
-/// The table that `dlsym` searches. An entry is a padded name and a function pointer, and the last is all zeros.
+/// The symbol of the list that `dlsym` searches. Each entry is a padded name and a function pointer, and the last
+/// entry is all zeros.
 const LOADABLE: &str = "loadable_functions";
 const LOADABLE_NAME_BYTES: usize = 60;
 
@@ -20,32 +21,35 @@ pub struct FunctionId {
     pub index: u32,
 }
 
-/// What one of a library's globals becomes.
+/// What a library's global becomes in the linked module.
 #[derive(Clone, Copy)]
 pub enum GlobalValue {
     Constant(u32),
-    /// A global of the linked module.
+    /// The index of a mutable global of the linked module.
     Variable(u32),
 }
 
+/// The resolved symbols of all libraries, and the layout of the linked module's memory and table.
 pub struct Symbols<'a> {
     libraries: &'a [SharedLibrary<'a>],
     functions: HashMap<&'a str, FunctionId>,
-    /// A function `__wrap_NAME` takes the place of `NAME`, also within that one's library. It can call `__real_NAME`.
+    /// Maps each function `NAME` to its `__wrap_NAME`, which replaces it even within its own library. The wrapper
+    /// can call the original as `__real_NAME`.
     wrappers: HashMap<FunctionId, FunctionId>,
     addresses: HashMap<&'a str, u32>,
-    /// For each library, by its own indices.
+    /// The value of each library's globals, by the library's own indices.
     pub globals: Vec<Vec<GlobalValue>>,
-    /// The first values of the module's globals. The first is the stack pointer.
+    /// The initial values of the module's globals. Global 0 is the stack pointer.
     pub variables: Vec<u32>,
-    /// From slot 1, since 0 is the null pointer.
+    /// The function table, starting at slot 1, since 0 is the null pointer.
     pub table: Vec<FunctionId>,
     pub data: Vec<(u32, Vec<u8>)>,
     pub pages: u32,
 }
 
 impl<'a> Symbols<'a> {
-    /// The stack comes first, so that its overflow traps. Of two definitions of a name, the earlier counts.
+    /// Lays out the libraries and resolves their symbols. The stack is at the bottom of memory, so that an overflow
+    /// traps. If a name is defined twice, the earlier definition wins.
     pub fn resolve(libraries: &'a [SharedLibrary<'a>], stack: u32, loadable: &[&str]) -> Result<Self> {
         let mut symbols = Self {
             libraries,
@@ -94,12 +98,12 @@ impl<'a> Symbols<'a> {
         self.wrappers.get(&id).copied().unwrap_or(id)
     }
 
-    /// The import that a function is, unless its library defines it.
+    /// Returns the import that `id` refers to, or `None` if the library defines the function itself.
     pub fn import(&self, id: FunctionId) -> Option<&'a Import<'a>> {
         self.libraries[id.library].imported_functions.get(id.index as usize).map(|(import, _)| import)
     }
 
-    /// Follows an import to the library that defines it. What none defines stays an import.
+    /// Resolves a function to its definition or its wrapper. An import that no library defines stays an import.
     pub fn definition(&self, id: FunctionId) -> FunctionId {
         let imported = self.import(id).filter(|import| import.module == "env").and_then(|it| self.function(it.name));
         imported.unwrap_or_else(|| self.wrapped(id))
@@ -126,7 +130,7 @@ impl<'a> Symbols<'a> {
         Ok(())
     }
 
-    /// Returns the library's first slot.
+    /// Appends a library's function pointers to the table, and returns the slot of the first.
     fn place_elements(&mut self, library: usize) -> Result<u32> {
         let base = self.table.len() as u32 + 1;
         let SharedLibrary { name, elements, .. } = &self.libraries[library];
@@ -142,7 +146,7 @@ impl<'a> Symbols<'a> {
         Ok(base)
     }
 
-    /// One function has one pointer, whichever library asks.
+    /// Returns a function's table slot, adding one if needed. A function has the same pointer in every library.
     fn pointer_to(&mut self, function: FunctionId) -> u32 {
         let slot = self.table.iter().position(|it| *it == function).unwrap_or_else(|| {
             self.table.push(function);
@@ -151,7 +155,7 @@ impl<'a> Symbols<'a> {
         slot as u32 + 1
     }
 
-    /// Returns the address at which the list ends.
+    /// Writes the list for `dlsym` at `address`, and returns the address at which the list ends.
     fn list_loadable(&mut self, names: &[&str], address: u32) -> Result<u32> {
         let mut list = Vec::new();
         for name in names {
@@ -199,7 +203,7 @@ impl<'a> Symbols<'a> {
     }
 }
 
-/// The constant expressions of a library are sums of numbers and bases.
+/// Evaluates a constant expression. In a shared library, that is always a sum of numbers and base addresses.
 fn evaluate(expression: &ConstExpr<'_>, globals: &[GlobalValue]) -> Result<u32> {
     let mut sum = 0u32;
     for operator in expression.get_operators_reader() {

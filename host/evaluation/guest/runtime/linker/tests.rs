@@ -8,7 +8,7 @@ const IMPORTS: &str = r#"
     (import "env" "__memory_base" (global $memory i32))
     (import "env" "__table_base" (global $table i32))"#;
 
-/// It has the numbers 10 and 20, which its constructor makes 11 and 20.
+/// A library whose data holds the numbers 10 and 20. Its constructor changes them to 11 and 20.
 const BASE: &str = r#"
     (global (export "numbers") i32 (i32.const 4))
     (data (global.get $memory) "....\0a\00\00\00\14\00\00\00")

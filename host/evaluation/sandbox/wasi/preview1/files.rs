@@ -1,4 +1,4 @@
-//! Preview 1's descriptors and paths.
+//! The preview 1 functions for descriptors and paths.
 
 use wasmtime::Linker;
 
@@ -68,13 +68,13 @@ fn link_descriptors(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
             memory.put_size(result, entries.len())
         }
         fn fd_prestat_get(fd: u32, result: u32) {
-            // The tag of a directory, and the length of the name `/`.
+            // The bytes are the tag for a directory, followed by the length of the name `/`.
             if fd == VirtualSystem::ROOT { memory.put(result, &[0, 0, 0, 0, 1, 0, 0, 0]) } else { Err(Errno::BadDescriptor) }
         }
         fn fd_prestat_dir_name(fd: u32, buffer: u32, length: u32) {
             if fd == VirtualSystem::ROOT && length > 0 { memory.put(buffer, b"/") } else { Err(Errno::BadDescriptor) }
         }
-        // Memory needs no syncing or advice, and all files have the same times.
+        // These do nothing: files in memory need no syncing or advice, and all files have the same times.
         fn fd_sync(fd: u32) { system.descriptor(fd).map(drop) }
         fn fd_datasync(fd: u32) { system.descriptor(fd).map(drop) }
         fn fd_advise(fd: u32, _offset: u64, _length: u64, _advice: u32) { system.descriptor(fd).map(drop) }
@@ -145,7 +145,7 @@ fn read(
     Ok(bytes.len())
 }
 
-/// Writes no more than one message's worth. The caller learns how much, and comes back.
+/// Writes at most `MAX_MESSAGE` bytes and returns the count. The guest writes the rest with another call.
 fn write(
     system: &mut VirtualSystem,
     memory: &GuestMemory<'_>,
@@ -184,7 +184,8 @@ fn seek(system: &mut VirtualSystem, fd: u32, offset: i64, whence: u32) -> Result
     Ok(open.position)
 }
 
-/// Packed `dirent`s from number `cookie` on. A full buffer, with the last one cut, means "more".
+/// Packs `dirent` records, starting at the entry numbered `cookie`. If they do not all fit, the last one is cut
+/// off, and the full buffer tells the guest that there are more.
 fn list(system: &mut VirtualSystem, fd: u32, cookie: u64, capacity: usize) -> Result<Vec<u8>> {
     system.seek_entry(fd, cookie)?;
     let mut packed = Vec::new();
@@ -201,7 +202,7 @@ fn list(system: &mut VirtualSystem, fd: u32, cookie: u64, capacity: usize) -> Re
     Ok(packed)
 }
 
-/// None for a standard stream.
+/// Returns a descriptor's metadata, or `None` for a standard stream.
 fn stat(system: &mut VirtualSystem, fd: u32) -> Result<Option<Stat>> {
     system.descriptor(fd)?;
     Ok(system.stat(fd).ok())

@@ -2,9 +2,10 @@
 
 use crate::sandbox::system::{Errno, Result};
 
-/// As POSIX's `IOV_MAX`.
+/// The most buffers in one read or write, like POSIX's `IOV_MAX`.
 const MAX_BUFFERS: u32 = 1024;
 
+/// A core module's linear memory. An access out of bounds returns [`Errno::Fault`].
 pub struct GuestMemory<'a>(pub &'a mut [u8]);
 
 impl GuestMemory<'_> {
@@ -13,7 +14,7 @@ impl GuestMemory<'_> {
     }
 
     pub fn text(&self, address: u32, length: u32) -> Result<&str> {
-        // No path is this long, and checking its encoding would be work that nobody pays for.
+        // No valid path is this long, and the guest would not be charged for checking its encoding.
         if length > 1 << 16 {
             return Err(Errno::NameTooLong);
         }
@@ -30,7 +31,7 @@ impl GuestMemory<'_> {
         self.put(address, &u32::try_from(size).map_err(|_| Errno::Invalid)?.to_le_bytes())
     }
 
-    /// The addresses and lengths in an array of `iovec`.
+    /// Reads the addresses and lengths from an array of `iovec`.
     pub fn buffers(&self, address: u32, count: u32) -> Result<Vec<(u32, u32)>> {
         if count > MAX_BUFFERS {
             return Err(Errno::Invalid);
@@ -40,12 +41,12 @@ impl GuestMemory<'_> {
     }
 }
 
-/// The little-endian number of `width` bytes at `offset` in a struct.
+/// Reads the little-endian number of `width` bytes at `offset` in a C struct.
 pub fn field(record: &[u8], offset: usize, width: usize) -> u64 {
     record[offset..offset + width].iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte))
 }
 
-/// A struct whose fields each have eight bytes to themselves.
+/// Encodes a C struct in which each field takes eight bytes.
 pub fn record(fields: &[u64]) -> Vec<u8> {
     fields.iter().flat_map(|field| field.to_le_bytes()).collect()
 }

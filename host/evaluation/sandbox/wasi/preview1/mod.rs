@@ -1,4 +1,5 @@
-//! `wasi_snapshot_preview1`, for core modules.
+//! Implements `wasi_snapshot_preview1` for core modules. `files` and `process` define the functions, and `memory`
+//! reads and writes their arguments.
 
 mod files;
 mod memory;
@@ -12,8 +13,8 @@ use crate::sandbox::{GuestStop, Outcome, StoreData, metered};
 
 const MODULE: &str = "wasi_snapshot_preview1";
 
-/// Defines functions that return an error number. Each names its parameters, then gives a body
-/// that has the system and the guest's memory.
+/// Defines WASI functions that return an error number. Each body can use the virtual system and the guest's memory,
+/// under the names given between the bars.
 macro_rules! define {
     ($linker:ident, |$system:ident, $memory:ident| $(fn $name:ident($($parameter:ident: $type:ty),*) $body:block)*) => {$(
         $linker.func_wrap(
@@ -37,6 +38,7 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
 
 type HostCallBody<'a> = &'a mut dyn FnMut(&mut VirtualSystem, &mut GuestMemory<'_>) -> system::Result<()>;
 
+/// Runs the body of a WASI function under the fuel meter, and converts its result to an error number.
 fn call(mut caller: Caller<'_, StoreData>, body: HostCallBody<'_>) -> wasmtime::Result<u32> {
     let exported = caller.data().exported_memory.or_else(|| caller.get_export("memory").and_then(Extern::into_memory));
     let Some(memory) = exported else {

@@ -1,4 +1,4 @@
-//! Preview 1's arguments, clocks, randomness, polling and exit. There are no sockets.
+//! The preview 1 functions for arguments, clocks, randomness, polling and exit. All socket functions fail.
 
 use wasmtime::{Caller, Linker};
 
@@ -64,7 +64,7 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     Ok(())
 }
 
-/// What a clock read when the guest began. All four tick together.
+/// Returns the value that a clock had when the guest started. All four clocks advance together.
 fn origin(clock: u64) -> Result<u64> {
     match clock {
         REALTIME => Ok(BOOT_TIME * 1_000_000_000),

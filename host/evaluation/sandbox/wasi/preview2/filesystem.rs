@@ -1,4 +1,4 @@
-//! `wasi:filesystem`.
+//! Implements `wasi:filesystem`.
 
 use wasmtime::component::{ComponentNamedList, Lift, Linker, Lower, Resource};
 
@@ -11,7 +11,9 @@ use super::{Interface, misuse};
 use crate::sandbox::StoreData;
 use crate::sandbox::system::{AccessMode, Errno, InodeKind, OpenRequest, VirtualSystem};
 
+/// The marker type of the `descriptor` resource.
 struct WitDescriptor;
+/// The marker type of the `directory-entry-stream` resource.
 struct EntryStream;
 
 type Fd = Resource<WitDescriptor>;
@@ -76,7 +78,7 @@ fn link_contents(types: &mut Interface<'_>) -> wasmtime::Result<()> {
         ];
         Ok(flags.into_iter().filter(|(set, _)| *set).fold(DescriptorFlags::empty(), |all, (_, flag)| all | flag))
     })?;
-    // Memory needs no syncing or advice, and all files have the same times.
+    // These do nothing: files in memory need no syncing or advice, and all files have the same times.
     for name in ["sync", "sync-data"] {
         method(types, name, |_, (_,): (Fd,)| Ok(()))?;
     }
@@ -134,7 +136,7 @@ fn link_paths(types: &mut Interface<'_>) -> wasmtime::Result<()> {
     })
 }
 
-/// A stream is one more descriptor of the same file, with a position of its own.
+/// Opens a stream, which is another descriptor for the same file with its own position.
 fn reopen<T: 'static>(system: &mut VirtualSystem, fd: &Fd, offset: u64, append: bool) -> Result<Resource<T>> {
     let open = system.open(fd.rep())?;
     let (inode, access) = (open.inode, AccessMode { append, ..open.access });

@@ -7,6 +7,7 @@ use wasmtime::component::{ComponentType, Lift, Lower, flags};
 use super::process::Datetime;
 use crate::sandbox::system::{Errno, InodeKind, Stat};
 
+/// WASI's `error-code`, which says why a file operation failed.
 #[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(enum)]
 #[repr(u8)]
@@ -108,6 +109,7 @@ impl From<Errno> for ErrorCode {
     }
 }
 
+/// WASI's `descriptor-type`, which says what kind of file a descriptor refers to.
 #[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(enum)]
 #[repr(u8)]
@@ -139,6 +141,7 @@ impl From<InodeKind> for DescriptorType {
     }
 }
 
+/// WASI's `advice`, a hint about how a file will be read. The sandbox ignores it.
 #[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(enum)]
 #[repr(u8)]
@@ -194,6 +197,7 @@ flags! {
     }
 }
 
+/// WASI's `new-timestamp`, a request to set a file's time. The sandbox ignores it.
 #[derive(ComponentType, Lift)]
 #[component(variant)]
 pub enum NewTimestamp {
@@ -205,6 +209,7 @@ pub enum NewTimestamp {
     Timestamp(Datetime),
 }
 
+/// WASI's `descriptor-stat`, the metadata of a file or folder.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub struct DescriptorStat {
@@ -228,6 +233,7 @@ impl From<Stat> for DescriptorStat {
     }
 }
 
+/// WASI's `directory-entry`, one item in the listing of a folder.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub struct DirectoryEntry {
@@ -236,7 +242,7 @@ pub struct DirectoryEntry {
     pub name: String,
 }
 
-/// Guests use this as an inode number.
+/// WASI's `metadata-hash-value`, which guests use as an inode number.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 pub struct MetadataHash {

@@ -1,4 +1,4 @@
-//! `wasi:io`. Streams never block, so every pollable but a timer is ready at once.
+//! Implements `wasi:io`. Streams never block, so every pollable except a timer is ready at once.
 
 use wasmtime::component::{ComponentType, Linker, Lower, Resource};
 
@@ -6,14 +6,17 @@ use super::{Interface, handle, misuse};
 use crate::sandbox::system::{Descriptor, Errno, VirtualSystem};
 use crate::sandbox::{StoreData, fuel};
 
-/// What `check-write` permits.
+/// The number of bytes that `check-write` allows a guest to write.
 const WRITE_PERMIT: u64 = 1 << 20;
 
+/// The marker type of the `pollable` resource.
 pub struct Pollable;
+/// The marker type of the `input-stream` resource.
 pub struct InputStream;
+/// The marker type of the `output-stream` resource.
 pub struct OutputStream;
 
-/// Its handle is not a descriptor but an index into [`WRITE_ERRORS`].
+/// The marker type of the `error` resource. Its handle is an index into [`WRITE_ERRORS`], and not a descriptor.
 pub struct IoError;
 
 const WRITE_ERRORS: [Errno; 3] = [Errno::BadDescriptor, Errno::NoSpace, Errno::IsDirectory];
@@ -24,6 +27,7 @@ impl IoError {
     }
 }
 
+/// WASI's `stream-error`, which says why a read or write failed.
 #[derive(ComponentType, Lower)]
 #[component(variant)]
 enum StreamError {
@@ -110,7 +114,7 @@ fn ready_at(system: &mut VirtualSystem, pollable: &Resource<Pollable>) -> wasmti
     }
 }
 
-/// Moves the clock to the earliest pollable, and lists those that are then ready.
+/// Advances the clock until the earliest pollable is ready, and returns the indices of all that are ready then.
 fn poll(system: &mut VirtualSystem, pollables: &[Resource<Pollable>]) -> wasmtime::Result<Vec<u32>> {
     system.meter.charge(pollables.len() as u64 * fuel::HOST_CALL);
     let instants = pollables.iter().map(|pollable| ready_at(system, pollable)).collect::<Result<Vec<_>, _>>()?;

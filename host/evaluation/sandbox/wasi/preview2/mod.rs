@@ -1,4 +1,4 @@
-//! WASI 0.2, for components.
+//! Implements WASI 0.2 for components. Each file defines one or a few of the `wasi:` packages.
 
 mod filesystem;
 mod filesystem_types;
@@ -11,7 +11,7 @@ use wasmtime::component::{ComponentNamedList, Lift, Linker, LinkerInstance, Lowe
 use crate::sandbox::system::{Descriptor, Errno, VirtualSystem};
 use crate::sandbox::{StoreData, metered};
 
-/// Wasmtime gives this version to a guest that imports any other of 0.2.
+/// Wasmtime also links this version to a guest that imports any other 0.2 release.
 const VERSION: &str = "0.2.12";
 
 pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
@@ -21,7 +21,7 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     sockets::link(linker)
 }
 
-/// One WASI interface being defined.
+/// A builder that defines the functions and resources of one WASI interface. Every call is charged fuel.
 struct Interface<'a>(LinkerInstance<'a, StoreData>);
 
 impl<'a> Interface<'a> {
@@ -29,14 +29,14 @@ impl<'a> Interface<'a> {
         linker.instance(&format!("wasi:{name}@{VERSION}")).map(Self)
     }
 
-    /// A resource whose handles are the system's descriptors.
+    /// Defines a resource whose handles are descriptors of the virtual system.
     fn resource<T: 'static>(&mut self, name: &str) -> wasmtime::Result<()> {
         self.0.resource(name, ResourceType::host::<T>(), |store, number| {
             metered(store, |store| store.data_mut().system.close(number).map_err(misuse))
         })
     }
 
-    /// A function with no result.
+    /// Defines a function that has no result.
     fn procedure<P>(
         &mut self,
         name: &str,
@@ -50,7 +50,7 @@ impl<'a> Interface<'a> {
         })
     }
 
-    /// A function that may trap.
+    /// Defines a function that may trap.
     fn trapping<P, R>(
         &mut self,
         name: &str,
@@ -65,6 +65,7 @@ impl<'a> Interface<'a> {
         })
     }
 
+    /// Defines a function whose body always returns a result.
     fn function<P, R>(&mut self, name: &str, body: fn(&mut VirtualSystem, P) -> R) -> wasmtime::Result<()>
     where
         P: ComponentNamedList + Lift + 'static,
@@ -80,7 +81,7 @@ fn handle<T: 'static>(system: &mut VirtualSystem, descriptor: Descriptor) -> was
     system.add(descriptor).map(Resource::new_own).map_err(misuse)
 }
 
-/// For errors that a function has no way to return.
+/// Turns an error into a trap, for functions whose signature cannot return an error.
 fn misuse(errno: Errno) -> wasmtime::Error {
     wasmtime::format_err!("made a WASI call that cannot be served ({errno:?})")
 }

@@ -1,4 +1,4 @@
-//! `wasi:cli`, `wasi:clocks` and `wasi:random`.
+//! Implements `wasi:cli`, `wasi:clocks` and `wasi:random`.
 
 use wasmtime::component::{ComponentType, Lift, Linker, Lower, Resource};
 
@@ -7,9 +7,12 @@ use super::{Interface, handle};
 use crate::sandbox::system::{BOOT_TIME, Descriptor, VirtualSystem};
 use crate::sandbox::{GuestFailure, GuestStop, StoreData};
 
+/// The marker type of the `terminal-input` resource. Guests never get a terminal.
 struct TerminalInput;
+/// The marker type of the `terminal-output` resource.
 struct TerminalOutput;
 
+/// WASI's `datetime`, a time since the Unix epoch.
 #[derive(Clone, Copy, ComponentType, Lift, Lower)]
 #[component(record)]
 pub struct Datetime {

@@ -1,13 +1,14 @@
-//! `wasi:sockets`, which language runtimes import whether or not they use it. All of it is refused.
+//! Stubs out `wasi:sockets`, which language runtimes import even if they never use it. Every request is refused.
 
 use wasmtime::component::{Linker, Resource, ResourceType, Val};
 
 use super::Interface;
 use crate::sandbox::{StoreData, metered};
 
+/// The marker type of the `network` resource.
 struct Network;
 
-/// The only ways to get a socket or a name lookup.
+/// The only functions that could create a socket or a name lookup. They always return `access-denied`.
 const REFUSED: [(&str, &str); 3] = [
     ("tcp-create-socket", "create-tcp-socket"),
     ("udp-create-socket", "create-udp-socket"),
