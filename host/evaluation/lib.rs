@@ -7,15 +7,9 @@
 //! [`native`], [`guest`], [`evaluate`].
 
 pub mod control;
-
-pub mod values;
-
-pub mod files;
-
-pub mod sandbox;
-
-pub mod native;
-
-pub mod guest;
-
 pub mod evaluate;
+pub mod files;
+pub mod guest;
+pub mod native;
+pub mod sandbox;
+pub mod values;

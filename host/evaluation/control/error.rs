@@ -19,8 +19,8 @@ pub enum ErrorKind {
 impl ErrorKind {
     /// Returns the kind of an error that this crate returned.
     pub fn of(error: &anyhow::Error) -> Self {
-        let kinded = error.chain().find_map(|cause| cause.downcast_ref::<ErrorWithKind>());
-        kinded.map_or(Self::Fault, |kinded| kinded.kind)
+        let with_kind = error.chain().find_map(|cause| cause.downcast_ref::<ErrorWithKind>());
+        with_kind.map_or(Self::Fault, |with_kind| with_kind.kind)
     }
 
     /// Creates an error of this kind.

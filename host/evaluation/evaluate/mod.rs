@@ -27,6 +27,7 @@ use serde_json::{Map, Value};
 pub use workers::in_order;
 
 use crate::control::cancel::Cancel;
+use crate::files::folder::Folder;
 use crate::files::tree::{Blob, Tree};
 use crate::guest::runtime::{Runtime, RuntimeCache, SetupProgress};
 use crate::guest::{Guest, PrepareOptions, Runnable};
@@ -89,7 +90,7 @@ pub struct Data(#[doc(hidden)] pub Tree);
 impl Data {
     /// Reads a folder, or a single file.
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let (folder, name) = crate::files::folder::Folder::holding(path.as_ref())?;
+        let (folder, name) = Folder::holding(path.as_ref())?;
         folder.read_tree(&name).map(Self)
     }
 }
@@ -135,7 +136,7 @@ impl Host {
         let HostOptions { cache, compiler, jobs } = options;
         let runtimes = RuntimeCache::new(cache.clone(), progress);
         Ok(Self {
-            sandbox: Sandbox::new(sandbox::SandboxOptions { cache, compiler, jobs, extension: bridge::link })?,
+            sandbox: Sandbox::new(sandbox::SandboxOptions { cache, compiler, jobs, add_imports: bridge::link })?,
             runtimes,
         })
     }
@@ -146,16 +147,16 @@ impl Host {
         let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
         // Tests assume that they share an interpreter with the candidate, so they must receive its arrays as arrays.
         let gets_arrays = evaluation.evaluator.runner.is_some() && evaluation.candidate.imports_numpy();
-        let placement = PrepareOptions { gets_arrays, ..self.placement("evaluator", limits, cancel) };
-        let evaluator = match require(&evaluation.evaluator, &placement) {
+        let options = PrepareOptions { gets_arrays, ..self.prepare_options("evaluator", limits, cancel) };
+        let evaluator = match prepare_program(&evaluation.evaluator, &options) {
             Ok(evaluator) => evaluator,
             Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
         };
-        let placement = PrepareOptions {
+        let options = PrepareOptions {
             gets_arrays: evaluator.runtime() == Some(Runtime::Numpy),
-            ..self.placement("candidate", candidate_limits, cancel)
+            ..self.prepare_options("candidate", candidate_limits, cancel)
         };
-        let candidate = match Runnable::prepare(&evaluation.candidate, &placement) {
+        let candidate = match Runnable::prepare(&evaluation.candidate, &options) {
             Ok(candidate) => candidate,
             Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
         };
@@ -180,18 +181,19 @@ impl Host {
         limits: &Limits,
         cancel: &Cancel,
     ) -> Result<Result<GuestProposal, GuestFailure>> {
-        let proposal = require(mutator, &self.placement("mutator", limits, cancel)).and_then(|runnable| {
-            let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
-            let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
-            let mut launch = InstanceSetup::new(&UsageAccount::new(*limits, cancel), &runnable.path, files, random);
-            let described = runnable.runtime().map(|_| bridge::source::describe(&context));
-            launch.peer = Some(Box::new(context));
-            let mut instance = runnable.start(launch)?;
-            match described {
-                Some(context) => bridge::source::propose(&mut instance, &context),
-                None => bridge::propose(&mut instance),
-            }
-        });
+        let proposal =
+            prepare_program(mutator, &self.prepare_options("mutator", limits, cancel)).and_then(|runnable| {
+                let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
+                let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
+                let mut setup = InstanceSetup::new(&UsageAccount::new(*limits, cancel), &runnable.path, files, random);
+                let context_json = runnable.runtime().map(|_| bridge::source::context_json(&context));
+                setup.attachment = Some(Box::new(context));
+                let mut instance = runnable.start(setup)?;
+                match context_json {
+                    Some(context) => bridge::source::propose(&mut instance, &context),
+                    None => bridge::propose(&mut instance),
+                }
+            });
         proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
     }
 
@@ -201,15 +203,15 @@ impl Host {
         self.runtimes.program(&self.sandbox, runtime, cancel).map(drop).map_err(GuestStop::into_error)
     }
 
-    fn placement<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> PrepareOptions<'a> {
+    fn prepare_options<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> PrepareOptions<'a> {
         PrepareOptions { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, gets_arrays: false }
     }
 }
 
 /// Prepares a guest, and fails if it has nothing to run.
-fn require(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
-    Runnable::prepare(guest, placement)?.ok_or_else(|| {
-        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), placement.role);
+fn prepare_program(guest: &Guest, options: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
+    Runnable::prepare(guest, options)?.ok_or_else(|| {
+        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), options.role);
         Outcome::InvalidGuest
             .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
             .into()
@@ -232,14 +234,14 @@ fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnab
         .with_file("request.json", Blob::new(request_json.as_str()));
     let account = UsageAccount::new(evaluation.limits, &evaluation.cancel);
     let random = RandomKey { seed: evaluation.seed, purpose: "evaluator", index: 0 };
-    let mut launch = InstanceSetup::new(&account, &evaluator.path, files, random);
-    launch.peer = Some(Box::new(Bridge::new(request, CandidateInstances::new(evaluation, candidate))));
+    let mut setup = InstanceSetup::new(&account, &evaluator.path, files, random);
+    setup.attachment = Some(Box::new(Bridge::new(request, CandidateInstances::new(evaluation, candidate))));
     let prints_verdict = evaluator.is_command() && !evaluator.program.exports("evaluate");
     if prints_verdict || evaluator.runtime().is_some() {
-        launch.stdout = CapturedOutput::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
+        setup.stdout = CapturedOutput::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
     }
 
-    let mut instance = evaluator.start(launch)?;
+    let mut instance = evaluator.start(setup)?;
     let verdict = if prints_verdict {
         printed_verdict::run(&mut instance)
     } else if evaluator.runtime().is_some() {
@@ -248,10 +250,11 @@ fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnab
         bridge::evaluate(&mut instance)
     };
     let verdict = verdict.and_then(|verdict| Ok(verdict.check(evaluation.metric.as_deref())?));
-    let bridge = instance.take_peer::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
+    let bridge =
+        instance.take_attachment::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
     let mut report = match verdict {
         Ok(report) => report,
-        Err(GuestStop::PeerFailed(failure)) => Report::failed(Party::Candidate, failure),
+        Err(GuestStop::CalleeFailed(failure)) => Report::failed(Party::Candidate, failure),
         Err(stop) => {
             let (party, failure) = bridge.candidates.attribute(stop.into_failure()?);
             Report::failed(party, failure)

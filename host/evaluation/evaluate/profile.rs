@@ -17,7 +17,7 @@ use crate::values::text::grouped;
 const MAX_FUNCTIONS: usize = 200;
 
 /// The limits on wall time are multiplied by this for the profiled copy, which is slower.
-const PATIENCE: u32 = 4;
+const TIMEOUT_FACTOR: u32 = 4;
 
 /// A cell in which an evaluation stores its profile. Once it is filled, later evaluations skip profiling.
 pub type ProfileSlot = Arc<OnceLock<Profile>>;
@@ -81,39 +81,39 @@ impl Host {
         }
         let mut again = evaluation.clone();
         let limits = &mut again.candidate_limits;
-        limits.compile_timeout = limits.compile_timeout.saturating_mul(PATIENCE);
+        limits.compile_timeout = limits.compile_timeout.saturating_mul(TIMEOUT_FACTOR);
         if report.outcome != Outcome::Timeout {
-            limits.timeout = limits.timeout.saturating_mul(PATIENCE);
-            again.limits.timeout = again.limits.timeout.saturating_mul(PATIENCE);
+            limits.timeout = limits.timeout.saturating_mul(TIMEOUT_FACTOR);
+            again.limits.timeout = again.limits.timeout.saturating_mul(TIMEOUT_FACTOR);
         }
-        let (repeated, findings) = self.sandbox.profiling(|sandbox| {
-            let placement =
-                PrepareOptions { sandbox, ..self.placement("candidate", &again.candidate_limits, &again.cancel) };
-            Runnable::prepare(&again.candidate, &placement).map(|candidate| judge(&again, evaluator, candidate))
+        let (repeated, data) = self.sandbox.profiling(|sandbox| {
+            let options =
+                PrepareOptions { sandbox, ..self.prepare_options("candidate", &again.candidate_limits, &again.cancel) };
+            Runnable::prepare(&again.candidate, &options).map(|candidate| judge(&again, evaluator, candidate))
         })?;
         Ok(match repeated {
-            Ok(repeated) => Profile::Taken(FuelTable::new(findings, report, &repeated?)),
+            Ok(repeated) => Profile::Taken(FuelTable::new(data, report, &repeated?)),
             Err(stop) => Profile::missing(format!("the profiled copy of {}", stop.into_failure()?.message)),
         })
     }
 }
 
 impl FuelTable {
-    fn new(findings: ProfileData, report: &Report, repeated: &Report) -> Self {
-        let notes = notes(&findings, report, repeated);
-        let share = |fuel: u64| (fuel as f64 / findings.fuel.max(1) as f64 * 1e4).round() / 1e4;
-        let functions = findings.burners.into_iter().take(MAX_FUNCTIONS).map(|burner| FunctionFuel {
-            name: burner.name,
-            fuel: burner.fuel,
-            share: share(burner.fuel),
-            fuel_with_callees: burner.fuel_with_callees,
-            share_with_callees: share(burner.fuel_with_callees),
+    fn new(data: ProfileData, report: &Report, repeated: &Report) -> Self {
+        let notes = notes(&data, report, repeated);
+        let share = |fuel: u64| (fuel as f64 / data.fuel.max(1) as f64 * 1e4).round() / 1e4;
+        let functions = data.functions.into_iter().take(MAX_FUNCTIONS).map(|function| FunctionFuel {
+            name: function.name,
+            fuel: function.fuel,
+            share: share(function.fuel),
+            fuel_with_callees: function.fuel_with_callees,
+            share_with_callees: share(function.fuel_with_callees),
         });
-        Self { exact: findings.samples.is_none(), samples: findings.samples, functions: functions.collect(), notes }
+        Self { exact: data.samples.is_none(), samples: data.samples, functions: functions.collect(), notes }
     }
 }
 
-fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> {
+fn notes(data: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> {
     let mut notes = Vec::new();
     let cost = report.cost.candidate.fuel;
     if repeated.outcome == Outcome::Timeout {
@@ -121,15 +121,16 @@ fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<Stri
     } else if (repeated.outcome, repeated.cost.candidate.fuel) != (report.outcome, cost) {
         let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
         notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
-    } else if cost.saturating_sub(findings.fuel) > cost / 10 + 1000 {
+    } else if cost.saturating_sub(data.fuel) > cost / 10 + 1000 {
         // The gap is too large to come from sampling or rounding.
         notes.push("an instance that traps costs its whole limit; this shows only the fuel that it burnt".into());
     }
-    if findings.has_deep_stacks {
+    if data.has_deep_stacks {
         notes.push(format!("figures with callees leave out calls that were more than {MAX_FRAMES} deep"));
     }
-    let nameless: u64 = findings.burners.iter().filter(|burner| burner.is_nameless).map(|burner| burner.fuel).sum();
-    if nameless > findings.fuel / 4 {
+    let nameless: u64 =
+        data.functions.iter().filter(|function| function.is_nameless).map(|function| function.fuel).sum();
+    if nameless > data.fuel / 4 {
         notes.push(
             "the wasm lacks function names; build it without `strip = true` (Rust), `-s` (C) or `-ldflags=-s` (Go)"
                 .into(),

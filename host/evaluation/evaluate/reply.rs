@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 
 use crate::sandbox::MAX_MESSAGE;
+use crate::values::text;
 
 /// The limit on nesting. Recursive decoders overflow their stack at somewhat greater depths.
 const MAX_DEPTH: usize = 100;
@@ -40,7 +41,7 @@ fn check_shape(bytes: &[u8]) -> Result<(), String> {
         if depth > MAX_DEPTH {
             return Err(format!("is nested more than {MAX_DEPTH} deep"));
         } else if elements > MAX_ELEMENTS {
-            return Err(format!("has more than {} elements", crate::values::text::grouped(MAX_ELEMENTS as u64)));
+            return Err(format!("has more than {} elements", text::grouped(MAX_ELEMENTS as u64)));
         }
         if *byte == b'"' {
             while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {

@@ -37,17 +37,17 @@ pub fn replace(path: &Path, contents: &[u8], role: FileRole) -> io::Result<()> {
     fs::create_dir_all(&folder)?;
     let is_private = matches!(role, FileRole::Record | FileRole::UsersOwn(ReadableBy::Owner));
     let permissions = Permissions::from_mode(if is_private { 0o600 } else { 0o666 });
-    let mut draft = tempfile::Builder::new().permissions(permissions).tempfile_in(&folder)?;
+    let mut temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(&folder)?;
     if let (FileRole::UsersOwn(_), Ok(old)) = (role, path.metadata()) {
         // This may fail harmlessly: only root can change a file's owner, and only root needs to.
-        let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-        draft.as_file().set_permissions(old.permissions())?;
+        let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
+        temporary.as_file().set_permissions(old.permissions())?;
     }
-    draft.write_all(contents)?;
+    temporary.write_all(contents)?;
     if !matches!(role, FileRole::Derived) {
-        draft.as_file().sync_all()?;
+        temporary.as_file().sync_all()?;
     }
-    draft.persist(path)?;
+    temporary.persist(path)?;
     if matches!(role, FileRole::Record) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
@@ -101,7 +101,7 @@ pub fn wait_for_lock(path: &Path, cancel: &Cancel, on_wait: impl FnOnce()) -> Re
                 return Err(error).with_context(|| format!("cannot lock {}", path.display()));
             }
             Err(_) if cancel.is_cancelled() => return Err(ErrorKind::Cancelled.error("cancelled")),
-            Err(_) => on_wait.take().map_or_else(|| std::thread::sleep(Duration::from_millis(50)), |tell| tell()),
+            Err(_) => on_wait.take().map_or_else(|| std::thread::sleep(Duration::from_millis(50)), |notify| notify()),
         }
     }
 }

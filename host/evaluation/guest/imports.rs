@@ -44,18 +44,18 @@ pub fn javascript_paths(source: &str) -> impl Iterator<Item = &str> {
 
 /// Adds to `files` everything that they import, directly or indirectly, from `guest_folder` in `root`. Nothing
 /// outside that folder is read, and neither is a path for which `is_withheld` is true.
-pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
+pub fn follow(root: &Folder, guest_folder: &str, files: &mut Tree, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
     let mut unread = files.files();
-    let mut tally = ReadTotal::default();
+    let mut total = ReadTotal::default();
     let mut seen = BTreeSet::new();
     while let Some((path, blob)) = unread.pop() {
-        for name in wanted_by(&path, &blob).into_iter().filter(|name| seen.insert(name.clone())) {
-            let mut found = places(root, folder::join(home, &name), &path)?;
-            found.retain(|place| root.is_file(place));
-            for place in found.into_iter().filter(|place| !is_withheld(place)) {
-                let path = folder::below(home, &place).unwrap_or(&place).to_owned();
+        for name in imported_by(&path, &blob).into_iter().filter(|name| seen.insert(name.clone())) {
+            let mut found = importable_paths(root, folder::join(guest_folder, &name), &path)?;
+            found.retain(|import_path| root.is_file(import_path));
+            for import_path in found.into_iter().filter(|import_path| !is_withheld(import_path)) {
+                let path = folder::below(guest_folder, &import_path).unwrap_or(&import_path).to_owned();
                 if files.file(&path).is_none() {
-                    let blob = root.read_counted(&place, &mut tally)?;
+                    let blob = root.read_counted(&import_path, &mut total)?;
                     files.insert(&path, TreeNode::File(blob.clone()));
                     unread.push((path, blob));
                 }
@@ -66,12 +66,12 @@ pub fn follow(root: &Folder, home: &str, files: &mut Tree, is_withheld: &dyn Fn(
 }
 
 /// Lists every path that [`follow`] looks at to resolve the imports of `files`, whether or not it exists.
-pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String>> {
+pub fn sought(root: &Folder, guest_folder: &str, files: &Tree) -> Result<BTreeSet<String>> {
     let mut sought = BTreeSet::new();
     for (path, blob) in files.files() {
-        for place in wanted_by(&path, &blob).iter().map(|name| folder::join(home, name)) {
-            if sought.insert(place.clone()) {
-                sought.extend(places(root, place, &path)?);
+        for import_path in imported_by(&path, &blob).iter().map(|name| folder::join(guest_folder, name)) {
+            if sought.insert(import_path.clone()) {
+                sought.extend(importable_paths(root, import_path, &path)?);
             }
         }
     }
@@ -79,7 +79,7 @@ pub fn sought(root: &Folder, home: &str, files: &Tree) -> Result<BTreeSet<String
 }
 
 /// Returns the files and packages that one file imports, as paths relative to the guest's folder.
-fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
+fn imported_by(path: &str, blob: &Blob) -> Vec<String> {
     let Some(language) = GuestLanguage::of(path) else { return Vec::new() };
     let source = encoding::decode_lossy(blob.bytes());
     match language {
@@ -94,18 +94,18 @@ fn wanted_by(path: &str, blob: &Blob) -> Vec<String> {
 }
 
 /// Lists the paths that the file `importer` can bring in by importing `import_path`.
-fn places(root: &Folder, place: String, importer: &str) -> Result<Vec<String>> {
-    let is_package = GuestLanguage::of(importer) == Some(GuestLanguage::Python) && !place.ends_with(".py");
-    if is_package { python_package(root, &place, 0) } else { Ok(vec![place]) }
+fn importable_paths(root: &Folder, import_path: String, importer: &str) -> Result<Vec<String>> {
+    let is_package = GuestLanguage::of(importer) == Some(GuestLanguage::Python) && !import_path.ends_with(".py");
+    if is_package { python_package(root, &import_path, 0) } else { Ok(vec![import_path]) }
 }
 
 /// Lists the folder `import_path` with the Python files and folders below it. Returns nothing if it is not a folder.
-fn python_package(root: &Folder, place: &str, depth: usize) -> Result<Vec<String>> {
+fn python_package(root: &Folder, import_path: &str, depth: usize) -> Result<Vec<String>> {
     let mut found = Vec::new();
-    if depth < folder::MAX_DEPTH && root.dir.symlink_metadata(place).is_ok_and(|metadata| metadata.is_dir()) {
-        found.push(place.to_owned());
-        for name in root.list(place)?.iter().filter_map(|name| name.to_str()) {
-            let inner = folder::join(place, name);
+    if depth < folder::MAX_DEPTH && root.dir.symlink_metadata(import_path).is_ok_and(|metadata| metadata.is_dir()) {
+        found.push(import_path.to_owned());
+        for name in root.list(import_path)?.iter().filter_map(|name| name.to_str()) {
+            let inner = folder::join(import_path, name);
             if name.ends_with(".py") {
                 found.push(inner);
             } else if !name.contains('.') {

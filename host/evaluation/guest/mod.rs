@@ -100,9 +100,9 @@ impl Guest {
     /// `is_withheld` is true. Never read a candidate this way, since it could import any file.
     #[doc(hidden)]
     pub fn read_with_imports(root: &Folder, path: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let (home, name) = folder::split(path);
+        let (guest_folder, name) = folder::split(path);
         let mut files = Tree::default().with_file(name, root.read(path)?);
-        imports::follow(root, home, &mut files, is_withheld)?;
+        imports::follow(root, guest_folder, &mut files, is_withheld)?;
         Ok(Self::with_entry(files, name))
     }
 
@@ -146,8 +146,7 @@ impl Guest {
     }
 
     /// Returns the guest's read-only file system, with its own files in `/<role>`.
-    #[doc(hidden)]
-    pub fn mounted(&self, role: &str) -> Tree {
+    pub(crate) fn mounted(&self, role: &str) -> Tree {
         let mut files = Tree::default().with_folder(role, self.files.clone());
         if self.runner == Some(Runner::OpenEvolve) {
             let entry = format!("/{role}/{}", self.entry.as_deref().unwrap_or_default());

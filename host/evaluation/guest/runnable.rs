@@ -35,8 +35,8 @@ pub struct PrepareOptions<'a> {
 
 impl Runnable {
     /// Compiles the guest or loads its runtime. Returns `None` if the guest is plain files with nothing to run.
-    pub fn prepare(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Option<Self>, GuestStop> {
-        let PrepareOptions { sandbox, runtimes, role, limits, cancel, gets_arrays } = *placement;
+    pub fn prepare(guest: &Guest, options: &PrepareOptions<'_>) -> Result<Option<Self>, GuestStop> {
+        let PrepareOptions { sandbox, runtimes, role, limits, cancel, gets_arrays } = *options;
         // A runner may be given a whole folder of cases.
         let Some(entry) = guest.entry.as_deref().or(guest.runner.map(|_| ".")) else { return Ok(None) };
         let path = format!("/{role}/{entry}");
@@ -83,8 +83,8 @@ impl Runnable {
     }
 
     /// Creates an instance. If the guest is source code, its runtime also parses the source.
-    pub fn start(&self, launch: InstanceSetup) -> Result<Instance, GuestStop> {
-        let mut instance = Instance::new(&self.program, launch)?;
+    pub fn start(&self, setup: InstanceSetup) -> Result<Instance, GuestStop> {
+        let mut instance = Instance::new(&self.program, setup)?;
         if let Some((_, load)) = &self.source {
             // A failure here stops the instance, and the next call returns that failure.
             instance.start_up(STARTUP_FUEL, |instance| runtime::control(instance, "load", load).map(drop));
@@ -111,12 +111,12 @@ impl Runnable {
 
     /// Returns whether the guest runs once from start to end, and has no functions to call.
     pub fn is_command(&self) -> bool {
-        self.program.shape == ProgramKind::Command
+        self.program.kind == ProgramKind::Command
     }
 
     /// Returns the name that the WIT interface uses for this kind of guest.
     pub fn form(&self) -> &'static str {
-        match (self.runtime(), self.program.shape) {
+        match (self.runtime(), self.program.kind) {
             (Some(Runtime::Python | Runtime::Numpy), _) => "python",
             (Some(Runtime::JavaScript), _) => "javascript",
             (None, ProgramKind::Command) => "command",

@@ -75,14 +75,14 @@ pub struct AllowedPaths {
 impl AllowedPaths {
     /// Allows reading the system and `toolchains`, except for anything in `hidden`.
     pub fn new(toolchains: &[PathBuf], hidden: &[PathBuf]) -> Self {
-        let mut access = Self { readable: Vec::new(), writable: vec!["/dev/null".into()] };
+        let mut allowed = Self { readable: Vec::new(), writable: vec!["/dev/null".into()] };
         let hidden: Vec<_> = hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
         for path in SYSTEM.iter().map(Path::new).chain(toolchains.iter().map(PathBuf::as_path)) {
             if let Ok(path) = path.canonicalize() {
-                access.read_around(&path, &hidden);
+                allowed.allow_reading_except(&path, &hidden);
             }
         }
-        access
+        allowed
     }
 
     pub fn reading(mut self, path: &Path) -> Self {
@@ -97,7 +97,7 @@ impl AllowedPaths {
 
     /// Allows reading `path`, except for anything in `hidden`. Landlock has no rules that deny, so a folder that
     /// contains a hidden path is allowed entry by entry.
-    fn read_around(&mut self, path: &Path, hidden: &[PathBuf]) {
+    fn allow_reading_except(&mut self, path: &Path, hidden: &[PathBuf]) {
         if hidden.iter().any(|hidden| path.starts_with(hidden)) {
             return;
         } else if !hidden.iter().any(|hidden| hidden.starts_with(path)) {
@@ -105,7 +105,7 @@ impl AllowedPaths {
         }
         for entry in fs::read_dir(path).into_iter().flatten().flatten() {
             if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-                self.read_around(&entry.path(), hidden);
+                self.allow_reading_except(&entry.path(), hidden);
             }
         }
     }
@@ -139,7 +139,7 @@ mod kernel {
     impl LandlockRules {
         /// Builds rules that allow only the given paths. They also forbid TCP, and any signal or abstract socket
         /// that reaches an unconfined process.
-        pub fn new(access: &AllowedPaths) -> Result<Self> {
+        pub fn new(allowed: &AllowedPaths) -> Result<Self> {
             let ruleset = Ruleset::default()
                 .handle_access(AccessFs::from_all(NEWEST))?
                 .handle_access(AccessNet::from_all(NEWEST))?
@@ -147,8 +147,8 @@ mod kernel {
             let writing = AccessFs::from_all(NEWEST) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
             let ruleset = ruleset
                 .create()?
-                .add_rules(path_beneath_rules(&access.readable, AccessFs::from_read(NEWEST)))?
-                .add_rules(path_beneath_rules(&access.writable, writing))?;
+                .add_rules(path_beneath_rules(&allowed.readable, AccessFs::from_read(NEWEST)))?
+                .add_rules(path_beneath_rules(&allowed.writable, writing))?;
             Ok(Self(ruleset))
         }
 
@@ -194,8 +194,8 @@ mod tests {
             fs::create_dir_all(root.join(folder)).unwrap();
         }
         std::os::unix::fs::symlink("src/repository", root.join("link")).unwrap();
-        let access = AllowedPaths::new(&[root.clone(), root.join("link/bin")], &[root.join("src/repository")]);
-        let mut inside: Vec<_> = access.readable.iter().filter(|path| Path::new(path).starts_with(&root)).collect();
+        let allowed = AllowedPaths::new(&[root.clone(), root.join("link/bin")], &[root.join("src/repository")]);
+        let mut inside: Vec<_> = allowed.readable.iter().filter(|path| Path::new(path).starts_with(&root)).collect();
         inside.sort();
         assert_eq!(inside, [root.join("bin").as_os_str(), root.join("src/other").as_os_str()]);
     }

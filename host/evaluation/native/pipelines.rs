@@ -21,7 +21,7 @@ pub struct PipelineStage {
 /// the background are left out, since nothing waits for them.
 pub fn stages(command: &str) -> Option<Vec<PipelineStage>> {
     let mut scanner =
-        ShellScanner { text: command.as_bytes(), at: 0, depth: 0, documents: Vec::new(), found: Vec::new() };
+        ShellScanner { text: command.as_bytes(), at: 0, depth: 0, here_documents: Vec::new(), found: Vec::new() };
     scanner.commands(b"")?;
     Some(scanner.found)
 }
@@ -32,7 +32,7 @@ struct ShellScanner<'a> {
     at: usize,
     depth: usize,
     /// The here-documents that start after the current line. Each has its delimiter, and whether tabs may precede that.
-    documents: Vec<(Vec<u8>, bool)>,
+    here_documents: Vec<(Vec<u8>, bool)>,
     found: Vec<PipelineStage>,
 }
 
@@ -144,7 +144,7 @@ impl<'a> ShellScanner<'a> {
         let operator = if is_substitution { None } else { self.take_any(&REDIRECTIONS) };
         match operator.or_else(|| self.take_any(&OPERATORS)) {
             Some("\n") => {
-                self.skip_documents();
+                self.skip_here_documents();
                 return Some((start, b"\n"));
             }
             Some(operator @ ("<<" | "<<-")) => {
@@ -152,7 +152,7 @@ impl<'a> ShellScanner<'a> {
                 let from = self.at;
                 self.word()?;
                 let end = self.text[from..self.at].iter().filter(|byte| !b"'\"\\".contains(byte));
-                self.documents.push((end.copied().collect(), operator == "<<-"));
+                self.here_documents.push((end.copied().collect(), operator == "<<-"));
             }
             Some(_) => {}
             None => self.word()?,
@@ -232,8 +232,8 @@ impl<'a> ShellScanner<'a> {
         Some(())
     }
 
-    fn skip_documents(&mut self) {
-        for (end, allows_tabs) in std::mem::take(&mut self.documents) {
+    fn skip_here_documents(&mut self) {
+        for (end, allows_tabs) in std::mem::take(&mut self.here_documents) {
             while !self.rest().is_empty() {
                 while allows_tabs && self.take_any(&["\t"]).is_some() {}
                 let line = self.line();

@@ -87,12 +87,12 @@ impl CommandRunner {
     pub fn run(&self, job: CommandJob<'_>, cancel: &Cancel) -> Result<CommandResult> {
         let confinement = if job.access.is_some() { Confinement::of_this_kernel() } else { Confinement::Unconfined };
         let access = job.access.filter(|_| confinement == Confinement::Confined);
-        let order = serde_json::to_string(&SupervisorRequest {
+        let request = serde_json::to_string(&SupervisorRequest {
             command: job.command.to_owned(),
             prefers_bash: job.prefers_bash,
             access,
         })?;
-        let (mut line, far_end) = UnixStream::pair()?;
+        let (mut socket, supervisor_socket) = UnixStream::pair()?;
         let mut child = Command::new(&self.supervisor)
             .arg(supervisor::SUBCOMMAND)
             .current_dir(job.folder)
@@ -100,25 +100,25 @@ impl CommandRunner {
             .envs(job.variables)
             // A separate process group keeps Ctrl-C from the child, where it would look like a failure of the command.
             .process_group(0)
-            .stdin(OwnedFd::from(far_end))
+            .stdin(OwnedFd::from(supervisor_socket))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .with_context(|| format!("cannot start {} in {}", self.supervisor.display(), job.folder.display()))?;
-        let [of_stdout, of_stderr] = job.listeners;
-        let stdout = PipeCapture::start(child.stdout.take(), of_stdout);
-        let stderr = PipeCapture::start(child.stderr.take(), of_stderr);
+        let [stdout_listener, stderr_listener] = job.listeners;
+        let stdout = PipeCapture::start(child.stdout.take(), stdout_listener);
+        let stderr = PipeCapture::start(child.stderr.take(), stderr_listener);
         // If the supervisor has already died, that is reported below, because it will have sent no message.
-        let _ = writeln!(line, "{order}");
+        let _ = writeln!(socket, "{request}");
 
         let in_time = wait(&mut child, job.timeout, cancel)?;
         if !in_time {
-            let _ = line.shutdown(Shutdown::Write);
+            let _ = socket.shutdown(Shutdown::Write);
             if !wait(&mut child, GRACE, &Cancel::default())? {
                 child.kill().and_then(|()| child.wait())?;
             }
         }
-        let ending = hear_ending(line);
+        let ending = read_ending(socket);
         let (stdout, stderr) = (stdout.finish(), stderr.finish());
         let ending = match ending {
             _ if cancel.is_cancelled() => return Err(ErrorKind::Cancelled.error("cancelled")),
@@ -143,10 +143,10 @@ fn wait(child: &mut Child, timeout: Duration, cancel: &Cancel) -> io::Result<boo
 }
 
 /// Reads how the command ended from the supervisor's messages. If the supervisor died first, kills the command.
-fn hear_ending(mut line: UnixStream) -> Option<CommandEnding> {
-    let mut said = Vec::new();
-    let _ = line.set_nonblocking(true).and_then(|()| line.read_to_end(&mut said));
-    match serde_json::Deserializer::from_slice(&said).into_iter().map_while(Result::ok).last()? {
+fn read_ending(mut socket: UnixStream) -> Option<CommandEnding> {
+    let mut messages = Vec::new();
+    let _ = socket.set_nonblocking(true).and_then(|()| socket.read_to_end(&mut messages));
+    match serde_json::Deserializer::from_slice(&messages).into_iter().map_while(Result::ok).last()? {
         SupervisorMessage::Exited(code) => Some(CommandEnding::Exited(code)),
         SupervisorMessage::Signalled(signal) => Some(CommandEnding::Signalled(signal)),
         SupervisorMessage::Started { group } => {

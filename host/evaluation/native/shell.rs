@@ -76,11 +76,11 @@ fn wrapped(text: &str, stages: &[PipelineStage]) -> String {
         insertions.push((span.start, format!(" ( _wasmeval_stage {status} {reads} {writes} {then} ( ")));
         insertions.push((span.end, " ) ) ".to_owned()));
     }
-    insertions.sort_by_key(|(place, _)| *place);
+    insertions.sort_by_key(|(offset, _)| *offset);
     let (mut script, mut copied) = (String::new(), 0);
-    for (place, insertion) in &insertions {
-        script.extend([&text[copied..*place], insertion]);
-        copied = *place;
+    for (offset, insertion) in &insertions {
+        script.extend([&text[copied..*offset], insertion]);
+        copied = *offset;
     }
     script + &text[copied..]
 }

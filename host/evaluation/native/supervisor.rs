@@ -41,21 +41,22 @@ pub(super) enum SupervisorMessage {
 /// Runs in the supervisor process: starts the requested command, waits for it, and kills whatever it leaves behind.
 /// The command inherits the working folder, the environment, stdout and stderr.
 pub fn serve() -> Result<()> {
-    let line = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut order = String::new();
-    BufReader::new(&line).read_line(&mut order)?;
-    let group = start(&serde_json::from_str(&order)?)?;
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut request = String::new();
+    BufReader::new(&socket).read_line(&mut request)?;
+    let group = start(&serde_json::from_str(&request)?)?;
     // Write errors are ignored, because the command must be ended even if the runner is gone.
-    let tell = |news: SupervisorMessage| serde_json::to_vec(&news).map(|news| drop((&line).write_all(&news)));
-    tell(SupervisorMessage::Started { group: group.as_raw_pid() })?;
+    let send =
+        |message: SupervisorMessage| serde_json::to_vec(&message).map(|message| drop((&socket).write_all(&message)));
+    send(SupervisorMessage::Started { group: group.as_raw_pid() })?;
 
-    let hang_up = line
+    let hang_up = socket
         .try_clone()
-        .and_then(|mut line| std::thread::Builder::new().spawn(move || io::copy(&mut line, &mut io::sink())));
+        .and_then(|mut socket| std::thread::Builder::new().spawn(move || io::copy(&mut socket, &mut io::sink())));
     let status = wait_for(group, || hang_up.as_ref().is_ok_and(|listener| !listener.is_finished()));
     end_all(group);
     let signal = status.and_then(WaitStatus::terminating_signal).unwrap_or(Signal::KILL.as_raw());
-    Ok(tell(
+    Ok(send(
         status
             .and_then(WaitStatus::exit_status)
             .map_or(SupervisorMessage::Signalled(signal), SupervisorMessage::Exited),
@@ -67,12 +68,12 @@ pub(super) fn poll_interval(started: Instant) -> Duration {
     (started.elapsed() / 32).clamp(Duration::from_micros(500), Duration::from_millis(10))
 }
 
-fn start(order: &SupervisorRequest) -> Result<Pid> {
+fn start(request: &SupervisorRequest) -> Result<Pid> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(getpid())).context("cannot adopt orphans")?;
-    let mut shell = shell::command(&order.command, order.prefers_bash);
+    let mut shell = shell::command(&request.command, request.prefers_bash);
     shell.stdin(Stdio::null());
-    let rules = order.access.as_ref().map(LandlockRules::new).transpose().context("cannot set up Landlock")?;
+    let rules = request.access.as_ref().map(LandlockRules::new).transpose().context("cannot set up Landlock")?;
     let enter = move || {
         // A new session gives the command its own process group, and no terminal to inject input into.
         rustix::process::setsid()?;
@@ -110,12 +111,12 @@ fn end_all(group: Pid) {
 }
 
 fn children() -> impl Iterator<Item = Pid> {
-    let itself = getpid().as_raw_pid().to_string();
+    let own_id = getpid().as_raw_pid().to_string();
     std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let process = Pid::from_raw(entry.file_name().to_str()?.parse::<u32>().ok()?.try_into().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // The name in parentheses may contain anything. It is followed by the state and the parent's id.
         let after_name = stat.rsplit(|byte| *byte == b')').next()?;
-        (str::from_utf8(after_name).ok()?.split_whitespace().nth(1)? == itself).then_some(process)
+        (str::from_utf8(after_name).ok()?.split_whitespace().nth(1)? == own_id).then_some(process)
     })
 }

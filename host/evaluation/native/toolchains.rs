@@ -63,7 +63,7 @@ impl Toolchains {
     }
 
     /// Returns the paths that a build may read: the system, the compilers and their downloaded packages.
-    pub fn access(&self, hidden: &[PathBuf]) -> AllowedPaths {
+    pub fn allowed_paths(&self, hidden: &[PathBuf]) -> AllowedPaths {
         let mut folders = self.path.clone();
         for tool in self.tools() {
             let Some(folder) = tool.parent() else { continue };
@@ -99,7 +99,7 @@ impl Toolchains {
 
     /// Fills `tools`, an empty folder that the build may only read, and returns the build's whole
     /// environment. `work` is the folder beside it that the build may write.
-    pub fn equip(&self, tools: &Path, work: &Path) -> Result<Vec<(&'static str, OsString)>> {
+    pub fn prepare_environment(&self, tools: &Path, work: &Path) -> Result<Vec<(&'static str, OsString)>> {
         let wrapper = tools.join("rustc-wrapper");
         fs::write(&wrapper, RUSTC_WRAPPER)?;
         fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o700))?;
@@ -107,7 +107,7 @@ impl Toolchains {
             ("PATH", std::env::join_paths(&self.path)?),
             ("HOME", work.join("home").into()),
             ("TMPDIR", work.join("tmp").into()),
-            ("CARGO_HOME", self.lend_cargo_home(tools)?.into()),
+            ("CARGO_HOME", self.create_cargo_home(tools)?.into()),
             ("CARGO_NET_OFFLINE", "true".into()),
             // Otherwise cargo fails on any settings or workspace above the cache, which it may not read.
             ("__CARGO_TEST_ROOT", work.into()),
@@ -126,12 +126,12 @@ impl Toolchains {
     }
 
     /// Creates a `CARGO_HOME` that has the user's downloads, but not the user's tokens.
-    fn lend_cargo_home(&self, tools: &Path) -> Result<PathBuf> {
-        let lent = tools.join("cargo");
-        fs::create_dir(&lent)?;
-        let Some(home) = &self.cargo_home else { return Ok(lent) };
+    fn create_cargo_home(&self, tools: &Path) -> Result<PathBuf> {
+        let build_home = tools.join("cargo");
+        fs::create_dir(&build_home)?;
+        let Some(home) = &self.cargo_home else { return Ok(build_home) };
         for name in ["registry", "git"].into_iter().filter(|name| home.join(name).is_dir()) {
-            symlink(home.join(name), lent.join(name))?;
+            symlink(home.join(name), build_home.join(name))?;
         }
         // Cargo files downloads from a mirror under the mirror's address, so the settings for mirrors are copied.
         let settings = fs::read_to_string(home.join("config.toml")).unwrap_or_default();
@@ -141,8 +141,8 @@ impl Toolchains {
         for registry in registries.into_iter().flatten().filter_map(|(_, registry)| registry.as_table_mut()) {
             registry.retain(|key, _| key == "index");
         }
-        fs::write(lent.join("config.toml"), settings.to_string())?;
-        Ok(lent)
+        fs::write(build_home.join("config.toml"), settings.to_string())?;
+        Ok(build_home)
     }
 
     /// Returns the resolved paths of the known tools that are on the `PATH`.

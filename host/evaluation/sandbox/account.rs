@@ -8,7 +8,7 @@ use crate::control::cancel::Cancel;
 use crate::control::sync::lock;
 
 /// The bytes that a guest may keep in `/tmp`.
-const SCRATCH_QUOTA: u64 = 64 << 20;
+const TMP_QUOTA: u64 = 64 << 20;
 
 /// One guest's limits and usage, shared by all its instances.
 ///
@@ -28,7 +28,7 @@ struct UsageTotals {
     depth: u32,
     memory: u64,
     peak_memory: u64,
-    scratch: u64,
+    tmp_space: u64,
 }
 
 impl UsageAccount {
@@ -99,12 +99,12 @@ impl UsageAccount {
     }
 
     /// Reserves `bytes` of the `/tmp` quota, and returns whether they fit.
-    pub(super) fn take_scratch(&self, bytes: u64) -> bool {
-        take(&mut lock(&self.used).scratch, bytes, SCRATCH_QUOTA)
+    pub(super) fn take_tmp_space(&self, bytes: u64) -> bool {
+        take(&mut lock(&self.used).tmp_space, bytes, TMP_QUOTA)
     }
 
-    pub(super) fn return_scratch(&self, bytes: u64) {
-        lock(&self.used).scratch -= bytes;
+    pub(super) fn return_tmp_space(&self, bytes: u64) {
+        lock(&self.used).tmp_space -= bytes;
     }
 }
 

@@ -14,6 +14,7 @@ use super::GuestStop;
 use super::compiler::Compiler;
 use super::engine::Engines;
 use crate::control::cancel::Cancel;
+use crate::files::stored;
 use crate::files::tree::Blob;
 use crate::values::digest::Digest;
 
@@ -58,13 +59,13 @@ impl CompileCache {
 
     pub fn lookup(&self, wasm: Digest) -> Result<Option<CompiledCode>, GuestStop> {
         self.make_private_folder().map_err(|error| self.unusable(error))?;
-        Ok(File::open(self.path(wasm)).ok().inspect(note_use).map(CompiledCode))
+        Ok(File::open(self.path(wasm)).ok().inspect(record_use).map(CompiledCode))
     }
 
     /// Returns the native code for `wasm`, compiling it first if it is not cached.
-    pub fn artifact(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<CompiledCode, GuestStop> {
-        if let Some(artifact) = self.lookup(wasm.digest())? {
-            return Ok(artifact);
+    pub fn get_or_compile(&self, wasm: &Blob, timeout: Duration, cancel: &Cancel) -> Result<CompiledCode, GuestStop> {
+        if let Some(code) = self.lookup(wasm.digest())? {
+            return Ok(code);
         }
         let fresh = tempfile::NamedTempFile::new_in(&self.folder).map_err(|error| self.unusable(error))?;
         self.compiler.compile(wasm.bytes(), fresh.as_file(), timeout, cancel)?;
@@ -86,7 +87,7 @@ impl CompileCache {
     }
 
     fn make_private_folder(&self) -> anyhow::Result<()> {
-        crate::files::stored::create_private(&self.folder)?;
+        stored::create_private(&self.folder)?;
         let folder = fs::metadata(&self.folder).context("cannot read it")?;
         ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
         ensure!(folder.mode() & 0o022 == 0, "other users can write to it");
@@ -95,7 +96,7 @@ impl CompileCache {
 }
 
 /// Updates the file's modification time, which [`prune`] reads as the time of its last use.
-fn note_use(file: &File) {
+fn record_use(file: &File) {
     let age = file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
     if age.is_some_and(|age| age > USE_RESOLUTION) {
         // A read-only cache is still usable, so a failure is ignored.

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-pub use super::engine::MemoryLayout;
+use super::engine::MemoryLayout;
 use super::{GuestStop, Outcome, engine, profiler};
 use crate::control::cancel::Cancel;
 use crate::values::encoding;

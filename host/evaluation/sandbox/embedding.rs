@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::compiler::{self, MemoryLayout};
+use super::compiler;
+use super::engine::MemoryLayout;
 
 /// Makes the calling program its own [compiler](crate::evaluate::HostOptions::compiler), and returns its path.
 /// Then no `wasmeval` has to be installed.

@@ -102,22 +102,22 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
 /// An engine and its linkers. Each linker is filled with the host's imports when a program first needs it.
 pub struct Linkers {
     pub engine: Engine,
-    extension: AddImports,
+    add_imports: AddImports,
     components: OnceLock<Result<component::Linker<StoreData>, GuestStop>>,
     modules: OnceLock<Result<wasmtime::Linker<StoreData>, GuestStop>>,
 }
 
 impl Linkers {
-    fn new(config: &Config, extension: AddImports) -> wasmtime::Result<Self> {
+    fn new(config: &Config, add_imports: AddImports) -> wasmtime::Result<Self> {
         let engine = Engine::new(config)?;
-        Ok(Self { engine, extension, components: OnceLock::new(), modules: OnceLock::new() })
+        Ok(Self { engine, add_imports, components: OnceLock::new(), modules: OnceLock::new() })
     }
 
     pub fn components(&self) -> Result<&component::Linker<StoreData>, GuestStop> {
         let linker = self.components.get_or_init(|| {
             let mut linker = component::Linker::new(&self.engine);
             wasi::preview2::link(&mut linker).map_err(GuestStop::fault)?;
-            (self.extension)(&mut linker).map_err(GuestStop::fault)?;
+            (self.add_imports)(&mut linker).map_err(GuestStop::fault)?;
             Ok(linker)
         });
         linker.as_ref().map_err(GuestStop::clone)
@@ -147,7 +147,7 @@ pub struct Engines {
 }
 
 impl Engines {
-    pub fn new(jobs: usize, extension: AddImports) -> anyhow::Result<Self> {
+    pub fn new(jobs: usize, add_imports: AddImports) -> anyhow::Result<Self> {
         let layout = match getrlimit(Resource::As).current {
             Some(limit) if limit < 1 << 44 => MemoryLayout::Compact,
             _ => MemoryLayout::Guarded,
@@ -155,16 +155,16 @@ impl Engines {
         let slots = jobs.min(256) as u32 * SLOTS_PER_JOB;
         // A small address space may have no room for the pool.
         let pooled = (layout == MemoryLayout::Guarded && jobs > 0)
-            .then(|| Linkers::new(config(layout).allocation_strategy(pool(slots)), extension).ok())
+            .then(|| Linkers::new(config(layout).allocation_strategy(pool(slots)), add_imports).ok())
             .flatten();
-        let on_demand = Linkers::new(&config(layout), extension)?;
+        let on_demand = Linkers::new(&config(layout), add_imports)?;
         Ok(Self { layout, pooled, on_demand, profiler: None, free_slots: Arc::new(AtomicUsize::new(slots as usize)) })
     }
 
     /// Returns engines with the same imports, whose instances report to `profiler`.
     pub fn probed(&self, profiler: Arc<Profiler>) -> anyhow::Result<Self> {
         let layout = MemoryLayout::Probed;
-        let on_demand = Linkers::new(&config(layout), self.on_demand.extension)?;
+        let on_demand = Linkers::new(&config(layout), self.on_demand.add_imports)?;
         Ok(Self { layout, pooled: None, on_demand, profiler: Some(profiler), free_slots: Arc::default() })
     }
 

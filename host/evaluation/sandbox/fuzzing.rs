@@ -10,8 +10,8 @@ use crate::files::tree::{Blob, Tree};
 pub fn paths(bytes: &[u8]) {
     let account = UsageAccount::new(Limits::default(), &Cancel::default());
     let files = Tree::default().with_file("data/file", Blob::new("fixed"));
-    let launch = InstanceSetup::new(&account, "guest", files, RandomKey { seed: 0, purpose: "", index: 0 });
-    let mut system = VirtualSystem::new(launch, FuelMeter::new(account.clone(), 1));
+    let setup = InstanceSetup::new(&account, "guest", files, RandomKey { seed: 0, purpose: "", index: 0 });
+    let mut system = VirtualSystem::new(setup, FuelMeter::new(account.clone(), 1));
     let reading =
         OpenRequest { access: AccessMode::READ, create: false, exclusive: false, truncate: false, folder: false };
     let writing =
@@ -36,11 +36,12 @@ pub fn paths(bytes: &[u8]) {
             _ => system.stat_at(latest, path).map(drop),
         };
     }
-    let root =
-        system.open_root().and_then(|root| system.seek_entry(root, 9).and(system.open(root).map(|open| open.position)));
+    let root = system
+        .open_root()
+        .and_then(|root| system.seek_entry(root, 9).and(system.open_file(root).map(|open| open.position)));
     assert_eq!(root, Ok(2), "the root holds data and tmp");
     let fixed = system.open_at(VirtualSystem::ROOT, "/data/file", reading).and_then(|file| system.read(file, 9, None));
     assert_eq!(fixed.as_deref(), Ok(&b"fixed"[..]));
     drop(system);
-    assert!(account.take_scratch(64 << 20));
+    assert!(account.take_tmp_space(64 << 20));
 }

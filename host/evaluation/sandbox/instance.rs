@@ -32,7 +32,7 @@ pub struct InstanceSetup {
     pub arguments: Vec<String>,
     pub stdin: Vec<u8>,
     pub stdout: CapturedOutput,
-    pub peer: Option<Box<dyn Attachment>>,
+    pub attachment: Option<Box<dyn Attachment>>,
 }
 
 impl InstanceSetup {
@@ -47,7 +47,7 @@ impl InstanceSetup {
             arguments: vec![name.to_owned()],
             stdin: Vec::new(),
             stdout: CapturedOutput::log(),
-            peer: None,
+            attachment: None,
         }
     }
 }
@@ -102,19 +102,19 @@ pub struct Instance {
 
 impl Instance {
     /// Creates the store. No guest code runs until the instance is first used.
-    pub fn new(program: &Program, launch: InstanceSetup) -> Result<Self, GuestStop> {
-        let (linked, slot) = program.place()?;
-        let meter = FuelMeter::new(launch.account.clone(), launch.fuel);
+    pub fn new(program: &Program, setup: InstanceSetup) -> Result<Self, GuestStop> {
+        let (linked, slot) = program.reserve_instance()?;
+        let meter = FuelMeter::new(setup.account.clone(), setup.fuel);
         let ticks = meter.limit;
-        let memory = MemoryLimiter::new(launch.account.clone(), launch.memory);
-        let state = StoreData {
-            system: VirtualSystem::new(launch, meter),
+        let memory = MemoryLimiter::new(setup.account.clone(), setup.memory);
+        let data = StoreData {
+            system: VirtualSystem::new(setup, meter),
             memory,
             exported_memory: None,
             profiler: program.profiler(),
         };
-        let mut store = Store::new(linked.engine(), state);
-        store.limiter(|state| &mut state.memory);
+        let mut store = Store::new(linked.engine(), data);
+        store.limiter(|data| &mut data.memory);
         // The extra MiB lets a message just past the limit reach our own checks, which report it clearly.
         store.set_hostcall_fuel(MAX_MESSAGE + (1 << 20));
         store.set_max_component_handles(MAX_HANDLES);
@@ -166,14 +166,15 @@ impl Instance {
     fn run_entry_point(&mut self) -> Result<u32, GuestStop> {
         match (self.exports()?, &self.linked) {
             (InstanceExports::Component(instance), LinkedProgram::Component(linked)) => {
-                let export = run_export(linked.component()).ok_or_else(|| lacks("wasi:cli/run", "it is missing"))?;
+                let export =
+                    run_export(linked.component()).ok_or_else(|| missing_export("wasi:cli/run", "it is missing"))?;
                 let run = instance.get_typed_func::<(), (Result<(), ()>,)>(&mut self.store, &export);
-                let (result,) = self.call(run.map_err(|error| lacks("wasi:cli/run", error))?, ())?;
+                let (result,) = self.call(run.map_err(|error| missing_export("wasi:cli/run", error))?, ())?;
                 Ok(result.is_err().into())
             }
             (InstanceExports::Module(instance), _) => {
                 let start = instance.get_typed_func::<(), ()>(&mut self.store, "_start");
-                let start = start.map_err(|error| lacks("_start", error))?;
+                let start = start.map_err(|error| missing_export("_start", error))?;
                 self.enter(async |store| start.call_async(store, ()).await).map(|()| 0)
             }
             _ => Err(GuestStop::fault("a module was instantiated as a component")),
@@ -188,9 +189,9 @@ impl Instance {
     {
         match self.exports()? {
             InstanceExports::Component(instance) => {
-                instance.get_typed_func(&mut self.store, name).map_err(|error| lacks(name, error))
+                instance.get_typed_func(&mut self.store, name).map_err(|error| missing_export(name, error))
             }
-            InstanceExports::Module(_) => Err(lacks(name, "it is a core module, not a component")),
+            InstanceExports::Module(_) => Err(missing_export(name, "it is a core module, not a component")),
         }
     }
 
@@ -214,12 +215,12 @@ impl Instance {
     }
 
     pub fn usage(&self) -> InstanceUsage {
-        let state = self.store.data();
+        let data = self.store.data();
         InstanceUsage {
-            fuel: state.system.meter.burnt,
-            memory: state.memory.held,
+            fuel: data.system.meter.burnt,
+            memory: data.memory.held,
             startup_fuel: self.startup_fuel,
-            slept: state.system.meter.skipped,
+            slept: data.system.meter.skipped,
         }
     }
 
@@ -236,9 +237,9 @@ impl Instance {
     }
 
     /// Removes the attachment and returns it, if it has the type `P`.
-    pub fn take_peer<P: Attachment>(&mut self) -> Option<Box<P>> {
-        let peer: Box<dyn Any> = self.store.data_mut().system.peer.take()?;
-        peer.downcast().ok()
+    pub fn take_attachment<P: Attachment>(&mut self) -> Option<Box<P>> {
+        let attachment: Box<dyn Any> = self.store.data_mut().system.attachment.take()?;
+        attachment.downcast().ok()
     }
 
     /// Returns the exports, instantiating the program on first use. Start functions use fuel like any other code.
@@ -301,7 +302,7 @@ impl Instance {
         let left = self.store.get_fuel().unwrap_or(0);
         let result = match (result, account.check()) {
             (_, Err(stop)) => Err(stop),
-            (Err(error), _) => Err(self.explain(&error, left)),
+            (Err(error), _) => Err(self.classify_error(&error, left)),
             (Ok(_), _) if left == 0 => Err(self.out_of_fuel().into()),
             (Ok(value), _) => Ok(value),
         };
@@ -314,7 +315,7 @@ impl Instance {
     }
 
     /// Classifies an error from Wasmtime, and adds the end of the guest's stderr and its stack to the message.
-    fn explain(&self, error: &wasmtime::Error, fuel_left: u64) -> GuestStop {
+    fn classify_error(&self, error: &wasmtime::Error, fuel_left: u64) -> GuestStop {
         let trap = error.downcast_ref::<Trap>();
         match error.downcast_ref::<GuestStop>() {
             Some(GuestStop::Exited(_)) | None if fuel_left == 0 => return self.out_of_fuel().into(),
@@ -355,6 +356,6 @@ impl Instance {
     }
 }
 
-fn lacks(export: &str, reason: impl std::fmt::Display) -> GuestStop {
+fn missing_export(export: &str, reason: impl std::fmt::Display) -> GuestStop {
     Outcome::InvalidGuest.because(format!("has no usable export `{export}`: {reason:#}")).into()
 }

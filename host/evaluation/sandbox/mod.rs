@@ -7,7 +7,7 @@
 
 mod account;
 mod cache;
-pub mod compiler;
+mod compiler;
 pub mod embedding;
 mod engine;
 mod fuel;
@@ -65,12 +65,12 @@ pub struct SandboxOptions {
     pub compiler: PathBuf,
     /// How many concurrent evaluations the instance pool is sized for. More evaluations still work, but run slower.
     pub jobs: usize,
-    pub extension: AddImports,
+    pub add_imports: AddImports,
 }
 
 impl Sandbox {
     pub fn new(options: SandboxOptions) -> anyhow::Result<Self> {
-        let engines = Arc::new(engine::Engines::new(options.jobs, options.extension)?);
+        let engines = Arc::new(engine::Engines::new(options.jobs, options.add_imports)?);
         let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
         let cache = cache::CompileCache::new(options.cache, engines.compatibility(), compiler);
         Ok(Self { engines, cache, loaded: Mutex::default() })
@@ -84,12 +84,12 @@ impl Sandbox {
         let engines = Arc::new(self.engines.probed(profiler.clone())?);
         let cache = self.cache.for_engines(folder.path().into(), &engines);
         let result = work(&Self { engines, cache, loaded: Mutex::default() });
-        Ok((result, profiler.findings()))
+        Ok((result, profiler.data()))
     }
 
     /// Loads the program that was compiled from WebAssembly with this digest, if the disk cache still has it.
     pub fn load_cached(&self, wasm: Digest) -> Result<Option<Arc<Program>>, GuestStop> {
-        self.cache.lookup(wasm)?.map(|artifact| Program::load(&self.engines, artifact).map(Arc::new)).transpose()
+        self.cache.lookup(wasm)?.map(|code| Program::load(&self.engines, code).map(Arc::new)).transpose()
     }
 
     /// Compiles and links `wasm`, in the binary or the text format. Reuses earlier results where it can.
@@ -106,8 +106,8 @@ impl Sandbox {
         if let Some(program) = &*cell {
             return Ok(program.clone());
         }
-        let artifact = self.cache.artifact(wasm, limits.compile_timeout, cancel)?;
-        let program = Program::load(&self.engines, artifact)?;
+        let code = self.cache.get_or_compile(wasm, limits.compile_timeout, cancel)?;
+        let program = Program::load(&self.engines, code)?;
         Ok(cell.insert(Arc::new(program)).clone())
     }
 }

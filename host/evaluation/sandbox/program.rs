@@ -23,9 +23,9 @@ pub enum ProgramKind {
 
 /// A compiled and linked guest, from which any number of instances can be made.
 pub struct Program {
-    pub shape: ProgramKind,
+    pub kind: ProgramKind,
     engines: Arc<Engines>,
-    artifact: CompiledCode,
+    code: CompiledCode,
     pooled: Option<LinkedProgram>,
     on_demand: OnceLock<Result<LinkedProgram, GuestStop>>,
 }
@@ -38,18 +38,13 @@ pub(super) enum LinkedProgram {
 }
 
 impl Program {
-    pub(super) fn load(engines: &Arc<Engines>, artifact: CompiledCode) -> Result<Self, GuestStop> {
+    pub(super) fn load(engines: &Arc<Engines>, code: CompiledCode) -> Result<Self, GuestStop> {
         // An error from the pooled engine is ignored. The on-demand engine then decides whether the program is valid.
-        let pooled = engines.pooled.as_ref().and_then(|linkers| LinkedProgram::new(linkers, &artifact).ok());
+        let pooled = engines.pooled.as_ref().and_then(|linkers| LinkedProgram::new(linkers, &code).ok());
         let pooled = pooled.filter(LinkedProgram::fits_slot);
-        let mut program = Self {
-            shape: ProgramKind::Command,
-            engines: engines.clone(),
-            artifact,
-            pooled,
-            on_demand: OnceLock::new(),
-        };
-        program.shape = match program.any()? {
+        let mut program =
+            Self { kind: ProgramKind::Command, engines: engines.clone(), code, pooled, on_demand: OnceLock::new() };
+        program.kind = match program.any_linked()? {
             LinkedProgram::Component(linked) if run_export(linked.component()).is_none() => ProgramKind::Component,
             LinkedProgram::Module(linked) if linked.module().get_export("_start").is_none() => ProgramKind::Module,
             _ => ProgramKind::Command,
@@ -59,12 +54,13 @@ impl Program {
 
     /// Returns whether the program is a component that exports `name`.
     pub fn exports(&self, name: &str) -> bool {
-        matches!(self.any(), Ok(LinkedProgram::Component(linked)) if linked.component().get_export_index(None, name).is_some())
+        let Ok(LinkedProgram::Component(linked)) = self.any_linked() else { return false };
+        linked.component().get_export_index(None, name).is_some()
     }
 
     /// Returns the linked code for a new instance, with a pool slot if one is free. Otherwise the instance is
     /// allocated on demand, and behaves the same.
-    pub(super) fn place(&self) -> Result<(LinkedProgram, Option<PoolSlot>), GuestStop> {
+    pub(super) fn reserve_instance(&self) -> Result<(LinkedProgram, Option<PoolSlot>), GuestStop> {
         if let Some(pooled) = &self.pooled
             && let Some(slot) = self.engines.take_slot()
         {
@@ -77,19 +73,19 @@ impl Program {
         self.engines.profiler.clone()
     }
 
-    fn any(&self) -> Result<&LinkedProgram, GuestStop> {
+    fn any_linked(&self) -> Result<&LinkedProgram, GuestStop> {
         self.pooled.as_ref().map_or_else(|| self.on_demand(), Ok)
     }
 
     fn on_demand(&self) -> Result<&LinkedProgram, GuestStop> {
-        let linked = self.on_demand.get_or_init(|| LinkedProgram::new(&self.engines.on_demand, &self.artifact));
+        let linked = self.on_demand.get_or_init(|| LinkedProgram::new(&self.engines.on_demand, &self.code));
         linked.as_ref().map_err(GuestStop::clone)
     }
 }
 
 impl LinkedProgram {
-    fn new(linkers: &Linkers, artifact: &CompiledCode) -> Result<Self, GuestStop> {
-        let path = artifact.path();
+    fn new(linkers: &Linkers, code: &CompiledCode) -> Result<Self, GuestStop> {
+        let path = code.path();
         let damaged = |error| GuestStop::Fault(format!("cannot load compiled code: {error:#}; try deleting the cache"));
         let unlinkable = |error| {
             GuestStop::from(Outcome::InvalidGuest.because(format!("needs an import that the sandbox lacks: {error:#}")))

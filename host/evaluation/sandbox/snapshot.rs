@@ -18,15 +18,15 @@ impl Sandbox {
     pub fn snapshot(
         &self,
         component: &[u8],
-        launch: InstanceSetup,
+        setup: InstanceSetup,
         cancel: &Cancel,
         initialize: impl FnOnce(&mut Instance) -> Result<()>,
     ) -> Result<Vec<u8>> {
         let wizer = Wizer::new();
         let (parsed, instrumented) = wizer.instrument_component(component)?;
         let program =
-            self.load(&Blob::new(instrumented), &launch.account.limits, cancel).map_err(GuestStop::into_error)?;
-        let mut instance = Instance::new(&program, launch).map_err(GuestStop::into_error)?;
+            self.load(&Blob::new(instrumented), &setup.account.limits, cancel).map_err(GuestStop::into_error)?;
+        let mut instance = Instance::new(&program, setup).map_err(GuestStop::into_error)?;
         initialize(&mut instance)?;
 
         // One call returns the whole memory, so the usual limit on message size is lifted.

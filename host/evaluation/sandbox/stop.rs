@@ -70,7 +70,7 @@ pub enum GuestStop {
     Failed(GuestFailure),
     Exited(u32),
     /// A guest that this guest called has failed in a way that ends the evaluation for both.
-    PeerFailed(GuestFailure),
+    CalleeFailed(GuestFailure),
     Cancelled,
     /// The host failed, so nothing may be concluded about the guest.
     Fault(String),
@@ -97,7 +97,7 @@ impl GuestStop {
     /// Returns the guest's failure. A cancel or a host fault becomes an error, since it says nothing about the guest.
     pub fn into_failure(self) -> anyhow::Result<GuestFailure> {
         match self {
-            Self::Failed(failure) | Self::PeerFailed(failure) => Ok(failure),
+            Self::Failed(failure) | Self::CalleeFailed(failure) => Ok(failure),
             Self::Exited(_) => Ok(Outcome::Error.because(self.to_string())),
             Self::Cancelled => Err(ErrorKind::Cancelled.error("cancelled")),
             Self::Fault(message) => Err(anyhow::Error::msg(message)),
@@ -114,7 +114,7 @@ impl From<GuestFailure> for GuestStop {
 impl fmt::Display for GuestStop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(failure) | Self::PeerFailed(failure) => f.write_str(&failure.message),
+            Self::Failed(failure) | Self::CalleeFailed(failure) => f.write_str(&failure.message),
             Self::Exited(code) => write!(f, "exited with code {code}"),
             Self::Cancelled => f.write_str("cancelled"),
             Self::Fault(message) => f.write_str(message),

@@ -27,9 +27,9 @@ pub struct StoreData {
 
 impl StoreData {
     /// Returns the attachment if it has the type `P`, together with the meter to charge for its work.
-    pub fn peer<P: Attachment>(&mut self) -> Option<(&mut P, &mut FuelMeter)> {
-        let peer: &mut dyn Any = self.system.peer.as_deref_mut()?;
-        Some((peer.downcast_mut()?, &mut self.system.meter))
+    pub fn attachment<P: Attachment>(&mut self) -> Option<(&mut P, &mut FuelMeter)> {
+        let attachment: &mut dyn Any = self.system.attachment.as_deref_mut()?;
+        Some((attachment.downcast_mut()?, &mut self.system.meter))
     }
 }
 
@@ -99,12 +99,12 @@ pub fn metered<T>(
     let meter = &mut store.data_mut().system.meter;
     let left = left.saturating_sub(fuel::to_ticks(std::mem::take(&mut meter.owed)));
     // Setting the fuel postpones the next pause, so the wall clock is checked here as well.
-    let verdict = meter.stop.take().map_or_else(|| meter.account.check(), Err);
+    let may_continue = meter.stop.take().map_or_else(|| meter.account.check(), Err);
     store.set_fuel(left)?;
     if let Some(profiler) = store.data().profiler.clone() {
         profiler.charged(&mut store)?;
     }
-    verdict?;
+    may_continue?;
     let value = result?;
     if left == 0 { Err(Trap::OutOfFuel.into()) } else { Ok(value) }
 }

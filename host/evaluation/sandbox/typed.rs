@@ -54,9 +54,9 @@ impl Instance {
             wanted_interface.is_none_or(|wanted| *interface == wanted || short == Some(wanted))
         });
         let top_level = wanted_interface.is_none().then_some(None);
-        let places =
+        let scopes =
             top_level.into_iter().chain(interfaces.map(|interface| component.get_export_index(None, interface)));
-        let mut found = places.filter_map(|interface| component.get_export_index(interface.as_ref(), name));
+        let mut found = scopes.filter_map(|interface| component.get_export_index(interface.as_ref(), name));
         let Some(function) = found.find_map(|export| exports.get_func(&mut self.store, export)) else {
             return Ok(Err("is not exported".into()));
         };

@@ -5,6 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::units;
+
 /// The seed from which an evaluation derives all its randomness.
 ///
 /// A seed is stored as a number if TOML and every JSON reader can hold it exactly, and otherwise as a string.
@@ -40,6 +42,6 @@ impl Serialize for Seed {
 
 impl<'de> Deserialize<'de> for Seed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::values::units::scalar(deserializer)?.parse().map_err(de::Error::custom)
+        units::scalar(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

@@ -12,6 +12,7 @@ use crate::sandbox::{
     CapturedOutput, FuelMeter, GuestFailure, GuestStop, Instance, InstanceSetup, InstanceUsage, MAX_MESSAGE, Outcome,
     RandomKey, UsageAccount,
 };
+use crate::values::text;
 
 const MAX_LIVE_INSTANCES: usize = 64;
 
@@ -71,8 +72,8 @@ pub struct CandidateInstances {
     seed: u128,
     account: Arc<UsageAccount>,
     handles: Vec<Option<CandidateHandle>>,
-    launched: u64,
-    pending: UnacceptedReply,
+    instances_started: u64,
+    unaccepted: UnacceptedReply,
     fuel: u64,
     startup_fuel: u64,
     slept: u64,
@@ -88,8 +89,8 @@ impl CandidateInstances {
             seed: evaluation.seed,
             account: UsageAccount::new(evaluation.candidate_limits, &evaluation.cancel),
             handles: Vec::new(),
-            launched: 0,
-            pending: UnacceptedReply::Nothing,
+            instances_started: 0,
+            unaccepted: UnacceptedReply::Nothing,
             fuel: 0,
             startup_fuel: 0,
             slept: 0,
@@ -121,7 +122,7 @@ impl CandidateInstances {
     /// Closes a handle, and keeps what its instance printed.
     pub fn end(&mut self, handle: u32, meter: &FuelMeter) {
         if let Some(instance) = self.take(handle).ok().and_then(|handle| handle.instance) {
-            self.on_own_time(meter, |this| this.retire(instance));
+            self.on_candidate_clock(meter, |this| this.keep_output(instance));
         }
     }
 
@@ -140,7 +141,7 @@ impl CandidateInstances {
         }
         let mut handle = self.take(number)?;
         let before = handle.usage;
-        let reply = self.on_own_time(meter, |this| {
+        let reply = self.on_candidate_clock(meter, |this| {
             let reply = if is_command {
                 this.call_command(&mut handle, function, input)?
             } else {
@@ -149,7 +150,7 @@ impl CandidateInstances {
             reply::check(&reply).map_err(|fault| Outcome::Error.because(format!("the reply {fault}")))?;
             Ok(reply)
         });
-        self.book(before, handle.usage, meter);
+        self.add_usage(before, handle.usage, meter);
         self.handles[number as usize] = Some(handle);
         self.answer(reply, Vec::len, meter)
     }
@@ -165,8 +166,8 @@ impl CandidateInstances {
         meter.charge(INSTANCE_FUEL);
         meter.charge_bytes(stdin.len() + arguments.iter().map(|argument| argument.len() + 8).sum::<usize>());
         let mut usage = InstanceUsage::default();
-        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
-        self.book(InstanceUsage::default(), usage, meter);
+        let exit = self.on_candidate_clock(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
+        self.add_usage(InstanceUsage::default(), usage, meter);
         self.answer(exit, |exit| exit.stdout.len() + exit.stderr.len(), meter)
     }
 
@@ -181,17 +182,17 @@ impl CandidateInstances {
 
     /// Marks the latest reply as accepted, so that a later failure of the evaluator is its own.
     pub fn accept(&mut self) {
-        self.pending = UnacceptedReply::Nothing;
+        self.unaccepted = UnacceptedReply::Nothing;
     }
 
     /// Records a failure of the candidate, which is reported if the evaluator fails before it accepts the failure.
     pub fn blame(&mut self, failure: GuestFailure) {
-        self.pending = UnacceptedReply::Failure(failure);
+        self.unaccepted = UnacceptedReply::Failure(failure);
     }
 
     /// Decides which guest is to blame when the evaluator ends with `failure`, and returns the failure to report.
     pub fn attribute(&self, failure: GuestFailure) -> (Party, GuestFailure) {
-        match (&self.pending, failure.kind) {
+        match (&self.unaccepted, failure.kind) {
             (UnacceptedReply::Failure(cause), Outcome::Error | Outcome::Trap) => (Party::Candidate, cause.clone()),
             (UnacceptedReply::LargeReply(bytes), Outcome::OutOfFuel | Outcome::OutOfMemory | Outcome::Timeout) => {
                 let size = bytesize::ByteSize(*bytes as u64);
@@ -206,7 +207,7 @@ impl CandidateInstances {
     /// Ends all instances, and returns their total cost and output.
     pub fn finish(mut self) -> (Cost, Printed) {
         for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
-            self.retire(instance);
+            self.keep_output(instance);
         }
         (
             Cost { fuel: self.fuel, memory: self.account.peak_memory(), startup_fuel: self.startup_fuel },
@@ -223,8 +224,8 @@ impl CandidateInstances {
         let instance = match &mut handle.instance {
             Some(instance) => instance,
             None => {
-                let (runnable, launch) = self.launch(handle.limits)?;
-                handle.instance.insert(runnable.start(launch)?)
+                let (runnable, setup) = self.next_setup(handle.limits)?;
+                handle.instance.insert(runnable.start(setup)?)
             }
         };
         if handle.export.is_none() && !self.runnable.as_ref().is_some_and(|runnable| runnable.program.exports("call")) {
@@ -258,7 +259,7 @@ impl CandidateInstances {
         handle.usage.add(usage);
         let exit = exit?;
         if exit.code != 0 {
-            let message = format!("exited with code {}\n{}", exit.code, crate::values::text::tail(&exit.stderr, 2048));
+            let message = format!("exited with code {}\n{}", exit.code, text::tail(&exit.stderr, 2048));
             return Err(Outcome::Error.because(message.trim_end()).into());
         }
         Ok(exit.stdout)
@@ -272,11 +273,11 @@ impl CandidateInstances {
         usage: &mut InstanceUsage,
         is_call: bool,
     ) -> Result<CommandExit, GuestStop> {
-        let (runnable, mut launch) = self.launch(limits)?;
-        launch.arguments.extend(arguments);
-        launch.stdin = stdin;
-        launch.stdout = CapturedOutput::new(MAX_MESSAGE, 0);
-        let mut instance = runnable.start(launch)?;
+        let (runnable, mut setup) = self.next_setup(limits)?;
+        setup.arguments.extend(arguments);
+        setup.stdin = stdin;
+        setup.stdout = CapturedOutput::new(MAX_MESSAGE, 0);
+        let mut instance = runnable.start(setup)?;
         let code = runnable.run(&mut instance);
         *usage = instance.usage();
         let exit = code.and_then(|code| {
@@ -294,42 +295,42 @@ impl CandidateInstances {
             // The command's stdout is the reply, and replies are not logged.
             self.stderr.append(instance.stderr());
         } else {
-            self.retire(instance);
+            self.keep_output(instance);
         }
         exit
     }
 
     /// Returns the setup for a new instance. Each instance gets its own random stream.
-    fn launch(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
+    fn next_setup(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
         let Some(runnable) = &self.runnable else {
             let message = "there is no program to call; name one as the candidate, or read the files in /candidate";
             return Err(Outcome::InvalidGuest.because(message).into());
         };
-        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.launched };
-        self.launched += 1;
-        let mut launch = InstanceSetup::new(&self.account, &runnable.path, self.files.clone(), random);
-        launch.fuel = self.fuel_limit(limits);
-        launch.memory = launch.memory.min(limits.memory.unwrap_or(u64::MAX));
-        Ok((runnable, launch))
+        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.instances_started };
+        self.instances_started += 1;
+        let mut setup = InstanceSetup::new(&self.account, &runnable.path, self.files.clone(), random);
+        setup.fuel = self.fuel_limit(limits);
+        setup.memory = setup.memory.min(limits.memory.unwrap_or(u64::MAX));
+        Ok((runnable, setup))
     }
 
     fn fuel_limit(&self, limits: InstanceLimits) -> u64 {
         self.account.limits.fuel.min(limits.fuel.unwrap_or(u64::MAX))
     }
 
-    fn retire(&mut self, instance: Instance) {
+    fn keep_output(&mut self, instance: Instance) {
         self.stdout.append(instance.stdout());
         self.stderr.append(instance.stderr());
     }
 
     /// Runs `work` with the candidate's wall clock running and the evaluator's stopped.
-    fn on_own_time<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn on_candidate_clock<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
         let account = self.account.clone();
         evaluator.account.while_paused(|| account.while_running(|| work(self)))
     }
 
     /// Adds what a call used to the totals, and its time to the evaluator's virtual clock.
-    fn book(&mut self, before: InstanceUsage, after: InstanceUsage, evaluator: &mut FuelMeter) {
+    fn add_usage(&mut self, before: InstanceUsage, after: InstanceUsage, evaluator: &mut FuelMeter) {
         self.fuel = self.fuel.saturating_add(after.fuel.saturating_sub(before.fuel));
         self.startup_fuel = self.startup_fuel.saturating_add(after.startup_fuel.saturating_sub(before.startup_fuel));
         let slept = after.slept.saturating_sub(before.slept).min(MAX_SLEEP_NANOSECONDS - self.slept);
@@ -349,12 +350,12 @@ impl CandidateInstances {
             Ok(value) => {
                 let bytes = size(&value);
                 evaluator.charge_bytes(bytes);
-                self.pending =
+                self.unaccepted =
                     if bytes < LARGE_REPLY { UnacceptedReply::Nothing } else { UnacceptedReply::LargeReply(bytes) };
                 return Ok(Ok(value));
             }
             Err(GuestStop::Failed(failure)) if failure.kind == Outcome::Timeout => {
-                return Err(GuestStop::PeerFailed(failure));
+                return Err(GuestStop::CalleeFailed(failure));
             }
             Err(GuestStop::Failed(failure)) => failure,
             Err(exit @ GuestStop::Exited(_)) => Outcome::Error.because(format!("{exit} in the middle of a call")),

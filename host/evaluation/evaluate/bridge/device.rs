@@ -27,17 +27,17 @@ struct DeviceRequest<'a> {
 /// Carries out one request, and returns the reply without its newline.
 pub fn exchange(bridge: &mut Bridge, line: &[u8], meter: &mut FuelMeter) -> Result<Vec<u8>, GuestStop> {
     // A malformed line stops the evaluator. An error reply could be mistaken for a failure of the candidate.
-    let nonsense = |why: &str| -> GuestStop {
+    let malformed = |why: &str| -> GuestStop {
         let line = text::one_line(&String::from_utf8_lossy(&line[..line.len().min(400)]), 100);
         let example = r#"{"call":"f","args":[1,2]}"#;
         Outcome::Error.because(format!("wrote `{line}` to /dev/candidate: {why}; write lines like {example}")).into()
     };
     bridge.candidates.accept();
-    let request: DeviceRequest<'_> = serde_json::from_slice(line).map_err(|error| nonsense(&error.to_string()))?;
+    let request: DeviceRequest<'_> = serde_json::from_slice(line).map_err(|error| malformed(&error.to_string()))?;
     let limits = InstanceLimits { fuel: request.fuel, memory: request.memory };
     let starts = request.start == Some(true);
     if !starts && request.run.is_none() && (limits.fuel.is_some() || limits.memory.is_some()) {
-        return Err(nonsense("limits go with `start` or `run`"));
+        return Err(malformed("limits go with `start` or `run`"));
     }
     if starts {
         if let Some(previous) = bridge.device_instance.take() {
@@ -49,13 +49,13 @@ pub fn exchange(bridge: &mut Bridge, line: &[u8], meter: &mut FuelMeter) -> Resu
         (Some(function), None) => {
             let arguments = request.args.map_or("[]", RawValue::get);
             if !arguments.starts_with('[') {
-                return Err(nonsense("`args` is not an array"));
+                return Err(malformed("`args` is not an array"));
             }
             call(bridge, function, arguments, meter)?
         }
         (None, Some(arguments)) => run(bridge, arguments, request.stdin.unwrap_or_default(), limits, meter)?,
         (None, None) if starts => Ok(br#"{"ok":null,"fuel":0}"#.to_vec()),
-        _ => return Err(nonsense("it needs one of `call`, `start` and `run`")),
+        _ => return Err(malformed("it needs one of `call`, `start` and `run`")),
     };
     Ok(reply
         .unwrap_or_else(|failure| json!({"error": failure.kind.name(), "message": failure.message}).to_string().into()))

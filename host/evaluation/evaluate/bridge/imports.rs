@@ -82,7 +82,7 @@ type WitHandle = Resource<WitInstance>;
 pub fn link(interface: &mut LinkerInstance<'_, StoreData>) -> wasmtime::Result<()> {
     interface.resource("instance", ResourceType::host::<WitInstance>(), |store, handle| {
         metered(store, |store| {
-            if let Some((bridge, meter)) = store.data_mut().peer::<Bridge>() {
+            if let Some((bridge, meter)) = store.data_mut().attachment::<Bridge>() {
                 bridge.candidates.end(handle, meter);
             }
             Ok(())

@@ -2,7 +2,7 @@
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Resource, ResourceType};
 
-use super::{Bridge, define, give, halves};
+use super::{Bridge, define, return_text, split_seed};
 use crate::evaluate::verdict::{Verdict, invalid};
 use crate::sandbox::{GuestFailure, GuestStop, Instance, StoreData};
 
@@ -37,13 +37,13 @@ type RequestArgument = (Resource<EvaluationRequest>,);
 pub fn link(interface: &mut LinkerInstance<'_, StoreData>) -> wasmtime::Result<()> {
     interface.resource("request", ResourceType::host::<EvaluationRequest>(), |_, _| Ok(()))?;
     define(interface, "[method]request.seed", |bridge: &mut Bridge, _, _: RequestArgument| {
-        Ok((halves(bridge.request.seed),))
+        Ok((split_seed(bridge.request.seed),))
     })?;
     define(interface, "[method]request.params", |bridge: &mut Bridge, meter, _: RequestArgument| {
-        give(meter, &bridge.request.params)
+        return_text(meter, &bridge.request.params)
     })?;
     define(interface, "[method]request.split", |bridge: &mut Bridge, meter, _: RequestArgument| {
-        give(meter, bridge.request.split)
+        return_text(meter, bridge.request.split)
     })
 }
 

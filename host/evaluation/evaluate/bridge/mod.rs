@@ -58,19 +58,19 @@ where
         metered(store, |store| {
             let wrong_role =
                 || GuestStop::from(Outcome::Trap.because(format!("called `{name}`, which its role lacks")));
-            let (role, meter) = store.data_mut().peer().ok_or_else(wrong_role)?;
+            let (role, meter) = store.data_mut().attachment().ok_or_else(wrong_role)?;
             Ok(body(role, meter, parameters)?)
         })
     })
 }
 
 /// Returns text to a guest, and charges fuel for each byte.
-fn give(meter: &mut FuelMeter, text: &str) -> Result<(String,), GuestStop> {
+fn return_text(meter: &mut FuelMeter, text: &str) -> Result<(String,), GuestStop> {
     meter.charge_bytes(text.len());
     Ok((text.to_owned(),))
 }
 
 /// Splits a seed into its high and low halves, because WIT has no 128-bit integer.
-fn halves(seed: u128) -> (u64, u64) {
+fn split_seed(seed: u128) -> (u64, u64) {
     ((seed >> 64) as u64, seed as u64)
 }

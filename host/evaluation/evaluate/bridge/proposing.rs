@@ -2,7 +2,7 @@
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Lower, Resource, ResourceType};
 
-use super::{define, give, halves};
+use super::{define, return_text, split_seed};
 use crate::files::tree::Tree;
 use crate::sandbox::{Attachment, FuelMeter, GuestStop, Instance, StoreData};
 
@@ -62,25 +62,25 @@ type ContextArgument = (Resource<MutatorContext>,);
 pub fn link(interface: &mut LinkerInstance<'_, StoreData>) -> wasmtime::Result<()> {
     interface.resource("context", ResourceType::host::<MutatorContext>(), |_, _| Ok(()))?;
     define(interface, "[method]context.seed", |context: &mut MutatorContext, _, _: ContextArgument| {
-        Ok((halves(context.seed),))
+        Ok((split_seed(context.seed),))
     })?;
     define(interface, "[method]context.iteration", |context: &mut MutatorContext, _, _: ContextArgument| {
         Ok((context.iteration,))
     })?;
     define(interface, "[method]context.params", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.params)
+        return_text(meter, &context.params)
     })?;
     define(interface, "[method]context.goal", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.goal)
+        return_text(meter, &context.goal)
     })?;
     define(interface, "[method]context.direction", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, context.direction)
+        return_text(meter, context.direction)
     })?;
     define(interface, "[method]context.parent", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.parent)
+        return_text(meter, &context.parent)
     })?;
     define(interface, "[method]context.history", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.history)
+        return_text(meter, &context.history)
     })?;
     define(interface, "[method]context.files", |context: &mut MutatorContext, meter, _: ContextArgument| {
         let files =

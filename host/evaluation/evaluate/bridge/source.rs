@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::proposing::{FileChange, GuestProposal, MutatorContext};
-use crate::evaluate::printed_verdict;
 use crate::evaluate::verdict::Verdict;
+use crate::evaluate::{printed_verdict, reply};
 use crate::guest::runtime::control;
 use crate::sandbox::{GuestStop, Instance, Outcome};
 
@@ -20,7 +20,7 @@ pub fn evaluate(evaluator: &mut Instance, request: &str) -> Result<Verdict, Gues
 }
 
 /// Formats the JSON input of the runtime's `propose` command.
-pub fn describe(context: &MutatorContext) -> String {
+pub fn context_json(context: &MutatorContext) -> String {
     let MutatorContext { seed, params, goal, direction, iteration, parent, history, .. } = context;
     format!(
         r#"{{"seed":{seed},"params":{params},"goal":{},"direction":"{direction}","iteration":{iteration},"parent":{parent},"history":{history}}}"#,
@@ -41,7 +41,7 @@ pub fn propose(mutator: &mut Instance, context: &str) -> Result<GuestProposal, G
         GuestStop::from(Outcome::Error.because(format!("expected a `description` and `files`, but the proposal {why}")))
     };
     let output = control(mutator, "propose", context)?;
-    let json = crate::evaluate::reply::check(&output).map_err(wrong)?;
+    let json = reply::check(&output).map_err(wrong)?;
     let ProposalJson { description, files } =
         serde_json::from_str(json).map_err(|error| wrong(format!("does not fit: {error}")))?;
     let changes = files.into_iter().map(|(path, contents)| {

@@ -76,7 +76,7 @@ impl Folder {
     }
 
     /// Reads a file, and counts it towards the limits in `total`.
-    pub fn read_counted(&self, path: &str, tally: &mut ReadTotal) -> Result<Blob> {
+    pub fn read_counted(&self, path: &str, total: &mut ReadTotal) -> Result<Blob> {
         self.refuse_git(path)?;
         // Opening a named pipe must not wait for a writer.
         let without_waiting = rustix::fs::OFlags::NONBLOCK.bits() as i32;
@@ -86,7 +86,7 @@ impl Folder {
         if !metadata.is_file() {
             return Err(usage!("{} is not a regular file; name a file instead", self.show(path)));
         }
-        self.count(path, metadata.len(), tally)?;
+        self.count(path, metadata.len(), total)?;
         let mut bytes = Vec::with_capacity(metadata.len() as usize);
         file.take(MAX_BYTES).read_to_end(&mut bytes).map_err(|error| self.unreadable(path, &error))?;
         if bytes.len() < 1024 && bytes.starts_with(b"version https://git-lfs.github.com/spec/") {
@@ -103,14 +103,14 @@ impl Folder {
         self.read_folder(path, 0, &mut ReadTotal::default())
     }
 
-    fn read_folder(&self, path: &str, depth: usize, tally: &mut ReadTotal) -> Result<Tree> {
+    fn read_folder(&self, path: &str, depth: usize, total: &mut ReadTotal) -> Result<Tree> {
         if depth > MAX_DEPTH {
             return Err(usage!(
                 "{} is more than {MAX_DEPTH} folders deep; look for a link that loops",
                 self.show(path)
             ));
         }
-        self.count(path, 0, tally)?;
+        self.count(path, 0, total)?;
         let mut tree = Tree::default();
         for name in self.list(path)? {
             let name = name.into_string().map_err(|name| {
@@ -121,9 +121,9 @@ impl Folder {
             }
             let inner = join(path, &name);
             let node = if self.dir.is_dir(&inner) {
-                TreeNode::Folder(self.read_folder(&inner, depth + 1, tally)?)
+                TreeNode::Folder(self.read_folder(&inner, depth + 1, total)?)
             } else {
-                TreeNode::File(self.read_counted(&inner, tally)?)
+                TreeNode::File(self.read_counted(&inner, total)?)
             };
             tree.insert(&name, node);
         }
@@ -149,10 +149,10 @@ impl Folder {
     }
 
     /// Adds one file of `bytes` bytes to `total`, and fails if that exceeds the limits.
-    pub fn count(&self, path: &str, bytes: u64, tally: &mut ReadTotal) -> Result<()> {
-        tally.bytes = tally.bytes.saturating_add(bytes);
-        tally.files += 1;
-        if tally.bytes > MAX_BYTES || tally.files > MAX_FILES {
+    pub fn count(&self, path: &str, bytes: u64, total: &mut ReadTotal) -> Result<()> {
+        total.bytes = total.bytes.saturating_add(bytes);
+        total.files += 1;
+        if total.bytes > MAX_BYTES || total.files > MAX_FILES {
             let path = self.show(path);
             return Err(usage!("with {path} the files pass the limit of 1 GiB or 100,000 files; name fewer"));
         }

@@ -11,8 +11,8 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 }
 
 /// Returns whether `path` equals `ancestor` or lies below it.
-pub fn is_within(place: &str, path: &str) -> bool {
-    place == path || below(place, path).is_some()
+pub fn is_within(ancestor: &str, path: &str) -> bool {
+    ancestor == path || below(ancestor, path).is_some()
 }
 
 /// Lists the folders that contain `path`, outermost first. The root is not included.

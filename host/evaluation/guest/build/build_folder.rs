@@ -24,8 +24,7 @@ use super::saved_folder::{SavedFolder, remove};
 use crate::control::cancel::Cancel;
 use crate::control::error::ErrorKind;
 use crate::files::folder::{self, Folder};
-use crate::files::stored;
-use crate::files::stored::FileRole;
+use crate::files::stored::{self, FileRole};
 use crate::files::tree::{Blob, Tree};
 use crate::values::digest::Digest;
 
@@ -44,7 +43,8 @@ pub struct BuildFolder {
 #[derive(Default, Serialize, Deserialize)]
 pub struct BuildFolderState {
     /// The digest of the command, the compilers and wasmeval's version. It therefore versions this format too.
-    setup: String,
+    #[serde(rename = "setup")]
+    configuration: String,
     /// The digest of the sources whose builds wrote the kept files, or `None` if builds of different sources did.
     pub origin: Option<String>,
     /// The digest of the sources that the stored output was built from.
@@ -54,7 +54,8 @@ pub struct BuildFolderState {
     /// The paths of the sources at the last kept build, so that those which are gone can be deleted.
     sources: BTreeSet<String>,
     /// The index of `saved/`, if `work/` is to be restored before each build.
-    checkpoint: Option<SavedFolder>,
+    #[serde(rename = "checkpoint")]
+    saved_work: Option<SavedFolder>,
 }
 
 impl BuildFolder {
@@ -87,14 +88,14 @@ impl BuildFolder {
         self.folder.join("work")
     }
 
-    pub fn is_for(&self, setup: Digest) -> bool {
-        self.state.setup == setup.to_string()
+    pub fn is_for(&self, configuration: Digest) -> bool {
+        self.state.configuration == configuration.to_string()
     }
 
     /// Deletes everything that earlier builds left, and assigns the folder to a new configuration.
-    pub fn empty(&mut self, setup: Digest) -> Result<()> {
+    pub fn empty(&mut self, configuration: Digest) -> Result<()> {
         ["state.json", "saved", "output", "work"].into_iter().try_for_each(|name| self.discard(name))?;
-        self.state = BuildFolderState { setup: setup.to_string(), ..BuildFolderState::default() };
+        self.state = BuildFolderState { configuration: configuration.to_string(), ..BuildFolderState::default() };
         Ok(())
     }
 
@@ -110,13 +111,13 @@ impl BuildFolder {
     pub fn prepare(&self, sources: &Tree, folder: &str, output: &str) -> Result<PathBuf> {
         let work = self.work();
         fs::create_dir_all(&work)?;
-        if let Some(checkpoint) = &self.state.checkpoint {
+        if let Some(saved_work) = &self.state.saved_work {
             let saved = self.folder.join("saved");
-            if checkpoint.restore(&saved, &work).is_err() {
+            if saved_work.restore(&saved, &work).is_err() {
                 self.discard("work")?;
                 fs::create_dir(&work)?;
                 // If the saved copy is damaged, the state is dropped so that the next command starts afresh.
-                checkpoint.restore(&saved, &work).inspect_err(|_| _ = self.discard("state.json"))?;
+                saved_work.restore(&saved, &work).inspect_err(|_| _ = self.discard("state.json"))?;
             }
         }
         remove(&work.join("tmp"))?;
@@ -151,17 +152,17 @@ impl BuildFolder {
 
     /// Deletes the stored state. Call this before a build whose files will be kept, so that a crash during that
     /// build leaves the folder marked as invalid.
-    pub fn forget(&mut self) -> Result<()> {
+    pub fn invalidate_state(&mut self) -> Result<()> {
         self.state.built = None;
         self.discard("state.json")
     }
 
     /// Records the build that has just run, so that later builds reuse its files. With `saves_copy`, `work` is also
     /// saved, and is restored before each later build.
-    pub fn remember(&mut self, sources: &Tree, output: Option<&Blob>, checkpoint: bool) -> Result<()> {
+    pub fn keep_last_build(&mut self, sources: &Tree, output: Option<&Blob>, saves_copy: bool) -> Result<()> {
         self.discard("saved")?;
         let save = || SavedFolder::save(&self.work(), &self.folder.join("saved"));
-        self.state.checkpoint = checkpoint.then(save).transpose()?;
+        self.state.saved_work = saves_copy.then(save).transpose()?;
         self.state.sources = sources.files().into_iter().map(|(path, _)| path).collect();
         if let Some(output) = output {
             fs::write(self.folder.join("output"), output.bytes())?;

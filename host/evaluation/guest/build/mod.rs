@@ -88,7 +88,7 @@ pub struct UserMachine {
 pub struct GuestBuilder {
     runner: CommandRunner,
     toolchains: Toolchains,
-    access: AllowedPaths,
+    allowed_paths: AllowedPaths,
     builds: PathBuf,
     mission: PathBuf,
     progress: SetupProgress,
@@ -113,13 +113,21 @@ impl GuestBuilder {
         hidden.extend(native.trust.as_ref().map(|trust| trust.folder.clone()));
         // Only existing paths can be hidden. If creating the cache fails, the first build fails too and says why.
         let _ = std::fs::create_dir_all(cache);
-        let (toolchains, access) = (toolchains.clone(), toolchains.access(&hidden));
-        Ok(Self { runner, toolchains, access, builds, mission, progress: progress.clone(), cancel: cancel.clone() })
+        let (toolchains, allowed_paths) = (toolchains.clone(), toolchains.allowed_paths(&hidden));
+        Ok(Self {
+            runner,
+            toolchains,
+            allowed_paths,
+            builds,
+            mission,
+            progress: progress.clone(),
+            cancel: cancel.clone(),
+        })
     }
 
     /// Builds `files` together with the recipe's fixed sources. A missing tool is an error, and not a failed build.
-    pub fn build(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
-        self.build_in_scratch(recipe, files, author).map_err(|error| match ErrorKind::of(&error) {
+    pub fn build(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
+        self.build_in_cache(recipe, files, origin).map_err(|error| match ErrorKind::of(&error) {
             ErrorKind::Fault => error.context(format!(
                 "cannot build in {}; check that folder, or set WASMEVAL_CACHE_DIR to another",
                 self.builds.display()
@@ -128,40 +136,43 @@ impl GuestBuilder {
         })
     }
 
-    fn build_in_scratch(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
+    fn build_in_cache(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLEL_BUILDS);
-        let mut scratch = BuildFolder::take(&self.builds, &self.mission, &recipe.step.name, count, &self.cancel)?;
-        let (sources, setup) = (recipe.sources(files), self.setup(recipe));
+        let mut build_folder = BuildFolder::take(&self.builds, &self.mission, &recipe.step.name, count, &self.cancel)?;
+        let (sources, configuration) = (recipe.sources(files), self.configuration(recipe));
         let first =
-            if let SourceOrigin::Experiment { baseline } = author { recipe.sources(baseline) } else { sources.clone() };
-        let (origin, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
+            if let SourceOrigin::Experiment { baseline } = origin { recipe.sources(baseline) } else { sources.clone() };
+        let (first_digest, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
 
-        // An experiment must not start from files that the build of any other sources than its baseline wrote.
-        let is_foreign = matches!(author, SourceOrigin::Experiment { .. }) && scratch.state.origin != origin;
-        if is_foreign || !scratch.is_for(setup) {
-            scratch.empty(setup)?;
-            scratch.state.origin = origin.clone();
+        // An experiment may start only from files that the build of its own baseline wrote.
+        let has_other_origin =
+            matches!(origin, SourceOrigin::Experiment { .. }) && build_folder.state.origin != first_digest;
+        if has_other_origin || !build_folder.is_for(configuration) {
+            build_folder.empty(configuration)?;
+            build_folder.state.origin = first_digest.clone();
         }
-        if let Some(output) = scratch.stored_output(&sources) {
+        if let Some(output) = build_folder.stored_output(&sources) {
             return Ok(BuildResult { output: Ok(output), confinement: Confinement::of_this_kernel() });
         }
-        // Build the baseline, or outside an experiment the sources themselves, and keep the files for later builds.
-        if scratch.state.built.is_none() || scratch.state.fixed != fixed {
-            scratch.forget()?;
-            let built = self.run_with_notice(&scratch, recipe, &first)?;
-            scratch.state.origin.take_if(|earlier| origin.as_ref() != Some(earlier));
-            scratch.state.fixed = fixed;
-            scratch.remember(&first, built.output.as_ref().ok(), !matches!(author, SourceOrigin::Mission))?;
+        // Later builds reuse the files of the first. For an experiment, the first build is of its baseline.
+        if build_folder.state.built.is_none() || build_folder.state.fixed != fixed {
+            build_folder.invalidate_state()?;
+            let built = self.run_with_notice(&build_folder, recipe, &first)?;
+            build_folder.state.origin.take_if(|earlier| first_digest.as_ref() != Some(earlier));
+            build_folder.state.fixed = fixed;
+            let saves_copy = !matches!(origin, SourceOrigin::Mission);
+            build_folder.keep_last_build(&first, built.output.as_ref().ok(), saves_copy)?;
             require_tools(recipe, &built)?;
             if first.digest() == sources.digest() {
                 return Ok(built);
             }
         }
-        let built = self.run(&scratch, recipe, &sources)?;
+        let built = self.run(&build_folder, recipe, &sources)?;
         if built.output.as_ref().is_err_and(|failure| failure.remedy.is_some()) {
             // An experiment can fake a missing tool, so the baseline is built again to confirm that it is missing.
-            let is_experiment = matches!(author, SourceOrigin::Experiment { .. });
-            require_tools(recipe, &if is_experiment { self.run(&scratch, recipe, &first)? } else { built.clone() })?;
+            let is_experiment = matches!(origin, SourceOrigin::Experiment { .. });
+            let trusted_build = if is_experiment { self.run(&build_folder, recipe, &first)? } else { built.clone() };
+            require_tools(recipe, &trusted_build)?;
         }
         Ok(built)
     }
@@ -172,7 +183,7 @@ impl GuestBuilder {
     }
 
     /// Hashes the command, compilers and other settings whose change invalidates the contents of a build folder.
-    fn setup(&self, recipe: &BuildRecipe) -> Digest {
+    fn configuration(&self, recipe: &BuildRecipe) -> Digest {
         let texts = [&recipe.step.command, &recipe.folder, &recipe.output, Confinement::of_this_kernel().name()];
         let compilers = self.compilers();
         Digest::of_parts(
@@ -180,37 +191,38 @@ impl GuestBuilder {
         )
     }
 
-    fn run_with_notice(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
-        if scratch.work().exists() {
-            return self.run(scratch, recipe, sources);
+    fn run_with_notice(&self, build_folder: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        if build_folder.work().exists() {
+            return self.run(build_folder, recipe, sources);
         }
         (self.progress)(Some(&format!("Running [{}] from scratch. Later builds are incremental.", recipe.step.name)));
-        let built = self.run(scratch, recipe, sources);
+        let built = self.run(build_folder, recipe, sources);
         (self.progress)(None);
         built
     }
 
-    fn run(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
-        let folder = scratch.prepare(sources, &recipe.folder, &recipe.output).context("cannot copy the sources")?;
-        let (tools, work) = (scratch.fresh_tools()?, scratch.work());
+    fn run(&self, build_folder: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        let folder =
+            build_folder.prepare(sources, &recipe.folder, &recipe.output).context("cannot copy the sources")?;
+        let (tools, work) = (build_folder.fresh_tools()?, build_folder.work());
         let job = CommandJob {
             command: &recipe.step.command,
             folder: &folder,
             variables: self
                 .toolchains
-                .equip(&tools, &work)?
+                .prepare_environment(&tools, &work)?
                 .into_iter()
                 .map(|(name, value)| (name.into(), value))
                 .collect(),
             prefers_bash: false,
             listeners: [None, None],
-            access: Some(self.access.clone().reading(&tools).writing(&work)),
+            access: Some(self.allowed_paths.clone().reading(&tools).writing(&work)),
             timeout: recipe.timeout,
         };
         let CommandResult { ending, stdout, stderr, confinement } = self.runner.run(job, &self.cancel)?;
         let what_it_did = match ending.failure(recipe.timeout) {
             Some(failure) => failure,
-            None => match scratch.read_output(&recipe.output) {
+            None => match build_folder.read_output(&recipe.output) {
                 Ok(output) => return Ok(BuildResult { output: Ok(output), confinement }),
                 Err(fault) => format!("{fault} its `output`, {}", recipe.output),
             },
@@ -219,7 +231,7 @@ impl GuestBuilder {
         // Paths are made relative, so that they read as they would in the mission's folder, wherever the cache is.
         let diagnostics = printed.trim_matches('\n').replace(&format!("{}/", folder.display()), "");
         let diagnostics = diagnostics.replace(&folder.display().to_string(), ".");
-        let message = format!("[{}] {what_it_did}{}", recipe.step.name, gist(&diagnostics));
+        let message = format!("[{}] {what_it_did}{}", recipe.step.name, error_summary(&diagnostics));
         let failure = BuildFailure { message, remedy: remedy(ending, &diagnostics), diagnostics };
         Ok(BuildResult { output: Err(failure), confinement })
     }
@@ -232,7 +244,7 @@ impl BuildRecipe {
 }
 
 /// Picks the first line that mentions an error, or else the last line, as the suffix of a one-line message.
-fn gist(diagnostics: &str) -> String {
+fn error_summary(diagnostics: &str) -> String {
     let line = diagnostics.lines().find(|line| line.contains("error")).or(diagnostics.lines().next_back());
     line.map(|line| format!(": {}", text::one_line(line, 200))).unwrap_or_default()
 }

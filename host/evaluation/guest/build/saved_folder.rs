@@ -63,9 +63,9 @@ impl SavedFolder {
                 entries.insert(name, SavedEntry::Folder(Self::save_to_depth(&from, &to, depth - 1)?));
             } else if file.is_file() || file.is_symlink() {
                 let modified = file.modified()?.max(UNIX_EPOCH);
-                let stamp = SavedMetadata { version: FileIdentity::of(&file), mode: file.mode(), modified };
-                copy(&from, &to, &stamp)?;
-                entries.insert(name, SavedEntry::File(stamp));
+                let metadata = SavedMetadata { version: FileIdentity::of(&file), mode: file.mode(), modified };
+                copy(&from, &to, &metadata)?;
+                entries.insert(name, SavedEntry::File(metadata));
             }
         }
         Ok(Self(entries))
@@ -77,7 +77,7 @@ impl SavedFolder {
             let file = entry.metadata()?;
             let is_as_saved = match entry.file_name().to_str().and_then(|name| self.0.get(name)) {
                 Some(SavedEntry::Folder(_)) => file.is_dir(),
-                Some(SavedEntry::File(stamp)) => stamp.version == FileIdentity::of(&file),
+                Some(SavedEntry::File(metadata)) => metadata.version == FileIdentity::of(&file),
                 None => false,
             };
             if !is_as_saved {
@@ -88,7 +88,7 @@ impl SavedFolder {
             let (from, to) = (saved.join(name), work.join(name));
             match entry {
                 SavedEntry::Folder(inner) => fs::create_dir_all(&to).and_then(|()| inner.restore(&from, &to))?,
-                SavedEntry::File(stamp) if to.symlink_metadata().is_err() => copy(&from, &to, stamp)?,
+                SavedEntry::File(metadata) if to.symlink_metadata().is_err() => copy(&from, &to, metadata)?,
                 SavedEntry::File(_) => {}
             }
         }
@@ -117,14 +117,14 @@ fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     fs::read_dir(folder)?.collect()
 }
 
-fn copy(from: &Path, to: &Path, stamp: &SavedMetadata) -> io::Result<()> {
+fn copy(from: &Path, to: &Path, metadata: &SavedMetadata) -> io::Result<()> {
     if from.is_symlink() {
         return symlink(fs::read_link(from)?, to);
     }
     let mut copy = File::create_new(to)?;
     io::copy(&mut File::open(from)?, &mut copy)?;
-    copy.set_permissions(Permissions::from_mode(stamp.mode & 0o777))?;
-    copy.set_modified(stamp.modified)
+    copy.set_permissions(Permissions::from_mode(metadata.mode & 0o777))?;
+    copy.set_modified(metadata.modified)
 }
 
 #[cfg(test)]
@@ -139,7 +139,7 @@ mod tests {
             fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
             fs::write(root.path().join(file), "old").unwrap();
         }
-        let checkpoint = SavedFolder::save(&work, &saved).unwrap();
+        let saved_work = SavedFolder::save(&work, &saved).unwrap();
         let before = work.join("edited").metadata().unwrap();
 
         // A build takes longer to start than the file system's clock takes to tick.
@@ -152,7 +152,7 @@ mod tests {
         fs::rename(work.join("linked"), work.join("moved")).unwrap();
         fs::set_permissions(work.join("moved"), Permissions::from_mode(0o000)).unwrap();
         symlink(&outside, work.join("linked")).unwrap();
-        checkpoint.restore(&saved, &work).unwrap();
+        saved_work.restore(&saved, &work).unwrap();
 
         for file in ["edited", "removed", "linked/file"] {
             assert_eq!(fs::read_to_string(work.join(file)).unwrap(), "old", "{file}");

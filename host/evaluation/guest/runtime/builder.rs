@@ -15,6 +15,7 @@ use super::{COMPILE_TIMEOUT, control};
 use crate::control::cancel::Cancel;
 use crate::files::tree::Tree;
 use crate::sandbox::{GuestStop, InstanceSetup, Limits, RandomKey, Sandbox, UsageAccount};
+use crate::values::text;
 
 const RUNTIME_WIT: &str = include_str!("../../assets/runtime/runtime.wit");
 const CANDIDATES_WIT: &str = include_str!("../../assets/wit/candidates.wit");
@@ -36,30 +37,35 @@ pub struct RuntimeBuilder<'a> {
     pub cache: &'a Path,
     pub cancel: &'a Cancel,
     sandbox: &'a Sandbox,
-    say: &'a dyn Fn(&str),
-    scratch: TempDir,
+    report_step: &'a dyn Fn(&str),
+    temp_folder: TempDir,
 }
 
 impl<'a> RuntimeBuilder<'a> {
-    pub fn new(sandbox: &'a Sandbox, cache: &'a Path, cancel: &'a Cancel, say: &'a dyn Fn(&str)) -> Result<Self> {
+    pub fn new(
+        sandbox: &'a Sandbox,
+        cache: &'a Path,
+        cancel: &'a Cancel,
+        report_step: &'a dyn Fn(&str),
+    ) -> Result<Self> {
         // The folder is in the cache, because the system's temporary folder may be small or forbid running programs.
-        let scratch = TempDir::with_prefix_in("scratch-", std::path::absolute(cache)?.join("runtimes"))?;
-        Ok(Self { cache, cancel, sandbox, say, scratch })
+        let temp_folder = TempDir::with_prefix_in("scratch-", std::path::absolute(cache)?.join("runtimes"))?;
+        Ok(Self { cache, cancel, sandbox, report_step, temp_folder })
     }
 
-    pub fn say(&self, step: &str) {
-        (self.say)(step);
+    pub fn report_step(&self, step: &str) {
+        (self.report_step)(step);
     }
 
     /// Returns a folder that is deleted when the build ends.
-    pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+    pub fn temp_folder(&self) -> &Path {
+        self.temp_folder.path()
     }
 
     /// Runs a native tool for the recipe. Each line that the tool prints is shown as progress.
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let tool = command.get_program().to_string_lossy().into_owned();
-        let mut errors = tempfile::tempfile_in(self.scratch())?;
+        let mut errors = tempfile::tempfile_in(self.temp_folder())?;
         let spawned =
             command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn();
         let mut child = spawned
@@ -70,7 +76,7 @@ impl<'a> RuntimeBuilder<'a> {
         loop {
             match lines.recv_timeout(Duration::from_millis(50)) {
                 _ if self.cancel.is_cancelled() => break kill_process_group(Pid::from_child(&child), Signal::KILL)?,
-                Ok(line) => self.say(&line),
+                Ok(line) => self.report_step(&line),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -78,7 +84,7 @@ impl<'a> RuntimeBuilder<'a> {
         if !child.wait()?.success() {
             let mut message = Vec::new();
             errors.rewind().and_then(|()| errors.read_to_end(&mut message))?;
-            bail!("{tool} failed: {}", crate::values::text::tail(&message, 4096).trim());
+            bail!("{tool} failed: {}", text::tail(&message, 4096).trim());
         }
         Ok(())
     }
@@ -95,11 +101,11 @@ impl<'a> RuntimeBuilder<'a> {
     /// Runs the `initialize` command with `files` in `/runtime`, and returns a component that starts in the
     /// resulting state.
     pub fn snapshot(&self, component: &[u8], files: Tree) -> Result<Vec<u8>> {
-        self.say("starting the interpreter, to take its snapshot");
+        self.report_step("starting the interpreter, to take its snapshot");
         let random = RandomKey { seed: 0, purpose: "runtime", index: 0 };
         let files = Tree::default().with_folder("runtime", files);
-        let launch = InstanceSetup::new(&UsageAccount::new(limits(), self.cancel), "runtime", files, random);
-        self.sandbox.snapshot(component, launch, self.cancel, |instance| {
+        let setup = InstanceSetup::new(&UsageAccount::new(limits(), self.cancel), "runtime", files, random);
+        self.sandbox.snapshot(component, setup, self.cancel, |instance| {
             let initialized = control(instance, "initialize", "null").map_err(GuestStop::into_error);
             initialized.map(drop).with_context(|| format!("it did not start ({})", instance.stderr().text_tail(4096)))
         })

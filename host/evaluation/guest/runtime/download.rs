@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::builder::RuntimeBuilder;
+use crate::files::stored;
 use crate::values::digest::Digest;
 
 const MAX_BYTES: u64 = 512 << 20;
@@ -28,7 +29,7 @@ impl RuntimeBuilder<'_> {
         if let Some(bytes) = std::fs::read(folder.join(name)).ok().filter(is_pinned) {
             return Ok(bytes);
         }
-        self.say(&format!("downloading {name}"));
+        self.report_step(&format!("downloading {name}"));
         let mut fetched = self.fetch(package.url);
         for attempt in 1..ATTEMPTS {
             if fetched.is_ok() || self.cancel.is_cancelled() {
@@ -41,8 +42,8 @@ impl RuntimeBuilder<'_> {
         let bytes =
             fetched.map_err(|error| anyhow::anyhow!("cannot download {}: {error:#}; {offline}", package.url))?;
         ensure!(is_pinned(&bytes), "{} does not have the SHA-256 {}; check your proxy", package.url, package.sha256);
-        crate::files::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        super::write_record(&folder.join(name), &bytes)?;
+        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::write_record(&folder.join(name), &bytes)?;
         Ok(bytes)
     }
 

@@ -55,19 +55,19 @@ fn inputs() -> Vec<&'static [u8]> {
     own_sources().into_iter().map(|(_, bytes)| bytes).chain(pins).collect()
 }
 
-fn build(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
-    let adapter = unpacking::crate_folder(&workshop.download(&ADAPTER)?, "artefacts")?;
+fn build(builder: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
+    let adapter = unpacking::crate_folder(&builder.download(&ADAPTER)?, "artefacts")?;
     let adapter = adapter.iter().find(|(name, _)| name.ends_with(".reactor.wasm")).context("there is no adapter")?;
-    let mut module = compile(workshop)?;
-    workshop.declare_world(&mut module)?;
+    let mut module = compile(builder)?;
+    builder.declare_world(&mut module)?;
     let encoder = wit_component::ComponentEncoder::default().validate(true).module(&module)?;
     let component = encoder.adapter("wasi_snapshot_preview1", &adapter.1)?.encode()?;
-    workshop.snapshot(&component, Tree::default())
+    builder.snapshot(&component, Tree::default())
 }
 
-fn compile(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
-    let folder = workshop.scratch().join("sources");
-    for (name, bytes) in unpacking::crate_folder(&workshop.download(&QUICKJS)?, "quickjs")? {
+fn compile(builder: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
+    let folder = builder.temp_folder().join("sources");
+    for (name, bytes) in unpacking::crate_folder(&builder.download(&QUICKJS)?, "quickjs")? {
         write(&folder.join("quickjs").join(name), &bytes)?;
     }
     // QuickJS is included from a system folder, which exempts it from the warnings that our own code must pass.
@@ -78,10 +78,10 @@ fn compile(workshop: &RuntimeBuilder<'_>) -> Result<Vec<u8>> {
         write(&folder.join(name), bytes)?;
     }
 
-    let mut compiler = zig::c_compiler(workshop)?;
-    workshop.say("compiling QuickJS, which takes about a minute");
+    let mut compiler = zig::c_compiler(builder)?;
+    builder.report_step("compiling QuickJS, which takes about a minute");
     let units = sources.iter().map(|(name, _)| name).filter(|name| name.ends_with(".c"));
-    workshop.run(compiler.current_dir(&folder).args(FLAGS.split(' ')).args(units).args(["-o", "runtime.wasm"]))?;
+    builder.run(compiler.current_dir(&folder).args(FLAGS.split(' ')).args(units).args(["-o", "runtime.wasm"]))?;
     Ok(fs::read(folder.join("runtime.wasm"))?)
 }
 

@@ -27,7 +27,8 @@ use builder::RuntimeBuilder;
 use crate::control::cancel::Cancel;
 use crate::control::error::ErrorKind;
 use crate::control::sync::lock;
-use crate::files::stored::write_record;
+use crate::files::stored;
+use crate::files::tree::Blob;
 use crate::sandbox::{GuestStop, Instance, Program, Sandbox};
 use crate::values::digest::Digest;
 
@@ -136,42 +137,40 @@ impl RuntimeCache {
     }
 
     fn prepare(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>> {
-        let say = |step: &str| self.tell(Some(&format!("Setting up {}, once: {step}", runtime.title())));
+        let report_step = |step: &str| self.notify(Some(&format!("Setting up {}, once: {step}", runtime.title())));
         let prepare = || {
-            let _lock = self.lock(runtime, cancel, &say)?;
+            let _lock = self.lock(runtime, cancel, &report_step)?;
             let installed = match self.installed(runtime) {
                 Some(installed) => installed,
                 None => {
-                    let workshop = RuntimeBuilder::new(sandbox, &self.cache, cancel, &say)?;
-                    self.store(runtime, &(runtime.recipe().build)(&workshop)?)?
+                    let builder = RuntimeBuilder::new(sandbox, &self.cache, cancel, &report_step)?;
+                    self.store(runtime, &(runtime.recipe().build)(&builder)?)?
                 }
             };
             if let Some(program) = sandbox.load_cached(installed.digest).map_err(GuestStop::into_error)? {
                 return Ok(program);
             }
-            say("compiling it for this machine");
-            let wasm = crate::files::tree::Blob::new(fs::read(&installed.path)?);
+            report_step("compiling it for this machine");
+            let wasm = Blob::new(fs::read(&installed.path)?);
             anyhow::ensure!(wasm.digest() == installed.digest, "{} is damaged; delete it", installed.path.display());
             sandbox.load(&wasm, &builder::limits(), cancel).map_err(GuestStop::into_error)
         };
         let program = prepare();
-        self.tell(None);
+        self.notify(None);
         program
     }
 
     /// Keeps other processes from setting up the same runtime at the same time.
-    fn lock(&self, runtime: Runtime, cancel: &Cancel, say: &dyn Fn(&str)) -> Result<File> {
+    fn lock(&self, runtime: Runtime, cancel: &Cancel, report_step: &dyn Fn(&str)) -> Result<File> {
         let folder = self.folder(runtime);
-        crate::files::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        crate::files::stored::wait_for_lock(&folder.join("lock"), cancel, || {
-            say("waiting for another process to do it")
-        })
+        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::wait_for_lock(&folder.join("lock"), cancel, || report_step("waiting for another process to do it"))
     }
 
     fn store(&self, runtime: Runtime, wasm: &[u8]) -> Result<InstalledRuntime> {
         let digest = Digest::of(wasm);
         let path = self.folder(runtime).join(format!("{digest}.wasm"));
-        write_record(&path, wasm)?;
+        stored::write_record(&path, wasm)?;
         Ok(InstalledRuntime { path, digest })
     }
 
@@ -179,7 +178,7 @@ impl RuntimeCache {
         self.cache.join("runtimes").join(runtime.folder_name())
     }
 
-    fn tell(&self, step: Option<&str>) {
+    fn notify(&self, step: Option<&str>) {
         if let Some(progress) = &self.progress {
             progress(step);
         }

@@ -16,14 +16,15 @@ use super::{RuntimeRecipe, unpacking};
 use crate::files::embedded;
 use crate::files::folder::{self, Folder};
 use crate::files::tree::{Blob, Tree, TreeNode};
+use crate::values::digest::Digest;
 
 pub static PLAIN: RuntimeRecipe =
-    RuntimeRecipe { title: "Python 3.14", inputs, build: |workshop| build(workshop, false) };
+    RuntimeRecipe { title: "Python 3.14", inputs, build: |builder| build(builder, false) };
 
 pub static WITH_NUMPY: RuntimeRecipe = RuntimeRecipe {
     title: "Python 3.14 with numpy 2.4",
     inputs: || inputs().into_iter().chain(embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes)).collect(),
-    build: |workshop| build(workshop, true),
+    build: |builder| build(builder, true),
 };
 
 const CPYTHON: PinnedPackage = PinnedPackage {
@@ -61,8 +62,8 @@ fn inputs() -> Vec<&'static [u8]> {
         .collect()
 }
 
-fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
-    let parts = unpack_crate(&workshop.download(&CPYTHON)?)?;
+fn build(builder: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
+    let parts = unpack_crate(&builder.download(&CPYTHON)?)?;
     let part = |name: &str| parts.get(name).with_context(|| format!("componentize-py lacks {name}"));
     let mut modules: Tree = unpacking::tar(&part("python-lib.tar")?[..])?
         .into_iter()
@@ -72,7 +73,7 @@ fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
         modules.insert(&format!("wasmeval/{name}"), TreeNode::File(Blob::new(source)));
     }
 
-    let numpy = with_numpy.then(|| build_numpy(workshop, &parts)).transpose()?;
+    let numpy = with_numpy.then(|| build_numpy(builder, &parts)).transpose()?;
     let mut extensions = numpy.as_ref().map(Tree::files).unwrap_or_default();
     extensions.retain(|(path, _)| path.ends_with(".so"));
     let entry_points: Vec<_> = extensions.iter().map(|(path, _)| entry_point(path)).collect();
@@ -83,12 +84,12 @@ fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
     }
     let loadable = entry_points.iter().map(String::as_str).collect();
     let mut module = LibraryLinker { libraries, exports: &EXPORTS, loadable, stack: C_STACK }.link()?;
-    workshop.declare_world(&mut module)?;
+    builder.declare_world(&mut module)?;
     if let Some(numpy) = numpy {
         modules.insert("numpy", TreeNode::Folder(numpy));
     }
     let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
-    workshop.snapshot(&component, modules)
+    builder.snapshot(&component, modules)
 }
 
 /// Returns the name of the function that CPython calls to set up the extension module at `path`.
@@ -99,14 +100,12 @@ fn entry_point(path: &str) -> String {
 
 /// Builds numpy, or reads an earlier build. The build takes minutes, so it is cached separately from the runtime
 /// and survives changes to our own code.
-fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
+fn build_numpy(builder: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
     let inputs = embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes).chain([CPYTHON.sha256.as_bytes()]);
-    let built = workshop
-        .cache
-        .join(format!("runtimes/numpy-package-{:.16}", crate::values::digest::Digest::of_parts(inputs).to_string()));
+    let built = builder.cache.join(format!("runtimes/numpy-package-{:.16}", Digest::of_parts(inputs).to_string()));
     if !built.exists() {
         let [scripts, libraries, work, output] =
-            ["scripts", "libraries", "work", "output"].map(|name| workshop.scratch().join(name));
+            ["scripts", "libraries", "work", "output"].map(|name| builder.temp_folder().join(name));
         let scripts_files = embedded::files(&NUMPY_BUILD).into_iter().map(|(name, bytes)| (scripts.join(name), bytes));
         for (path, bytes) in scripts_files.chain(parts.iter().map(|(name, bytes)| (libraries.join(name), &bytes[..]))) {
             std::fs::create_dir_all(path.parent().context("a file has no folder")?)?;
@@ -121,7 +120,7 @@ fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>)
             .arg(work)
             .arg("--output")
             .arg(&output);
-        workshop.run(&mut python)?;
+        builder.run(&mut python)?;
         std::fs::rename(output, &built)?;
     }
     Folder::open(&built)?.read_tree("numpy")

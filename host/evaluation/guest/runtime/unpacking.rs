@@ -4,6 +4,8 @@ use std::io::Read;
 
 use anyhow::Result;
 
+use crate::files::folder;
+
 /// The path and the contents of each file in a package.
 pub type PackageFiles = Vec<(String, Vec<u8>)>;
 
@@ -22,7 +24,7 @@ pub fn tar(archive: impl Read) -> Result<PackageFiles> {
 /// Returns the files directly inside one folder of a `.crate` archive, by name. The top folder is `""`.
 pub fn crate_folder(package: &[u8], folder: &str) -> Result<PackageFiles> {
     let name_in_folder = |path: &str| {
-        let (parent, name) = crate::files::folder::split(path.split_once('/')?.1);
+        let (parent, name) = folder::split(path.split_once('/')?.1);
         (parent == folder).then(|| name.to_owned())
     };
     let files = tar(flate2::read::GzDecoder::new(package))?.into_iter();

@@ -37,22 +37,22 @@ fn wheel() -> Result<PinnedPackage> {
 }
 
 /// Unpacks Zig, and returns a `zig cc` command that uses none of the user's environment or caches.
-pub fn c_compiler(workshop: &RuntimeBuilder<'_>) -> Result<Command> {
-    let wheel = workshop.download(&wheel()?)?;
-    workshop.say("unpacking the compiler");
-    let scratch = workshop.scratch();
+pub fn c_compiler(builder: &RuntimeBuilder<'_>) -> Result<Command> {
+    let wheel = builder.download(&wheel()?)?;
+    builder.report_step("unpacking the compiler");
+    let temp_folder = builder.temp_folder();
     let mut wheel = zip::ZipArchive::new(io::Cursor::new(wheel)).context("Zig's wheel is not a zip file")?;
     for index in 0..wheel.len() {
-        ensure!(!workshop.cancel.is_cancelled(), "cancelled");
+        ensure!(!builder.cancel.is_cancelled(), "cancelled");
         let mut member = wheel.by_index(index)?;
         if let Some(name) = member.enclosed_name().filter(|name| member.is_file() && is_needed(name)) {
-            let path = scratch.join(name);
+            let path = temp_folder.join(name);
             extract(&mut member, &path).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    let mut command = Command::new(scratch.join("ziglang/zig"));
+    let mut command = Command::new(temp_folder.join("ziglang/zig"));
     command.arg("cc").env_clear();
-    command.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, scratch.join("zig-cache"))));
+    command.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, temp_folder.join("zig-cache"))));
     Ok(command)
 }
 

@@ -42,7 +42,7 @@ pub struct Profiler(Mutex<Sampler>);
 /// The result of profiling one guest.
 pub struct ProfileData {
     /// The functions, ordered by their own fuel with the largest first.
-    pub burners: Vec<FunctionTotals>,
+    pub functions: Vec<FunctionTotals>,
     pub fuel: u64,
     /// The number of samples, or `None` if all fuel was counted exactly.
     pub samples: Option<u64>,
@@ -54,23 +54,23 @@ pub struct ProfileData {
 #[derive(Clone, Copy, PartialEq)]
 enum SampleInterval {
     /// The guest pauses at the very next fuel check.
-    Step,
+    NextCheck,
     /// The guest pauses after `ticks`, which were drawn from a distribution with this `mean`.
-    Leap { ticks: u64, mean: u64 },
+    Random { ticks: u64, mean: u64 },
 }
 
 impl SampleInterval {
     fn ticks(self) -> u64 {
         match self {
-            Self::Step => 1,
-            Self::Leap { ticks, .. } => ticks,
+            Self::NextCheck => 1,
+            Self::Random { ticks, .. } => ticks,
         }
     }
 }
 
 /// The mutable state of a [`Profiler`].
 struct Sampler {
-    tally: FuelByFunction,
+    totals: FuelByFunction,
     random: Rng,
     /// The ticks that the store had left when `current` began.
     start: u64,
@@ -87,11 +87,11 @@ struct Sampler {
 impl Profiler {
     pub(super) fn new() -> Self {
         Self(Mutex::new(Sampler {
-            tally: FuelByFunction::default(),
+            totals: FuelByFunction::default(),
             random: Rng::from_u64(0),
             start: 0,
-            current: SampleInterval::Step,
-            next: SampleInterval::Step,
+            current: SampleInterval::NextCheck,
+            next: SampleInterval::NextCheck,
             effort: 0,
             is_deep: false,
             has_deep_stacks: false,
@@ -99,12 +99,12 @@ impl Profiler {
         }))
     }
 
-    pub fn findings(&self) -> ProfileData {
-        let Sampler { tally, has_skipped, has_deep_stacks, .. } = &*lock(&self.0);
+    pub fn data(&self) -> ProfileData {
+        let Sampler { totals, has_skipped, has_deep_stacks, .. } = &*lock(&self.0);
         ProfileData {
-            burners: tally.burners(),
-            fuel: fuel::from_ticks(tally.ticks),
-            samples: has_skipped.then_some(tally.samples),
+            functions: totals.functions(),
+            fuel: fuel::from_ticks(totals.ticks),
+            samples: has_skipped.then_some(totals.samples),
             has_deep_stacks: *has_deep_stacks,
         }
     }
@@ -126,7 +126,7 @@ impl Profiler {
     /// `stack` says where.
     pub(super) fn leave(&self, store: &Store<StoreData>, stack: Option<&WasmBacktrace>) {
         let mut sampler = lock(&self.0);
-        let ticks = sampler.weigh(store.get_fuel().unwrap_or(0));
+        let ticks = sampler.ticks_to_attribute(store.get_fuel().unwrap_or(0));
         if ticks > 0 {
             sampler.record(stack.unwrap_or(&WasmBacktrace::capture(store)), ticks);
         }
@@ -161,33 +161,33 @@ impl Profiler {
 
 impl Sampler {
     fn restart(&mut self, left: u64) {
-        (self.start, self.current, self.next) = (left, SampleInterval::Step, SampleInterval::Step);
+        (self.start, self.current, self.next) = (left, SampleInterval::NextCheck, SampleInterval::NextCheck);
     }
 
     fn sample(&mut self, store: &StoreContextMut<'_, StoreData>, left: u64) {
-        let ticks = self.weigh(left);
+        let ticks = self.ticks_to_attribute(left);
         if ticks > 0 {
             self.record(&WasmBacktrace::capture(store), ticks);
         }
     }
 
     fn record(&mut self, stack: &WasmBacktrace, ticks: u64) {
-        self.tally.add(stack, ticks);
+        self.totals.add(stack, ticks);
         self.is_deep = stack.frames().len() >= MAX_FRAMES;
         self.has_deep_stacks |= self.is_deep;
         self.effort += if self.is_deep { DEEP_STACK_COST } else { 1 };
     }
 
     /// Returns the ticks to attribute to the running function when the current interval ends with `left` ticks.
-    fn weigh(&mut self, left: u64) -> u64 {
+    fn ticks_to_attribute(&mut self, left: u64) -> u64 {
         let burnt = self.start.saturating_sub(left);
         match self.current {
-            SampleInterval::Leap { ticks, mean } => {
+            SampleInterval::Random { ticks, mean } => {
                 burnt.checked_sub(ticks).map_or(0, |over| over.saturating_add(mean))
             }
-            // A step below the mean counts as a whole `mean` with a proportional probability. The expected total is
-            // the same, and the stack is read less often.
-            SampleInterval::Step => match self.mean() {
+            // An interval below the mean counts as a whole `mean` with a proportional probability. The expected
+            // total is the same, and the stack is read less often.
+            SampleInterval::NextCheck => match self.mean() {
                 mean if burnt >= mean => burnt,
                 mean if self.random.next_u64() % mean < burnt => mean,
                 _ => 0,
@@ -199,11 +199,11 @@ impl Sampler {
     fn draw(&mut self, most: u64) -> SampleInterval {
         let mean = self.mean();
         if mean == 1 {
-            return SampleInterval::Step;
+            return SampleInterval::NextCheck;
         }
         let uniform = ((self.random.next_u64() >> 11) + 1) as f64 / (1_u64 << 53) as f64;
         let misses = uniform.ln() / (-1.0 / mean as f64).ln_1p();
-        SampleInterval::Leap { ticks: (misses as u64).saturating_add(1).min(most), mean }
+        SampleInterval::Random { ticks: (misses as u64).saturating_add(1).min(most), mean }
     }
 
     /// Returns how many ticks one sample currently stands for.
@@ -212,6 +212,6 @@ impl Sampler {
             return 1;
         }
         self.has_skipped = true;
-        (self.tally.ticks / RESOLUTION).max(1) * if self.is_deep { DEEP_STACK_COST } else { 1 }
+        (self.totals.ticks / RESOLUTION).max(1) * if self.is_deep { DEEP_STACK_COST } else { 1 }
     }
 }

@@ -56,52 +56,56 @@ impl FuelByFunction {
     pub fn add(&mut self, stack: &WasmBacktrace, ticks: u64) {
         self.samples += 1;
         self.ticks = self.ticks.saturating_add(ticks);
-        let innermost = stack.frames().first().map_or(CodeLocation::Outside, |frame| self.place(frame));
+        let innermost = stack.frames().first().map_or(CodeLocation::Outside, |frame| self.locate(frame));
         let row = self.rows.entry(innermost).or_default();
         if row.own == 0 {
             row.name = names::innermost(stack);
         }
         row.own = row.own.saturating_add(ticks);
-        self.include(innermost, ticks);
+        self.add_to_total(innermost, ticks);
         for frame in stack.frames().iter().skip(1) {
-            let place = self.place(frame);
-            self.include(place, ticks);
+            let location = self.locate(frame);
+            self.add_to_total(location, ticks);
         }
     }
 
     /// Lists the functions that used fuel themselves, with the largest user first.
-    pub fn burners(&self) -> Vec<FunctionTotals> {
+    pub fn functions(&self) -> Vec<FunctionTotals> {
         let mut rows: Vec<_> = self.rows.iter().filter(|(_, row)| row.own > 0).collect();
         rows.sort_by_key(|(_, row)| std::cmp::Reverse(row.own));
-        let burner = |(place, row): (&CodeLocation, &FuelRow)| FunctionTotals {
-            name: match (place, &row.name) {
+        let function = |(location, row): (&CodeLocation, &FuelRow)| FunctionTotals {
+            name: match (location, &row.name) {
                 (CodeLocation::Outside, _) => "(arguments, results and start-up)".into(),
                 (CodeLocation::Overflow, _) => "(further functions)".into(),
                 (_, Some(name)) => name.clone(),
                 (CodeLocation::Function { module: 0, index }, None) => format!("function {index}"),
                 (CodeLocation::Function { module, index }, None) => format!("function {index} of module {module}"),
             },
-            is_nameless: matches!(place, CodeLocation::Function { .. }) && row.name.is_none(),
+            is_nameless: matches!(location, CodeLocation::Function { .. }) && row.name.is_none(),
             fuel: fuel::from_ticks(row.own),
             fuel_with_callees: fuel::from_ticks(row.total),
         };
-        rows.into_iter().map(burner).collect()
+        rows.into_iter().map(function).collect()
     }
 
-    fn include(&mut self, place: CodeLocation, ticks: u64) {
-        let row = self.rows.entry(place).or_default();
+    fn add_to_total(&mut self, location: CodeLocation, ticks: u64) {
+        let row = self.rows.entry(location).or_default();
         if row.sample != self.samples {
             (row.total, row.sample) = (row.total.saturating_add(ticks), self.samples);
         }
     }
 
-    fn place(&mut self, frame: &FrameInfo) -> CodeLocation {
+    fn locate(&mut self, frame: &FrameInfo) -> CodeLocation {
         let known = self.modules.iter().position(|module| Module::same(module, frame.module()));
         let module = known.unwrap_or_else(|| {
             self.modules.push(frame.module().clone());
             self.modules.len() - 1
         });
-        let place = CodeLocation::Function { module, index: frame.func_index() };
-        if self.rows.len() < MAX_FUNCTIONS || self.rows.contains_key(&place) { place } else { CodeLocation::Overflow }
+        let location = CodeLocation::Function { module, index: frame.func_index() };
+        if self.rows.len() < MAX_FUNCTIONS || self.rows.contains_key(&location) {
+            location
+        } else {
+            CodeLocation::Overflow
+        }
     }
 }

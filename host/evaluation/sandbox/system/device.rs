@@ -12,7 +12,12 @@ pub struct CandidateDevice {
 }
 
 impl CandidateDevice {
-    pub fn write(&mut self, bytes: &[u8], peer: &mut dyn Attachment, meter: &mut FuelMeter) -> Result<(), GuestStop> {
+    pub fn write(
+        &mut self,
+        bytes: &[u8],
+        attachment: &mut dyn Attachment,
+        meter: &mut FuelMeter,
+    ) -> Result<(), GuestStop> {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             if self.unfinished_line.len() + piece.len() > MAX_MESSAGE {
                 return Err(GuestFailure::oversized().into());
@@ -31,7 +36,7 @@ impl CandidateDevice {
             }
             // One write may hold millions of lines, so the wall clock is checked for each line.
             meter.account.check()?;
-            self.unread.extend(peer.exchange(&line, meter)?);
+            self.unread.extend(attachment.exchange(&line, meter)?);
             self.unread.push_back(b'\n');
         }
         Ok(())

@@ -69,7 +69,7 @@ enum InodeContents {
     /// A read-only file, whose bytes all instances share.
     Shared(Blob),
     /// A writable file below `/tmp`.
-    Scratch(Vec<u8>),
+    Writable(Vec<u8>),
     /// The file `/dev/candidate`.
     Device,
     /// A folder, which is read-only if it has a `shared` tree. That tree's entries get inodes only when the guest
@@ -83,7 +83,7 @@ struct InodeData {
     /// This is `None` once the file or folder is removed. The inode lives on while a descriptor has it open.
     parent: Option<Inode>,
     /// How many descriptors have this inode open.
-    opened: u32,
+    open_count: u32,
 }
 
 /// One instance's file system.
@@ -91,42 +91,42 @@ pub struct VirtualFiles {
     root: Tree,
     has_device: bool,
     /// The inode table, which stays empty until the guest first uses a file.
-    items: Vec<InodeData>,
+    inodes: Vec<InodeData>,
     unused: Vec<Inode>,
     account: Arc<UsageAccount>,
-    scratch_bytes: u64,
+    tmp_bytes: u64,
 }
 
 impl VirtualFiles {
     pub const ROOT: Inode = Inode(0);
 
     pub fn new(root: Tree, account: Arc<UsageAccount>, has_device: bool) -> Self {
-        Self { root, has_device, items: Vec::new(), unused: Vec::new(), account, scratch_bytes: 0 }
+        Self { root, has_device, inodes: Vec::new(), unused: Vec::new(), account, tmp_bytes: 0 }
     }
 
     /// Counts a new descriptor for `inode`.
     pub fn retain(&mut self, inode: Inode) {
         if inode != Self::ROOT {
-            self.item(inode).opened += 1;
+            self.inode_data(inode).open_count += 1;
         }
     }
 
     /// Counts a closed descriptor for `inode`, and frees a removed file when its last descriptor is closed.
     pub fn release(&mut self, inode: Inode) {
         if inode != Self::ROOT {
-            self.item(inode).opened -= 1;
+            self.inode_data(inode).open_count -= 1;
             self.free_if_unreachable(inode);
         }
     }
 
     pub fn is_device(&mut self, inode: Inode) -> bool {
-        matches!(self.item(inode).contents, InodeContents::Device)
+        matches!(self.inode_data(inode).contents, InodeContents::Device)
     }
 
     pub fn contents(&mut self, inode: Inode) -> Result<&[u8]> {
-        match &self.item(inode).contents {
+        match &self.inode_data(inode).contents {
             InodeContents::Shared(blob) => Ok(blob.bytes()),
-            InodeContents::Scratch(bytes) => Ok(bytes),
+            InodeContents::Writable(bytes) => Ok(bytes),
             InodeContents::Device => Ok(&[]),
             InodeContents::Folder { .. } => Err(Errno::IsDirectory),
         }
@@ -151,17 +151,17 @@ impl VirtualFiles {
         let inode = match self.find(base, path) {
             Ok(_) if options.create && options.exclusive => return Err(Errno::Exists),
             Err(Errno::NoEntry) if options.create && !options.folder && !path.ends_with('/') => {
-                self.create(base, path, InodeContents::Scratch(Vec::new()))?
+                self.create(base, path, InodeContents::Writable(Vec::new()))?
             }
             found => found?,
         };
         let changes = options.access.write || options.truncate;
-        match self.item(inode).contents {
+        match self.inode_data(inode).contents {
             InodeContents::Folder { .. } if changes => return Err(Errno::IsDirectory),
             InodeContents::Folder { .. } => {}
             _ if options.folder => return Err(Errno::NotDirectory),
             InodeContents::Shared(_) if changes => return Err(Errno::ReadOnly),
-            InodeContents::Scratch(_) if options.truncate => self.resize(inode, 0)?,
+            InodeContents::Writable(_) if options.truncate => self.resize(inode, 0)?,
             _ => {}
         }
         Ok(inode)
@@ -175,15 +175,15 @@ impl VirtualFiles {
         if end > self.contents(inode)?.len() as u64 {
             self.resize(inode, end)?;
         }
-        self.scratch(inode)?[start as usize..end as usize].copy_from_slice(bytes);
+        self.writable_bytes(inode)?[start as usize..end as usize].copy_from_slice(bytes);
         Ok(())
     }
 
     pub fn resize(&mut self, inode: Inode, size: u64) -> Result<()> {
-        let old = self.scratch(inode)?.len() as u64;
+        let old = self.writable_bytes(inode)?.len() as u64;
         self.take_quota(size.saturating_sub(old))?;
         self.return_quota(old.saturating_sub(size));
-        let bytes = self.scratch(inode)?;
+        let bytes = self.writable_bytes(inode)?;
         bytes.resize(size as usize, 0);
         if size < old {
             bytes.shrink_to_fit();
@@ -212,7 +212,7 @@ impl VirtualFiles {
             if ancestor == inode {
                 return Err(Errno::Invalid);
             }
-            ancestor = self.item(ancestor).parent.ok_or(Errno::NoEntry)?;
+            ancestor = self.inode_data(ancestor).parent.ok_or(Errno::NoEntry)?;
         }
         match self.child(new_folder, new_name)? {
             Some(same) if same == inode => return Ok(()),
@@ -224,13 +224,13 @@ impl VirtualFiles {
         }
         self.writable_children(old_folder, old_name)?.remove(old_name);
         self.writable_children(new_folder, new_name)?.insert(new_name.to_owned(), inode);
-        self.item(inode).parent = Some(new_folder);
+        self.inode_data(inode).parent = Some(new_folder);
         Ok(())
     }
 
     /// Returns the first entry of `folder` whose name sorts after `name`.
     pub fn entry_after(&mut self, folder: Inode, name: &str) -> Result<Option<FolderEntry>> {
-        let InodeContents::Folder { children, shared } = &self.item(folder).contents else {
+        let InodeContents::Folder { children, shared } = &self.inode_data(folder).contents else {
             return Err(Errno::NotDirectory);
         };
         let later = (Bound::Excluded(name), Bound::Unbounded);
@@ -243,16 +243,20 @@ impl VirtualFiles {
         Ok(Some(FolderEntry { name, stat: self.stat(inode) }))
     }
 
-    fn item(&mut self, inode: Inode) -> &mut InodeData {
-        if self.items.is_empty() {
+    fn inode_data(&mut self, inode: Inode) -> &mut InodeData {
+        if self.inodes.is_empty() {
             self.mount();
         }
-        &mut self.items[inode.0 as usize]
+        &mut self.inodes[inode.0 as usize]
     }
 
     fn mount(&mut self) {
         let folder = |shared| InodeContents::Folder { children: BTreeMap::new(), shared };
-        self.items.push(InodeData { contents: folder(Some(self.root.clone())), parent: Some(Self::ROOT), opened: 0 });
+        self.inodes.push(InodeData {
+            contents: folder(Some(self.root.clone())),
+            parent: Some(Self::ROOT),
+            open_count: 0,
+        });
         self.link(Self::ROOT, "tmp", folder(None));
         if self.has_device {
             let devices = self.link(Self::ROOT, "dev", folder(Some(Tree::default())));
@@ -279,11 +283,11 @@ impl VirtualFiles {
     }
 
     fn child(&mut self, folder: Inode, name: &str) -> Result<Option<Inode>> {
-        let item = self.item(folder);
-        let InodeContents::Folder { children, shared } = &item.contents else {
+        let data = self.inode_data(folder);
+        let InodeContents::Folder { children, shared } = &data.contents else {
             return Err(Errno::NotDirectory);
         };
-        let parent = item.parent.ok_or(Errno::NoEntry)?;
+        let parent = data.parent.ok_or(Errno::NoEntry)?;
         let contents = match (name, children.get(name)) {
             (".", _) => return Ok(Some(folder)),
             ("..", _) => return Ok(Some(parent)),
@@ -311,15 +315,15 @@ impl VirtualFiles {
     }
 
     fn link(&mut self, folder: Inode, name: &str, contents: InodeContents) -> Inode {
-        let item = InodeData { contents, parent: Some(folder), opened: 0 };
+        let data = InodeData { contents, parent: Some(folder), open_count: 0 };
         let inode = if let Some(inode) = self.unused.pop() {
-            *self.item(inode) = item;
+            *self.inode_data(inode) = data;
             inode
         } else {
-            self.items.push(item);
-            Inode(self.items.len() as u32 - 1)
+            self.inodes.push(data);
+            Inode(self.inodes.len() as u32 - 1)
         };
-        if let InodeContents::Folder { children, .. } = &mut self.item(folder).contents {
+        if let InodeContents::Folder { children, .. } = &mut self.inode_data(folder).contents {
             children.insert(name.to_owned(), inode);
         }
         inode
@@ -327,23 +331,23 @@ impl VirtualFiles {
 
     fn unlink(&mut self, folder: Inode, name: &str, inode: Inode, kind: InodeKind) -> Result<()> {
         self.writable_children(folder, name)?;
-        match (&self.item(inode).contents, kind) {
+        match (&self.inode_data(inode).contents, kind) {
             (InodeContents::Folder { .. }, InodeKind::File) => return Err(Errno::IsDirectory),
             (InodeContents::Folder { children, .. }, _) if !children.is_empty() => return Err(Errno::NotEmpty),
-            (InodeContents::Scratch(_), InodeKind::Folder) => return Err(Errno::NotDirectory),
+            (InodeContents::Writable(_), InodeKind::Folder) => return Err(Errno::NotDirectory),
             _ => {}
         }
         self.writable_children(folder, name)?.remove(name);
-        self.item(inode).parent = None;
+        self.inode_data(inode).parent = None;
         self.free_if_unreachable(inode);
         Ok(())
     }
 
     fn free_if_unreachable(&mut self, inode: Inode) {
-        let item = self.item(inode);
-        if item.parent.is_none() && item.opened == 0 {
+        let data = self.inode_data(inode);
+        if data.parent.is_none() && data.open_count == 0 {
             let size = self.stat(inode).size;
-            self.item(inode).contents = InodeContents::Scratch(Vec::new());
+            self.inode_data(inode).contents = InodeContents::Writable(Vec::new());
             self.return_quota(size + BYTES_PER_ENTRY);
             self.unused.push(inode);
         }
@@ -351,7 +355,7 @@ impl VirtualFiles {
 
     /// Returns the entries of `folder` for editing. Fails unless the guest may add or remove `name` there.
     fn writable_children(&mut self, folder: Inode, name: &str) -> Result<&mut BTreeMap<String, Inode>> {
-        match &mut self.item(folder).contents {
+        match &mut self.inode_data(folder).contents {
             _ if matches!(name, "." | "..") => Err(Errno::Invalid),
             InodeContents::Folder { children, shared: None } => Ok(children),
             InodeContents::Folder { .. } => Err(Errno::ReadOnly),
@@ -359,29 +363,29 @@ impl VirtualFiles {
         }
     }
 
-    fn scratch(&mut self, inode: Inode) -> Result<&mut Vec<u8>> {
-        match &mut self.item(inode).contents {
-            InodeContents::Scratch(bytes) => Ok(bytes),
+    fn writable_bytes(&mut self, inode: Inode) -> Result<&mut Vec<u8>> {
+        match &mut self.inode_data(inode).contents {
+            InodeContents::Writable(bytes) => Ok(bytes),
             _ => Err(Errno::ReadOnly),
         }
     }
 
     fn take_quota(&mut self, bytes: u64) -> Result<()> {
-        if !self.account.take_scratch(bytes) {
+        if !self.account.take_tmp_space(bytes) {
             return Err(Errno::NoSpace);
         }
-        self.scratch_bytes += bytes;
+        self.tmp_bytes += bytes;
         Ok(())
     }
 
     fn return_quota(&mut self, bytes: u64) {
-        self.account.return_scratch(bytes);
-        self.scratch_bytes -= bytes;
+        self.account.return_tmp_space(bytes);
+        self.tmp_bytes -= bytes;
     }
 }
 
 impl Drop for VirtualFiles {
     fn drop(&mut self) {
-        self.return_quota(self.scratch_bytes);
+        self.return_quota(self.tmp_bytes);
     }
 }

@@ -64,7 +64,7 @@ pub struct OpenFile {
     pub position: u64,
     /// The name of the entry that was listed last. Resuming from a name stays correct while entries are added or
     /// removed.
-    listed: String,
+    last_listed: String,
 }
 
 /// Everything that one instance can see of an operating system.
@@ -73,7 +73,7 @@ pub struct VirtualSystem {
     pub arguments: Vec<String>,
     pub stdout: CapturedOutput,
     pub stderr: CapturedOutput,
-    pub peer: Option<Box<dyn Attachment>>,
+    pub attachment: Option<Box<dyn Attachment>>,
     pub files: VirtualFiles,
     stdin: std::io::Cursor<Vec<u8>>,
     device: CandidateDevice,
@@ -87,19 +87,20 @@ impl VirtualSystem {
     /// The descriptor of `/`, after the three standard streams.
     pub const ROOT: u32 = 3;
 
-    pub fn new(launch: InstanceSetup, meter: FuelMeter) -> Self {
-        let root = OpenFile { inode: VirtualFiles::ROOT, access: AccessMode::READ, position: 0, listed: String::new() };
+    pub fn new(setup: InstanceSetup, meter: FuelMeter) -> Self {
+        let root =
+            OpenFile { inode: VirtualFiles::ROOT, access: AccessMode::READ, position: 0, last_listed: String::new() };
         let standard = [Descriptor::Stdin, Descriptor::Stdout, Descriptor::Stderr, Descriptor::Open(root)];
         Self {
             meter,
-            arguments: launch.arguments,
-            stdout: launch.stdout,
+            arguments: setup.arguments,
+            stdout: setup.stdout,
             stderr: CapturedOutput::log(),
-            files: VirtualFiles::new(launch.files, launch.account, launch.peer.is_some()),
-            peer: launch.peer,
-            stdin: std::io::Cursor::new(launch.stdin),
+            files: VirtualFiles::new(setup.files, setup.account, setup.attachment.is_some()),
+            attachment: setup.attachment,
+            stdin: std::io::Cursor::new(setup.stdin),
             device: CandidateDevice::default(),
-            random: RandomStream::new(launch.random),
+            random: RandomStream::new(setup.random),
             descriptors: standard.into_iter().map(Some).collect(),
             closed: Vec::new(),
         }
@@ -123,7 +124,7 @@ impl VirtualSystem {
     }
 
     pub fn add_open(&mut self, inode: Inode, access: AccessMode, position: u64) -> Result<u32> {
-        self.add(Descriptor::Open(OpenFile { inode, access, position, listed: String::new() }))
+        self.add(Descriptor::Open(OpenFile { inode, access, position, last_listed: String::new() }))
     }
 
     pub fn close(&mut self, number: u32) -> Result<()> {
@@ -148,7 +149,7 @@ impl VirtualSystem {
     }
 
     /// Returns the open file or folder behind a descriptor.
-    pub fn open(&mut self, number: u32) -> Result<&mut OpenFile> {
+    pub fn open_file(&mut self, number: u32) -> Result<&mut OpenFile> {
         match self.descriptor(number)? {
             Descriptor::Open(open) => Ok(open),
             _ => Err(Errno::NotSeekable),
@@ -158,7 +159,7 @@ impl VirtualSystem {
     /// Returns the folder that `path` is relative to, and charges the fuel for walking the path.
     fn base(&mut self, number: u32, path: &str) -> Result<Inode> {
         self.meter.charge(8 * path.len() as u64);
-        self.open(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
+        self.open_file(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
     }
 
     pub fn open_root(&mut self) -> Result<u32> {
@@ -172,7 +173,7 @@ impl VirtualSystem {
     }
 
     pub fn stat(&mut self, number: u32) -> Result<Stat> {
-        let inode = self.open(number)?.inode;
+        let inode = self.open_file(number)?.inode;
         Ok(self.files.stat(inode))
     }
 
@@ -227,8 +228,8 @@ impl VirtualSystem {
             Some(Descriptor::Stdout) => self.stdout.write(bytes),
             Some(Descriptor::Stderr) => self.stderr.write(bytes),
             Some(Descriptor::Open(open)) if self.files.is_device(open.inode) => {
-                let peer = self.peer.as_deref_mut().ok_or(Errno::BadDescriptor)?;
-                if let Err(stop) = self.device.write(bytes, peer, &mut self.meter) {
+                let attachment = self.attachment.as_deref_mut().ok_or(Errno::BadDescriptor)?;
+                if let Err(stop) = self.device.write(bytes, attachment, &mut self.meter) {
                     self.meter.stop = Some(stop);
                     return Err(Errno::Invalid);
                 }
@@ -248,7 +249,7 @@ impl VirtualSystem {
     }
 
     pub fn set_size(&mut self, number: u32, size: u64) -> Result<()> {
-        let open = self.open(number)?;
+        let open = self.open_file(number)?;
         let inode = open.access.write.then_some(open.inode).ok_or(Errno::BadDescriptor)?;
         self.files.resize(inode, size)?;
         self.meter.charge(size);
@@ -261,27 +262,27 @@ impl VirtualSystem {
             return Err(Errno::BadDescriptor);
         };
         self.meter.charge(fuel::HOST_CALL);
-        self.files.entry_after(open.inode, &open.listed)
+        self.files.entry_after(open.inode, &open.last_listed)
     }
 
-    pub fn pass_entry(&mut self, number: u32, entry: &FolderEntry) -> Result<()> {
-        let open = self.open(number)?;
-        open.listed.clone_from(&entry.name);
+    pub fn consume_entry(&mut self, number: u32, entry: &FolderEntry) -> Result<()> {
+        let open = self.open_file(number)?;
+        open.last_listed.clone_from(&entry.name);
         open.position += 1;
         Ok(())
     }
 
     /// Moves a folder's listing to the entry with this index.
     pub fn seek_entry(&mut self, number: u32, index: u64) -> Result<()> {
-        let open = self.open(number)?;
+        let open = self.open_file(number)?;
         if open.position > index {
             open.position = 0;
-            open.listed.clear();
+            open.last_listed.clear();
         }
-        while self.open(number)?.position < index
+        while self.open_file(number)?.position < index
             && let Some(entry) = self.peek_entry(number)?
         {
-            self.pass_entry(number, &entry)?;
+            self.consume_entry(number, &entry)?;
         }
         Ok(())
     }

@@ -40,12 +40,12 @@ impl<'a> SharedLibrary<'a> {
     pub fn read(name: &'a str, wasm: &'a [u8]) -> Result<Self> {
         let mut library = Self { name, ..Self::default() };
         for payload in Parser::new(0).parse_all(wasm) {
-            library.take_in(payload?)?;
+            library.read_payload(payload?)?;
         }
         Ok(library)
     }
 
-    fn take_in(&mut self, payload: Payload<'a>) -> Result<()> {
+    fn read_payload(&mut self, payload: Payload<'a>) -> Result<()> {
         match payload {
             Payload::TypeSection(types) => self.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
             Payload::ImportSection(imports) => {
@@ -72,13 +72,13 @@ impl<'a> SharedLibrary<'a> {
             Payload::CustomSection(section) if section.name().starts_with("component-type") => {
                 self.worlds.push((section.name(), section.data()));
             }
-            Payload::CustomSection(section) => self.take_in_custom(section.as_known())?,
+            Payload::CustomSection(section) => self.read_custom_section(section.as_known())?,
             _ => {}
         }
         Ok(())
     }
 
-    fn take_in_custom(&mut self, section: KnownCustom<'a>) -> Result<()> {
+    fn read_custom_section(&mut self, section: KnownCustom<'a>) -> Result<()> {
         match section {
             KnownCustom::Dylink0(parts) => {
                 for part in parts {

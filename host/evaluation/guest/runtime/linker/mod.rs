@@ -57,15 +57,15 @@ impl LibraryLinker<'_> {
         let used = reachable(&libraries, &symbols, [&exports[..], &set_up, &symbols.table].concat())?;
         let (types, mut sections) = (FunctionTypes::of(&libraries)?, ModuleSections::default());
         let numbers = sections.declare_functions(&libraries, &symbols, &types, &used)?;
-        let numbering = IndexMapping { libraries: &libraries, symbols: &symbols, types: &types, functions: &numbers };
-        let initialize = sections.define_functions(&numbering, &used, &set_up)?;
+        let mapping = IndexMapping { libraries: &libraries, symbols: &symbols, types: &types, functions: &numbers };
+        let initialize = sections.define_functions(&mapping, &used, &set_up)?;
 
         sections.exports.export("memory", ExportKind::Memory, 0);
         sections.exports.export("_initialize", ExportKind::Func, initialize);
         for (name, function) in self.exports.iter().zip(exports) {
             sections.exports.export(name, ExportKind::Func, numbers[&function]);
         }
-        sections.finish(&numbering)
+        sections.finish(&mapping)
     }
 }
 
@@ -154,23 +154,23 @@ impl ModuleSections {
     /// Writes the bodies of all functions. Adds one more function that calls those in `set_up`, and returns its index.
     fn define_functions(
         &mut self,
-        numbering: &IndexMapping<'_>,
+        mapping: &IndexMapping<'_>,
         used: &BTreeSet<FunctionId>,
         set_up: &[FunctionId],
     ) -> Result<u32> {
-        let defined = || used.iter().filter(|id| numbering.symbols.import(**id).is_none());
+        let defined = || used.iter().filter(|id| mapping.symbols.import(**id).is_none());
         let mut inliner = Inliner::default();
         // Wrappers are not inlined. A wrapper replaces a function that was too large to inline, and may have
         // thousands of callers.
-        for id in defined().filter(|id| !numbering.symbols.is_wrapper(**id)) {
-            inliner.offer(numbering.functions[id], numbering.body(*id)?);
+        for id in defined().filter(|id| !mapping.symbols.is_wrapper(**id)) {
+            inliner.register(mapping.functions[id], mapping.body(*id)?);
         }
         for id in defined() {
-            self.code.function(&inliner.expand(numbering.body(*id)?).encode());
+            self.code.function(&inliner.expand(mapping.body(*id)?).encode());
         }
         let mut start = Function::new([]);
         for id in set_up {
-            start.instructions().call(numbering.functions[id]);
+            start.instructions().call(mapping.functions[id]);
         }
         start.instructions().end();
         self.code.function(&start);

@@ -20,15 +20,15 @@ pub fn push_folded<'a>(code: &mut Vec<Instruction<'a>>, mut next: Instruction<'a
     use Instruction::{I32Add, I32Const, LocalGet};
     let length = code.len();
     match (&code[..], offset_of(&mut next)) {
-        (&[.., I32Const(offset @ 0..UNUSED_ADDRESSES), I32Add], Some((MemoryAccess::Load, place))) => {
-            place.offset += offset as u64;
+        (&[.., I32Const(offset @ 0..UNUSED_ADDRESSES), I32Add], Some((MemoryAccess::Load, argument))) => {
+            argument.offset += offset as u64;
             code.truncate(length - 2);
         }
         (
             &[.., I32Const(offset @ 0..UNUSED_ADDRESSES), I32Add, LocalGet(_) | I32Const(_)],
-            Some((MemoryAccess::Store, place)),
+            Some((MemoryAccess::Store, argument)),
         ) => {
-            place.offset += offset as u64;
+            argument.offset += offset as u64;
             code.drain(length - 3..length - 1);
         }
         _ => {}
@@ -51,10 +51,10 @@ enum MemoryAccess {
 fn offset_of<'a>(instruction: &'a mut Instruction<'_>) -> Option<(MemoryAccess, &'a mut MemArg)> {
     use Instruction::*;
     match instruction {
-        I32Load(place) | I32Load8S(place) | I32Load8U(place) | I32Load16S(place) | I32Load16U(place)
-        | I64Load(place) | F64Load(place) => Some((MemoryAccess::Load, place)),
-        I32Store(place) | I32Store8(place) | I32Store16(place) | I64Store(place) | F64Store(place) => {
-            Some((MemoryAccess::Store, place))
+        I32Load(argument) | I32Load8S(argument) | I32Load8U(argument) | I32Load16S(argument) | I32Load16U(argument)
+        | I64Load(argument) | F64Load(argument) => Some((MemoryAccess::Load, argument)),
+        I32Store(argument) | I32Store8(argument) | I32Store16(argument) | I64Store(argument) | F64Store(argument) => {
+            Some((MemoryAccess::Store, argument))
         }
         _ => None,
     }
@@ -67,7 +67,7 @@ pub struct Inliner<'a>(HashMap<u32, LinkedFunction<'a>>);
 
 impl<'a> Inliner<'a> {
     /// Registers a function for inlining, if it is small and simple enough.
-    pub fn offer(&mut self, number: u32, body: LinkedFunction<'a>) {
+    pub fn register(&mut self, number: u32, body: LinkedFunction<'a>) {
         let is_plain = |ty: &ValType| zero(*ty).is_some();
         if body.code.len() <= SMALL && body.results.len() <= 1 && body.locals.iter().all(is_plain) {
             self.0.insert(number, body);

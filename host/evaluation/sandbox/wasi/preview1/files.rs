@@ -40,7 +40,7 @@ fn link_descriptors(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
         fn fd_seek(fd: u32, offset: i64, whence: u32, result: u32) {
             memory.put(result, &seek(system, fd, offset, whence)?.to_le_bytes())
         }
-        fn fd_tell(fd: u32, result: u32) { memory.put(result, &system.open(fd)?.position.to_le_bytes()) }
+        fn fd_tell(fd: u32, result: u32) { memory.put(result, &system.open_file(fd)?.position.to_le_bytes()) }
         fn fd_close(fd: u32) { system.close(fd) }
         fn fd_renumber(from: u32, to: u32) { system.renumber(from, to) }
         fn fd_fdstat_get(fd: u32, result: u32) {
@@ -69,7 +69,8 @@ fn link_descriptors(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
         }
         fn fd_prestat_get(fd: u32, result: u32) {
             // The bytes are the tag for a directory, followed by the length of the name `/`.
-            if fd == VirtualSystem::ROOT { memory.put(result, &[0, 0, 0, 0, 1, 0, 0, 0]) } else { Err(Errno::BadDescriptor) }
+            let prestat = [0, 0, 0, 0, 1, 0, 0, 0];
+            if fd == VirtualSystem::ROOT { memory.put(result, &prestat) } else { Err(Errno::BadDescriptor) }
         }
         fn fd_prestat_dir_name(fd: u32, buffer: u32, length: u32) {
             if fd == VirtualSystem::ROOT && length > 0 { memory.put(buffer, b"/") } else { Err(Errno::BadDescriptor) }
@@ -90,7 +91,8 @@ fn link_descriptors(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
 fn link_paths(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     define! { linker, |system, memory|
         fn path_open(
-            fd: u32, _lookup: u32, path: u32, length: u32, how: u32, rights: u64, _inheriting: u64, flags: u32, result: u32
+            fd: u32, _lookup: u32, path: u32, length: u32, how: u32,
+            rights: u64, _inheriting: u64, flags: u32, result: u32
         ) {
             let folder = how & 2 != 0;
             let write = rights & RIGHT_TO_WRITE != 0 && !folder;
@@ -104,14 +106,20 @@ fn link_paths(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
             let stat = system.stat_at(fd, memory.text(path, length)?)?;
             memory.put(result, &filestat(Some(&stat)))
         }
-        fn path_filestat_set_times(fd: u32, _lookup: u32, path: u32, length: u32, _accessed: u64, _modified: u64, _flags: u32) {
+        fn path_filestat_set_times(
+            fd: u32, _lookup: u32, path: u32, length: u32, _accessed: u64, _modified: u64, _flags: u32
+        ) {
             system.stat_at(fd, memory.text(path, length)?).map(drop)
         }
-        fn path_create_directory(fd: u32, path: u32, length: u32) { system.create_folder_at(fd, memory.text(path, length)?) }
+        fn path_create_directory(fd: u32, path: u32, length: u32) {
+            system.create_folder_at(fd, memory.text(path, length)?)
+        }
         fn path_remove_directory(fd: u32, path: u32, length: u32) {
             system.remove_at(fd, memory.text(path, length)?, InodeKind::Folder)
         }
-        fn path_unlink_file(fd: u32, path: u32, length: u32) { system.remove_at(fd, memory.text(path, length)?, InodeKind::File) }
+        fn path_unlink_file(fd: u32, path: u32, length: u32) {
+            system.remove_at(fd, memory.text(path, length)?, InodeKind::File)
+        }
         fn path_rename(from: u32, old: u32, old_length: u32, to: u32, new: u32, new_length: u32) {
             system.rename_at((from, memory.text(old, old_length)?), (to, memory.text(new, new_length)?))
         }
@@ -168,10 +176,10 @@ fn write(
 }
 
 fn seek(system: &mut VirtualSystem, fd: u32, offset: i64, whence: u32) -> Result<u64> {
-    let inode = system.open(fd)?.inode;
+    let inode = system.open_file(fd)?.inode;
     let size = system.files.stat(inode).size;
     let is_device = system.files.is_device(inode);
-    let open = system.open(fd)?;
+    let open = system.open_file(fd)?;
     let base = match whence {
         // C's stdio seeks back over what it has buffered, which must not fail on the device.
         _ if is_device => return Ok(0),
@@ -191,13 +199,13 @@ fn list(system: &mut VirtualSystem, fd: u32, cookie: u64, capacity: usize) -> Re
     let mut packed = Vec::new();
     while let Some(entry) = system.peek_entry(fd)? {
         let length_and_type = entry.name.len() as u64 | file_type(Some(&entry.stat)) << 32;
-        packed.extend(record(&[system.open(fd)?.position + 1, entry.stat.serial, length_and_type]));
+        packed.extend(record(&[system.open_file(fd)?.position + 1, entry.stat.serial, length_and_type]));
         packed.extend(entry.name.bytes());
         if packed.len() > capacity {
             packed.truncate(capacity);
             break;
         }
-        system.pass_entry(fd, &entry)?;
+        system.consume_entry(fd, &entry)?;
     }
     Ok(packed)
 }

@@ -16,7 +16,10 @@ const MODULE: &str = "wasi_snapshot_preview1";
 /// Defines WASI functions that return an error number. Each body can use the virtual system and the guest's memory,
 /// under the names given between the bars.
 macro_rules! define {
-    ($linker:ident, |$system:ident, $memory:ident| $(fn $name:ident($($parameter:ident: $type:ty),*) $body:block)*) => {$(
+    (
+        $linker:ident, |$system:ident, $memory:ident|
+        $(fn $name:ident($($parameter:ident: $type:ty),*) $body:block)*
+    ) => {$(
         $linker.func_wrap(
             super::MODULE,
             stringify!($name),
@@ -46,8 +49,8 @@ fn call(mut caller: Caller<'_, StoreData>, body: HostCallBody<'_>) -> wasmtime::
     };
     caller.data_mut().exported_memory = exported;
     metered(caller, |store| {
-        let (bytes, state) = memory.data_and_store_mut(store);
-        Ok(body(&mut state.system, &mut GuestMemory(bytes)).map_or_else(number, |()| 0))
+        let (bytes, data) = memory.data_and_store_mut(store);
+        Ok(body(&mut data.system, &mut GuestMemory(bytes)).map_or_else(number, |()| 0))
     })
 }
 

@@ -7,7 +7,7 @@ use super::filesystem_types::{
     OpenFlags, PathFlags,
 };
 use super::io::{InputStream, IoError, OutputStream};
-use super::{Interface, misuse};
+use super::{Interface, errno_to_trap};
 use crate::sandbox::StoreData;
 use crate::sandbox::system::{AccessMode, Errno, InodeKind, OpenRequest, VirtualSystem};
 
@@ -26,13 +26,14 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     types.function("filesystem-error-code", |_, (error,)| Some(ErrorCode::from(IoError::errno(&error))))?;
     types.function("[method]directory-entry-stream.read-directory-entry", next_entry)?;
     types.function("[method]descriptor.is-same-object", |system, (a, b): (Fd, Fd)| {
-        system.open(a.rep()).map(|open| open.inode) == system.open(b.rep()).map(|open| open.inode)
+        system.open_file(a.rep()).map(|open| open.inode) == system.open_file(b.rep()).map(|open| open.inode)
     })?;
     link_contents(&mut types)?;
     link_paths(&mut types)?;
 
-    Interface::new(linker, "filesystem/preopens")?
-        .trapping("get-directories", |system, ()| Ok(vec![(Fd::new_own(system.open_root().map_err(misuse)?), "/")]))
+    Interface::new(linker, "filesystem/preopens")?.trapping("get-directories", |system, ()| {
+        Ok(vec![(Fd::new_own(system.open_root().map_err(errno_to_trap)?), "/")])
+    })
 }
 
 fn method<P, R>(
@@ -69,7 +70,7 @@ fn link_contents(types: &mut Interface<'_>) -> wasmtime::Result<()> {
     method(types, "metadata-hash", |system, (fd,): (Fd,)| Ok(MetadataHash::from(system.stat(fd.rep())?)))?;
     method(types, "get-type", |system, (fd,): (Fd,)| Ok(DescriptorType::from(system.stat(fd.rep())?.kind)))?;
     method(types, "get-flags", |system, (fd,): (Fd,)| {
-        let access = system.open(fd.rep())?.access;
+        let access = system.open_file(fd.rep())?.access;
         let is_folder = system.stat(fd.rep())?.kind == InodeKind::Folder;
         let flags = [
             (access.read, DescriptorFlags::READ),
@@ -138,7 +139,7 @@ fn link_paths(types: &mut Interface<'_>) -> wasmtime::Result<()> {
 
 /// Opens a stream, which is another descriptor for the same file with its own position.
 fn reopen<T: 'static>(system: &mut VirtualSystem, fd: &Fd, offset: u64, append: bool) -> Result<Resource<T>> {
-    let open = system.open(fd.rep())?;
+    let open = system.open_file(fd.rep())?;
     let (inode, access) = (open.inode, AccessMode { append, ..open.access });
     Ok(Resource::new_own(system.add_open(inode, access, offset)?))
 }
@@ -147,7 +148,7 @@ fn next_entry(system: &mut VirtualSystem, (stream,): (Resource<EntryStream>,)) -
     let Some(entry) = system.peek_entry(stream.rep())? else {
         return Ok(None);
     };
-    system.pass_entry(stream.rep(), &entry)?;
+    system.consume_entry(stream.rep(), &entry)?;
     Ok(Some(DirectoryEntry { kind: entry.stat.kind.into(), name: entry.name }))
 }
 

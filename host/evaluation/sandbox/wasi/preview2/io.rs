@@ -2,7 +2,7 @@
 
 use wasmtime::component::{ComponentType, Linker, Lower, Resource};
 
-use super::{Interface, handle, misuse};
+use super::{Interface, errno_to_trap, handle};
 use crate::sandbox::system::{Descriptor, Errno, VirtualSystem};
 use crate::sandbox::{StoreData, fuel};
 
@@ -108,9 +108,9 @@ fn write(system: &mut VirtualSystem, stream: &Out, bytes: &[u8]) -> Streamed<()>
 }
 
 fn ready_at(system: &mut VirtualSystem, pollable: &Resource<Pollable>) -> wasmtime::Result<u64> {
-    match system.descriptor(pollable.rep()).map_err(misuse)? {
+    match system.descriptor(pollable.rep()).map_err(errno_to_trap)? {
         Descriptor::Timer(instant) => Ok(*instant),
-        _ => Err(misuse(Errno::BadDescriptor)),
+        _ => Err(errno_to_trap(Errno::BadDescriptor)),
     }
 }
 

@@ -32,7 +32,7 @@ impl<'a> Interface<'a> {
     /// Defines a resource whose handles are descriptors of the virtual system.
     fn resource<T: 'static>(&mut self, name: &str) -> wasmtime::Result<()> {
         self.0.resource(name, ResourceType::host::<T>(), |store, number| {
-            metered(store, |store| store.data_mut().system.close(number).map_err(misuse))
+            metered(store, |store| store.data_mut().system.close(number).map_err(errno_to_trap))
         })
     }
 
@@ -78,10 +78,10 @@ impl<'a> Interface<'a> {
 }
 
 fn handle<T: 'static>(system: &mut VirtualSystem, descriptor: Descriptor) -> wasmtime::Result<Resource<T>> {
-    system.add(descriptor).map(Resource::new_own).map_err(misuse)
+    system.add(descriptor).map(Resource::new_own).map_err(errno_to_trap)
 }
 
 /// Turns an error into a trap, for functions whose signature cannot return an error.
-fn misuse(errno: Errno) -> wasmtime::Error {
+fn errno_to_trap(errno: Errno) -> wasmtime::Error {
     wasmtime::format_err!("made a WASI call that cannot be served ({errno:?})")
 }
