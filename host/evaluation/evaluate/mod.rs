@@ -1,6 +1,8 @@
-//! One evaluation: a pure function from guests, data, parameters, seed and limits to a report.
+//! Runs one evaluation, which is a pure function from guests, data, parameters, seed and limits to a [`Report`].
 //!
-//! Nothing here knows of git or missions.
+//! [`Host`] is the entry point. `bridge` connects an evaluator to its candidate, `printed_verdict` and
+//! `metric_lines` read printed results, and `verdict` validates them. [`shell`] runs a native command as the
+//! evaluator instead.
 
 mod bridge;
 pub mod fuzzing;
@@ -25,6 +27,7 @@ use serde_json::{Map, Value};
 pub use workers::in_order;
 
 use crate::control::cancel::Cancel;
+use crate::files::folder::Folder;
 use crate::files::tree::{Blob, Tree};
 use crate::guest::runtime::{Runtime, RuntimeCache, SetupProgress};
 use crate::guest::{Guest, PrepareOptions, Runnable};
@@ -37,11 +40,11 @@ use crate::sandbox::{
 pub struct Evaluation {
     /// The guest that judges.
     pub evaluator: Guest,
-    /// What is judged.
+    /// The guest that is judged.
     pub candidate: Guest,
     /// The files that the evaluator finds in `/data`.
     pub data: Data,
-    /// Values for the evaluator.
+    /// Parameters that are passed to the evaluator.
     pub params: Map<String, Value>,
     /// The source of all randomness.
     pub seed: u128,
@@ -53,15 +56,16 @@ pub struct Evaluation {
     pub candidate_limits: Limits,
     /// Ends the evaluation early, with an error.
     pub cancel: Cancel,
-    /// `search` or `holdout`.
+    /// Which part of the data is being evaluated: `search` or `holdout`.
     #[doc(hidden)]
     pub split: &'static str,
+    /// Receives a profile of the candidate's fuel, if one is wanted.
     #[doc(hidden)]
     pub profile: Option<ProfileSlot>,
 }
 
 impl Evaluation {
-    /// An evaluation with no data, seed 0 and the default limits.
+    /// Creates an evaluation with no data, seed 0 and the default limits.
     pub fn new(evaluator: Guest, candidate: Guest) -> Self {
         Self {
             evaluator,
@@ -86,7 +90,7 @@ pub struct Data(#[doc(hidden)] pub Tree);
 impl Data {
     /// Reads a folder, or a single file.
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let (folder, name) = crate::files::folder::Folder::holding(path.as_ref())?;
+        let (folder, name) = Folder::holding(path.as_ref())?;
         folder.read_tree(&name).map(Self)
     }
 }
@@ -106,7 +110,7 @@ pub struct HostOptions {
 }
 
 impl HostOptions {
-    /// Options with a job for each core.
+    /// Returns options with one job for each core.
     pub fn new(cache: impl Into<PathBuf>) -> Self {
         let jobs = std::thread::available_parallelism().map_or(1, usize::from);
         Self { cache: cache.into(), compiler: "wasmeval".into(), jobs }
@@ -126,12 +130,13 @@ impl Host {
         Self::with_progress(options, None)
     }
 
+    /// Works like [`Host::new`], and reports the steps of setting up a runtime to `progress`.
     #[doc(hidden)]
     pub fn with_progress(options: HostOptions, progress: Option<SetupProgress>) -> Result<Self> {
         let HostOptions { cache, compiler, jobs } = options;
         let runtimes = RuntimeCache::new(cache.clone(), progress);
         Ok(Self {
-            sandbox: Sandbox::new(sandbox::SandboxOptions { cache, compiler, jobs, extension: bridge::link })?,
+            sandbox: Sandbox::new(sandbox::SandboxOptions { cache, compiler, jobs, add_imports: bridge::link })?,
             runtimes,
         })
     }
@@ -140,18 +145,18 @@ impl Host {
     /// means that the host failed or the evaluation was cancelled.
     pub fn evaluate(&self, evaluation: &Evaluation) -> Result<Report> {
         let Evaluation { limits, candidate_limits, cancel, .. } = evaluation;
-        // Tests that were written for one interpreter must meet the candidate's arrays as arrays.
+        // Tests assume that they share an interpreter with the candidate, so they must receive its arrays as arrays.
         let gets_arrays = evaluation.evaluator.runner.is_some() && evaluation.candidate.imports_numpy();
-        let placement = PrepareOptions { gets_arrays, ..self.placement("evaluator", limits, cancel) };
-        let evaluator = match require(&evaluation.evaluator, &placement) {
+        let options = PrepareOptions { gets_arrays, ..self.prepare_options("evaluator", limits, cancel) };
+        let evaluator = match prepare_program(&evaluation.evaluator, &options) {
             Ok(evaluator) => evaluator,
             Err(stop) => return Ok(Report::failed(Party::Evaluator, stop.into_failure()?)),
         };
-        let placement = PrepareOptions {
+        let options = PrepareOptions {
             gets_arrays: evaluator.runtime() == Some(Runtime::Numpy),
-            ..self.placement("candidate", candidate_limits, cancel)
+            ..self.prepare_options("candidate", candidate_limits, cancel)
         };
-        let candidate = match Runnable::prepare(&evaluation.candidate, &placement) {
+        let candidate = match Runnable::prepare(&evaluation.candidate, &options) {
             Ok(candidate) => candidate,
             Err(stop) => return Ok(Report::failed(Party::Candidate, stop.into_failure()?)),
         };
@@ -176,42 +181,44 @@ impl Host {
         limits: &Limits,
         cancel: &Cancel,
     ) -> Result<Result<GuestProposal, GuestFailure>> {
-        let proposal = require(mutator, &self.placement("mutator", limits, cancel)).and_then(|runnable| {
-            let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
-            let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
-            let mut launch = InstanceSetup::new(&UsageAccount::new(*limits, cancel), &runnable.path, files, random);
-            let described = runnable.runtime().map(|_| bridge::source::describe(&context));
-            launch.peer = Some(Box::new(context));
-            let mut instance = runnable.start(launch)?;
-            match described {
-                Some(context) => bridge::source::propose(&mut instance, &context),
-                None => bridge::propose(&mut instance),
-            }
-        });
+        let proposal =
+            prepare_program(mutator, &self.prepare_options("mutator", limits, cancel)).and_then(|runnable| {
+                let files = mutator.mounted("mutator").with_folder("candidate", context.files.clone());
+                let random = RandomKey { seed: context.seed, purpose: "mutator", index: 0 };
+                let mut setup = InstanceSetup::new(&UsageAccount::new(*limits, cancel), &runnable.path, files, random);
+                let context_json = runnable.runtime().map(|_| bridge::source::context_json(&context));
+                setup.attachment = Some(Box::new(context));
+                let mut instance = runnable.start(setup)?;
+                match context_json {
+                    Some(context) => bridge::source::propose(&mut instance, &context),
+                    None => bridge::propose(&mut instance),
+                }
+            });
         proposal.map_or_else(|stop| stop.into_failure().map(Err), |proposal| Ok(Ok(proposal)))
     }
 
-    /// Builds and compiles a runtime now, and not on its first use.
+    /// Builds and compiles a runtime now, instead of on its first use.
     #[doc(hidden)]
     pub fn set_up(&self, runtime: Runtime, cancel: &Cancel) -> Result<()> {
         self.runtimes.program(&self.sandbox, runtime, cancel).map(drop).map_err(GuestStop::into_error)
     }
 
-    fn placement<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> PrepareOptions<'a> {
+    fn prepare_options<'a>(&'a self, role: &'a str, limits: &'a Limits, cancel: &'a Cancel) -> PrepareOptions<'a> {
         PrepareOptions { sandbox: &self.sandbox, runtimes: &self.runtimes, role, limits, cancel, gets_arrays: false }
     }
 }
 
-/// Prepares a guest whose role needs a program.
-fn require(guest: &Guest, placement: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
-    Runnable::prepare(guest, placement)?.ok_or_else(|| {
-        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), placement.role);
+/// Prepares a guest, and fails if it has nothing to run.
+fn prepare_program(guest: &Guest, options: &PrepareOptions<'_>) -> Result<Runnable, GuestStop> {
+    Runnable::prepare(guest, options)?.ok_or_else(|| {
+        let (name, role) = (guest.entry.as_deref().unwrap_or("a folder"), options.role);
         Outcome::InvalidGuest
             .because(format!("{name} cannot be run as the {role}; use a .py, .js, .wasm or .wat file"))
             .into()
     })
 }
 
+/// Runs the evaluator against the candidate, and assembles the report with its blame, costs and output.
 fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnable>) -> Result<Report> {
     let request = EvaluationRequest {
         seed: evaluation.seed,
@@ -227,14 +234,14 @@ fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnab
         .with_file("request.json", Blob::new(request_json.as_str()));
     let account = UsageAccount::new(evaluation.limits, &evaluation.cancel);
     let random = RandomKey { seed: evaluation.seed, purpose: "evaluator", index: 0 };
-    let mut launch = InstanceSetup::new(&account, &evaluator.path, files, random);
-    launch.peer = Some(Box::new(Bridge::new(request, CandidateInstances::new(evaluation, candidate))));
+    let mut setup = InstanceSetup::new(&account, &evaluator.path, files, random);
+    setup.attachment = Some(Box::new(Bridge::new(request, CandidateInstances::new(evaluation, candidate))));
     let prints_verdict = evaluator.is_command() && !evaluator.program.exports("evaluate");
     if prints_verdict || evaluator.runtime().is_some() {
-        launch.stdout = CapturedOutput::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
+        setup.stdout = CapturedOutput::new(printed_verdict::MAX_OUTPUT, printed_verdict::MAX_OUTPUT);
     }
 
-    let mut instance = evaluator.start(launch)?;
+    let mut instance = evaluator.start(setup)?;
     let verdict = if prints_verdict {
         printed_verdict::run(&mut instance)
     } else if evaluator.runtime().is_some() {
@@ -243,10 +250,11 @@ fn judge(evaluation: &Evaluation, evaluator: &Runnable, candidate: Option<Runnab
         bridge::evaluate(&mut instance)
     };
     let verdict = verdict.and_then(|verdict| Ok(verdict.check(evaluation.metric.as_deref())?));
-    let bridge = instance.take_peer::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
+    let bridge =
+        instance.take_attachment::<Bridge>().ok_or_else(|| anyhow::anyhow!("the evaluator lost its bridge"))?;
     let mut report = match verdict {
         Ok(report) => report,
-        Err(GuestStop::PeerFailed(failure)) => Report::failed(Party::Candidate, failure),
+        Err(GuestStop::CalleeFailed(failure)) => Report::failed(Party::Candidate, failure),
         Err(stop) => {
             let (party, failure) = bridge.candidates.attribute(stop.into_failure()?);
             Report::failed(party, failure)

@@ -1,7 +1,8 @@
-//! Where a compiled candidate's fuel went.
+//! Profiles a compiled candidate, to show which functions used its fuel.
 //!
-//! The profile comes from a second evaluation, so it cannot change the report of the first. That one
-//! repeats the first, since an evaluation is a pure function and the profiler burns no fuel.
+//! The profile comes from a second evaluation, on a copy of the candidate with more fuel checks. So profiling
+//! cannot change the verdict, and evaluations without a profile do not pay for it. The second run behaves like the
+//! first, because an evaluation is a pure function and the extra checks use no fuel.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,12 +16,13 @@ use crate::values::text::grouped;
 
 const MAX_FUNCTIONS: usize = 200;
 
-/// How many times the limits on wall time are stretched for the slower, profiled copy.
-const PATIENCE: u32 = 4;
+/// The limits on wall time are multiplied by this for the profiled copy, which is slower.
+const TIMEOUT_FACTOR: u32 = 4;
 
-/// Asks an evaluation for a profile, and receives it. Later evaluations leave a full one alone.
+/// A cell in which an evaluation stores its profile. Once it is filled, later evaluations skip profiling.
 pub type ProfileSlot = Arc<OnceLock<Profile>>;
 
+/// A candidate's fuel by function, or the reason why it could not be profiled.
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Profile {
@@ -28,20 +30,22 @@ pub enum Profile {
     Missing { unavailable: String },
 }
 
+/// The functions that used the most fuel, with notes on how reliable the figures are.
 #[derive(Clone, Debug, Serialize)]
 pub struct FuelTable {
     /// Whether all fuel was counted. If not, the functions' figures are estimates.
     pub exact: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub samples: Option<u64>,
-    /// The dearest first.
+    /// The functions, ordered by their own fuel with the largest first.
     pub functions: Vec<FunctionFuel>,
     pub notes: Vec<String>,
 }
 
+/// One row of a [`FuelTable`]. The shares are fractions of all the profiled fuel.
 #[derive(Clone, Debug, Serialize)]
 pub struct FunctionFuel {
-    /// Untrusted text.
+    /// The function's name, which is untrusted text from the guest.
     pub name: String,
     pub fuel: u64,
     pub share: f64,
@@ -56,7 +60,7 @@ impl Profile {
 }
 
 impl Host {
-    /// `report` is what came of judging `candidate`.
+    /// Runs the evaluation again under the profiler. `report` is the result of the first run.
     pub(super) fn profile(
         &self,
         evaluation: &Evaluation,
@@ -77,39 +81,39 @@ impl Host {
         }
         let mut again = evaluation.clone();
         let limits = &mut again.candidate_limits;
-        limits.compile_timeout = limits.compile_timeout.saturating_mul(PATIENCE);
+        limits.compile_timeout = limits.compile_timeout.saturating_mul(TIMEOUT_FACTOR);
         if report.outcome != Outcome::Timeout {
-            limits.timeout = limits.timeout.saturating_mul(PATIENCE);
-            again.limits.timeout = again.limits.timeout.saturating_mul(PATIENCE);
+            limits.timeout = limits.timeout.saturating_mul(TIMEOUT_FACTOR);
+            again.limits.timeout = again.limits.timeout.saturating_mul(TIMEOUT_FACTOR);
         }
-        let (repeated, findings) = self.sandbox.profiling(|sandbox| {
-            let placement =
-                PrepareOptions { sandbox, ..self.placement("candidate", &again.candidate_limits, &again.cancel) };
-            Runnable::prepare(&again.candidate, &placement).map(|candidate| judge(&again, evaluator, candidate))
+        let (repeated, data) = self.sandbox.profiling(|sandbox| {
+            let options =
+                PrepareOptions { sandbox, ..self.prepare_options("candidate", &again.candidate_limits, &again.cancel) };
+            Runnable::prepare(&again.candidate, &options).map(|candidate| judge(&again, evaluator, candidate))
         })?;
         Ok(match repeated {
-            Ok(repeated) => Profile::Taken(FuelTable::new(findings, report, &repeated?)),
+            Ok(repeated) => Profile::Taken(FuelTable::new(data, report, &repeated?)),
             Err(stop) => Profile::missing(format!("the profiled copy of {}", stop.into_failure()?.message)),
         })
     }
 }
 
 impl FuelTable {
-    fn new(findings: ProfileData, report: &Report, repeated: &Report) -> Self {
-        let notes = notes(&findings, report, repeated);
-        let share = |fuel: u64| (fuel as f64 / findings.fuel.max(1) as f64 * 1e4).round() / 1e4;
-        let functions = findings.burners.into_iter().take(MAX_FUNCTIONS).map(|burner| FunctionFuel {
-            name: burner.name,
-            fuel: burner.fuel,
-            share: share(burner.fuel),
-            fuel_with_callees: burner.fuel_with_callees,
-            share_with_callees: share(burner.fuel_with_callees),
+    fn new(data: ProfileData, report: &Report, repeated: &Report) -> Self {
+        let notes = notes(&data, report, repeated);
+        let share = |fuel: u64| (fuel as f64 / data.fuel.max(1) as f64 * 1e4).round() / 1e4;
+        let functions = data.functions.into_iter().take(MAX_FUNCTIONS).map(|function| FunctionFuel {
+            name: function.name,
+            fuel: function.fuel,
+            share: share(function.fuel),
+            fuel_with_callees: function.fuel_with_callees,
+            share_with_callees: share(function.fuel_with_callees),
         });
-        Self { exact: findings.samples.is_none(), samples: findings.samples, functions: functions.collect(), notes }
+        Self { exact: data.samples.is_none(), samples: data.samples, functions: functions.collect(), notes }
     }
 }
 
-fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> {
+fn notes(data: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> {
     let mut notes = Vec::new();
     let cost = report.cost.candidate.fuel;
     if repeated.outcome == Outcome::Timeout {
@@ -117,15 +121,16 @@ fn notes(findings: &ProfileData, report: &Report, repeated: &Report) -> Vec<Stri
     } else if (repeated.outcome, repeated.cost.candidate.fuel) != (report.outcome, cost) {
         let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
         notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
-    } else if cost.saturating_sub(findings.fuel) > cost / 10 + 1000 {
-        // Neither sampling nor rounding explains that much.
+    } else if cost.saturating_sub(data.fuel) > cost / 10 + 1000 {
+        // The gap is too large to come from sampling or rounding.
         notes.push("an instance that traps costs its whole limit; this shows only the fuel that it burnt".into());
     }
-    if findings.has_deep_stacks {
+    if data.has_deep_stacks {
         notes.push(format!("figures with callees leave out calls that were more than {MAX_FRAMES} deep"));
     }
-    let nameless: u64 = findings.burners.iter().filter(|burner| burner.is_nameless).map(|burner| burner.fuel).sum();
-    if nameless > findings.fuel / 4 {
+    let nameless: u64 =
+        data.functions.iter().filter(|function| function.is_nameless).map(|function| function.fuel).sum();
+    if nameless > data.fuel / 4 {
         notes.push(
             "the wasm lacks function names; build it without `strip = true` (Rust), `-s` (C) or `-ldflags=-s` (Go)"
                 .into(),

@@ -1,11 +1,13 @@
-//! Runs WebAssembly under limits, on a private and repeatable imitation of a machine.
+//! Runs WebAssembly under limits, on a virtual system that is private to each instance and deterministic.
 //!
-//! The sandbox knows nothing of evaluators or candidates. It turns bytes into a [`Program`], and a
-//! program into an [`Instance`] that can be called.
+//! The sandbox knows nothing of evaluators or candidates. It turns bytes into a [`Program`], and a program into an
+//! [`Instance`] that can be called. `engine`, `compiler` and `cache` produce native code. `fuel`, `memory` and
+//! `account` enforce the [`Limits`]. `system` holds a guest's files and streams, and `wasi` exposes them to the
+//! guest.
 
 mod account;
 mod cache;
-pub mod compiler;
+mod compiler;
 pub mod embedding;
 mod engine;
 mod fuel;
@@ -45,48 +47,52 @@ use crate::values::digest::Digest;
 /// How many linked programs stay in memory. Each holds a mapping and an open file.
 const LOADED_PROGRAMS: usize = 64;
 
+/// Holds one loaded program, or `None` until the program has compiled.
 type ProgramCell = Arc<Mutex<Option<Arc<Program>>>>;
 
+/// Compiles WebAssembly into [`Program`]s, and caches them in memory and on disk.
 pub struct Sandbox {
     engines: Arc<engine::Engines>,
     cache: cache::CompileCache,
     loaded: Mutex<HashMap<Digest, ProgramCell>>,
 }
 
+/// How to set up a [`Sandbox`].
 pub struct SandboxOptions {
-    /// Where compiled code is kept.
+    /// The folder in which compiled code is cached.
     pub cache: PathBuf,
-    /// The `wasmeval` program, which compiles in a process of its own.
+    /// The path of the `wasmeval` program, which is started as a child process to compile.
     pub compiler: PathBuf,
-    /// How many evaluations the pool of instances is sized for. Further ones are only slower.
+    /// How many concurrent evaluations the instance pool is sized for. More evaluations still work, but run slower.
     pub jobs: usize,
-    pub extension: AddImports,
+    pub add_imports: AddImports,
 }
 
 impl Sandbox {
     pub fn new(options: SandboxOptions) -> anyhow::Result<Self> {
-        let engines = Arc::new(engine::Engines::new(options.jobs, options.extension)?);
+        let engines = Arc::new(engine::Engines::new(options.jobs, options.add_imports)?);
         let compiler = compiler::Compiler { program: options.compiler, layout: engines.layout };
         let cache = cache::CompileCache::new(options.cache, engines.compatibility(), compiler);
         Ok(Self { engines, cache, loaded: Mutex::default() })
     }
 
-    /// Lends `work` a sandbox that notes where its guests burn fuel. Their code is not kept.
+    /// Runs `work` with a sandbox that records where its guests use fuel. The instrumented code goes to a temporary
+    /// cache, which is deleted afterwards.
     pub fn profiling<T>(&self, work: impl FnOnce(&Self) -> T) -> anyhow::Result<(T, ProfileData)> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let profiler = Arc::new(profiler::Profiler::new());
         let engines = Arc::new(self.engines.probed(profiler.clone())?);
         let cache = self.cache.for_engines(folder.path().into(), &engines);
         let result = work(&Self { engines, cache, loaded: Mutex::default() });
-        Ok((result, profiler.findings()))
+        Ok((result, profiler.data()))
     }
 
-    /// The program that was compiled from WebAssembly with this digest, if the cache still has it.
+    /// Loads the program that was compiled from WebAssembly with this digest, if the disk cache still has it.
     pub fn load_cached(&self, wasm: Digest) -> Result<Option<Arc<Program>>, GuestStop> {
-        self.cache.lookup(wasm)?.map(|artifact| Program::load(&self.engines, artifact).map(Arc::new)).transpose()
+        self.cache.lookup(wasm)?.map(|code| Program::load(&self.engines, code).map(Arc::new)).transpose()
     }
 
-    /// Compiles and links `wasm`, binary or text, unless that was done before.
+    /// Compiles and links `wasm`, in the binary or the text format. Reuses earlier results where it can.
     pub fn load(&self, wasm: &Blob, limits: &Limits, cancel: &Cancel) -> Result<Arc<Program>, GuestStop> {
         let cell = {
             let mut loaded = lock(&self.loaded);
@@ -95,13 +101,13 @@ impl Sandbox {
             }
             loaded.entry(wasm.digest()).or_default().clone()
         };
-        // Held while compiling, so that workers who want the same program wait for one compiler.
+        // The lock is held while compiling, so that workers who want the same program share one compilation.
         let mut cell = lock(&cell);
         if let Some(program) = &*cell {
             return Ok(program.clone());
         }
-        let artifact = self.cache.artifact(wasm, limits.compile_timeout, cancel)?;
-        let program = Program::load(&self.engines, artifact)?;
+        let code = self.cache.get_or_compile(wasm, limits.compile_timeout, cancel)?;
+        let program = Program::load(&self.engines, code)?;
         Ok(cell.insert(Arc::new(program)).clone())
     }
 }

@@ -5,7 +5,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// Stored as a number where TOML and every JSON reader can hold one, and else as a string.
+use super::units;
+
+/// The seed from which an evaluation derives all its randomness.
+///
+/// A seed is stored as a number if TOML and every JSON reader can hold it exactly, and otherwise as a string.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seed(pub u128);
 
@@ -38,6 +42,6 @@ impl Serialize for Seed {
 
 impl<'de> Deserialize<'de> for Seed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        crate::values::units::scalar(deserializer)?.parse().map_err(de::Error::custom)
+        units::scalar(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

@@ -1,4 +1,5 @@
-//! The instances of the candidate that one evaluator starts, what they cost, and who is to blame.
+//! Runs the candidate on behalf of one evaluator, sums up what that costs, and decides which guest is to blame for
+//! a failure.
 
 use std::sync::Arc;
 
@@ -11,26 +12,29 @@ use crate::sandbox::{
     CapturedOutput, FuelMeter, GuestFailure, GuestStop, Instance, InstanceSetup, InstanceUsage, MAX_MESSAGE, Outcome,
     RandomKey, UsageAccount,
 };
+use crate::values::text;
 
 const MAX_LIVE_INSTANCES: usize = 64;
 
-/// What an evaluator pays for an instance, so that a flood of them ends with its own fuel.
+/// The fuel that an evaluator pays for each instance, so that starting endless instances uses up its own fuel.
 const INSTANCE_FUEL: u64 = 1_000_000;
 
-/// Decoding a shorter reply cannot plausibly be what exhausts an evaluator.
+/// A reply of at least this many bytes can be blamed when the evaluator runs out of fuel, memory or time. Decoding
+/// a shorter reply cannot plausibly be the cause.
 const LARGE_REPLY: usize = 4096;
 
-/// How much of the candidate's sleep shows on the evaluator's clock. Without a cap, one long sleep
-/// would leave that clock too coarse to time anything after it.
+/// The most of the candidate's sleep that is added to the evaluator's clock. Without a cap, one long sleep would
+/// leave that clock too coarse to time anything after it.
 const MAX_SLEEP_NANOSECONDS: u64 = 24 * 3600 * 1_000_000_000;
 
-/// Limits for one instance, which count only where they are below the evaluation's.
+/// The limits that an evaluator requests for one instance. They can only lower the evaluation's limits.
 #[derive(Clone, Copy, Default)]
 pub struct InstanceLimits {
     pub fuel: Option<u64>,
     pub memory: Option<u64>,
 }
 
+/// The exit code, output and usage of a candidate that ran as a command.
 pub struct CommandExit {
     pub code: u32,
     pub stdout: Vec<u8>,
@@ -38,35 +42,38 @@ pub struct CommandExit {
     pub usage: InstanceUsage,
 }
 
-/// A value for the evaluator, unless the whole evaluation has to stop.
+/// The inner result goes to the evaluator, and may be a failure of the candidate. The outer error stops the whole
+/// evaluation.
 type CallResult<T> = Result<Result<T, GuestFailure>, GuestStop>;
 
 type CallExport = TypedFunc<(String, Vec<u8>), (Result<Vec<u8>, String>,)>;
 
-/// What an evaluator holds.
+/// The state behind one handle that an evaluator holds to the candidate.
 struct CandidateHandle {
     limits: InstanceLimits,
-    /// Made by the first call. A command gets a new one for each call, and leaves none here.
+    /// The first call creates the instance. A command gets a new instance for each call, so this stays `None`.
     instance: Option<Instance>,
     export: Option<CallExport>,
     usage: InstanceUsage,
 }
 
-/// The latest answer, while the evaluator has not accepted it.
+/// The candidate's latest reply, until the evaluator accepts it. If the evaluator fails before then, the candidate
+/// may get the blame.
 enum UnacceptedReply {
     Nothing,
     Failure(GuestFailure),
     LargeReply(usize),
 }
 
+/// All the instances of the candidate in one evaluation, and their total usage and output.
 pub struct CandidateInstances {
     runnable: Option<Runnable>,
     files: Tree,
     seed: u128,
     account: Arc<UsageAccount>,
     handles: Vec<Option<CandidateHandle>>,
-    launched: u64,
-    pending: UnacceptedReply,
+    instances_started: u64,
+    unaccepted: UnacceptedReply,
     fuel: u64,
     startup_fuel: u64,
     slept: u64,
@@ -82,8 +89,8 @@ impl CandidateInstances {
             seed: evaluation.seed,
             account: UsageAccount::new(evaluation.candidate_limits, &evaluation.cancel),
             handles: Vec::new(),
-            launched: 0,
-            pending: UnacceptedReply::Nothing,
+            instances_started: 0,
+            unaccepted: UnacceptedReply::Nothing,
             fuel: 0,
             startup_fuel: 0,
             slept: 0,
@@ -96,6 +103,7 @@ impl CandidateInstances {
         self.runnable.as_ref().map_or("files", Runnable::form)
     }
 
+    /// Creates a handle for a new instance, and returns its number.
     pub fn start(&mut self, limits: InstanceLimits, meter: &mut FuelMeter) -> Result<u32, GuestStop> {
         meter.charge(INSTANCE_FUEL);
         let free = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
@@ -111,12 +119,14 @@ impl CandidateInstances {
         Ok(free as u32)
     }
 
+    /// Closes a handle, and keeps what its instance printed.
     pub fn end(&mut self, handle: u32, meter: &FuelMeter) {
         if let Some(instance) = self.take(handle).ok().and_then(|handle| handle.instance) {
-            self.on_own_time(meter, |this| this.retire(instance));
+            self.on_candidate_clock(meter, |this| this.keep_output(instance));
         }
     }
 
+    /// Calls `function` through the handle `number`, and checks that the reply is JSON within the limits.
     pub fn call(
         &mut self,
         number: u32,
@@ -131,7 +141,7 @@ impl CandidateInstances {
         }
         let mut handle = self.take(number)?;
         let before = handle.usage;
-        let reply = self.on_own_time(meter, |this| {
+        let reply = self.on_candidate_clock(meter, |this| {
             let reply = if is_command {
                 this.call_command(&mut handle, function, input)?
             } else {
@@ -140,11 +150,12 @@ impl CandidateInstances {
             reply::check(&reply).map_err(|fault| Outcome::Error.because(format!("the reply {fault}")))?;
             Ok(reply)
         });
-        self.book(before, handle.usage, meter);
+        self.add_usage(before, handle.usage, meter);
         self.handles[number as usize] = Some(handle);
         self.answer(reply, Vec::len, meter)
     }
 
+    /// Runs the candidate once as a command or script, in a fresh instance.
     pub fn run(
         &mut self,
         arguments: Vec<String>,
@@ -155,8 +166,8 @@ impl CandidateInstances {
         meter.charge(INSTANCE_FUEL);
         meter.charge_bytes(stdin.len() + arguments.iter().map(|argument| argument.len() + 8).sum::<usize>());
         let mut usage = InstanceUsage::default();
-        let exit = self.on_own_time(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
-        self.book(InstanceUsage::default(), usage, meter);
+        let exit = self.on_candidate_clock(meter, |this| this.run_command(arguments, stdin, limits, &mut usage, false));
+        self.add_usage(InstanceUsage::default(), usage, meter);
         self.answer(exit, |exit| exit.stdout.len() + exit.stderr.len(), meter)
     }
 
@@ -169,17 +180,19 @@ impl CandidateInstances {
         Ok(instance.map(|instance| (instance.stdout().bytes(), instance.stderr().bytes())).unwrap_or_default())
     }
 
+    /// Marks the latest reply as accepted, so that a later failure of the evaluator is its own.
     pub fn accept(&mut self) {
-        self.pending = UnacceptedReply::Nothing;
+        self.unaccepted = UnacceptedReply::Nothing;
     }
 
+    /// Records a failure of the candidate, which is reported if the evaluator fails before it accepts the failure.
     pub fn blame(&mut self, failure: GuestFailure) {
-        self.pending = UnacceptedReply::Failure(failure);
+        self.unaccepted = UnacceptedReply::Failure(failure);
     }
 
-    /// Whose failure it is that the evaluator ended with `failure`.
+    /// Decides which guest is to blame when the evaluator ends with `failure`, and returns the failure to report.
     pub fn attribute(&self, failure: GuestFailure) -> (Party, GuestFailure) {
-        match (&self.pending, failure.kind) {
+        match (&self.unaccepted, failure.kind) {
             (UnacceptedReply::Failure(cause), Outcome::Error | Outcome::Trap) => (Party::Candidate, cause.clone()),
             (UnacceptedReply::LargeReply(bytes), Outcome::OutOfFuel | Outcome::OutOfMemory | Outcome::Timeout) => {
                 let size = bytesize::ByteSize(*bytes as u64);
@@ -191,10 +204,10 @@ impl CandidateInstances {
         }
     }
 
-    /// The totals over all instances.
+    /// Ends all instances, and returns their total cost and output.
     pub fn finish(mut self) -> (Cost, Printed) {
         for instance in std::mem::take(&mut self.handles).into_iter().flatten().filter_map(|handle| handle.instance) {
-            self.retire(instance);
+            self.keep_output(instance);
         }
         (
             Cost { fuel: self.fuel, memory: self.account.peak_memory(), startup_fuel: self.startup_fuel },
@@ -211,8 +224,8 @@ impl CandidateInstances {
         let instance = match &mut handle.instance {
             Some(instance) => instance,
             None => {
-                let (runnable, launch) = self.launch(handle.limits)?;
-                handle.instance.insert(runnable.start(launch)?)
+                let (runnable, setup) = self.next_setup(handle.limits)?;
+                handle.instance.insert(runnable.start(setup)?)
             }
         };
         if handle.export.is_none() && !self.runnable.as_ref().is_some_and(|runnable| runnable.program.exports("call")) {
@@ -233,7 +246,7 @@ impl CandidateInstances {
         function: String,
         input: Vec<u8>,
     ) -> Result<Vec<u8>, GuestStop> {
-        // The runs of one handle share its fuel, as the calls of an instance do.
+        // All runs through one handle share its fuel, just as the calls to one instance do.
         let fuel = self.fuel_limit(handle.limits).saturating_sub(handle.usage.fuel);
         let mut usage = InstanceUsage::default();
         let exit = self.run_command(
@@ -246,7 +259,7 @@ impl CandidateInstances {
         handle.usage.add(usage);
         let exit = exit?;
         if exit.code != 0 {
-            let message = format!("exited with code {}\n{}", exit.code, crate::values::text::tail(&exit.stderr, 2048));
+            let message = format!("exited with code {}\n{}", exit.code, text::tail(&exit.stderr, 2048));
             return Err(Outcome::Error.because(message.trim_end()).into());
         }
         Ok(exit.stdout)
@@ -260,11 +273,11 @@ impl CandidateInstances {
         usage: &mut InstanceUsage,
         is_call: bool,
     ) -> Result<CommandExit, GuestStop> {
-        let (runnable, mut launch) = self.launch(limits)?;
-        launch.arguments.extend(arguments);
-        launch.stdin = stdin;
-        launch.stdout = CapturedOutput::new(MAX_MESSAGE, 0);
-        let mut instance = runnable.start(launch)?;
+        let (runnable, mut setup) = self.next_setup(limits)?;
+        setup.arguments.extend(arguments);
+        setup.stdin = stdin;
+        setup.stdout = CapturedOutput::new(MAX_MESSAGE, 0);
+        let mut instance = runnable.start(setup)?;
         let code = runnable.run(&mut instance);
         *usage = instance.usage();
         let exit = code.and_then(|code| {
@@ -279,44 +292,45 @@ impl CandidateInstances {
             })
         });
         if is_call && exit.as_ref().is_ok_and(|exit| exit.code == 0) {
-            // Its stdout is the reply, and replies are not logged.
+            // The command's stdout is the reply, and replies are not logged.
             self.stderr.append(instance.stderr());
         } else {
-            self.retire(instance);
+            self.keep_output(instance);
         }
         exit
     }
 
-    fn launch(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
+    /// Returns the setup for a new instance. Each instance gets its own random stream.
+    fn next_setup(&mut self, limits: InstanceLimits) -> Result<(&Runnable, InstanceSetup), GuestStop> {
         let Some(runnable) = &self.runnable else {
             let message = "there is no program to call; name one as the candidate, or read the files in /candidate";
             return Err(Outcome::InvalidGuest.because(message).into());
         };
-        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.launched };
-        self.launched += 1;
-        let mut launch = InstanceSetup::new(&self.account, &runnable.path, self.files.clone(), random);
-        launch.fuel = self.fuel_limit(limits);
-        launch.memory = launch.memory.min(limits.memory.unwrap_or(u64::MAX));
-        Ok((runnable, launch))
+        let random = RandomKey { seed: self.seed, purpose: "candidate", index: self.instances_started };
+        self.instances_started += 1;
+        let mut setup = InstanceSetup::new(&self.account, &runnable.path, self.files.clone(), random);
+        setup.fuel = self.fuel_limit(limits);
+        setup.memory = setup.memory.min(limits.memory.unwrap_or(u64::MAX));
+        Ok((runnable, setup))
     }
 
     fn fuel_limit(&self, limits: InstanceLimits) -> u64 {
         self.account.limits.fuel.min(limits.fuel.unwrap_or(u64::MAX))
     }
 
-    fn retire(&mut self, instance: Instance) {
+    fn keep_output(&mut self, instance: Instance) {
         self.stdout.append(instance.stdout());
         self.stderr.append(instance.stderr());
     }
 
-    /// Runs `work` with the candidate's wall clock going and the evaluator's stopped.
-    fn on_own_time<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `work` with the candidate's wall clock running and the evaluator's stopped.
+    fn on_candidate_clock<T>(&mut self, evaluator: &FuelMeter, work: impl FnOnce(&mut Self) -> T) -> T {
         let account = self.account.clone();
         evaluator.account.while_paused(|| account.while_running(|| work(self)))
     }
 
     /// Adds what a call used to the totals, and its time to the evaluator's virtual clock.
-    fn book(&mut self, before: InstanceUsage, after: InstanceUsage, evaluator: &mut FuelMeter) {
+    fn add_usage(&mut self, before: InstanceUsage, after: InstanceUsage, evaluator: &mut FuelMeter) {
         self.fuel = self.fuel.saturating_add(after.fuel.saturating_sub(before.fuel));
         self.startup_fuel = self.startup_fuel.saturating_add(after.startup_fuel.saturating_sub(before.startup_fuel));
         let slept = after.slept.saturating_sub(before.slept).min(MAX_SLEEP_NANOSECONDS - self.slept);
@@ -324,6 +338,8 @@ impl CandidateInstances {
         evaluator.skip(after.worked().saturating_sub(before.worked()) + slept);
     }
 
+    /// Turns the result of a call into the evaluator's answer, and charges the evaluator for its bytes. A timeout
+    /// of the candidate ends the whole evaluation.
     fn answer<T>(
         &mut self,
         result: Result<T, GuestStop>,
@@ -334,12 +350,12 @@ impl CandidateInstances {
             Ok(value) => {
                 let bytes = size(&value);
                 evaluator.charge_bytes(bytes);
-                self.pending =
+                self.unaccepted =
                     if bytes < LARGE_REPLY { UnacceptedReply::Nothing } else { UnacceptedReply::LargeReply(bytes) };
                 return Ok(Ok(value));
             }
             Err(GuestStop::Failed(failure)) if failure.kind == Outcome::Timeout => {
-                return Err(GuestStop::PeerFailed(failure));
+                return Err(GuestStop::CalleeFailed(failure));
             }
             Err(GuestStop::Failed(failure)) => failure,
             Err(exit @ GuestStop::Exited(_)) => Outcome::Error.because(format!("{exit} in the middle of a call")),

@@ -1,12 +1,12 @@
-//! The `proposing` interface, and the call of a mutator's `propose`.
+//! Implements the WIT interface `proposing`, and calls the `propose` export of a mutator that is a component.
 
 use wasmtime::component::{ComponentType, Lift, LinkerInstance, Lower, Resource, ResourceType};
 
-use super::{define, give, halves};
+use super::{define, return_text, split_seed};
 use crate::files::tree::Tree;
 use crate::sandbox::{Attachment, FuelMeter, GuestStop, Instance, StoreData};
 
-/// What a mutator is told. `wit/proposing.wit` describes each field.
+/// The inputs that a mutator is given. `wit/proposing.wit` describes each field.
 pub struct MutatorContext {
     pub seed: u128,
     pub params: String,
@@ -24,6 +24,7 @@ impl Attachment for MutatorContext {
     }
 }
 
+/// One file of the candidate, as a mutator receives it.
 #[derive(ComponentType, Lower)]
 #[component(record)]
 struct WitFile {
@@ -31,14 +32,16 @@ struct WitFile {
     contents: Vec<u8>,
 }
 
+/// A mutator's change to one file.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub struct FileChange {
     pub path: String,
-    /// None deletes the file.
+    /// The new contents, or `None` to delete the file.
     pub contents: Option<Vec<u8>>,
 }
 
+/// The changes that a mutator proposes for the next candidate, with their description.
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub struct GuestProposal {
@@ -59,25 +62,25 @@ type ContextArgument = (Resource<MutatorContext>,);
 pub fn link(interface: &mut LinkerInstance<'_, StoreData>) -> wasmtime::Result<()> {
     interface.resource("context", ResourceType::host::<MutatorContext>(), |_, _| Ok(()))?;
     define(interface, "[method]context.seed", |context: &mut MutatorContext, _, _: ContextArgument| {
-        Ok((halves(context.seed),))
+        Ok((split_seed(context.seed),))
     })?;
     define(interface, "[method]context.iteration", |context: &mut MutatorContext, _, _: ContextArgument| {
         Ok((context.iteration,))
     })?;
     define(interface, "[method]context.params", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.params)
+        return_text(meter, &context.params)
     })?;
     define(interface, "[method]context.goal", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.goal)
+        return_text(meter, &context.goal)
     })?;
     define(interface, "[method]context.direction", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, context.direction)
+        return_text(meter, context.direction)
     })?;
     define(interface, "[method]context.parent", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.parent)
+        return_text(meter, &context.parent)
     })?;
     define(interface, "[method]context.history", |context: &mut MutatorContext, meter, _: ContextArgument| {
-        give(meter, &context.history)
+        return_text(meter, &context.history)
     })?;
     define(interface, "[method]context.files", |context: &mut MutatorContext, meter, _: ContextArgument| {
         let files =

@@ -1,26 +1,26 @@
-//! Evaluators and mutators that are source code, whose runtime takes and gives JSON.
+//! Calls evaluators and mutators that are source code. Their runtime takes and returns JSON.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::proposing::{FileChange, GuestProposal, MutatorContext};
-use crate::evaluate::printed_verdict;
 use crate::evaluate::verdict::Verdict;
+use crate::evaluate::{printed_verdict, reply};
 use crate::guest::runtime::control;
 use crate::sandbox::{GuestStop, Instance, Outcome};
 
 pub fn evaluate(evaluator: &mut Instance, request: &str) -> Result<Verdict, GuestStop> {
     let verdict = control(evaluator, "evaluate", request).map_err(super::judging::oversized_is_invalid)?;
-    // A script without an `evaluate` has printed its verdict, as a command does.
+    // `null` means that the script has no `evaluate` function, and has printed its verdict like a command.
     if verdict == b"null" {
         return Ok(printed_verdict::parse(&evaluator.stdout().text(), &evaluator.stderr().text())?);
     }
     Ok(printed_verdict::from_json(&verdict)?)
 }
 
-/// The input of `propose`.
-pub fn describe(context: &MutatorContext) -> String {
+/// Formats the JSON input of the runtime's `propose` command.
+pub fn context_json(context: &MutatorContext) -> String {
     let MutatorContext { seed, params, goal, direction, iteration, parent, history, .. } = context;
     format!(
         r#"{{"seed":{seed},"params":{params},"goal":{},"direction":"{direction}","iteration":{iteration},"parent":{parent},"history":{history}}}"#,
@@ -28,6 +28,7 @@ pub fn describe(context: &MutatorContext) -> String {
     )
 }
 
+/// The JSON that the runtime's `propose` command returns.
 #[derive(Deserialize)]
 struct ProposalJson {
     #[serde(default)]
@@ -40,7 +41,7 @@ pub fn propose(mutator: &mut Instance, context: &str) -> Result<GuestProposal, G
         GuestStop::from(Outcome::Error.because(format!("expected a `description` and `files`, but the proposal {why}")))
     };
     let output = control(mutator, "propose", context)?;
-    let json = crate::evaluate::reply::check(&output).map_err(wrong)?;
+    let json = reply::check(&output).map_err(wrong)?;
     let ProposalJson { description, files } =
         serde_json::from_str(json).map_err(|error| wrong(format!("does not fit: {error}")))?;
     let changes = files.into_iter().map(|(path, contents)| {

@@ -1,8 +1,10 @@
-//! Turns source into a guest with a native command, in a confined scratch folder.
+//! Compiles source into a guest by running a native command in a confined build folder.
 //!
-//! A candidate's build can run the candidate's own code, as a `build.rs` does, and so can spoil
-//! whatever it may write. Only the baseline's build therefore leaves anything behind: each
-//! experiment starts from a copy of that, and what is scored depends on no other experiment.
+//! A candidate's build can run the candidate's own code, such as a `build.rs`, and so can tamper with any file that
+//! it may write. Therefore only the files of the baseline's build are kept. Each experiment starts from a copy of
+//! them, so its score cannot depend on another experiment.
+//!
+//! `build_folder` manages the folders in the cache, and `saved_folder` saves and restores their contents.
 
 mod build_folder;
 mod saved_folder;
@@ -24,17 +26,18 @@ use crate::native::{
 use crate::values::digest::Digest;
 use crate::values::text;
 
-/// Each further folder costs a first build and its disk space.
+/// Each parallel build needs its own folder, which costs disk space and a first full build.
 const MAX_PARALLEL_BUILDS: usize = 8;
 
-/// How a shell exits when it cannot find a program, or cannot run it.
+/// The exit code of a shell that cannot find a program.
 const NOT_FOUND: i32 = 127;
+/// The exit code of a shell that finds a program but cannot run it.
 const NOT_EXECUTABLE: i32 = 126;
 
-/// One guest's build. Paths are from the root of the repository.
+/// How to build one guest. Paths are relative to the root of the repository.
 pub struct BuildRecipe {
     pub step: NativeStep,
-    /// Where the command starts.
+    /// The working folder of the command.
     pub folder: String,
     pub output: String,
     /// The sources that are the same for every build.
@@ -42,36 +45,38 @@ pub struct BuildRecipe {
     pub timeout: Duration,
 }
 
-/// Whose sources a build has, which decides whether its traces may last.
+/// Where a build's sources come from, which decides whether later builds may reuse the files that it writes.
 #[derive(Clone, Copy)]
 pub enum SourceOrigin<'a> {
-    /// Only those that no experiment can change.
+    /// The sources are the mission's own, and no experiment can change them.
     Mission,
-    /// An experiment's, which has this baseline.
+    /// The sources are an experiment's. The build starts from the files that building `baseline` left.
     Experiment { baseline: &'a Tree },
-    /// Anybody's, for a result that is not recorded.
+    /// The sources may come from anywhere, and the result is not recorded.
     Unrecorded,
 }
 
+/// The file that a build produced or the reason why it failed, and whether the build was confined.
 #[derive(Clone)]
 pub struct BuildResult {
     pub output: Result<Blob, BuildFailure>,
     pub confinement: Confinement,
 }
 
+/// Why a build produced no output.
 #[derive(Clone)]
 pub struct BuildFailure {
     pub message: String,
     /// What the command printed.
     pub diagnostics: String,
-    /// What to do, if this looks like a gap in the toolchain.
+    /// Advice for the user, if the failure looks like a missing tool or package.
     remedy: Option<&'static str>,
 }
 
-/// What the user provides for builds and other native steps.
+/// The parts of the user's environment that builds and other native steps need.
 #[derive(Clone)]
 pub struct UserMachine {
-    /// What a shell evaluator inherits. A build inherits nothing.
+    /// The environment variables that a shell evaluator inherits. A build inherits none.
     pub environment: Vec<(std::ffi::OsString, std::ffi::OsString)>,
     pub native: NativeConsent,
     pub cache: PathBuf,
@@ -83,7 +88,7 @@ pub struct UserMachine {
 pub struct GuestBuilder {
     runner: CommandRunner,
     toolchains: Toolchains,
-    access: AllowedPaths,
+    allowed_paths: AllowedPaths,
     builds: PathBuf,
     mission: PathBuf,
     progress: SetupProgress,
@@ -91,7 +96,8 @@ pub struct GuestBuilder {
 }
 
 impl GuestBuilder {
-    /// Fails unless the user has consented to `steps`. No build can read what is in `hidden`.
+    /// Creates a builder whose builds cannot read the paths in `hidden`. Fails unless the user has consented to
+    /// `steps`.
     pub fn new(
         machine: &UserMachine,
         mission: PathBuf,
@@ -105,15 +111,23 @@ impl GuestBuilder {
         let mut hidden = hidden.to_vec();
         hidden.push(cache.clone());
         hidden.extend(native.trust.as_ref().map(|trust| trust.folder.clone()));
-        // Only what exists can be hidden. If this fails, so does the first build, which says why.
+        // Only existing paths can be hidden. If creating the cache fails, the first build fails too and says why.
         let _ = std::fs::create_dir_all(cache);
-        let (toolchains, access) = (toolchains.clone(), toolchains.access(&hidden));
-        Ok(Self { runner, toolchains, access, builds, mission, progress: progress.clone(), cancel: cancel.clone() })
+        let (toolchains, allowed_paths) = (toolchains.clone(), toolchains.allowed_paths(&hidden));
+        Ok(Self {
+            runner,
+            toolchains,
+            allowed_paths,
+            builds,
+            mission,
+            progress: progress.clone(),
+            cancel: cancel.clone(),
+        })
     }
 
-    /// Builds `files` together with the recipe's fixed ones. A missing tool is an error, not a result.
-    pub fn build(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
-        self.build_in_scratch(recipe, files, author).map_err(|error| match ErrorKind::of(&error) {
+    /// Builds `files` together with the recipe's fixed sources. A missing tool is an error, and not a failed build.
+    pub fn build(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
+        self.build_in_cache(recipe, files, origin).map_err(|error| match ErrorKind::of(&error) {
             ErrorKind::Fault => error.context(format!(
                 "cannot build in {}; check that folder, or set WASMEVAL_CACHE_DIR to another",
                 self.builds.display()
@@ -122,48 +136,54 @@ impl GuestBuilder {
         })
     }
 
-    fn build_in_scratch(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
+    fn build_in_cache(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
         let count = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_PARALLEL_BUILDS);
-        let mut scratch = BuildFolder::take(&self.builds, &self.mission, &recipe.step.name, count, &self.cancel)?;
-        let (sources, setup) = (recipe.sources(files), self.setup(recipe));
+        let mut build_folder = BuildFolder::take(&self.builds, &self.mission, &recipe.step.name, count, &self.cancel)?;
+        let (sources, configuration) = (recipe.sources(files), self.configuration(recipe));
         let first =
-            if let SourceOrigin::Experiment { baseline } = author { recipe.sources(baseline) } else { sources.clone() };
-        let (origin, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
+            if let SourceOrigin::Experiment { baseline } = origin { recipe.sources(baseline) } else { sources.clone() };
+        let (first_digest, fixed) = (Some(first.digest().to_string()), Some(recipe.fixed.digest().to_string()));
 
-        let is_foreign = matches!(author, SourceOrigin::Experiment { .. }) && scratch.state.origin != origin;
-        if is_foreign || !scratch.is_for(setup) {
-            scratch.empty(setup)?;
-            scratch.state.origin = origin.clone();
+        // An experiment may start only from files that the build of its own baseline wrote.
+        let has_other_origin =
+            matches!(origin, SourceOrigin::Experiment { .. }) && build_folder.state.origin != first_digest;
+        if has_other_origin || !build_folder.is_for(configuration) {
+            build_folder.empty(configuration)?;
+            build_folder.state.origin = first_digest.clone();
         }
-        if let Some(output) = scratch.stored_output(&sources) {
+        if let Some(output) = build_folder.stored_output(&sources) {
             return Ok(BuildResult { output: Ok(output), confinement: Confinement::of_this_kernel() });
         }
-        if scratch.state.built.is_none() || scratch.state.fixed != fixed {
-            scratch.forget()?;
-            let built = self.run_with_notice(&scratch, recipe, &first)?;
-            scratch.state.origin.take_if(|earlier| origin.as_ref() != Some(earlier));
-            scratch.state.fixed = fixed;
-            scratch.remember(&first, built.output.as_ref().ok(), !matches!(author, SourceOrigin::Mission))?;
+        // Later builds reuse the files of the first. For an experiment, the first build is of its baseline.
+        if build_folder.state.built.is_none() || build_folder.state.fixed != fixed {
+            build_folder.invalidate_state()?;
+            let built = self.run_with_notice(&build_folder, recipe, &first)?;
+            build_folder.state.origin.take_if(|earlier| first_digest.as_ref() != Some(earlier));
+            build_folder.state.fixed = fixed;
+            let saves_copy = !matches!(origin, SourceOrigin::Mission);
+            build_folder.keep_last_build(&first, built.output.as_ref().ok(), saves_copy)?;
             require_tools(recipe, &built)?;
             if first.digest() == sources.digest() {
                 return Ok(built);
             }
         }
-        let built = self.run(&scratch, recipe, &sources)?;
+        let built = self.run(&build_folder, recipe, &sources)?;
         if built.output.as_ref().is_err_and(|failure| failure.remedy.is_some()) {
-            // An experiment can imitate a missing tool, but cannot make the baseline miss it.
-            let is_experiment = matches!(author, SourceOrigin::Experiment { .. });
-            require_tools(recipe, &if is_experiment { self.run(&scratch, recipe, &first)? } else { built.clone() })?;
+            // An experiment can fake a missing tool, so the baseline is built again to confirm that it is missing.
+            let is_experiment = matches!(origin, SourceOrigin::Experiment { .. });
+            let trusted_build = if is_experiment { self.run(&build_folder, recipe, &first)? } else { built.clone() };
+            require_tools(recipe, &trusted_build)?;
         }
         Ok(built)
     }
 
+    /// Returns a digest that changes when a compiler is installed, removed or upgraded.
     pub fn compilers(&self) -> Digest {
         self.toolchains.identity()
     }
 
-    /// All that makes earlier work in a scratch folder useless when it changes.
-    fn setup(&self, recipe: &BuildRecipe) -> Digest {
+    /// Hashes the command, compilers and other settings whose change invalidates the contents of a build folder.
+    fn configuration(&self, recipe: &BuildRecipe) -> Digest {
         let texts = [&recipe.step.command, &recipe.folder, &recipe.output, Confinement::of_this_kernel().name()];
         let compilers = self.compilers();
         Digest::of_parts(
@@ -171,46 +191,47 @@ impl GuestBuilder {
         )
     }
 
-    fn run_with_notice(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
-        if scratch.work().exists() {
-            return self.run(scratch, recipe, sources);
+    fn run_with_notice(&self, build_folder: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        if build_folder.work().exists() {
+            return self.run(build_folder, recipe, sources);
         }
         (self.progress)(Some(&format!("Running [{}] from scratch. Later builds are incremental.", recipe.step.name)));
-        let built = self.run(scratch, recipe, sources);
+        let built = self.run(build_folder, recipe, sources);
         (self.progress)(None);
         built
     }
 
-    fn run(&self, scratch: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
-        let folder = scratch.prepare(sources, &recipe.folder, &recipe.output).context("cannot copy the sources")?;
-        let (tools, work) = (scratch.fresh_tools()?, scratch.work());
+    fn run(&self, build_folder: &BuildFolder, recipe: &BuildRecipe, sources: &Tree) -> Result<BuildResult> {
+        let folder =
+            build_folder.prepare(sources, &recipe.folder, &recipe.output).context("cannot copy the sources")?;
+        let (tools, work) = (build_folder.fresh_tools()?, build_folder.work());
         let job = CommandJob {
             command: &recipe.step.command,
             folder: &folder,
             variables: self
                 .toolchains
-                .equip(&tools, &work)?
+                .prepare_environment(&tools, &work)?
                 .into_iter()
                 .map(|(name, value)| (name.into(), value))
                 .collect(),
             prefers_bash: false,
             listeners: [None, None],
-            access: Some(self.access.clone().reading(&tools).writing(&work)),
+            access: Some(self.allowed_paths.clone().reading(&tools).writing(&work)),
             timeout: recipe.timeout,
         };
         let CommandResult { ending, stdout, stderr, confinement } = self.runner.run(job, &self.cancel)?;
         let what_it_did = match ending.failure(recipe.timeout) {
             Some(failure) => failure,
-            None => match scratch.read_output(&recipe.output) {
+            None => match build_folder.read_output(&recipe.output) {
                 Ok(output) => return Ok(BuildResult { output: Ok(output), confinement }),
                 Err(fault) => format!("{fault} its `output`, {}", recipe.output),
             },
         };
         let printed = [stdout.text().trim_end(), stderr.text().trim_end()].join("\n");
-        // Paths then read as they would in the mission's folder, wherever the cache is.
+        // Paths are made relative, so that they read as they would in the mission's folder, wherever the cache is.
         let diagnostics = printed.trim_matches('\n').replace(&format!("{}/", folder.display()), "");
         let diagnostics = diagnostics.replace(&folder.display().to_string(), ".");
-        let message = format!("[{}] {what_it_did}{}", recipe.step.name, gist(&diagnostics));
+        let message = format!("[{}] {what_it_did}{}", recipe.step.name, error_summary(&diagnostics));
         let failure = BuildFailure { message, remedy: remedy(ending, &diagnostics), diagnostics };
         Ok(BuildResult { output: Err(failure), confinement })
     }
@@ -222,12 +243,13 @@ impl BuildRecipe {
     }
 }
 
-/// The first line that reports an error, for the places that show one line.
-fn gist(diagnostics: &str) -> String {
+/// Picks the first line that mentions an error, or else the last line, as the suffix of a one-line message.
+fn error_summary(diagnostics: &str) -> String {
     let line = diagnostics.lines().find(|line| line.contains("error")).or(diagnostics.lines().next_back());
     line.map(|line| format!(": {}", text::one_line(line, 200))).unwrap_or_default()
 }
 
+/// Returns advice for the user if a failure looks like a missing tool or package.
 fn remedy(ending: CommandEnding, diagnostics: &str) -> Option<&'static str> {
     let says = |phrase| diagnostics.contains(phrase);
     Some(match ending {
@@ -247,6 +269,7 @@ fn remedy(ending: CommandEnding, diagnostics: &str) -> Option<&'static str> {
     })
 }
 
+/// Turns a build failure that looks like a missing tool or package into a usage error.
 fn require_tools(recipe: &BuildRecipe, built: &BuildResult) -> Result<()> {
     let Err(BuildFailure { remedy: Some(remedy), diagnostics, .. }) = &built.output else { return Ok(()) };
     let said: String = text::tail(diagnostics.as_bytes(), 2000).lines().map(|line| format!("  | {line}\n")).collect();

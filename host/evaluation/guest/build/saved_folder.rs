@@ -1,7 +1,7 @@
-//! Saves a folder that builds write to, and puts it back as it was.
+//! Saves a copy of a folder that builds write to, and restores the folder from that copy.
 //!
-//! A file counts as untouched only if it has the inode and the change time that it had, and a
-//! process can forge neither. So putting a folder back copies only what a build wrote.
+//! A file counts as unchanged only if its inode and change time are the same, and a process can forge neither. So a
+//! restore needs to copy only the files that a build wrote.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata, Permissions};
@@ -12,9 +12,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+/// The index of a saved folder, with its entries by name. The contents are in a copy on disk.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedFolder(BTreeMap<String, SavedEntry>);
 
+/// One entry of a [`SavedFolder`].
 #[derive(Serialize, Deserialize)]
 enum SavedEntry {
     Folder(SavedFolder),
@@ -22,15 +24,17 @@ enum SavedEntry {
     File(SavedMetadata),
 }
 
-/// Landlock does not guard modes and times, so those of the saved copy are not relied on.
+/// The metadata of a saved file. It is kept here because Landlock does not protect the modes and times of the copy
+/// on disk.
 #[derive(Serialize, Deserialize)]
 struct SavedMetadata {
     version: FileIdentity,
     mode: u32,
-    /// By this build tools tell what is up to date.
+    /// The modification time, which build tools use to decide what is up to date.
     modified: SystemTime,
 }
 
+/// A file's inode number and its change time in seconds and nanoseconds, which reveal any change to the file.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct FileIdentity(u64, i64, i64);
 
@@ -40,7 +44,7 @@ impl FileIdentity {
     }
 }
 
-/// Deeper folders are not saved, which keeps a checkpoint within what its parser takes.
+/// Deeper folders are not saved, so that the index stays within the JSON parser's limit on nesting.
 const MAX_DEPTH: usize = 40;
 
 impl SavedFolder {
@@ -59,21 +63,21 @@ impl SavedFolder {
                 entries.insert(name, SavedEntry::Folder(Self::save_to_depth(&from, &to, depth - 1)?));
             } else if file.is_file() || file.is_symlink() {
                 let modified = file.modified()?.max(UNIX_EPOCH);
-                let stamp = SavedMetadata { version: FileIdentity::of(&file), mode: file.mode(), modified };
-                copy(&from, &to, &stamp)?;
-                entries.insert(name, SavedEntry::File(stamp));
+                let metadata = SavedMetadata { version: FileIdentity::of(&file), mode: file.mode(), modified };
+                copy(&from, &to, &metadata)?;
+                entries.insert(name, SavedEntry::File(metadata));
             }
         }
         Ok(Self(entries))
     }
 
-    /// No link in `work` is followed.
+    /// Makes `work` match the copy in `saved` again. No link in `work` is followed.
     pub fn restore(&self, saved: &Path, work: &Path) -> io::Result<()> {
         for entry in list(work)? {
             let file = entry.metadata()?;
             let is_as_saved = match entry.file_name().to_str().and_then(|name| self.0.get(name)) {
                 Some(SavedEntry::Folder(_)) => file.is_dir(),
-                Some(SavedEntry::File(stamp)) => stamp.version == FileIdentity::of(&file),
+                Some(SavedEntry::File(metadata)) => metadata.version == FileIdentity::of(&file),
                 None => false,
             };
             if !is_as_saved {
@@ -84,7 +88,7 @@ impl SavedFolder {
             let (from, to) = (saved.join(name), work.join(name));
             match entry {
                 SavedEntry::Folder(inner) => fs::create_dir_all(&to).and_then(|()| inner.restore(&from, &to))?,
-                SavedEntry::File(stamp) if to.symlink_metadata().is_err() => copy(&from, &to, stamp)?,
+                SavedEntry::File(metadata) if to.symlink_metadata().is_err() => copy(&from, &to, metadata)?,
                 SavedEntry::File(_) => {}
             }
         }
@@ -105,7 +109,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
-/// Also gives the folder back to its owner, if a build has locked it.
+/// Lists a folder. If a build has removed the owner's permissions on it, they are restored first.
 fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     if folder.metadata()?.mode() & 0o700 != 0o700 {
         fs::set_permissions(folder, Permissions::from_mode(0o700))?;
@@ -113,14 +117,14 @@ fn list(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
     fs::read_dir(folder)?.collect()
 }
 
-fn copy(from: &Path, to: &Path, stamp: &SavedMetadata) -> io::Result<()> {
+fn copy(from: &Path, to: &Path, metadata: &SavedMetadata) -> io::Result<()> {
     if from.is_symlink() {
         return symlink(fs::read_link(from)?, to);
     }
     let mut copy = File::create_new(to)?;
     io::copy(&mut File::open(from)?, &mut copy)?;
-    copy.set_permissions(Permissions::from_mode(stamp.mode & 0o777))?;
-    copy.set_modified(stamp.modified)
+    copy.set_permissions(Permissions::from_mode(metadata.mode & 0o777))?;
+    copy.set_modified(metadata.modified)
 }
 
 #[cfg(test)]
@@ -135,7 +139,7 @@ mod tests {
             fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
             fs::write(root.path().join(file), "old").unwrap();
         }
-        let checkpoint = SavedFolder::save(&work, &saved).unwrap();
+        let saved_work = SavedFolder::save(&work, &saved).unwrap();
         let before = work.join("edited").metadata().unwrap();
 
         // A build takes longer to start than the file system's clock takes to tick.
@@ -148,7 +152,7 @@ mod tests {
         fs::rename(work.join("linked"), work.join("moved")).unwrap();
         fs::set_permissions(work.join("moved"), Permissions::from_mode(0o000)).unwrap();
         symlink(&outside, work.join("linked")).unwrap();
-        checkpoint.restore(&saved, &work).unwrap();
+        saved_work.restore(&saved, &work).unwrap();
 
         for file in ["edited", "removed", "linked/file"] {
             assert_eq!(fs::read_to_string(work.join(file)).unwrap(), "old", "{file}");

@@ -1,4 +1,4 @@
-//! What a recipe needs to build a runtime: scratch space, tools, the WIT world and a snapshot.
+//! The services that a recipe uses to build a runtime: a temporary folder, native tools, the WIT world and snapshots.
 
 use std::io::{BufRead, BufReader, Read, Seek};
 use std::os::unix::process::CommandExt;
@@ -15,14 +15,15 @@ use super::{COMPILE_TIMEOUT, control};
 use crate::control::cancel::Cancel;
 use crate::files::tree::Tree;
 use crate::sandbox::{GuestStop, InstanceSetup, Limits, RandomKey, Sandbox, UsageAccount};
+use crate::values::text;
 
 const RUNTIME_WIT: &str = include_str!("../../assets/runtime/runtime.wit");
 const CANDIDATES_WIT: &str = include_str!("../../assets/wit/candidates.wit");
 
-/// Raised whenever a change to the host changes the bytes that a recipe builds.
+/// Raise this whenever a change to the host changes the bytes that a recipe builds.
 const REVISION: &str = "1";
 
-/// What goes into every runtime.
+/// Returns the inputs that the versions of all runtimes depend on.
 pub fn inputs() -> [&'static [u8]; 2] {
     [REVISION.as_bytes(), RUNTIME_WIT.as_bytes()]
 }
@@ -31,34 +32,40 @@ pub fn limits() -> Limits {
     Limits { fuel: 1 << 50, memory: 1 << 30, timeout: COMPILE_TIMEOUT, compile_timeout: COMPILE_TIMEOUT }
 }
 
+/// The context in which a recipe builds one runtime.
 pub struct RuntimeBuilder<'a> {
     pub cache: &'a Path,
     pub cancel: &'a Cancel,
     sandbox: &'a Sandbox,
-    say: &'a dyn Fn(&str),
-    scratch: TempDir,
+    report_step: &'a dyn Fn(&str),
+    temp_folder: TempDir,
 }
 
 impl<'a> RuntimeBuilder<'a> {
-    pub fn new(sandbox: &'a Sandbox, cache: &'a Path, cancel: &'a Cancel, say: &'a dyn Fn(&str)) -> Result<Self> {
-        // Not the system's temporary folder, which may be small or forbid running programs.
-        let scratch = TempDir::with_prefix_in("scratch-", std::path::absolute(cache)?.join("runtimes"))?;
-        Ok(Self { cache, cancel, sandbox, say, scratch })
+    pub fn new(
+        sandbox: &'a Sandbox,
+        cache: &'a Path,
+        cancel: &'a Cancel,
+        report_step: &'a dyn Fn(&str),
+    ) -> Result<Self> {
+        // The folder is in the cache, because the system's temporary folder may be small or forbid running programs.
+        let temp_folder = TempDir::with_prefix_in("scratch-", std::path::absolute(cache)?.join("runtimes"))?;
+        Ok(Self { cache, cancel, sandbox, report_step, temp_folder })
     }
 
-    pub fn say(&self, step: &str) {
-        (self.say)(step);
+    pub fn report_step(&self, step: &str) {
+        (self.report_step)(step);
     }
 
-    /// A folder that is deleted when the build ends.
-    pub fn scratch(&self) -> &Path {
-        self.scratch.path()
+    /// Returns a folder that is deleted when the build ends.
+    pub fn temp_folder(&self) -> &Path {
+        self.temp_folder.path()
     }
 
-    /// Runs a tool of the recipe's own choosing. Each line that it prints is shown as progress.
+    /// Runs a native tool for the recipe. Each line that the tool prints is shown as progress.
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let tool = command.get_program().to_string_lossy().into_owned();
-        let mut errors = tempfile::tempfile_in(self.scratch())?;
+        let mut errors = tempfile::tempfile_in(self.temp_folder())?;
         let spawned =
             command.process_group(0).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.try_clone()?).spawn();
         let mut child = spawned
@@ -69,7 +76,7 @@ impl<'a> RuntimeBuilder<'a> {
         loop {
             match lines.recv_timeout(Duration::from_millis(50)) {
                 _ if self.cancel.is_cancelled() => break kill_process_group(Pid::from_child(&child), Signal::KILL)?,
-                Ok(line) => self.say(&line),
+                Ok(line) => self.report_step(&line),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break,
             }
@@ -77,12 +84,12 @@ impl<'a> RuntimeBuilder<'a> {
         if !child.wait()?.success() {
             let mut message = Vec::new();
             errors.rewind().and_then(|()| errors.read_to_end(&mut message))?;
-            bail!("{tool} failed: {}", crate::values::text::tail(&message, 4096).trim());
+            bail!("{tool} failed: {}", text::tail(&message, 4096).trim());
         }
         Ok(())
     }
 
-    /// Notes in a core module that it implements the world `runtime`, as wit-component needs.
+    /// Records in a core module that it implements the world `runtime`, which wit-component needs to know.
     pub fn declare_world(&self, module: &mut Vec<u8>) -> Result<()> {
         let mut wit = wit_parser::Resolve::default();
         wit.push_str("candidates.wit", &format!("package wasmeval:guest@0.1.0;\n{CANDIDATES_WIT}"))?;
@@ -91,13 +98,14 @@ impl<'a> RuntimeBuilder<'a> {
         wit_component::embed_component_metadata(module, &wit, world, wit_component::StringEncoding::UTF8)
     }
 
-    /// Sends `initialize` with `files` in `/runtime`, and returns a component that starts from there.
+    /// Runs the `initialize` command with `files` in `/runtime`, and returns a component that starts in the
+    /// resulting state.
     pub fn snapshot(&self, component: &[u8], files: Tree) -> Result<Vec<u8>> {
-        self.say("starting the interpreter, to take its snapshot");
+        self.report_step("starting the interpreter, to take its snapshot");
         let random = RandomKey { seed: 0, purpose: "runtime", index: 0 };
         let files = Tree::default().with_folder("runtime", files);
-        let launch = InstanceSetup::new(&UsageAccount::new(limits(), self.cancel), "runtime", files, random);
-        self.sandbox.snapshot(component, launch, self.cancel, |instance| {
+        let setup = InstanceSetup::new(&UsageAccount::new(limits(), self.cancel), "runtime", files, random);
+        self.sandbox.snapshot(component, setup, self.cancel, |instance| {
             let initialized = control(instance, "initialize", "null").map_err(GuestStop::into_error);
             initialized.map(drop).with_context(|| format!("it did not start ({})", instance.stderr().text_tail(4096)))
         })

@@ -1,4 +1,4 @@
-//! Downloads pinned packages. Whatever serves them, only the pinned bytes are accepted.
+//! Downloads pinned packages. A download is accepted only if it has the pinned digest, whichever server sent it.
 
 use std::io::Read;
 use std::sync::Arc;
@@ -8,18 +8,20 @@ use anyhow::{Context, Result, ensure};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::builder::RuntimeBuilder;
+use crate::files::stored;
 use crate::values::digest::Digest;
 
 const MAX_BYTES: u64 = 512 << 20;
 const ATTEMPTS: u32 = 3;
 
+/// A download whose contents are fixed by their SHA-256 digest.
 pub struct PinnedPackage {
     pub url: &'static str,
     pub sha256: &'static str,
 }
 
 impl RuntimeBuilder<'_> {
-    /// The package's bytes, from the cache if they have been downloaded before.
+    /// Returns the package's bytes, from the cache if they were downloaded before.
     pub fn download(&self, package: &PinnedPackage) -> Result<Vec<u8>> {
         let name = package.url.rsplit('/').next().unwrap_or_default();
         let folder = self.cache.join("downloads");
@@ -27,7 +29,7 @@ impl RuntimeBuilder<'_> {
         if let Some(bytes) = std::fs::read(folder.join(name)).ok().filter(is_pinned) {
             return Ok(bytes);
         }
-        self.say(&format!("downloading {name}"));
+        self.report_step(&format!("downloading {name}"));
         let mut fetched = self.fetch(package.url);
         for attempt in 1..ATTEMPTS {
             if fetched.is_ok() || self.cancel.is_cancelled() {
@@ -40,8 +42,8 @@ impl RuntimeBuilder<'_> {
         let bytes =
             fetched.map_err(|error| anyhow::anyhow!("cannot download {}: {error:#}; {offline}", package.url))?;
         ensure!(is_pinned(&bytes), "{} does not have the SHA-256 {}; check your proxy", package.url, package.sha256);
-        crate::files::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        super::write_record(&folder.join(name), &bytes)?;
+        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::write_record(&folder.join(name), &bytes)?;
         Ok(bytes)
     }
 

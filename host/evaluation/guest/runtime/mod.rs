@@ -1,4 +1,11 @@
 //! Language runtimes: interpreters that are built once from pinned packages, and then cached.
+//!
+//! A runtime is a snapshot. The interpreter is started once inside the sandbox, where nothing differs between
+//! machines, and each instance maps the resulting memory. Every runtime implements the private world in
+//! `guest-sdk/runtime/runtime.wit`, and serves every role.
+//!
+//! `python` and `javascript` hold the recipes. `builder`, `download`, `unpacking`, `zig` and `linker` are their
+//! tools, and `bundle` exports and installs finished runtimes.
 
 mod builder;
 mod bundle;
@@ -20,13 +27,15 @@ use builder::RuntimeBuilder;
 use crate::control::cancel::Cancel;
 use crate::control::error::ErrorKind;
 use crate::control::sync::lock;
-use crate::files::stored::write_record;
+use crate::files::stored;
+use crate::files::tree::Blob;
 use crate::sandbox::{GuestStop, Instance, Program, Sandbox};
 use crate::values::digest::Digest;
 
-/// A runtime is ours, so its limit is only there to end a compiler that hangs.
+/// A runtime is trusted code, so this limit only serves to end a compiler that hangs.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// An interpreter that runs guests which are source code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 pub enum Runtime {
@@ -39,9 +48,9 @@ pub enum Runtime {
 
 /// How a runtime is made.
 struct RuntimeRecipe {
-    /// What it is, with versions.
+    /// The name to show to users, with version numbers.
     title: &'static str,
-    /// Every input of the build: our sources, and the digests of the downloads.
+    /// Returns every input of the build: our sources, and the digests of the downloads.
     inputs: fn() -> Vec<&'static [u8]>,
     build: fn(&RuntimeBuilder<'_>) -> Result<Vec<u8>>,
 }
@@ -61,7 +70,8 @@ impl Runtime {
         self.recipe().title
     }
 
-    /// Builds repeat exactly, so this names the runtime without anyone hashing its many megabytes.
+    /// Returns a digest of the build's inputs. Builds are reproducible, so it identifies the runtime without
+    /// hashing the many megabytes of the result.
     pub fn version(self) -> String {
         let mut digest = Digest::of_parts((self.recipe().inputs)().into_iter().chain(builder::inputs())).to_string();
         digest.truncate(16);
@@ -81,10 +91,10 @@ impl Runtime {
     }
 }
 
-/// Is told each step of slow work, and `None` when that is over.
+/// A callback that receives a description of each step of slow setup work, and `None` when the work is over.
 pub type SetupProgress = Arc<dyn Fn(Option<&str>) + Send + Sync>;
 
-/// The runtimes of one user's cache.
+/// Builds, stores and loads the runtimes in one user's cache.
 pub struct RuntimeCache {
     cache: PathBuf,
     progress: Option<SetupProgress>,
@@ -109,7 +119,7 @@ impl RuntimeCache {
         })
     }
 
-    /// The runtime, which is first built and compiled if need be. Its failure is never a guest's.
+    /// Returns the runtime's program, building and compiling it first if needed. A failure is never blamed on a guest.
     pub fn program(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>, GuestStop> {
         let mut loaded = lock(&self.loaded[runtime as usize]);
         if let Some(program) = &*loaded {
@@ -127,42 +137,40 @@ impl RuntimeCache {
     }
 
     fn prepare(&self, sandbox: &Sandbox, runtime: Runtime, cancel: &Cancel) -> Result<Arc<Program>> {
-        let say = |step: &str| self.tell(Some(&format!("Setting up {}, once: {step}", runtime.title())));
+        let report_step = |step: &str| self.notify(Some(&format!("Setting up {}, once: {step}", runtime.title())));
         let prepare = || {
-            let _lock = self.lock(runtime, cancel, &say)?;
+            let _lock = self.lock(runtime, cancel, &report_step)?;
             let installed = match self.installed(runtime) {
                 Some(installed) => installed,
                 None => {
-                    let workshop = RuntimeBuilder::new(sandbox, &self.cache, cancel, &say)?;
-                    self.store(runtime, &(runtime.recipe().build)(&workshop)?)?
+                    let builder = RuntimeBuilder::new(sandbox, &self.cache, cancel, &report_step)?;
+                    self.store(runtime, &(runtime.recipe().build)(&builder)?)?
                 }
             };
             if let Some(program) = sandbox.load_cached(installed.digest).map_err(GuestStop::into_error)? {
                 return Ok(program);
             }
-            say("compiling it for this machine");
-            let wasm = crate::files::tree::Blob::new(fs::read(&installed.path)?);
+            report_step("compiling it for this machine");
+            let wasm = Blob::new(fs::read(&installed.path)?);
             anyhow::ensure!(wasm.digest() == installed.digest, "{} is damaged; delete it", installed.path.display());
             sandbox.load(&wasm, &builder::limits(), cancel).map_err(GuestStop::into_error)
         };
         let program = prepare();
-        self.tell(None);
+        self.notify(None);
         program
     }
 
     /// Keeps other processes from setting up the same runtime at the same time.
-    fn lock(&self, runtime: Runtime, cancel: &Cancel, say: &dyn Fn(&str)) -> Result<File> {
+    fn lock(&self, runtime: Runtime, cancel: &Cancel, report_step: &dyn Fn(&str)) -> Result<File> {
         let folder = self.folder(runtime);
-        crate::files::stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        crate::files::stored::wait_for_lock(&folder.join("lock"), cancel, || {
-            say("waiting for another process to do it")
-        })
+        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::wait_for_lock(&folder.join("lock"), cancel, || report_step("waiting for another process to do it"))
     }
 
     fn store(&self, runtime: Runtime, wasm: &[u8]) -> Result<InstalledRuntime> {
         let digest = Digest::of(wasm);
         let path = self.folder(runtime).join(format!("{digest}.wasm"));
-        write_record(&path, wasm)?;
+        stored::write_record(&path, wasm)?;
         Ok(InstalledRuntime { path, digest })
     }
 
@@ -170,14 +178,14 @@ impl RuntimeCache {
         self.cache.join("runtimes").join(runtime.folder_name())
     }
 
-    fn tell(&self, step: Option<&str>) {
+    fn notify(&self, step: Option<&str>) {
         if let Some(progress) = &self.progress {
             progress(step);
         }
     }
 }
 
-/// Sends one of the commands of `guest-sdk/runtime/runtime.wit`.
+/// Sends a runtime one of the commands that `guest-sdk/runtime/runtime.wit` describes, and returns its JSON output.
 pub fn control(instance: &mut Instance, command: &str, input: &str) -> Result<Vec<u8>, GuestStop> {
     let function = instance.function::<(&str, &[u8]), (Result<Vec<u8>, String>,)>("control")?;
     let (output,) = instance.call(function, (command, input.as_bytes()))?;

@@ -1,7 +1,7 @@
-//! The Python runtimes: CPython as componentize-py builds it, linked and started by us.
+//! The Python runtimes, which link and snapshot the CPython libraries from componentize-py.
 //!
-//! componentize-py's own builds draw the hash secret from the machine, so no two give the same set
-//! order or fuel. Here the interpreter starts in our sandbox, where nothing differs.
+//! componentize-py's own snapshots take the hash secret from the machine, so no two have the same set order or
+//! fuel. Here the interpreter starts in our sandbox, which is deterministic.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -16,14 +16,15 @@ use super::{RuntimeRecipe, unpacking};
 use crate::files::embedded;
 use crate::files::folder::{self, Folder};
 use crate::files::tree::{Blob, Tree, TreeNode};
+use crate::values::digest::Digest;
 
 pub static PLAIN: RuntimeRecipe =
-    RuntimeRecipe { title: "Python 3.14", inputs, build: |workshop| build(workshop, false) };
+    RuntimeRecipe { title: "Python 3.14", inputs, build: |builder| build(builder, false) };
 
 pub static WITH_NUMPY: RuntimeRecipe = RuntimeRecipe {
     title: "Python 3.14 with numpy 2.4",
     inputs: || inputs().into_iter().chain(embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes)).collect(),
-    build: |workshop| build(workshop, true),
+    build: |builder| build(builder, true),
 };
 
 const CPYTHON: PinnedPackage = PinnedPackage {
@@ -43,9 +44,11 @@ const NUMPY_LIBRARIES: [&str; 2] = ["libc++.so", "libc++abi.so"];
 
 const EXPORTS: [&str; 3] = ["call", "control", "cabi_realloc"];
 
-/// More than CPython lets itself use, so that deep recursion is a `RecursionError` and not a trap.
+/// This is more stack than CPython lets itself use, so deep recursion raises a `RecursionError` and does not trap.
 const C_STACK: u32 = 2 << 20;
 
+/// Our prebuilt C library, which connects CPython to the `runtime` world. To save fuel, it also adds a pooling
+/// allocator, and arithmetic in machine words for integers of up to 63 bits.
 static BRIDGE: &[u8] = include_bytes!("../../assets/python/native/bridge.wasm");
 
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/assets/python/wasmeval");
@@ -59,8 +62,8 @@ fn inputs() -> Vec<&'static [u8]> {
         .collect()
 }
 
-fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
-    let parts = unpack_crate(&workshop.download(&CPYTHON)?)?;
+fn build(builder: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
+    let parts = unpack_crate(&builder.download(&CPYTHON)?)?;
     let part = |name: &str| parts.get(name).with_context(|| format!("componentize-py lacks {name}"));
     let mut modules: Tree = unpacking::tar(&part("python-lib.tar")?[..])?
         .into_iter()
@@ -70,7 +73,7 @@ fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
         modules.insert(&format!("wasmeval/{name}"), TreeNode::File(Blob::new(source)));
     }
 
-    let numpy = with_numpy.then(|| build_numpy(workshop, &parts)).transpose()?;
+    let numpy = with_numpy.then(|| build_numpy(builder, &parts)).transpose()?;
     let mut extensions = numpy.as_ref().map(Tree::files).unwrap_or_default();
     extensions.retain(|(path, _)| path.ends_with(".so"));
     let entry_points: Vec<_> = extensions.iter().map(|(path, _)| entry_point(path)).collect();
@@ -81,29 +84,28 @@ fn build(workshop: &RuntimeBuilder<'_>, with_numpy: bool) -> Result<Vec<u8>> {
     }
     let loadable = entry_points.iter().map(String::as_str).collect();
     let mut module = LibraryLinker { libraries, exports: &EXPORTS, loadable, stack: C_STACK }.link()?;
-    workshop.declare_world(&mut module)?;
+    builder.declare_world(&mut module)?;
     if let Some(numpy) = numpy {
         modules.insert("numpy", TreeNode::Folder(numpy));
     }
     let component = wit_component::ComponentEncoder::default().validate(true).module(&module)?.encode()?;
-    workshop.snapshot(&component, modules)
+    builder.snapshot(&component, modules)
 }
 
-/// The function by which CPython sets up the extension module at `path`.
+/// Returns the name of the function that CPython calls to set up the extension module at `path`.
 fn entry_point(path: &str) -> String {
     let file = folder::split(path).1;
     format!("PyInit_{}", file.split_once('.').map_or(file, |(module, _)| module))
 }
 
-/// numpy takes minutes, so it is kept apart from the runtime and outlives a change to our own code.
-fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
+/// Builds numpy, or reads an earlier build. The build takes minutes, so it is cached separately from the runtime
+/// and survives changes to our own code.
+fn build_numpy(builder: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>) -> Result<Tree> {
     let inputs = embedded::files(&NUMPY_BUILD).into_iter().map(|(_, bytes)| bytes).chain([CPYTHON.sha256.as_bytes()]);
-    let built = workshop
-        .cache
-        .join(format!("runtimes/numpy-package-{:.16}", crate::values::digest::Digest::of_parts(inputs).to_string()));
+    let built = builder.cache.join(format!("runtimes/numpy-package-{:.16}", Digest::of_parts(inputs).to_string()));
     if !built.exists() {
         let [scripts, libraries, work, output] =
-            ["scripts", "libraries", "work", "output"].map(|name| workshop.scratch().join(name));
+            ["scripts", "libraries", "work", "output"].map(|name| builder.temp_folder().join(name));
         let scripts_files = embedded::files(&NUMPY_BUILD).into_iter().map(|(name, bytes)| (scripts.join(name), bytes));
         for (path, bytes) in scripts_files.chain(parts.iter().map(|(name, bytes)| (libraries.join(name), &bytes[..]))) {
             std::fs::create_dir_all(path.parent().context("a file has no folder")?)?;
@@ -118,13 +120,13 @@ fn build_numpy(workshop: &RuntimeBuilder<'_>, parts: &BTreeMap<String, Vec<u8>>)
             .arg(work)
             .arg("--output")
             .arg(&output);
-        workshop.run(&mut python)?;
+        builder.run(&mut python)?;
         std::fs::rename(output, &built)?;
     }
     Folder::open(&built)?.read_tree("numpy")
 }
 
-/// The compressed files at the top of the crate, by their names without `.zst`.
+/// Decompresses the `.zst` files at the top of the crate, and returns them by name without that extension.
 fn unpack_crate(package: &[u8]) -> Result<BTreeMap<String, Vec<u8>>> {
     let files = unpacking::crate_folder(package, "")?;
     let compressed = files.iter().filter_map(|(name, bytes)| Some((name.strip_suffix(".zst")?, bytes)));

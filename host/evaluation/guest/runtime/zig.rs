@@ -1,4 +1,4 @@
-//! Zig as a C compiler for WASI, unpacked from its wheel for the length of one build.
+//! Provides Zig as a C compiler for WASI. Zig is unpacked from its Python wheel, and deleted after the build.
 
 use std::env::consts::{ARCH, OS};
 use std::fs::{self, File};
@@ -36,27 +36,27 @@ fn wheel() -> Result<PinnedPackage> {
     })
 }
 
-/// `zig cc`, with none of the user's environment or caches.
-pub fn c_compiler(workshop: &RuntimeBuilder<'_>) -> Result<Command> {
-    let wheel = workshop.download(&wheel()?)?;
-    workshop.say("unpacking the compiler");
-    let scratch = workshop.scratch();
+/// Unpacks Zig, and returns a `zig cc` command that uses none of the user's environment or caches.
+pub fn c_compiler(builder: &RuntimeBuilder<'_>) -> Result<Command> {
+    let wheel = builder.download(&wheel()?)?;
+    builder.report_step("unpacking the compiler");
+    let temp_folder = builder.temp_folder();
     let mut wheel = zip::ZipArchive::new(io::Cursor::new(wheel)).context("Zig's wheel is not a zip file")?;
     for index in 0..wheel.len() {
-        ensure!(!workshop.cancel.is_cancelled(), "cancelled");
+        ensure!(!builder.cancel.is_cancelled(), "cancelled");
         let mut member = wheel.by_index(index)?;
         if let Some(name) = member.enclosed_name().filter(|name| member.is_file() && is_needed(name)) {
-            let path = scratch.join(name);
+            let path = temp_folder.join(name);
             extract(&mut member, &path).with_context(|| format!("cannot write {}", path.display()))?;
         }
     }
-    let mut command = Command::new(scratch.join("ziglang/zig"));
+    let mut command = Command::new(temp_folder.join("ziglang/zig"));
     command.arg("cc").env_clear();
-    command.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, scratch.join("zig-cache"))));
+    command.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|name| (name, temp_folder.join("zig-cache"))));
     Ok(command)
 }
 
-/// Half of the wheel is C libraries for other systems.
+/// Returns whether a file of the wheel is needed for WASI. Half of the wheel is C libraries for other systems.
 fn is_needed(path: &Path) -> bool {
     const OF_LIBC: [&str; 4] = ["musl/", "wasi/", "include/generic-musl/", "include/wasm-wasi-musl/"];
     path.strip_prefix("ziglang/lib/libc/").ok().is_none_or(|rest| OF_LIBC.iter().any(|part| rest.starts_with(part)))

@@ -1,12 +1,14 @@
-//! Finds the functions in which a guest burns its fuel.
+//! Finds the functions in which a guest uses its fuel.
 //!
-//! The guest is compiled again, with [`probes`] and with epoch checks, neither of which costs fuel.
-//! Wasmtime follows each check of the fuel with a check of the epoch, and only the second can call
-//! back with the store. So at a pause the host moves the epoch on, and the callback reads the stack.
+//! The guest is compiled again with [`probes`] and epoch checks, neither of which costs fuel. Wasmtime follows each
+//! fuel check with an epoch check, and only the epoch check can call back with the store. So when the guest pauses
+//! for fuel, the host advances the epoch, and the callback reads the stack.
 //!
-//! At first the guest pauses at every check, which is exact. Then it leaps ever further. The leaps are
-//! of geometrically distributed length, so no loop can keep step with them, and one that a host call
-//! cuts short can be drawn again without bias.
+//! At first the guest pauses at every check, which gives exact figures. Later it pauses at ever longer random
+//! intervals. Their lengths are geometrically distributed, so no loop can stay in step with them, and an interval
+//! that a host call cuts short can be drawn again without bias.
+//!
+//! `totals` sums the samples by function, and `names` makes the functions' symbols readable.
 
 mod names;
 pub mod probes;
@@ -28,54 +30,54 @@ pub const MAX_FRAMES: usize = 128;
 /// How many samples are taken before any fuel is skipped.
 const EXACT_SAMPLES: u64 = 50_000;
 
-/// The mean leap is the fuel so far divided by this, so the work grows with the fuel's logarithm.
+/// The mean interval is the fuel used so far divided by this, so the number of samples grows only logarithmically.
 const RESOLUTION: u64 = 20_000;
 
-/// Wasmtime walks the whole of a stack, so deep ones are sampled this many times less often.
+/// Deep stacks are sampled this many times less often, because Wasmtime walks the whole stack for each sample.
 const DEEP_STACK_COST: u64 = 16;
 
-/// Shared by all instances of one guest, of which one runs at a time.
+/// Samples the stacks of one guest. All the guest's instances share it, and only one of them runs at a time.
 pub struct Profiler(Mutex<Sampler>);
 
-/// What a profiler saw.
+/// The result of profiling one guest.
 pub struct ProfileData {
-    /// The dearest first.
-    pub burners: Vec<FunctionTotals>,
+    /// The functions, ordered by their own fuel with the largest first.
+    pub functions: Vec<FunctionTotals>,
     pub fuel: u64,
-    /// How many samples there were, unless all of the fuel was counted.
+    /// The number of samples, or `None` if all fuel was counted exactly.
     pub samples: Option<u64>,
     /// Whether a stack reached [`MAX_FRAMES`].
     pub has_deep_stacks: bool,
 }
 
-/// A stretch of fuel that ends in a pause.
+/// How much fuel the guest may use before it pauses for the next sample.
 #[derive(Clone, Copy, PartialEq)]
 enum SampleInterval {
-    /// To the next check.
-    Step,
-    Leap {
-        ticks: u64,
-        mean: u64,
-    },
+    /// The guest pauses at the very next fuel check.
+    NextCheck,
+    /// The guest pauses after `ticks`, which were drawn from a distribution with this `mean`.
+    Random { ticks: u64, mean: u64 },
 }
 
 impl SampleInterval {
     fn ticks(self) -> u64 {
         match self {
-            Self::Step => 1,
-            Self::Leap { ticks, .. } => ticks,
+            Self::NextCheck => 1,
+            Self::Random { ticks, .. } => ticks,
         }
     }
 }
 
+/// The mutable state of a [`Profiler`].
 struct Sampler {
-    tally: FuelByFunction,
+    totals: FuelByFunction,
     random: Rng,
-    /// The ticks that the store had as `current` began.
+    /// The ticks that the store had left when `current` began.
     start: u64,
     current: SampleInterval,
-    /// Wasmtime begins a stride before the callback runs, so each is chosen one ahead.
+    /// Wasmtime begins an interval before the callback runs, so each interval is chosen one pause ahead.
     next: SampleInterval,
+    /// The number of samples so far, in which each deep stack counts as [`DEEP_STACK_COST`] samples.
     effort: u64,
     is_deep: bool,
     has_deep_stacks: bool,
@@ -85,11 +87,11 @@ struct Sampler {
 impl Profiler {
     pub(super) fn new() -> Self {
         Self(Mutex::new(Sampler {
-            tally: FuelByFunction::default(),
+            totals: FuelByFunction::default(),
             random: Rng::from_u64(0),
             start: 0,
-            current: SampleInterval::Step,
-            next: SampleInterval::Step,
+            current: SampleInterval::NextCheck,
+            next: SampleInterval::NextCheck,
             effort: 0,
             is_deep: false,
             has_deep_stacks: false,
@@ -97,17 +99,17 @@ impl Profiler {
         }))
     }
 
-    pub fn findings(&self) -> ProfileData {
-        let Sampler { tally, has_skipped, has_deep_stacks, .. } = &*lock(&self.0);
+    pub fn data(&self) -> ProfileData {
+        let Sampler { totals, has_skipped, has_deep_stacks, .. } = &*lock(&self.0);
         ProfileData {
-            burners: tally.burners(),
-            fuel: fuel::from_ticks(tally.ticks),
-            samples: has_skipped.then_some(tally.samples),
+            functions: totals.functions(),
+            fuel: fuel::from_ticks(totals.ticks),
+            samples: has_skipped.then_some(totals.samples),
             has_deep_stacks: *has_deep_stacks,
         }
     }
 
-    /// Before the host calls into the guest.
+    /// Starts sampling. Call this before the host calls into the guest.
     pub(super) fn enter(&self, store: &mut Store<StoreData>) -> Result<()> {
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|mut store| {
@@ -120,16 +122,18 @@ impl Profiler {
         store.fuel_async_yield_interval(Some(1))
     }
 
-    /// After that call. If it ended in an error, `stack` is where.
+    /// Records the fuel used since the last sample, after a call into the guest has ended. If the call failed,
+    /// `stack` says where.
     pub(super) fn leave(&self, store: &Store<StoreData>, stack: Option<&WasmBacktrace>) {
         let mut sampler = lock(&self.0);
-        let ticks = sampler.weigh(store.get_fuel().unwrap_or(0));
+        let ticks = sampler.ticks_to_attribute(store.get_fuel().unwrap_or(0));
         if ticks > 0 {
             sampler.record(stack.unwrap_or(&WasmBacktrace::capture(store)), ticks);
         }
     }
 
-    /// After a host function has taken its price, which counts to the function that called it.
+    /// Records the fuel that a host function has just charged. It is attributed to the guest function that made the
+    /// call.
     pub(super) fn charged(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
         let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
         sampler.sample(store, left);
@@ -137,16 +141,17 @@ impl Profiler {
         store.fuel_async_yield_interval(Some(1))
     }
 
+    /// Takes a sample when the guest pauses, and schedules the next pause.
     fn paused(&self, store: &mut StoreContextMut<'_, StoreData>) -> Result<()> {
         let (mut sampler, left) = (lock(&self.0), store.get_fuel()?);
-        // The collector pauses too.
+        // The garbage collector also causes pauses, which can come before the interval is over.
         if sampler.start.saturating_sub(left) < sampler.current.ticks() {
             return Ok(());
         }
         sampler.sample(store, left);
         (sampler.start, sampler.current) = (left, sampler.next);
-        // Compiled code holds the stride that has just begun in a register, and the store holds the
-        // rest in reserve. Only the reserve outlasts this callback, so it must end up as it was.
+        // Compiled code holds the fuel for the interval that has just begun in a register, and the store holds the
+        // rest in reserve. Only the reserve outlasts this callback, so it must end up unchanged.
         let reserve = left.saturating_sub(sampler.current.ticks());
         sampler.next = sampler.draw(u64::MAX - reserve);
         store.fuel_async_yield_interval(Some(sampler.next.ticks()))?;
@@ -156,32 +161,33 @@ impl Profiler {
 
 impl Sampler {
     fn restart(&mut self, left: u64) {
-        (self.start, self.current, self.next) = (left, SampleInterval::Step, SampleInterval::Step);
+        (self.start, self.current, self.next) = (left, SampleInterval::NextCheck, SampleInterval::NextCheck);
     }
 
     fn sample(&mut self, store: &StoreContextMut<'_, StoreData>, left: u64) {
-        let ticks = self.weigh(left);
+        let ticks = self.ticks_to_attribute(left);
         if ticks > 0 {
             self.record(&WasmBacktrace::capture(store), ticks);
         }
     }
 
     fn record(&mut self, stack: &WasmBacktrace, ticks: u64) {
-        self.tally.add(stack, ticks);
+        self.totals.add(stack, ticks);
         self.is_deep = stack.frames().len() >= MAX_FRAMES;
         self.has_deep_stacks |= self.is_deep;
         self.effort += if self.is_deep { DEEP_STACK_COST } else { 1 };
     }
 
-    /// The ticks to blame on the running function, now that the current stride ends with `left`.
-    fn weigh(&mut self, left: u64) -> u64 {
+    /// Returns the ticks to attribute to the running function when the current interval ends with `left` ticks.
+    fn ticks_to_attribute(&mut self, left: u64) -> u64 {
         let burnt = self.start.saturating_sub(left);
         match self.current {
-            SampleInterval::Leap { ticks, mean } => {
+            SampleInterval::Random { ticks, mean } => {
                 burnt.checked_sub(ticks).map_or(0, |over| over.saturating_add(mean))
             }
-            // A small step is counted large and seldom, which saves reading the stack.
-            SampleInterval::Step => match self.mean() {
+            // An interval below the mean counts as a whole `mean` with a proportional probability. The expected
+            // total is the same, and the stack is read less often.
+            SampleInterval::NextCheck => match self.mean() {
                 mean if burnt >= mean => burnt,
                 mean if self.random.next_u64() % mean < burnt => mean,
                 _ => 0,
@@ -189,22 +195,23 @@ impl Sampler {
         }
     }
 
+    /// Draws an interval of at most `most` ticks.
     fn draw(&mut self, most: u64) -> SampleInterval {
         let mean = self.mean();
         if mean == 1 {
-            return SampleInterval::Step;
+            return SampleInterval::NextCheck;
         }
         let uniform = ((self.random.next_u64() >> 11) + 1) as f64 / (1_u64 << 53) as f64;
         let misses = uniform.ln() / (-1.0 / mean as f64).ln_1p();
-        SampleInterval::Leap { ticks: (misses as u64).saturating_add(1).min(most), mean }
+        SampleInterval::Random { ticks: (misses as u64).saturating_add(1).min(most), mean }
     }
 
-    /// The ticks that one sample stands for at present.
+    /// Returns how many ticks one sample currently stands for.
     fn mean(&mut self) -> u64 {
         if self.effort < EXACT_SAMPLES {
             return 1;
         }
         self.has_skipped = true;
-        (self.tally.ticks / RESOLUTION).max(1) * if self.is_deep { DEEP_STACK_COST } else { 1 }
+        (self.totals.ticks / RESOLUTION).max(1) * if self.is_deep { DEEP_STACK_COST } else { 1 }
     }
 }

@@ -1,9 +1,10 @@
-//! `/dev/candidate`: a file that answers each line written to it with a line to read.
+//! Implements `/dev/candidate`, a file that answers each line written to it with a line to read.
 
 use std::collections::VecDeque;
 
 use crate::sandbox::{Attachment, FuelMeter, GuestFailure, GuestStop, MAX_MESSAGE, Outcome};
 
+/// The buffers of `/dev/candidate`. The instance's [`Attachment`] supplies the replies.
 #[derive(Default)]
 pub struct CandidateDevice {
     unfinished_line: Vec<u8>,
@@ -11,7 +12,12 @@ pub struct CandidateDevice {
 }
 
 impl CandidateDevice {
-    pub fn write(&mut self, bytes: &[u8], peer: &mut dyn Attachment, meter: &mut FuelMeter) -> Result<(), GuestStop> {
+    pub fn write(
+        &mut self,
+        bytes: &[u8],
+        attachment: &mut dyn Attachment,
+        meter: &mut FuelMeter,
+    ) -> Result<(), GuestStop> {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             if self.unfinished_line.len() + piece.len() > MAX_MESSAGE {
                 return Err(GuestFailure::oversized().into());
@@ -28,9 +34,9 @@ impl CandidateDevice {
                 let message = format!("left more than {} MiB unread in /dev/candidate", MAX_MESSAGE >> 20);
                 return Err(Outcome::Trap.because(message).into());
             }
-            // One write may hold millions of lines.
+            // One write may hold millions of lines, so the wall clock is checked for each line.
             meter.account.check()?;
-            self.unread.extend(peer.exchange(&line, meter)?);
+            self.unread.extend(attachment.exchange(&line, meter)?);
             self.unread.push_back(b'\n');
         }
         Ok(())

@@ -1,6 +1,7 @@
-//! The imitation of a machine that both WASI previews present: descriptors, files and randomness.
+//! The virtual operating system behind both WASI previews: descriptors, files, output streams and randomness.
 //!
-//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter.
+//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter. This file holds
+//! the descriptor table, `files` the file system, and `device` the file `/dev/candidate`.
 
 mod device;
 mod files;
@@ -20,9 +21,10 @@ use super::{Attachment, FuelMeter, InstanceSetup, fuel};
 /// The time of day at which every guest starts: 2024-01-01 00:00:00 UTC, in seconds.
 pub const BOOT_TIME: u64 = 1_704_067_200;
 
-/// The most that one read returns. Callers ask again for the rest.
+/// The most bytes that one read returns. Guests read again to get the rest.
 const MAX_READ: usize = 1 << 20;
 
+/// The POSIX errors that the virtual system can return. Each WASI preview maps them to its own codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Errno {
     BadDescriptor,
@@ -50,7 +52,7 @@ pub enum Descriptor {
     Stdout,
     Stderr,
     Open(OpenFile),
-    /// Ready at this instant of the virtual clock.
+    /// A timer that is ready at this instant of the virtual clock.
     Timer(u64),
 }
 
@@ -60,21 +62,24 @@ pub struct OpenFile {
     pub access: AccessMode,
     /// A byte offset in a file, or the number of entries listed from a folder.
     pub position: u64,
-    /// The name listed last. Going on from a name stays right while entries come and go.
-    listed: String,
+    /// The name of the entry that was listed last. Resuming from a name stays correct while entries are added or
+    /// removed.
+    last_listed: String,
 }
 
+/// Everything that one instance can see of an operating system.
 pub struct VirtualSystem {
     pub meter: FuelMeter,
     pub arguments: Vec<String>,
     pub stdout: CapturedOutput,
     pub stderr: CapturedOutput,
-    pub peer: Option<Box<dyn Attachment>>,
+    pub attachment: Option<Box<dyn Attachment>>,
     pub files: VirtualFiles,
     stdin: std::io::Cursor<Vec<u8>>,
     device: CandidateDevice,
     random: RandomStream,
     descriptors: Vec<Option<Descriptor>>,
+    /// The numbers of closed descriptors, which are reused first.
     closed: Vec<u32>,
 }
 
@@ -82,19 +87,20 @@ impl VirtualSystem {
     /// The descriptor of `/`, after the three standard streams.
     pub const ROOT: u32 = 3;
 
-    pub fn new(launch: InstanceSetup, meter: FuelMeter) -> Self {
-        let root = OpenFile { inode: VirtualFiles::ROOT, access: AccessMode::READ, position: 0, listed: String::new() };
+    pub fn new(setup: InstanceSetup, meter: FuelMeter) -> Self {
+        let root =
+            OpenFile { inode: VirtualFiles::ROOT, access: AccessMode::READ, position: 0, last_listed: String::new() };
         let standard = [Descriptor::Stdin, Descriptor::Stdout, Descriptor::Stderr, Descriptor::Open(root)];
         Self {
             meter,
-            arguments: launch.arguments,
-            stdout: launch.stdout,
+            arguments: setup.arguments,
+            stdout: setup.stdout,
             stderr: CapturedOutput::log(),
-            files: VirtualFiles::new(launch.files, launch.account, launch.peer.is_some()),
-            peer: launch.peer,
-            stdin: std::io::Cursor::new(launch.stdin),
+            files: VirtualFiles::new(setup.files, setup.account, setup.attachment.is_some()),
+            attachment: setup.attachment,
+            stdin: std::io::Cursor::new(setup.stdin),
             device: CandidateDevice::default(),
-            random: RandomStream::new(launch.random),
+            random: RandomStream::new(setup.random),
             descriptors: standard.into_iter().map(Some).collect(),
             closed: Vec::new(),
         }
@@ -103,7 +109,7 @@ impl VirtualSystem {
     pub fn add(&mut self, descriptor: Descriptor) -> Result<u32> {
         let number = match self.closed.pop() {
             Some(number) => number,
-            // Twice the cap on handles, so that a component meets that cap and its message first.
+            // The cap is twice `MAX_HANDLES`, so that a component hits that limit first and gets its clearer message.
             None if self.descriptors.len() >= 2 * MAX_HANDLES => return Err(Errno::TooManyOpen),
             None => {
                 self.descriptors.push(None);
@@ -118,7 +124,7 @@ impl VirtualSystem {
     }
 
     pub fn add_open(&mut self, inode: Inode, access: AccessMode, position: u64) -> Result<u32> {
-        self.add(Descriptor::Open(OpenFile { inode, access, position, listed: String::new() }))
+        self.add(Descriptor::Open(OpenFile { inode, access, position, last_listed: String::new() }))
     }
 
     pub fn close(&mut self, number: u32) -> Result<()> {
@@ -130,7 +136,7 @@ impl VirtualSystem {
         Ok(())
     }
 
-    /// Moves a descriptor to the number of another, which it closes.
+    /// Moves the descriptor `from` to the number `to`, and closes the descriptor that had that number.
     pub fn renumber(&mut self, from: u32, to: u32) -> Result<()> {
         self.descriptor(from)?;
         self.descriptor(to)?;
@@ -142,17 +148,18 @@ impl VirtualSystem {
         self.descriptors.get_mut(number as usize).and_then(Option::as_mut).ok_or(Errno::BadDescriptor)
     }
 
-    pub fn open(&mut self, number: u32) -> Result<&mut OpenFile> {
+    /// Returns the open file or folder behind a descriptor.
+    pub fn open_file(&mut self, number: u32) -> Result<&mut OpenFile> {
         match self.descriptor(number)? {
             Descriptor::Open(open) => Ok(open),
             _ => Err(Errno::NotSeekable),
         }
     }
 
-    /// The folder that `path` is relative to. Walking the path is charged here.
+    /// Returns the folder that `path` is relative to, and charges the fuel for walking the path.
     fn base(&mut self, number: u32, path: &str) -> Result<Inode> {
         self.meter.charge(8 * path.len() as u64);
-        self.open(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
+        self.open_file(number).map(|open| open.inode).map_err(|_| Errno::BadDescriptor)
     }
 
     pub fn open_root(&mut self) -> Result<u32> {
@@ -166,7 +173,7 @@ impl VirtualSystem {
     }
 
     pub fn stat(&mut self, number: u32) -> Result<Stat> {
-        let inode = self.open(number)?.inode;
+        let inode = self.open_file(number)?.inode;
         Ok(self.files.stat(inode))
     }
 
@@ -190,7 +197,7 @@ impl VirtualSystem {
         self.files.rename(from, to)
     }
 
-    /// Reads at `offset`, or else at the descriptor's position. Nothing read means the end.
+    /// Reads at `offset`, or else at the descriptor's position. An empty result means the end of the file.
     pub fn read(&mut self, number: u32, wanted: u64, offset: Option<u64>) -> Result<Vec<u8>> {
         let wanted = wanted.min(MAX_READ as u64) as usize;
         let descriptor = self.descriptors.get_mut(number as usize).and_then(Option::as_mut);
@@ -221,8 +228,8 @@ impl VirtualSystem {
             Some(Descriptor::Stdout) => self.stdout.write(bytes),
             Some(Descriptor::Stderr) => self.stderr.write(bytes),
             Some(Descriptor::Open(open)) if self.files.is_device(open.inode) => {
-                let peer = self.peer.as_deref_mut().ok_or(Errno::BadDescriptor)?;
-                if let Err(stop) = self.device.write(bytes, peer, &mut self.meter) {
+                let attachment = self.attachment.as_deref_mut().ok_or(Errno::BadDescriptor)?;
+                if let Err(stop) = self.device.write(bytes, attachment, &mut self.meter) {
                     self.meter.stop = Some(stop);
                     return Err(Errno::Invalid);
                 }
@@ -242,40 +249,40 @@ impl VirtualSystem {
     }
 
     pub fn set_size(&mut self, number: u32, size: u64) -> Result<()> {
-        let open = self.open(number)?;
+        let open = self.open_file(number)?;
         let inode = open.access.write.then_some(open.inode).ok_or(Errno::BadDescriptor)?;
         self.files.resize(inode, size)?;
         self.meter.charge(size);
         Ok(())
     }
 
-    /// The folder's next entry, which stays the next until [`VirtualSystem::pass_entry`].
+    /// Returns the folder's next entry without advancing. [`VirtualSystem::consume_entry`] advances past it.
     pub fn peek_entry(&mut self, number: u32) -> Result<Option<FolderEntry>> {
         let Some(Some(Descriptor::Open(open))) = self.descriptors.get(number as usize) else {
             return Err(Errno::BadDescriptor);
         };
         self.meter.charge(fuel::HOST_CALL);
-        self.files.entry_after(open.inode, &open.listed)
+        self.files.entry_after(open.inode, &open.last_listed)
     }
 
-    pub fn pass_entry(&mut self, number: u32, entry: &FolderEntry) -> Result<()> {
-        let open = self.open(number)?;
-        open.listed.clone_from(&entry.name);
+    pub fn consume_entry(&mut self, number: u32, entry: &FolderEntry) -> Result<()> {
+        let open = self.open_file(number)?;
+        open.last_listed.clone_from(&entry.name);
         open.position += 1;
         Ok(())
     }
 
-    /// Makes the entry with this index the next.
+    /// Moves a folder's listing to the entry with this index.
     pub fn seek_entry(&mut self, number: u32, index: u64) -> Result<()> {
-        let open = self.open(number)?;
+        let open = self.open_file(number)?;
         if open.position > index {
             open.position = 0;
-            open.listed.clear();
+            open.last_listed.clear();
         }
-        while self.open(number)?.position < index
+        while self.open_file(number)?.position < index
             && let Some(entry) = self.peek_entry(number)?
         {
-            self.pass_entry(number, &entry)?;
+            self.consume_entry(number, &entry)?;
         }
         Ok(())
     }

@@ -10,14 +10,16 @@ use wasmparser::{
     Payload, SymbolFlags, TypeRef,
 };
 
+/// The parsed sections of one shared library.
 #[derive(Default)]
 pub struct SharedLibrary<'a> {
     pub name: &'a str,
-    /// The bytes of its data, and the power of two to which they are aligned.
+    /// The size of the library's data in bytes.
     pub memory_size: u32,
+    /// The alignment of that data, as an exponent of two.
     pub memory_alignment: u32,
     pub types: Vec<FuncType>,
-    /// Each with the index of its type.
+    /// Each imported function, with the index of its type.
     pub imported_functions: Vec<(Import<'a>, u32)>,
     pub imported_globals: Vec<Import<'a>>,
     /// Imports that may stay undefined.
@@ -30,7 +32,7 @@ pub struct SharedLibrary<'a> {
     pub start: Option<u32>,
     pub elements: Vec<Element<'a>>,
     pub data: Vec<Data<'a>>,
-    /// The custom sections that tell wit-component which interfaces it uses.
+    /// The custom sections that tell wit-component which interfaces the library uses.
     pub worlds: Vec<(&'a str, &'a [u8])>,
 }
 
@@ -38,12 +40,12 @@ impl<'a> SharedLibrary<'a> {
     pub fn read(name: &'a str, wasm: &'a [u8]) -> Result<Self> {
         let mut library = Self { name, ..Self::default() };
         for payload in Parser::new(0).parse_all(wasm) {
-            library.take_in(payload?)?;
+            library.read_payload(payload?)?;
         }
         Ok(library)
     }
 
-    fn take_in(&mut self, payload: Payload<'a>) -> Result<()> {
+    fn read_payload(&mut self, payload: Payload<'a>) -> Result<()> {
         match payload {
             Payload::TypeSection(types) => self.types = types.into_iter_err_on_gc_types().collect::<Result<_, _>>()?,
             Payload::ImportSection(imports) => {
@@ -70,13 +72,13 @@ impl<'a> SharedLibrary<'a> {
             Payload::CustomSection(section) if section.name().starts_with("component-type") => {
                 self.worlds.push((section.name(), section.data()));
             }
-            Payload::CustomSection(section) => self.take_in_custom(section.as_known())?,
+            Payload::CustomSection(section) => self.read_custom_section(section.as_known())?,
             _ => {}
         }
         Ok(())
     }
 
-    fn take_in_custom(&mut self, section: KnownCustom<'a>) -> Result<()> {
+    fn read_custom_section(&mut self, section: KnownCustom<'a>) -> Result<()> {
         match section {
             KnownCustom::Dylink0(parts) => {
                 for part in parts {

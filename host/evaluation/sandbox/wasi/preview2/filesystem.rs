@@ -1,4 +1,4 @@
-//! `wasi:filesystem`.
+//! Implements `wasi:filesystem`.
 
 use wasmtime::component::{ComponentNamedList, Lift, Linker, Lower, Resource};
 
@@ -7,11 +7,13 @@ use super::filesystem_types::{
     OpenFlags, PathFlags,
 };
 use super::io::{InputStream, IoError, OutputStream};
-use super::{Interface, misuse};
+use super::{Interface, errno_to_trap};
 use crate::sandbox::StoreData;
 use crate::sandbox::system::{AccessMode, Errno, InodeKind, OpenRequest, VirtualSystem};
 
+/// The marker type of the `descriptor` resource.
 struct WitDescriptor;
+/// The marker type of the `directory-entry-stream` resource.
 struct EntryStream;
 
 type Fd = Resource<WitDescriptor>;
@@ -24,13 +26,14 @@ pub fn link(linker: &mut Linker<StoreData>) -> wasmtime::Result<()> {
     types.function("filesystem-error-code", |_, (error,)| Some(ErrorCode::from(IoError::errno(&error))))?;
     types.function("[method]directory-entry-stream.read-directory-entry", next_entry)?;
     types.function("[method]descriptor.is-same-object", |system, (a, b): (Fd, Fd)| {
-        system.open(a.rep()).map(|open| open.inode) == system.open(b.rep()).map(|open| open.inode)
+        system.open_file(a.rep()).map(|open| open.inode) == system.open_file(b.rep()).map(|open| open.inode)
     })?;
     link_contents(&mut types)?;
     link_paths(&mut types)?;
 
-    Interface::new(linker, "filesystem/preopens")?
-        .trapping("get-directories", |system, ()| Ok(vec![(Fd::new_own(system.open_root().map_err(misuse)?), "/")]))
+    Interface::new(linker, "filesystem/preopens")?.trapping("get-directories", |system, ()| {
+        Ok(vec![(Fd::new_own(system.open_root().map_err(errno_to_trap)?), "/")])
+    })
 }
 
 fn method<P, R>(
@@ -67,7 +70,7 @@ fn link_contents(types: &mut Interface<'_>) -> wasmtime::Result<()> {
     method(types, "metadata-hash", |system, (fd,): (Fd,)| Ok(MetadataHash::from(system.stat(fd.rep())?)))?;
     method(types, "get-type", |system, (fd,): (Fd,)| Ok(DescriptorType::from(system.stat(fd.rep())?.kind)))?;
     method(types, "get-flags", |system, (fd,): (Fd,)| {
-        let access = system.open(fd.rep())?.access;
+        let access = system.open_file(fd.rep())?.access;
         let is_folder = system.stat(fd.rep())?.kind == InodeKind::Folder;
         let flags = [
             (access.read, DescriptorFlags::READ),
@@ -76,7 +79,7 @@ fn link_contents(types: &mut Interface<'_>) -> wasmtime::Result<()> {
         ];
         Ok(flags.into_iter().filter(|(set, _)| *set).fold(DescriptorFlags::empty(), |all, (_, flag)| all | flag))
     })?;
-    // Memory needs no syncing or advice, and all files have the same times.
+    // These do nothing: files in memory need no syncing or advice, and all files have the same times.
     for name in ["sync", "sync-data"] {
         method(types, name, |_, (_,): (Fd,)| Ok(()))?;
     }
@@ -134,9 +137,9 @@ fn link_paths(types: &mut Interface<'_>) -> wasmtime::Result<()> {
     })
 }
 
-/// A stream is one more descriptor of the same file, with a position of its own.
+/// Opens a stream, which is another descriptor for the same file with its own position.
 fn reopen<T: 'static>(system: &mut VirtualSystem, fd: &Fd, offset: u64, append: bool) -> Result<Resource<T>> {
-    let open = system.open(fd.rep())?;
+    let open = system.open_file(fd.rep())?;
     let (inode, access) = (open.inode, AccessMode { append, ..open.access });
     Ok(Resource::new_own(system.add_open(inode, access, offset)?))
 }
@@ -145,7 +148,7 @@ fn next_entry(system: &mut VirtualSystem, (stream,): (Resource<EntryStream>,)) -
     let Some(entry) = system.peek_entry(stream.rep())? else {
         return Ok(None);
     };
-    system.pass_entry(stream.rep(), &entry)?;
+    system.consume_entry(stream.rep(), &entry)?;
     Ok(Some(DirectoryEntry { kind: entry.stat.kind.into(), name: entry.name }))
 }
 
