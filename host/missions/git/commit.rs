@@ -1,4 +1,4 @@
-//! Writes commits. None of this moves a ref.
+//! Writes commit objects. Nothing in this file moves a ref.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -6,26 +6,28 @@ use anyhow::{Context, Result};
 use evaluation::control::error::usage;
 use git2::{ObjectType, Oid};
 
-use super::program::{ask, attempt, git};
+use super::program::{git, run, try_run};
 use super::snapshot::FileEdit;
 use super::{ObjectId, Repo, Snapshot};
 
-/// For a machine on which nobody has told git who they are.
+/// The author and committer to use when the user has not configured an identity in git.
 const FALLBACK_IDENTITY: [(&str, &str); 2] = [("NAME", "wasmeval"), ("EMAIL", "wasmeval@localhost")];
 const ROLES: [&str; 2] = ["AUTHOR", "COMMITTER"];
 
-/// The author and committer, as of one second. To ask git takes longer than to make a commit.
+/// The author and committer of new commits. They are cached, because asking git takes longer than making a commit.
 #[derive(Clone)]
 pub(super) struct Identities {
+    /// The Unix time at which git was asked. `lines` holds a timestamp, so the cache is valid only for this second.
     second: u64,
-    /// As they stand in a commit.
+    /// The `author` and `committer` lines, exactly as they appear in a commit.
     lines: Vec<u8>,
-    /// The variables that stand in for an identity that git lacks.
+    /// The environment variables that supply an identity if git has none.
     fallback: Vec<(String, &'static str)>,
 }
 
 impl Repo {
-    /// A commit for a branch: the first of `parents` with its files `from` turned into `to`, and no other change.
+    /// Writes a commit for a branch. Its tree is that of the first parent, with only the differences between `from` and
+    /// `to` applied. The commit is signed if `commit.gpgsign` is set.
     pub fn commit_change(
         &self,
         parents: &[ObjectId],
@@ -46,7 +48,7 @@ impl Repo {
         }
     }
 
-    /// An unsigned commit of exactly `tree`.
+    /// Writes an unsigned commit of exactly `tree`.
     pub fn commit_tree(&self, tree: ObjectId, parents: &[ObjectId], message: &str) -> Result<ObjectId> {
         let parents: String = parents.iter().map(|parent| format!("parent {parent}\n")).collect();
         let head = format!("tree {tree}\n{parents}").into_bytes();
@@ -61,37 +63,38 @@ impl Repo {
         tree.map(ObjectId).with_context(|| format!("the commit {commit} is damaged"))
     }
 
-    /// libgit2 cannot sign. The user's own git knows their format, key and program.
+    /// Writes a signed commit by running git. libgit2 cannot sign, and git knows the user's key and signing program.
     fn commit_signed(&self, tree: ObjectId, parents: &[ObjectId], message: &str) -> Result<ObjectId> {
         self.save_objects()?;
         let mut command = git(&self.root.path);
         command.envs(self.identities()?.fallback).args(["commit-tree", "-S"]);
         command.args(parents.iter().flat_map(|parent| ["-p".to_owned(), parent.to_string()])).arg(tree.to_string());
-        let id = attempt(&mut command, message.as_bytes())?
+        let id = try_run(&mut command, message.as_bytes())?
             .map_err(|why| usage!("commit.gpgsign is set, but signing failed: {why}; mend that, or unset it"))?;
         Ok(ObjectId(String::from_utf8_lossy(&id).trim().parse::<Oid>()?))
     }
 
     fn identities(&self) -> Result<Identities> {
         let second = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        if let Some(known) = self.identities.borrow().as_ref().filter(|known| known.second == second) {
-            return Ok(known.clone());
+        if let Some(cached) = self.identities.borrow().as_ref().filter(|cached| cached.second == second) {
+            return Ok(cached.clone());
         }
         let mut identities = Identities { second, lines: Vec::new(), fallback: Vec::new() };
         for role in ROLES {
-            let question = |settings: &[&str]| {
+            let git_var = |settings: &[&str]| {
                 let mut command = git(&self.root.path);
                 command.args(settings).args(["var", &format!("GIT_{role}_IDENT")]);
                 command
             };
-            // Git may not make an address up from the machine's name. That setting also makes it ignore EMAIL.
+            // Stop git from guessing an address from the host name. The setting also makes git ignore EMAIL, so it is
+            // turned on only when that variable is unset.
             let no_guess = format!("user.useConfigOnly={}", std::env::var_os("EMAIL").is_none());
-            let identity = match attempt(&mut question(&["-c", &no_guess]), b"")? {
+            let identity = match try_run(&mut git_var(&["-c", &no_guess]), b"")? {
                 Ok(identity) => identity,
                 Err(_) => {
                     let fallback = FALLBACK_IDENTITY.map(|(part, value)| (format!("GIT_{role}_{part}"), value));
                     identities.fallback.extend(fallback.clone());
-                    ask(question(&[]).envs(fallback), b"")?
+                    run(git_var(&[]).envs(fallback), b"")?
                 }
             };
             identities.lines.extend([role.to_lowercase().as_bytes(), b" ", &identity].concat());

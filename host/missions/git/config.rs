@@ -1,4 +1,4 @@
-//! Git's settings for a checkout, as git itself reads them, with all includes and variables.
+//! Reads a checkout's settings by running git, so that includes and environment variables apply exactly as in git.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,24 +7,24 @@ use anyhow::Result;
 use git2::{ConfigLevel, Repository};
 use tempfile::TempDir;
 
-use super::program::{ask, fields, git};
+use super::program::{fields, git, run};
 
-/// The settings by which libgit2 converts or ignores a file.
-const ABOUT_FILES: [&str; 5] =
+/// The settings that affect how libgit2 converts or ignores a file.
+const FILE_SETTINGS: [&str; 5] =
     ["core.autocrlf", "core.eol", "core.attributesfile", "core.excludesfile", "core.filemode"];
 
-/// The last value of each setting, by its name in lower case.
+/// Git's settings for one checkout: the last value of each setting, by its name in lower case.
 pub(super) struct GitConfig(HashMap<String, String>);
 
 impl GitConfig {
-    /// Refuses another user's repository exactly where git does.
+    /// Reads the settings. Fails for a repository that git distrusts because another user owns it.
     pub fn read(root: &Path) -> Result<Self> {
-        let answer = ask(git(root).args(["config", "--list", "--show-scope", "-z"]), b"")?;
-        let fields: Vec<_> = fields(&answer).map(String::from_utf8_lossy).collect();
+        let output = run(git(root).args(["config", "--list", "--show-scope", "-z"]), b"")?;
+        let fields: Vec<_> = fields(&output).map(String::from_utf8_lossy).collect();
         let (entries, _) = fields.as_chunks::<2>();
-        // Git passes over the settings of a repository that it does not trust. This command makes it say so.
+        // Git silently omits the settings of a repository that it distrusts. `rev-parse` makes it report the error.
         if !entries.iter().any(|[scope, _]| scope == "local") {
-            ask(git(root).args(["rev-parse", "--git-dir"]), b"")?;
+            run(git(root).args(["rev-parse", "--git-dir"]), b"")?;
         }
         let settings = entries.iter().map(|[_, entry]| entry.split_once('\n').unwrap_or((entry, "true")));
         Ok(Self(settings.map(|(name, value)| (name.to_owned(), value.to_owned())).collect()))
@@ -38,18 +38,18 @@ impl GitConfig {
         self.0.contains_key("core.autocrlf") && self.flag("core.autocrlf") != Some(false)
     }
 
-    /// Whether the clone may lack objects, which git would fetch when it needs them.
+    /// Returns whether the clone may lack objects that git would fetch on demand.
     pub fn is_partial_clone(&self) -> bool {
         self.0.keys().any(|name| name == "extensions.partialclone" || name.ends_with(".promisor"))
     }
 
-    /// Makes libgit2 use these settings for files, for as long as the result lives.
-    pub fn lend_to(&self, repository: &Repository) -> Result<TempDir> {
+    /// Makes libgit2 use git's values of [`FILE_SETTINGS`] in `repository`, for as long as the returned folder exists.
+    pub fn apply_to(&self, repository: &Repository) -> Result<TempDir> {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("config");
-        let mut lent = git2::Config::open(&file)?;
-        for (name, value) in ABOUT_FILES.iter().filter_map(|name| self.0.get_key_value(*name)) {
-            lent.set_str(name, value)?;
+        let mut overrides = git2::Config::open(&file)?;
+        for (name, value) in FILE_SETTINGS.iter().filter_map(|name| self.0.get_key_value(*name)) {
+            overrides.set_str(name, value)?;
         }
         repository.config()?.add_file(&file, ConfigLevel::App, true)?;
         Ok(folder)

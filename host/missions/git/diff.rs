@@ -1,4 +1,4 @@
-//! What changed between two snapshots, for people to read.
+//! Computes the diff between two trees, for people to read.
 
 use anyhow::Result;
 use git2::{DiffOptions, Patch};
@@ -6,13 +6,14 @@ use git2::{DiffOptions, Patch};
 use super::{ObjectId, Repo};
 
 /// Larger files are reported as changed, without their lines.
-const MAX_FILE: i64 = 1 << 20;
+const MAX_FILE_BYTES: i64 = 1 << 20;
 
+/// The changes between two trees.
 #[derive(Debug, Default)]
 pub struct Diff {
-    /// Each path, with the lines added and removed there.
+    /// Each changed path, with the numbers of lines added and removed.
     pub files: Vec<(String, usize, usize)>,
-    /// In git's unified format.
+    /// The changes in git's unified diff format.
     pub patch: String,
 }
 
@@ -20,7 +21,7 @@ impl Repo {
     pub fn diff(&self, from: ObjectId, to: ObjectId) -> Result<Diff> {
         let (from, to) = (self.git.find_tree(from.0)?, self.git.find_tree(to.0)?);
         let changes =
-            self.git.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().max_size(MAX_FILE)))?;
+            self.git.diff_tree_to_tree(Some(&from), Some(&to), Some(DiffOptions::new().max_size(MAX_FILE_BYTES)))?;
         let mut diff = Diff::default();
         for (index, delta) in changes.deltas().enumerate() {
             let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();

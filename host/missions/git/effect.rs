@@ -1,4 +1,4 @@
-//! Carries out what a record intends. Every step may be repeated after a crash.
+//! Applies the changes to git and to files that a ledger record calls for. Every step is safe to repeat after a crash.
 
 use anyhow::Result;
 use git2::Repository;
@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use super::refs::branch_ref;
 use super::{FileEntry, ObjectId, Repo};
 
-/// What a record does to git and to files. Each step changes a thing only if that is still as it
-/// was, so doing an effect twice is safe, and so is editing a file meanwhile.
+/// The changes that a ledger record makes to a branch, the index and the working files.
+///
+/// Each step changes its target only if the target is still in the expected state. So it is safe to apply an effect
+/// twice, and safe for the user to edit a file in the meantime.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GitEffect {
-    /// The checkout's git directory, relative to the common one.
+    /// The git directory of the checkout that the effect belongs to, relative to git's common directory.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checkout: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -20,26 +22,26 @@ pub struct GitEffect {
     pub index: Option<TreeChange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<TreeChange>,
-    /// Where the branch stood before.
+    /// The commit that the branch pointed to before the effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub head: Option<ObjectId>,
 }
 
-/// Moves a branch on from the effect's `head`.
+/// A move of a branch from [`GitEffect::head`] to a new commit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BranchMove {
     pub branch: String,
     pub to: ObjectId,
 }
 
-/// Two trees. The paths at which they differ go from the one to the other.
+/// A change from one tree to another. Only the paths at which the two differ are touched.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TreeChange {
     pub from: ObjectId,
     pub to: ObjectId,
 }
 
-/// What came of an effect.
+/// The ways in which applying a [`GitEffect`] turned out differently from the plan.
 #[derive(Default)]
 pub struct EffectResult {
     /// The commit that was made in place of the intended one, because the branch had moved.
@@ -49,72 +51,76 @@ pub struct EffectResult {
 }
 
 impl Repo {
-    /// Points a ref under `refs/wasmeval/` at an attempt.
+    /// Points the ref `name`, which is under `refs/wasmeval/`, at a commit, so that git does not garbage-collect it.
     pub fn keep_alive(&self, name: &str, attempt: ObjectId) -> Result<()> {
         let current = self.resolve(name)?;
         if current == Some(attempt) {
             return Ok(());
         }
-        // Only the holder of the mission's lock writes these refs, so a lock here is from a crash.
+        // Only the holder of the mission's lock writes these refs, so a lock file here was left by a crash.
         let _ = std::fs::remove_file(self.git.commondir().join(format!("{name}.lock")));
         self.move_ref(name, current, attempt, "wasmeval: attempt")
     }
 
-    /// `label` goes into the reflog, and `mission` names temporary files.
+    /// Applies an effect: moves the branch, then updates the index, then the files. `label` goes into the reflog, and
+    /// `mission` is used in the names of temporary files.
     pub fn carry_out(&self, effect: &GitEffect, mission: &str, label: &str) -> Result<EffectResult> {
         let other = self.other_checkout(effect);
         let checkout = other.as_ref().map_or(Some(self), Option::as_ref);
 
-        let mut carried = EffectResult::default();
+        let mut result = EffectResult::default();
         let mut is_on_branch = true;
         if let Some(advance) = &effect.advance {
-            let mover = checkout.unwrap_or(self);
-            carried.commit = mover.advance(advance, effect.head, label)?;
-            is_on_branch = mover.current_branch().as_ref() == Some(&advance.branch);
+            let repo = checkout.unwrap_or(self);
+            result.commit = repo.advance(advance, effect.head, label)?;
+            is_on_branch = repo.current_branch().as_ref() == Some(&advance.branch);
         }
         let Some(checkout) = checkout.filter(|_| is_on_branch) else {
-            return Ok(carried);
+            return Ok(result);
         };
         if let Some(index) = effect.index {
             checkout.update_index(&self.snapshot(index.from)?, &self.snapshot(index.to)?, mission)?;
         }
         if let Some(files) = effect.files {
-            carried.left_alone = checkout.restore(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)?;
+            result.left_alone = checkout.restore(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)?;
         }
-        Ok(carried)
+        Ok(result)
     }
 
-    /// Gives the checkout of a loan its own files back.
+    /// Puts a checkout's own files back, after other files were swapped in to be measured.
     pub fn end_loan(&self, effect: &GitEffect, mission: &str) -> Result<()> {
         let other = self.other_checkout(effect);
         let Some((checkout, files)) = other.as_ref().map_or(Some(self), Option::as_ref).zip(effect.files) else {
             return Ok(());
         };
-        checkout.give_back(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)
+        checkout.swap_back(&self.snapshot(files.from)?, &self.snapshot(files.to)?, mission)
     }
 
-    /// A crash in one worktree may be recovered from in another. None if the effect is about this one, and
-    /// `Some(None)` if its own is gone.
+    /// Opens the checkout that `effect` belongs to, since a crash in one worktree may be recovered from another.
+    /// Returns `None` if the effect belongs to this checkout, and `Some(None)` if its checkout no longer exists.
     fn other_checkout(&self, effect: &GitEffect) -> Option<Option<Self>> {
         let name = effect.checkout.as_ref().filter(|name| **name != self.checkout_name())?;
         Some(Repository::open(self.git.commondir().join(name)).ok().and_then(|git| Self::new(git).ok()))
     }
 
-    /// Moves a run's branch over all of these effects at once. False if it is not where they begin.
+    /// Moves a run's branch past all of these effects in one step. Returns false if the branch is neither where the
+    /// effects begin nor where they end.
     pub fn fast_forward(&self, effects: &[&GitEffect], label: &str) -> Result<bool> {
         let last = effects.iter().rev().find_map(|effect| effect.advance.as_ref());
         let Some((first, last)) = effects.first().zip(last) else { return Ok(true) };
         let name = branch_ref(&last.branch);
-        self.break_own_ref_lock(&name, last.to)?;
+        self.remove_stale_ref_lock(&name, last.to)?;
         match self.resolve(&name)? {
             current if current == first.head => self.move_ref(&name, current, last.to, label).map(|()| true),
             current => Ok(current == Some(last.to)),
         }
     }
 
+    /// Moves a branch from `from`. If the branch has moved elsewhere in the meantime, tries to redo the commit on top
+    /// of it, and returns that new commit.
     fn advance(&self, advance: &BranchMove, from: Option<ObjectId>, label: &str) -> Result<Option<ObjectId>> {
         let name = branch_ref(&advance.branch);
-        self.break_own_ref_lock(&name, advance.to)?;
+        self.remove_stale_ref_lock(&name, advance.to)?;
         let current = self.resolve(&name)?;
         if current == from {
             return self.move_ref(&name, current, advance.to, label).map(|()| None);
@@ -130,7 +136,8 @@ impl Repo {
         Ok(replayed)
     }
 
-    /// Makes the change of `commit` on top of `onto`, unless that has other ideas about those files.
+    /// Redoes the change of `commit` on top of `onto`, like a cherry-pick. Returns `None` if `onto` has the same
+    /// message, and so is an earlier replay, or if it has changed one of the files in a different way.
     fn replay_onto(&self, commit: ObjectId, onto: ObjectId) -> Result<Option<ObjectId>> {
         let (commit, onto_commit) = (self.git.find_commit(commit.0)?, self.git.find_commit(onto.0)?);
         if commit.message_bytes() == onto_commit.message_bytes() {
@@ -144,13 +151,13 @@ impl Repo {
             let [old, new] =
                 [delta.old_file(), delta.new_file()].map(|file| FileEntry::new(file.id(), file.mode().into()));
             let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
-            let there = onto_tree
+            let existing = onto_tree
                 .get_path(path.as_ref())
                 .ok()
                 .and_then(|item| FileEntry::new(item.id(), item.filemode() as u32));
-            if there == old {
+            if existing == old {
                 edits.push((path, new));
-            } else if there != new {
+            } else if existing != new {
                 return Ok(None);
             }
         }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{ObjectId, Repo};
 
 impl Repo {
-    /// These commits with their ancestors and all of their files.
+    /// Returns a pack that holds these commits, their ancestors and all of their files.
     pub fn pack(&self, commits: &[ObjectId]) -> Result<Vec<u8>> {
         let mut walk = self.git.revwalk()?;
         commits.iter().try_for_each(|commit| walk.push(commit.0))?;
@@ -17,7 +17,7 @@ impl Repo {
         Ok(pack.to_vec())
     }
 
-    /// Adds a pack's objects. No ref moves.
+    /// Adds a pack's objects to the repository, without moving any ref.
     pub fn unpack(&self, pack: &[u8]) -> Result<()> {
         let objects = self.git.odb()?;
         let mut writer = objects.packwriter()?;

@@ -14,9 +14,10 @@ use git2::{FileMode, Oid, Repository};
 
 use super::{InMemoryRepo, ObjectId, explain};
 
-/// A few git trees that hold each other twice stand for billions of files.
+/// Limits a listing, because a few nested trees that each contain the next one twice expand to billions of files.
 const MAX_ENTRIES: usize = 10_000_000;
 
+/// A file, symbolic link or submodule in a git tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ListedItem {
     File {
@@ -24,25 +25,26 @@ pub enum ListedItem {
         executable: bool,
     },
     Link(ObjectId),
-    /// One that this clone does not have.
+    /// A submodule whose commit this clone does not have.
     Submodule(ObjectId),
 }
 
-/// Everything but folders, by its path from the root.
+/// All entries of a git tree except folders, by their paths from the root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TreeListing(pub BTreeMap<String, ListedItem>);
 
 impl TreeListing {
-    /// What is at `place`, or below it.
-    pub fn within<'a>(&'a self, place: &str) -> impl Iterator<Item = (&'a String, &'a ListedItem)> + use<'a> {
-        // `0` is the character after `/`.
-        let end = if place.is_empty() { Bound::Unbounded } else { Bound::Excluded(format!("{place}0")) };
-        self.0.get_key_value(place).into_iter().chain(self.0.range((Bound::Included(folder::join(place, "")), end)))
+    /// Returns the entry at `path` and all entries below it.
+    pub fn within<'a>(&'a self, path: &str) -> impl Iterator<Item = (&'a String, &'a ListedItem)> + use<'a> {
+        // `0` is the character after `/`, so this bound ends the range of paths that start with `path/`.
+        let end = if path.is_empty() { Bound::Unbounded } else { Bound::Excluded(format!("{path}0")) };
+        self.0.get_key_value(path).into_iter().chain(self.0.range((Bound::Included(folder::join(path, "")), end)))
     }
 }
 
 impl InMemoryRepo {
-    /// Reads no file. Also returns the paths of the submodules, whose files are listed with the rest.
+    /// Lists a tree without reading any file. Also returns the paths of the submodules that this clone has, whose files
+    /// are included in the listing.
     pub fn list(&self, tree: ObjectId) -> Result<(TreeListing, Vec<String>)> {
         let (mut listing, mut submodules, mut entries) = (TreeListing::default(), Vec::new(), 0);
         let mut unread = vec![(String::new(), tree.0)];
@@ -52,7 +54,7 @@ impl InMemoryRepo {
                 if entries > MAX_ENTRIES {
                     return Err(usage!("the repository has more than 10,000,000 files, which `check` cannot list"));
                 }
-                // No setting can name these.
+                // Names that are not UTF-8 are skipped, because no setting can refer to them.
                 let Ok(name) = str::from_utf8(entry.name_bytes()) else { continue };
                 if matches!(name, "." | "..") || name.eq_ignore_ascii_case(".git") {
                     continue;
@@ -76,19 +78,20 @@ impl InMemoryRepo {
         Ok((listing, submodules))
     }
 
+    /// Makes the objects of a checked-out submodule readable, and returns the tree of its `commit`.
     fn submodule_tree(&self, path: &str, commit: ObjectId) -> Option<Oid> {
         let objects = Repository::open(self.root.join(path).join(".git")).ok()?.commondir().join("objects");
         self.git.odb().ok()?.add_disk_alternate(objects.to_str()?).ok()?;
         Some(self.git.find_commit(commit.0).ok()?.tree_id())
     }
 
-    /// A file's bytes, or where a link leads. A pointer into LFS is followed if its file was fetched.
+    /// Returns a file's bytes or a link's target. For an LFS pointer, returns the real file if it has been fetched.
     pub fn read(&self, id: ObjectId) -> Result<Blob> {
         let blob = self.git.find_blob(id.0).map_err(|error| explain(&self.config, error.into()))?;
-        Ok(Blob::new(self.large_file(blob.content()).unwrap_or_else(|| blob.content().to_vec())))
+        Ok(Blob::new(self.read_lfs_file(blob.content()).unwrap_or_else(|| blob.content().to_vec())))
     }
 
-    fn large_file(&self, pointer: &[u8]) -> Option<Vec<u8>> {
+    fn read_lfs_file(&self, pointer: &[u8]) -> Option<Vec<u8>> {
         let rest = str::from_utf8(pointer.strip_prefix(b"version https://git-lfs.github.com/spec/")?).ok()?;
         let id = rest.lines().find_map(|line| line.strip_prefix("oid sha256:"))?;
         let id = Some(id).filter(|id| id.len() == 64 && id.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
@@ -97,9 +100,9 @@ impl InMemoryRepo {
         fits.then(|| std::fs::read(file).ok())?.filter(|bytes| Digest::of(bytes).to_string() == id)
     }
 
-    /// No file takes the place of another, even where names ignore case.
+    /// Writes the listed entries into `to`. Fails rather than overwrite a file, even if the file system ignores case.
     pub fn export(&self, listing: &TreeListing, to: &Folder) -> Result<()> {
-        // Links come last, so that nothing is written through one.
+        // Links are created last, so that no file is written through a link.
         let (links, others): (Vec<_>, Vec<_>) =
             listing.0.iter().partition(|(_, item)| matches!(item, ListedItem::Link(_)));
         for (path, item) in others.into_iter().chain(links) {

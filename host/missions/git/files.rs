@@ -13,17 +13,17 @@ use git2::{ObjectType, Oid};
 use super::{FileEntry, ObjectId, Repo, Snapshot};
 use crate::scope::Scope;
 
-/// What the index says about the files in scope.
+/// The files in scope, as git's index has them.
 #[derive(Default)]
 pub struct StagedFiles {
     pub files: Snapshot,
-    /// The paths whose copies in the checkout do not count: git is told to assume them unchanged, or they
-    /// are outside a sparse checkout. The staged file stands for each, and none is ever written.
+    /// The paths whose working copies are ignored, for example because they are marked `--assume-unchanged` or are
+    /// outside a sparse checkout. The staged version is used for each, and the working copy is never written.
     pub overlooked: BTreeSet<String>,
 }
 
 impl Repo {
-    /// Stores those of `paths` that are in the checkout.
+    /// Stores the working files at `paths` in git, and returns their snapshot. Missing files are left out.
     pub fn snapshot_working_files(&self, paths: &[&str], staged: &StagedFiles) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         for path in &staged.overlooked {
@@ -36,7 +36,7 @@ impl Repo {
         Ok(snapshot)
     }
 
-    /// The files that [`Repo::snapshot_working_files`] would store.
+    /// Reads the files that [`Repo::snapshot_working_files`] would store, without storing them.
     pub fn read_working_files<'a>(&self, paths: &[&'a str], staged: &'a StagedFiles) -> Result<Vec<(&'a str, Blob)>> {
         let mut files = self.read_from_disk(paths.iter().copied().filter(|it| !staged.overlooked.contains(*it)))?;
         for (path, entry) in staged.files.0.iter().filter(|(path, _)| staged.overlooked.contains(*path)) {
@@ -45,7 +45,8 @@ impl Repo {
         Ok(files)
     }
 
-    /// Refuses files that git would pass through a filter, or overlooks them if nobody chose the scope.
+    /// Fails if git would filter or re-encode one of `paths`. With a lenient scope, ignores the working copy of that
+    /// file instead.
     pub fn deal_with_filters(&self, paths: &[&str], scope: &Scope, staged: &mut StagedFiles) -> Result<()> {
         let attributes = self.attributes(paths)?;
         for (path, attribute) in paths.iter().filter_map(|path| Some((*path, attributes[path].unsupported?))) {
@@ -60,7 +61,7 @@ impl Repo {
         Ok(())
     }
 
-    /// The files of `snapshot` that the checkout has otherwise. Those untouched `since` are not read.
+    /// Returns the paths in `snapshot` whose working files differ from it. Only files touched after `since` are read.
     pub fn differing_files(&self, snapshot: &Snapshot, since: SystemTime) -> Result<Vec<String>> {
         let touched = || snapshot.0.keys().map(String::as_str).filter(|path| self.root.was_touched(path, since));
         let mut found = Snapshot::default();
@@ -70,7 +71,8 @@ impl Repo {
         Ok(touched().filter(|path| found.get(path) != snapshot.get(path)).map(str::to_owned).collect())
     }
 
-    /// The file at `path` as git would store it. `known` gives its mode where git does not trust the disk's.
+    /// Returns the entry that git would store for the working file at `path`. If `core.filemode` is off, the executable
+    /// bit comes from `known`.
     pub(super) fn working_entry(&self, path: &str, known: Option<FileEntry>) -> Result<Option<FileEntry>> {
         self.working_blob(path)?.map(|blob| self.entry_of(path, &blob, known)).transpose()
     }
@@ -79,7 +81,7 @@ impl Repo {
         Ok(self.read_from_disk([path].into_iter())?.pop().map(|(_, blob)| blob))
     }
 
-    /// Whether a link, or a thing of the wrong kind, stands at `path` or above it.
+    /// Returns whether something other than a regular file is at `path`, or something other than a folder is above it.
     pub fn is_blocked(&self, path: &str) -> bool {
         let kind = |path: &str| self.root.dir.symlink_metadata(path).ok().map(|metadata| metadata.file_type());
         path.match_indices('/').any(|(end, _)| kind(&path[..end]).is_some_and(|kind| !kind.is_dir()))
@@ -87,9 +89,9 @@ impl Repo {
     }
 
     fn read_from_disk<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Result<Vec<(&'a str, Blob)>> {
-        let mut tally = ReadTotal::default();
+        let mut total = ReadTotal::default();
         let present = paths.filter(|path| !self.is_blocked(path) && self.root.is_file(path));
-        let read = |path| Ok((path, self.root.read_counted(path, &mut tally)?));
+        let read = |path| Ok((path, self.root.read_counted(path, &mut total)?));
         let mut files = present.map(read).collect::<Result<Vec<_>>>()?;
         self.convert_for_storing(&mut files)?;
         Ok(files)

@@ -1,7 +1,7 @@
 //! Reads and updates the index, leaving every entry out of scope as it is.
 //!
-//! A crash must not leave an `index.lock` that nobody dares to remove. So the new index is written
-//! under a name of ours and then linked as the lock: while the two are one file, the lock is ours.
+//! A crash must not leave an `index.lock` that cannot safely be removed. So the new index is written to a temporary
+//! file, which is then hard-linked as `index.lock`. If the two names share an inode, the lock is known to be ours.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use evaluation::control::error::usage;
+use evaluation::files::folder;
 use git2::{Index, IndexEntry, IndexEntryExtendedFlag, IndexEntryFlag, IndexTime};
 
 use super::refs::wait_for_lock;
@@ -21,7 +22,7 @@ use crate::scope::{Scope, refuse_link};
 const CONFLICT_STAGE: u16 = 0x3000;
 
 impl Repo {
-    /// The staged files in scope.
+    /// Returns the staged files that are in scope.
     pub fn staged(&self, scope: &Scope) -> Result<StagedFiles> {
         let mut staged = StagedFiles::default();
         for entry in self.open_index(&self.index_path())?.iter() {
@@ -47,13 +48,14 @@ impl Repo {
         Ok(staged)
     }
 
-    /// The folders that hold a tracked file of this name.
+    /// Returns the folders that contain a tracked file with this name.
     pub fn folders_with(&self, name: &str) -> Result<Vec<String>> {
         let paths = self.tracked()?;
-        let places = paths.iter().map(|path| evaluation::files::folder::split(path));
-        Ok(places.filter(|(_, file)| *file == name).map(|(folder, _)| folder.to_owned()).collect())
+        let split_paths = paths.iter().map(|path| folder::split(path));
+        Ok(split_paths.filter(|(_, file)| *file == name).map(|(folder, _)| folder.to_owned()).collect())
     }
 
+    /// Returns the paths of all tracked files whose names are UTF-8.
     pub fn tracked(&self) -> Result<Vec<String>> {
         Ok(self.open_index(&self.index_path())?.iter().filter_map(|entry| String::from_utf8(entry.path).ok()).collect())
     }
@@ -62,30 +64,31 @@ impl Repo {
         wait_for_lock(&self.index_path().with_extension("lock"))
     }
 
-    /// Stages `to` at each path where the index still has `from`. `owner` names our files.
+    /// Stages `to` at each path where the index still has `from`. `owner` is used in the name of the temporary file.
     pub(super) fn update_index(&self, from: &Snapshot, to: &Snapshot, owner: &str) -> Result<()> {
         let (index, lock) = (self.index_path(), self.index_path().with_extension("lock"));
-        let draft = self.git.path().join(format!("wasmeval-{owner}-index"));
+        let temp = self.git.path().join(format!("wasmeval-{owner}-index"));
         loop {
-            clear_draft(&draft, &lock)?;
+            remove_temp_index(&temp, &lock)?;
             self.wait_for_index()?;
-            let seen = identity(&index);
-            let outcome = self.draft_index(&draft, from, to).and_then(|()| Ok(install(&draft, &lock, &index, seen)?));
-            clear_draft(&draft, &lock)?;
+            let seen = file_version(&index);
+            let outcome =
+                self.write_temp_index(&temp, from, to).and_then(|()| Ok(install(&temp, &lock, &index, seen)?));
+            remove_temp_index(&temp, &lock)?;
             if outcome.with_context(|| format!("cannot update {}", index.display()))? {
                 return Ok(());
             }
         }
     }
 
-    fn draft_index(&self, draft: &Path, from: &Snapshot, to: &Snapshot) -> Result<()> {
-        let written_at = self.copy_index(draft)?;
-        let mut index = self.open_index(draft)?;
+    fn write_temp_index(&self, temp: &Path, from: &Snapshot, to: &Snapshot) -> Result<()> {
+        let written_at = self.copy_index(temp)?;
+        let mut index = self.open_index(temp)?;
         let mut edits = from.edits_to(to);
         edits.retain(|(path, _)| {
             index.get_path(Path::new(path), 0).and_then(|entry| FileEntry::new(entry.id, entry.mode)) == from.get(path)
         });
-        // Removals first, so that a file can take the place of a folder.
+        // Removals come first, so that a file can replace a folder.
         edits.sort_by_key(|(_, entry)| entry.is_some());
         for (path, entry) in edits {
             match entry {
@@ -94,15 +97,17 @@ impl Repo {
             }
         }
         index.write()?;
-        let file = File::options().write(true).open(draft)?;
+        let file = File::options().write(true).open(temp)?;
         if let Some(time) = written_at {
             file.set_modified(time)?;
         }
         Ok(file.sync_data()?)
     }
 
-    /// Returns the time of the index, which a copy must keep. Git trusts the size and time of a file only if
-    /// it is older than the index, so a newer index would vouch for files that git has not looked at.
+    /// Copies the index along with its modification time, and returns that time, or `None` if there is no index.
+    ///
+    /// Git trusts a file's recorded size and time only if the file is older than the index. A copy with a newer time
+    /// would make git trust files that it has not checked.
     pub(super) fn copy_index(&self, copy: &Path) -> Result<Option<SystemTime>> {
         let Ok(written_at) = fs::metadata(self.index_path()).and_then(|index| index.modified()) else {
             return Ok(None);
@@ -128,50 +133,54 @@ impl Repo {
     }
 }
 
-/// Whether git is told not to look at the file: by `--assume-unchanged`, `--skip-worktree` or a sparse checkout.
+/// Returns whether git is told not to look at the working file, by `--assume-unchanged`, `--skip-worktree` or a sparse
+/// checkout.
 pub(super) fn is_overlooked(entry: &IndexEntry) -> bool {
     entry.flags & IndexEntryFlag::VALID.bits() != 0
         || entry.flags_extended & IndexEntryExtendedFlag::SKIP_WORKTREE.bits() != 0
 }
 
-/// Returns false if another git got there first, and the draft is out of date.
-fn install(draft: &Path, lock: &Path, index: &Path, seen: Option<(u64, i64, i64)>) -> io::Result<bool> {
-    match fs::hard_link(draft, lock) {
+/// Takes the lock and replaces `index` with `temp`. Returns false if another git holds the lock or has changed the
+/// index since `seen` was taken, in which case `temp` is out of date.
+fn install(temp: &Path, lock: &Path, index: &Path, seen: Option<(u64, i64, i64)>) -> io::Result<bool> {
+    match fs::hard_link(temp, lock) {
         Ok(()) => {}
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
-        // Some file systems have no hard links. There a crash leaves a lock as git's own would.
+        // Some file systems have no hard links. On those a crash leaves a stale lock, as a crash of git would.
         Err(_) => {
             let mut file = File::create_new(lock)?;
-            let copied = io::copy(&mut File::open(draft)?, &mut file);
-            if copied.is_err() || identity(index) != seen {
+            let copied = io::copy(&mut File::open(temp)?, &mut file);
+            if copied.is_err() || file_version(index) != seen {
                 return fs::remove_file(lock).and(copied).map(|_| false);
             }
         }
     }
-    if identity(index) != seen {
+    if file_version(index) != seen {
         return Ok(false);
     }
     fs::rename(lock, index).map(|()| true)
 }
 
-fn clear_draft(draft: &Path, lock: &Path) -> io::Result<()> {
+/// Removes the temporary index, and also `lock` if that is a hard link to it.
+fn remove_temp_index(temp: &Path, lock: &Path) -> io::Result<()> {
     let inode = |path: &Path| fs::metadata(path).ok().map(|file| file.ino());
-    if inode(draft).is_some() && inode(draft) == inode(lock) {
+    if inode(temp).is_some() && inode(temp) == inode(lock) {
         fs::remove_file(lock)?;
     }
-    let mut libgit2_lock = draft.as_os_str().to_owned();
+    let mut libgit2_lock = temp.as_os_str().to_owned();
     libgit2_lock.push(".lock");
-    for path in [Path::new(&libgit2_lock), draft].into_iter().filter(|path| path.exists()) {
+    for path in [Path::new(&libgit2_lock), temp].into_iter().filter(|path| path.exists()) {
         fs::remove_file(path)?;
     }
     Ok(())
 }
 
-fn identity(file: &Path) -> Option<(u64, i64, i64)> {
+/// Returns the file's inode and change time, which differ whenever the file is replaced.
+fn file_version(file: &Path) -> Option<(u64, i64, i64)> {
     fs::metadata(file).ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
-/// With no size or time recorded, git compares the file's contents when it next looks.
+/// Builds an index entry without a size or time, so that git compares the file's contents the next time it looks.
 fn unchecked_entry(path: &str, entry: FileEntry) -> IndexEntry {
     let never = IndexTime::new(0, 0);
     IndexEntry {

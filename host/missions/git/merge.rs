@@ -1,14 +1,14 @@
-//! Joins two edits of one text, for a file that was saved while another version stood in for it.
+//! Merges two edits of one text. This is needed when the user saves a file while another version of it is swapped in.
 
 use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-/// Lines of the original, and those that take their place.
+/// A range of lines in the original, and the lines that replace them.
 type LineChange<'a> = (Range<usize>, &'a [&'a [u8]]);
 
-/// `earlier` and `later` are edits of `original`. The result has all of the later one, and of the earlier
-/// one whatever lies in other lines. Unlike git, this never gives up or writes conflict markers.
+/// Merges `earlier` and `later`, which are both edits of `original`. The result has every change of `later`, and the
+/// changes of `earlier` that touch other lines. Unlike git, this never fails or writes conflict markers.
 pub fn lines(original: &[u8], earlier: &[u8], later: &[u8]) -> Vec<u8> {
     if [original, earlier, later].iter().any(|bytes| bytes.contains(&0)) {
         return later.to_vec();
@@ -16,17 +16,17 @@ pub fn lines(original: &[u8], earlier: &[u8], later: &[u8]) -> Vec<u8> {
     let [original, earlier, later] =
         [original, earlier, later].map(|bytes| bytes.split_inclusive(|byte| *byte == b'\n').collect::<Vec<_>>());
     let mut merged = changes(&original, &later);
-    // An editor saves its buffer, which has the earlier edit already.
+    // If `later` is closer to `earlier` than to the original, an editor saved a buffer that already had both edits.
     if size(&changes(&earlier, &later)) < size(&merged) {
         return later.concat();
     }
-    let is_free = |(range, lines): &LineChange<'_>| {
+    let has_no_conflict = |(range, lines): &LineChange<'_>| {
         !merged.iter().any(|(other, saved)| {
             (range.start < other.end && other.start < range.end) || (range == other && saved.starts_with(lines))
         })
     };
-    let free: Vec<_> = changes(&original, &earlier).into_iter().filter(is_free).collect();
-    merged.splice(..0, free);
+    let compatible: Vec<_> = changes(&original, &earlier).into_iter().filter(has_no_conflict).collect();
+    merged.splice(..0, compatible);
     merged.sort_by_key(|(range, _)| (range.start, range.end));
 
     let (mut lines, mut done) = (Vec::<&[u8]>::new(), 0);

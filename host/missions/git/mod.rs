@@ -1,4 +1,8 @@
-//! Everything that touches git. No hook, filter or other program named by a repository is run.
+//! All access to git. It never runs a hook, a filter or any other program that a repository names.
+//!
+//! [`Repo`] is one checkout, and most files in this folder add a group of methods to it. A [`Snapshot`] lists a version
+//! of the files in scope. A [`GitEffect`] describes the changes to a branch, the index and the files that a ledger
+//! record calls for. [`InMemoryRepo`] lets `check` merge and export trees without changing the repository.
 
 mod commit;
 mod config;
@@ -53,6 +57,7 @@ impl ObjectId {
         self.0.as_bytes()
     }
 
+    /// Returns the first ten hex digits, for display.
     pub fn short(self) -> String {
         self.to_string().chars().take(10).collect()
     }
@@ -81,13 +86,14 @@ pub struct Repo {
     git: Repository,
     pub root: Folder,
     config: Arc<GitConfig>,
+    /// Caches git's attributes for each path that was looked up.
     attributes: RefCell<HashMap<String, conversion::FileAttributes>>,
-    holding: objects::SharedObjectBuffer,
+    object_buffer: objects::SharedObjectBuffer,
     identities: RefCell<Option<commit::Identities>>,
 }
 
 impl Repo {
-    /// The checkout that holds `folder`, if any does.
+    /// Opens the checkout that contains `folder`. Returns `None` if `folder` is not in a repository.
     pub fn discover(folder: &Path) -> Result<Option<Self>> {
         set_up_libgit2();
         match Repository::discover(folder) {
@@ -128,33 +134,41 @@ impl Repo {
         Ok(Self::assemble(git, root, config, Default::default()))
     }
 
-    fn assemble(git: Repository, root: Folder, config: Arc<GitConfig>, holding: objects::SharedObjectBuffer) -> Self {
-        Self { git, root, config, holding, attributes: RefCell::default(), identities: RefCell::default() }
+    fn assemble(
+        git: Repository,
+        root: Folder,
+        config: Arc<GitConfig>,
+        object_buffer: objects::SharedObjectBuffer,
+    ) -> Self {
+        Self { git, root, config, object_buffer, attributes: RefCell::default(), identities: RefCell::default() }
     }
 
-    /// Another handle, which sees the objects that this one holds. One handle cannot serve two threads.
+    /// Opens a second handle for use on another thread, since a handle cannot be shared. Both handles see the same
+    /// buffered objects.
     pub fn reopen(&self) -> Result<Self> {
         let git = Repository::open(&self.root.path).context("the repository is gone")?;
-        Ok(Self::assemble(git, Folder::open(&self.root.path)?, self.config.clone(), self.holding.clone()))
+        Ok(Self::assemble(git, Folder::open(&self.root.path)?, self.config.clone(), self.object_buffer.clone()))
     }
 
-    /// Where ledgers live: shared by all worktrees, and out of reach of `git clean` and `reset`.
+    /// Returns the folder that holds the ledgers. All worktrees share it, and `git clean` and `git reset` do not touch
+    /// it.
     pub fn storage(&self) -> PathBuf {
         self.git.commondir().join("wasmeval")
     }
 
-    /// Names this checkout in a way that survives moving the repository.
+    /// Returns a name for this checkout that stays the same when the repository is moved.
     pub fn checkout_name(&self) -> String {
         let name = self.git.path().file_name().filter(|_| self.git.is_worktree());
         name.map_or(".".into(), |name| format!("worktrees/{}", name.to_string_lossy()))
     }
 
-    /// The name of a JSON file of which each checkout has its own.
+    /// Returns the name of a JSON file that starts with `stem` and is different for each worktree.
     pub fn file_of_checkout(&self, stem: &str) -> String {
         self.checkout_name().split_once('/').map_or(format!("{stem}.json"), |(_, name)| format!("{stem}-{name}.json"))
     }
 
-    /// Refuses a checkout in which git is in the middle of something.
+    /// Fails if a merge, rebase or similar operation is under way, or if another git keeps the branch or the index
+    /// locked.
     pub fn require_no_git_operation(&self) -> Result<()> {
         let command = match self.git.state() {
             RepositoryState::Clean => {
@@ -175,13 +189,13 @@ impl Repo {
         Err(usage!("a `git {command}` is under way in {}; finish or abort it first", self.root.path.display()))
     }
 
-    /// Gives the true cause where an object is missing because the clone is partial.
+    /// Replaces a "missing object" error with advice to fetch, if this is a partial clone. Other errors pass through.
     pub fn explain(&self, error: impl Into<anyhow::Error>) -> anyhow::Error {
         explain(&self.config, error.into())
     }
 }
 
-/// Marks the error that an object is missing from a partial clone.
+/// The context attached to an error when an object is missing because the clone is partial.
 #[derive(Debug)]
 pub struct NotFetched;
 
@@ -203,8 +217,8 @@ fn set_up_libgit2() {
     static SET_UP: Once = Once::new();
     SET_UP.call_once(|| {
         libgit2_sys::init();
-        // A discard replaces files on the strength of the objects just written, so those must be on disk.
-        // Whether another user's repository is safe is for git to say, when its settings are read.
+        // Objects must be synced, because a discard overwrites files whose only other copy is in those objects.
+        // libgit2's check of the repository's owner is off, because git makes that check in `GitConfig::read`.
         for (option, value) in [(GIT_OPT_ENABLE_FSYNC_GITDIR, 1), (GIT_OPT_SET_OWNER_VALIDATION, 0)] {
             // SAFETY: libgit2 is initialised, and each of these options takes one `int`.
             unsafe { libgit2_sys::git_libgit2_opts(option as _, value) };

@@ -1,6 +1,6 @@
 //! Reads and writes git objects.
 //!
-//! A loose object costs two syncs. So a search holds new objects in memory, and saves many as one pack.
+//! Writing a loose object takes two syncs. So a search buffers new objects in memory, and saves many as one pack.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -13,58 +13,60 @@ use git2::{ObjectType, Oid};
 use super::packfile::{self, Pack};
 use super::{ObjectId, Repo};
 
-/// Fewer than this, about two experiments' worth, are saved as loose objects.
-const MIN_PACKED: usize = 8;
-/// Past this many bytes the packs become one, which is never written again.
-const FULL: usize = 16 << 20;
-/// Past this many, an object is not held.
-const MAX_HELD: usize = 4 * FULL;
+/// Fewer objects than this, which is about two experiments' worth, are saved loose instead of as a pack.
+const MIN_PACKED_OBJECTS: usize = 8;
+/// When the buffer exceeds this size, its packs are merged into one final pack and the buffer is emptied.
+const FULL_BYTES: usize = 16 << 20;
+/// An object that would take the buffer past this size is written straight to the disk.
+const MAX_BUFFERED_BYTES: usize = 4 * FULL_BYTES;
 
-/// What all handles of one search hold. None if objects go straight to the disk.
+/// The buffer that all handles of a repository share. It is `None` while objects go straight to the disk.
 pub(super) type SharedObjectBuffer = Arc<Mutex<Option<ObjectBuffer>>>;
 
+/// New git objects that are kept in memory, so that many can be saved at once.
 #[derive(Default)]
 pub(super) struct ObjectBuffer {
-    /// Those that are unsaved or in `packs`.
+    /// The objects that are listed in `unsaved` or stored in `packs`.
     objects: HashMap<Oid, (ObjectType, Arc<[u8]>)>,
     bytes: usize,
     unsaved: Vec<Oid>,
-    /// Each is over twice the size of the next, so they are few, and an object is seldom written again.
+    /// The packs saved so far, with their paths. Each is over twice the size of the next, so there are few packs and an
+    /// object is seldom rewritten.
     packs: Vec<(Pack, PathBuf)>,
 }
 
 impl Repo {
-    /// Holds new objects until the result is dropped. Those that were not saved by then are gone.
+    /// Buffers new objects in memory until the returned guard is dropped. Objects that are unsaved by then are lost.
     pub fn hold_objects(&self) -> impl Drop + use<> {
-        struct Release(SharedObjectBuffer);
-        impl Drop for Release {
+        struct BufferGuard(SharedObjectBuffer);
+        impl Drop for BufferGuard {
             fn drop(&mut self) {
                 *lock(&self.0) = None;
             }
         }
-        *lock(&self.holding) = Some(ObjectBuffer::default());
-        Release(self.holding.clone())
+        *lock(&self.object_buffer) = Some(ObjectBuffer::default());
+        BufferGuard(self.object_buffer.clone())
     }
 
-    /// Once this returns, every object survives a power cut.
+    /// Writes all buffered objects to the disk. Once this returns, they survive a power cut.
     pub fn save_objects(&self) -> Result<()> {
-        let mut held = lock(&self.holding);
-        let Some(held) = held.as_mut() else { return Ok(()) };
-        if held.unsaved.len() >= MIN_PACKED {
-            return held.save_pack(&self.git.commondir().join("objects/pack")).with_context(|| self.cannot_write());
+        let mut buffer = lock(&self.object_buffer);
+        let Some(buffer) = buffer.as_mut() else { return Ok(()) };
+        if buffer.unsaved.len() >= MIN_PACKED_OBJECTS {
+            return buffer.save_pack(&self.git.commondir().join("objects/pack")).with_context(|| self.cannot_write());
         }
-        while let Some(id) = held.unsaved.last() {
-            let (kind, bytes) = &held.objects[id];
+        while let Some(id) = buffer.unsaved.last() {
+            let (kind, bytes) = &buffer.objects[id];
             self.write_loose(*kind, bytes)?;
-            held.bytes -= bytes.len();
-            held.objects.remove(id);
-            held.unsaved.pop();
+            buffer.bytes -= bytes.len();
+            buffer.objects.remove(id);
+            buffer.unsaved.pop();
         }
         Ok(())
     }
 
     pub(super) fn read(&self, id: ObjectId, kind: ObjectType) -> Result<Arc<[u8]>> {
-        let (found, bytes) = match self.held(id) {
+        let (found, bytes) = match self.buffered(id) {
             Some(object) => object,
             None => {
                 let objects = self.git.odb()?;
@@ -77,18 +79,20 @@ impl Repo {
     }
 
     pub(super) fn size(&self, id: ObjectId) -> Result<u64> {
-        Ok(match self.held(id) {
+        Ok(match self.buffered(id) {
             Some((_, bytes)) => bytes.len(),
             None => self.git.odb()?.read_header(id.0).map_err(|error| self.explain(error))?.0,
         } as u64)
     }
 
     pub(super) fn write(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
-        if let Some(held) = lock(&self.holding).as_mut().filter(|held| held.bytes + bytes.len() <= MAX_HELD) {
+        if let Some(buffer) =
+            lock(&self.object_buffer).as_mut().filter(|buffer| buffer.bytes + bytes.len() <= MAX_BUFFERED_BYTES)
+        {
             let id = Oid::hash_object(kind, bytes)?;
-            held.objects.entry(id).or_insert_with(|| {
-                held.bytes += bytes.len();
-                held.unsaved.push(id);
+            buffer.objects.entry(id).or_insert_with(|| {
+                buffer.bytes += bytes.len();
+                buffer.unsaved.push(id);
                 (kind, bytes.into())
             });
             return Ok(ObjectId(id));
@@ -96,8 +100,8 @@ impl Repo {
         self.write_loose(kind, bytes)
     }
 
-    fn held(&self, id: ObjectId) -> Option<(ObjectType, Arc<[u8]>)> {
-        lock(&self.holding).as_ref()?.objects.get(&id.0).cloned()
+    fn buffered(&self, id: ObjectId) -> Option<(ObjectType, Arc<[u8]>)> {
+        lock(&self.object_buffer).as_ref()?.objects.get(&id.0).cloned()
     }
 
     fn write_loose(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
@@ -113,15 +117,16 @@ impl Repo {
 }
 
 impl ObjectBuffer {
+    /// Saves the unsaved objects as a pack, merging into it the earlier packs that are not much larger.
     fn save_pack(&mut self, folder: &Path) -> Result<()> {
         let mut pack = Pack::of(self.unsaved.iter().map(|id| (*id, self.objects[id].0, &*self.objects[id].1)))?;
-        let (is_full, mut kept) = (self.bytes > FULL, self.packs.len());
+        let (is_full, mut kept) = (self.bytes > FULL_BYTES, self.packs.len());
         while kept > 0 && (is_full || self.packs[kept - 1].0.size() <= 2 * pack.size()) {
             kept -= 1;
             pack.absorb(&self.packs[kept].0);
         }
         let stem = pack.save(folder)?;
-        self.packs.drain(kept..).for_each(|(_, absorbed)| packfile::retire(&absorbed));
+        self.packs.drain(kept..).for_each(|(_, absorbed)| packfile::remove(&absorbed));
         self.packs.push((pack, stem));
         self.unsaved.clear();
         if is_full {
@@ -147,10 +152,10 @@ mod tests {
     fn git_reads_all_that_was_saved_from_a_few_packs() {
         let folder = tempfile::tempdir().unwrap();
         let repo = Repo::create(folder.path()).unwrap();
-        let holding = repo.hold_objects();
+        let guard = repo.hold_objects();
         let mut saved = Vec::new();
         for round in 0..60usize {
-            // The lengths need headings of one to four bytes, and together pass `FULL`.
+            // These lengths need headers of one to four bytes, and together exceed `FULL_BYTES`.
             for bits in 0..20 {
                 let bytes = format!("{round} {bits}").repeat((1 << bits) / 8 + 1);
                 saved.push(format!("{} blob {}", repo.store_blob(bytes.as_bytes()).unwrap(), bytes.len()));
@@ -159,7 +164,7 @@ mod tests {
         }
         let unsaved = repo.store_blob(b"unsaved").unwrap();
         assert_eq!(repo.blob(unsaved).unwrap().bytes(), b"unsaved");
-        drop(holding);
+        drop(guard);
         assert!(repo.blob(unsaved).is_err());
 
         saved.sort();

@@ -1,4 +1,4 @@
-//! Asks the `git` program, wherever libgit2 reads git's settings or rules differently.
+//! Runs the `git` program. It is used wherever libgit2 would interpret git's settings or rules differently.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use evaluation::control::error::usage;
 use evaluation::values::text;
 
-/// A git hook sets these, and they would point our question at another repository or index.
-const POINTERS: [&str; 11] = [
+/// These variables are set inside a git hook, and would point our commands at another repository or index.
+const INHERITED_VARIABLES: [&str; 11] = [
     "GIT_COMMON_DIR",
     "GIT_CONFIG",
     "GIT_DIR",
@@ -23,23 +23,23 @@ const POINTERS: [&str; 11] = [
     "GIT_WORK_TREE",
 ];
 
-/// The first two keep git from starting a program that the repository names.
+/// Settings for every command. The first two keep git from starting a program that the repository names.
 const SETTINGS: [&str; 4] =
     ["core.fsmonitor=", "core.hooksPath=/dev/null", "core.splitIndex=false", "core.fsync=loose-object"];
 
-/// Git in the checkout at `root`. It runs no hook, and fetches nothing.
+/// Returns a git command for the checkout at `root`. The command runs no hook and fetches nothing.
 pub(super) fn git(root: &Path) -> Command {
     let mut command = Command::new("git");
     command.current_dir(root).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_ALLOW_PROTOCOL", "");
     command.args(SETTINGS.iter().flat_map(|setting| ["-c", setting]));
-    for name in POINTERS {
+    for name in INHERITED_VARIABLES {
         command.env_remove(name);
     }
     command
 }
 
-/// What git printed, or else its complaint.
-pub(super) fn attempt(command: &mut Command, input: &[u8]) -> Result<Result<Vec<u8>, String>> {
+/// Runs git with `input` on its stdin, and returns its stdout. If git reports a failure, the inner error is its stderr.
+pub(super) fn try_run(command: &mut Command, input: &[u8]) -> Result<Result<Vec<u8>, String>> {
     let mut child = match command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             return Err(usage!("missions need git, which is not on the PATH; install git 2.26 or later"));
@@ -52,27 +52,28 @@ pub(super) fn attempt(command: &mut Command, input: &[u8]) -> Result<Result<Vec<
         threads.spawn(move || stdin.write_all(input));
         child.wait_with_output()
     })?;
-    // `check-ignore` exits with 1 for "none of them".
-    let has_answered = output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty());
-    Ok(if has_answered {
+    // `check-ignore` exits with 1 when no path is ignored, which is not a failure.
+    let has_succeeded = output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty());
+    Ok(if has_succeeded {
         Ok(output.stdout)
     } else {
         Err(text::one_line(&String::from_utf8_lossy(&output.stderr), 600))
     })
 }
 
-pub(super) fn ask(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
-    let answer = attempt(command, input)?;
+/// Runs git like [`try_run`], but turns a failure of git into an error for the user.
+pub(super) fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+    let output = try_run(command, input)?;
     let folder = command.get_current_dir().unwrap_or(".".as_ref()).display();
-    answer.map_err(|complaint| usage!("git fails in {folder}, saying: {complaint}"))
+    output.map_err(|stderr| usage!("git fails in {folder}, saying: {stderr}"))
 }
 
-/// Paths as `--stdin -z` reads them.
-pub(super) fn list<'a>(paths: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
+/// Joins paths in the form that `--stdin -z` reads.
+pub(super) fn nul_separated<'a>(paths: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.bytes().chain([0])).collect()
 }
 
-/// The fields of an answer to `-z`.
-pub(super) fn fields(answer: &[u8]) -> impl Iterator<Item = &[u8]> {
-    answer.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
+/// Splits the output of a command with `-z` into its fields.
+pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|byte| *byte == 0).map(|field| field.strip_suffix(&[0]).unwrap_or(field))
 }

@@ -1,6 +1,7 @@
 //! Reads and moves branches and refs.
 
 use std::fs;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -11,9 +12,9 @@ use super::{ObjectId, Repo, Snapshot};
 use crate::scope::Scope;
 
 /// How long another git may hold a lock before we give up on it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A branch, and its commit unless it has none yet.
+/// A branch and the commit that it points to. A new branch may have no commit yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct BranchTip {
     pub branch: String,
@@ -24,11 +25,11 @@ pub(super) fn branch_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
-/// Waits for another git to finish. Its lock is never ours to remove.
-pub(super) fn wait_for_lock(lock: &std::path::Path) -> Result<()> {
+/// Waits briefly for another git to release `lock`, and fails if it does not. The lock is never removed here.
+pub(super) fn wait_for_lock(lock: &Path) -> Result<()> {
     let started = Instant::now();
     while lock.exists() {
-        if started.elapsed() > LOCK_PATIENCE {
+        if started.elapsed() > LOCK_TIMEOUT {
             return Err(usage!("{} exists; wait for the git that holds it, or remove it if none runs", lock.display()));
         }
         std::thread::sleep(Duration::from_millis(10));
@@ -46,7 +47,7 @@ impl Repo {
         !name.contains('\0') && !name.starts_with('-') && name != "HEAD" && Reference::is_valid_name(&branch_ref(name))
     }
 
-    /// The branch that is checked out. A detached HEAD is refused, since commits there get lost.
+    /// Returns the branch that is checked out. Fails on a detached HEAD, because commits made there get lost.
     pub fn head(&self) -> Result<BranchTip> {
         let detached = || usage!("HEAD is detached; make a branch with `git switch -c NAME` first");
         self.branch(&self.current_branch().ok_or_else(detached)?)
@@ -64,6 +65,7 @@ impl Repo {
         Ok(BranchTip { branch: branch.to_owned(), commit: self.resolve(&branch_ref(branch))? })
     }
 
+    /// Returns the object that the ref `name` points to, or `None` if there is no such ref.
     pub fn resolve(&self, name: &str) -> Result<Option<ObjectId>> {
         match self.git.refname_to_id(name) {
             Ok(id) => Ok(Some(ObjectId(id))),
@@ -72,7 +74,7 @@ impl Repo {
         }
     }
 
-    /// Refuses a branch that git could not create beside those that exist.
+    /// Fails if git could not create `branch` because its name clashes with an existing one, as `a/b` does with `a`.
     pub fn require_room_for(&self, branch: &str) -> Result<()> {
         let wanted = branch_ref(branch);
         let above = wanted.match_indices('/').skip(2).map(|(end, _)| wanted[..end].to_owned());
@@ -85,11 +87,12 @@ impl Repo {
         }
     }
 
-    /// Refuses a branch that is checked out in any worktree, whose files would not follow it.
+    /// Fails if `branch` is checked out in any worktree, because the files there would not follow when the branch
+    /// moves.
     pub fn require_not_checked_out(&self, branch: &str) -> Result<()> {
         let linked = fs::read_dir(self.git.commondir().join("worktrees")).into_iter().flatten().flatten();
         for folder in linked.map(|entry| entry.path()).chain([self.git.commondir().to_owned()]) {
-            // To open a repository takes longer than a fast experiment.
+            // HEAD is read as text first, because opening a repository takes longer than a fast experiment.
             let head = fs::read_to_string(folder.join("HEAD")).unwrap_or_default();
             if (!head.starts_with("ref:") || head.contains(branch))
                 && let Ok(git) = Repository::open(folder)
@@ -105,7 +108,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Checks out `branch`, if no file has to change for that. It is created if it is missing.
+    /// Switches to `branch`, creating it if it is missing. Fails if the branch exists and points to another commit.
     pub fn switch_in_place(&self, branch: &str) -> Result<()> {
         if self.current_branch().as_deref() == Some(branch) {
             return Ok(());
@@ -120,9 +123,12 @@ impl Repo {
         Ok(self.git.set_head(&branch_ref(branch))?)
     }
 
-    /// The commit with which a pull, merge, rebase, reset or the like last brought files in scope to a branch.
-    /// None if only commits made here have changed them, since they were one of `known`. With
-    /// `only_new_commits`, a revert, a cherry-pick and an amendment of known files count as arrivals too.
+    /// Returns the commit with which a pull, merge, rebase, reset or similar command last changed the branch's files in
+    /// scope.
+    ///
+    /// Returns `None` if the reflog shows that only local commits have changed the files since they matched one of
+    /// `known`. With `only_new_commits`, a revert, a cherry-pick and an amendment of known files do not count as local
+    /// commits.
     pub fn arrival(
         &self,
         head: &BranchTip,
@@ -130,43 +136,43 @@ impl Repo {
         scope: &Scope,
         only_new_commits: bool,
     ) -> Result<Option<ObjectId>> {
-        // A partial clone may lack an old commit's trees, and git may have collected it.
+        // Errors are ignored: a partial clone may lack an old commit's trees, or git may have collected the commit.
         let files_at = |id: Oid| self.committed((!id.is_zero()).then_some(ObjectId(id)), scope).unwrap_or_default();
 
         let mut at = head.commit.map_or(Oid::ZERO_SHA1, |commit| commit.0);
-        // The commit that something arrived with, unless it turns out to have been made here before.
+        // The commit that brought in outside changes, unless an older entry shows that it was made locally.
         let mut arrived = None;
         for entry in self.git.reflog(&branch_ref(&head.branch))?.iter() {
             let (before, after) = (files_at(entry.id_old()), files_at(entry.id_new()));
             if entry.id_new() == at {
                 let action = entry.message_bytes().unwrap_or_default().split(|byte| *byte == b':').next();
-                let is_own = match action.unwrap_or_default() {
+                let is_local = match action.unwrap_or_default() {
                     b"commit" | b"commit (initial)" => true,
                     b"commit (amend)" => !(only_new_commits && known.contains(&&before)),
                     b"revert" | b"cherry-pick" | b"commit (cherry-pick)" | b"am" => !only_new_commits,
                     _ => false,
                 };
-                let is_own = is_own || before == after;
-                if known.contains(&&after) || (is_own && known.contains(&&before)) {
+                let is_local = is_local || before == after;
+                if known.contains(&&after) || (is_local && known.contains(&&before)) {
                     return Ok(None);
                 }
-                (at, arrived) = if is_own { (entry.id_old(), None) } else { (at, Some(at)) };
+                (at, arrived) = if is_local { (entry.id_old(), None) } else { (at, Some(at)) };
             }
             if known.contains(&&before) {
                 break;
             }
         }
-        // Where the reflog does not tell, a new baseline is safe: it reverts nothing.
+        // If the reflog has no answer, return the tip. That makes it a new baseline, which safely reverts nothing.
         Ok(arrived.map(ObjectId).or(head.commit))
     }
 
-    /// The commit of the remote branch that `branch` follows.
+    /// Returns the commit of the remote branch that `branch` follows.
     pub fn upstream(&self, branch: &str) -> Option<ObjectId> {
         let upstream = self.git.find_branch(branch, git2::BranchType::Local).ok()?.upstream().ok()?;
         upstream.get().target().map(ObjectId)
     }
 
-    /// The latest commit that both have in their history.
+    /// Returns the latest commit that is in the history of both commits.
     pub fn common_ancestor(&self, one: ObjectId, other: ObjectId) -> Option<ObjectId> {
         self.git.merge_base(one.0, other.0).ok().map(ObjectId)
     }
@@ -178,7 +184,7 @@ impl Repo {
         loop {
             match self.git.reference_matching(name, to.0, true, from, reason) {
                 Ok(_) => return Ok(()),
-                Err(error) if error.code() == ErrorCode::Locked && started.elapsed() < LOCK_PATIENCE => {
+                Err(error) if error.code() == ErrorCode::Locked && started.elapsed() < LOCK_TIMEOUT => {
                     std::thread::sleep(Duration::from_millis(10));
                 }
                 Err(error) => return Err(error).with_context(|| format!("cannot update {name}")),
@@ -186,14 +192,14 @@ impl Repo {
         }
     }
 
-    /// Removes the lock that a crash left while it moved a ref to `to`. Such a lock holds the start
-    /// of that id, and unlike a live one it does not go away.
-    pub(super) fn break_own_ref_lock(&self, name: &str, to: ObjectId) -> Result<()> {
+    /// Removes the lock file left by a crash while the ref was being moved to `to`. Such a file contains a prefix of
+    /// that id and, unlike the lock of a running git, does not go away when we wait.
+    pub(super) fn remove_stale_ref_lock(&self, name: &str, to: ObjectId) -> Result<()> {
         let lock = self.git.commondir().join(format!("{name}.lock"));
         let is_ours = || fs::read_to_string(&lock).is_ok_and(|held| to.to_string().starts_with(held.trim_end()));
         let started = Instant::now();
         while is_ours() {
-            if started.elapsed() >= LOCK_PATIENCE {
+            if started.elapsed() >= LOCK_TIMEOUT {
                 return fs::remove_file(&lock).with_context(|| format!("cannot remove {}", lock.display()));
             }
             std::thread::sleep(Duration::from_millis(10));

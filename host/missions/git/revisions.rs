@@ -1,4 +1,4 @@
-//! The trees that `check` compares: a base, and the checkout as it would be once merged into that.
+//! Builds the trees that `check` compares: a base, and the result of merging the checkout into that base.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use tempfile::TempDir;
 use super::index::is_overlooked;
 use super::{GitConfig, ObjectId, Repo, explain};
 
-/// Above that of every backend on disk.
+/// The priority of the in-memory object store. It is above that of every store on disk, so it receives all writes.
 const MEMORY_PRIORITY: i32 = 1000;
 
-const DEEPER: &str = "In CI, `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab makes a full clone";
+const FULL_CLONE_ADVICE: &str = "In CI, `fetch-depth: 0` on GitHub or `GIT_DEPTH: 0` on GitLab makes a full clone";
 
-/// A view of a repository in which new objects stay in memory, so that nothing in it is changed.
+/// A handle on a repository that keeps new objects in memory, so that the repository on disk never changes.
 pub struct InMemoryRepo {
     pub(super) git: Repository,
     pub(super) root: PathBuf,
@@ -30,14 +30,14 @@ impl InMemoryRepo {
         let git = Repository::open(&repo.root.path)?;
         git.odb()?.add_new_mempack_backend(MEMORY_PRIORITY)?;
         Ok(Self {
-            _settings: repo.config.lend_to(&git)?,
+            _settings: repo.config.apply_to(&git)?,
             config: repo.config.clone(),
             git,
             root: repo.root.path.clone(),
         })
     }
 
-    /// The tree that `git commit --all` would store. Ignore rules play no part in it.
+    /// Returns the tree that `git commit --all` would store. Ignore rules do not affect it.
     pub fn tracked_files(&self) -> Result<ObjectId> {
         let mut index = self.git.index().context("cannot read git's index")?;
         if index.has_conflicts() {
@@ -54,7 +54,8 @@ impl InMemoryRepo {
         Ok(ObjectId(index.write_tree()?))
     }
 
-    /// A change brings its own `.gitattributes`, which must not make other bytes count than it commits.
+    /// Returns whether the staged version of a file should be used even though git sees an edit. The change under test
+    /// controls `.gitattributes`, and must not use it to have other bytes scored than the ones that it commits.
     fn only_looks_edited(&self, path: &Path, staged: Oid) -> bool {
         let has = |attribute| {
             let value = self.git.get_attr_bytes(path, attribute, AttrCheckFlags::FILE_THEN_INDEX);
@@ -65,19 +66,19 @@ impl InMemoryRepo {
             && (has("ident") || has("working-tree-encoding") || Oid::hash_file(ObjectType::Blob, file) == Ok(staged))
     }
 
-    /// The commit that `name` stands for.
+    /// Resolves a revision such as `origin/main` to a commit. The error says how to fetch a missing one.
     pub fn commit(&self, name: &str) -> Result<ObjectId> {
         let found = self.git.revparse_single(name).and_then(|object| object.peel_to_commit());
         found.map(|commit| ObjectId(commit.id())).map_err(|error| {
-            let (cause, next) = (error.message(), self.how_to_get(name));
+            let (cause, next) = (error.message(), self.fetch_advice(name));
             match self.git.is_shallow() {
-                true => usage!("this shallow clone has no commit `{name}` ({cause}); {next}. {DEEPER}"),
+                true => usage!("this shallow clone has no commit `{name}` ({cause}); {next}. {FULL_CLONE_ADVICE}"),
                 false => usage!("this clone has no commit `{name}` ({cause}); {next}"),
             }
         })
     }
 
-    fn how_to_get(&self, name: &str) -> String {
+    fn fetch_advice(&self, name: &str) -> String {
         let branch = name.strip_prefix("origin/").unwrap_or(name);
         let deepen = if self.git.is_shallow() { " --unshallow" } else { "" };
         let is_id = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -96,7 +97,8 @@ impl InMemoryRepo {
         Ok(ObjectId(self.git.find_commit(commit.0)?.tree_id()))
     }
 
-    /// What merging `tree`, which stands on HEAD, into the commit `base` would give.
+    /// Returns the tree that results from merging `tree`, a change on top of HEAD, into the commit `base`. Error
+    /// messages refer to `base` as `name`.
     pub fn merged(&self, tree: ObjectId, base: ObjectId, name: &str) -> Result<ObjectId> {
         let head = self.git.refname_to_id("HEAD").map_err(|_| usage!("this branch has no commit yet; make one"))?;
         self.merge(tree, base, head, name).map_err(|error| explain(&self.config, error))
@@ -109,7 +111,7 @@ impl InMemoryRepo {
             Err(_) if self.git.is_shallow() => {
                 return Err(usage!(
                     "this shallow clone ends before the commit at which HEAD left `{name}`; run `git fetch \
-                     --unshallow origin`. {DEEPER}"
+                     --unshallow origin`. {FULL_CLONE_ADVICE}"
                 ));
             }
             Err(error) if error.code() == ErrorCode::NotFound => {

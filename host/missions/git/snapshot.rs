@@ -11,6 +11,7 @@ use git2::{FileMode, ObjectType, Oid};
 use super::{ObjectId, Repo};
 use crate::scope::Scope;
 
+/// A regular file as git stores it: the id of its contents, and its executable bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileEntry {
     pub id: ObjectId,
@@ -18,7 +19,7 @@ pub struct FileEntry {
 }
 
 impl FileEntry {
-    /// None for a link or a submodule.
+    /// Returns `None` if `mode` is not that of a regular file, as for a link or a submodule.
     pub(super) fn new(id: Oid, mode: u32) -> Option<Self> {
         (mode & 0o170_000 == 0o100_000).then_some(Self { id: ObjectId(id), executable: mode & 0o100 != 0 })
     }
@@ -28,11 +29,11 @@ impl FileEntry {
     }
 }
 
-/// Regular files by their path from the repository's root.
+/// One version of a set of regular files, by their paths from the repository's root.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot(pub BTreeMap<String, FileEntry>);
 
-/// A path, and what it becomes.
+/// A path and its new entry, where `None` deletes the file.
 pub(super) type FileEdit<'a> = (&'a str, Option<FileEntry>);
 
 impl Snapshot {
@@ -47,7 +48,7 @@ impl Snapshot {
         };
     }
 
-    /// What turns this snapshot into `other`, sorted by path.
+    /// Returns the edits that turn this snapshot into `other`, sorted by path.
     pub fn edits_to<'a>(&'a self, other: &'a Self) -> Vec<FileEdit<'a>> {
         let paths: BTreeSet<&str> = self.0.keys().chain(other.0.keys()).map(String::as_str).collect();
         paths.into_iter().filter(|path| self.get(path) != other.get(path)).map(|path| (path, other.get(path))).collect()
@@ -79,7 +80,7 @@ impl Repo {
         Ok(snapshot)
     }
 
-    /// The files in scope at a commit. A branch without commits has none.
+    /// Returns the files in scope at a commit. Without a commit, as on a new branch, the snapshot is empty.
     pub fn committed(&self, commit: Option<ObjectId>, scope: &Scope) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
         if let Some(commit) = commit {
@@ -88,12 +89,12 @@ impl Repo {
         Ok(snapshot)
     }
 
-    /// The files' bytes, by their paths below `folder`.
+    /// Reads the snapshot's files that are below `folder`, with their paths relative to that folder.
     pub fn contents(&self, snapshot: &Snapshot, folder: &str) -> Result<Tree> {
         let files = snapshot.0.iter().filter_map(|(path, entry)| Some((folder::below(folder, path)?, entry)));
-        let mut tally = folder::ReadTotal::default();
+        let mut total = folder::ReadTotal::default();
         let read = |(path, entry): (&str, &FileEntry)| {
-            self.root.count(path, self.size(entry.id)?, &mut tally)?;
+            self.root.count(path, self.size(entry.id)?, &mut total)?;
             Ok((path.to_owned(), self.blob(entry.id)?))
         };
         files.map(read).collect()
@@ -107,13 +108,13 @@ impl Repo {
         snapshot: &mut Snapshot,
         folders: &mut usize,
     ) -> Result<()> {
-        // A few git trees that hold each other twice stand for billions of folders.
+        // Folders are counted, because a few nested trees that each contain the next twice expand to billions.
         *folders += 1;
         if folder.matches('/').count() > 4 * folder::MAX_DEPTH || snapshot.0.len().max(*folders) > folder::MAX_FILES {
             return Err(usage!("the files in scope are too many or too deep at {folder}; narrow `scope`"));
         }
         for (name, child) in self.children(tree)? {
-            // A name that is not UTF-8 is never in scope, so it stays as it is.
+            // A name that is not UTF-8 is never in scope, so it is skipped.
             let Ok(name) = str::from_utf8(&name) else { continue };
             if matches!(name, "." | "..") {
                 continue;

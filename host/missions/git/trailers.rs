@@ -6,23 +6,23 @@ use anyhow::Result;
 
 use super::{ObjectId, Repo};
 
-/// A commit, and what its trailers claim.
+/// A commit whose trailers say that it kept an experiment, with the score that they claim.
 pub struct KeepTrailers {
     pub commit: ObjectId,
     pub parent: Option<ObjectId>,
     pub score: Option<String>,
 }
 
-/// The keeps that a branch holds now.
+/// The commits in a branch's history that kept experiments of one mission.
 #[derive(Default)]
 pub struct KeepsOnBranch {
     pub commits: HashSet<ObjectId>,
-    /// The latest commit that claims each experiment.
+    /// For each experiment's number, the latest commit that claims to have kept it.
     pub claims: HashMap<u64, KeepTrailers>,
 }
 
 impl Repo {
-    /// None if neither this clone nor its `origin` has the branch.
+    /// Finds the mission's keeps on `branch`. Returns `None` if neither this clone nor `origin` has the branch.
     pub fn keeps_on(&self, branch: &str, mission: &str) -> Result<Option<KeepsOnBranch>> {
         let names = [format!("refs/heads/{branch}"), format!("refs/remotes/origin/{branch}")];
         let tips =
@@ -53,6 +53,7 @@ impl Repo {
         Ok(Some(keeps))
     }
 
+    /// Returns whether the object is in the repository on disk.
     pub fn has(&self, object: ObjectId) -> bool {
         self.git.odb().is_ok_and(|objects| objects.exists(object.0))
     }

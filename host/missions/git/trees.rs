@@ -1,4 +1,4 @@
-//! Reads and edits git's tree objects. libgit2's own code for that cannot see held objects.
+//! Reads and edits git's tree objects. libgit2's code is not used, because it cannot see objects buffered in memory.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,10 @@ use git2::{FileMode, ObjectType, Oid};
 use super::snapshot::FileEdit;
 use super::{ObjectId, Repo};
 
-const FOLDER: u32 = 0o040_000;
+const FOLDER_MODE: u32 = 0o040_000;
 const ID_LENGTH: usize = 20;
 
+/// One entry of a git tree: a file, folder, link or submodule.
 #[derive(Clone, Copy)]
 pub(super) struct TreeChild {
     pub id: ObjectId,
@@ -19,11 +20,11 @@ pub(super) struct TreeChild {
 
 impl TreeChild {
     pub fn is_folder(self) -> bool {
-        self.mode & 0o170_000 == FOLDER
+        self.mode & 0o170_000 == FOLDER_MODE
     }
 }
 
-/// By name, which need not be UTF-8.
+/// The entries of a git tree by name. A name need not be UTF-8.
 type TreeChildren = BTreeMap<Vec<u8>, TreeChild>;
 
 impl Repo {
@@ -31,7 +32,7 @@ impl Repo {
         parse(&self.read(tree, ObjectType::Tree)?).with_context(|| format!("the git tree {tree} is damaged"))
     }
 
-    /// Writes `base` with `edits` made. Only the folders on their paths are read.
+    /// Applies `edits` to the tree `base`, and writes the result. Only the folders on the edited paths are read.
     pub(super) fn edit_tree(&self, base: Option<ObjectId>, edits: &[FileEdit<'_>]) -> Result<ObjectId> {
         self.write(ObjectType::Tree, &serialise(&self.edit_folder(base, edits)?))
     }
@@ -47,13 +48,13 @@ impl Repo {
                 (None, None) => drop(children.remove(path.as_bytes())),
             }
         }
-        // Removals, then folders, then files: so a file and a folder can take each other's place.
+        // The order is removals, folders, files, so that a file can replace a folder and a folder a file.
         for (name, edits) in inner {
             let existing = children.get(name.as_bytes()).filter(|child| child.is_folder()).map(|child| child.id);
             let folder = self.edit_folder(existing, &edits)?;
             if !folder.is_empty() {
                 let id = self.write(ObjectType::Tree, &serialise(&folder))?;
-                self.insert(&mut children, name, TreeChild { id, mode: FOLDER })?;
+                self.insert(&mut children, name, TreeChild { id, mode: FOLDER_MODE })?;
             } else if existing.is_some() {
                 children.remove(name.as_bytes());
             }
@@ -63,7 +64,8 @@ impl Repo {
     }
 
     fn insert(&self, children: &mut TreeChildren, name: &str, child: TreeChild) -> Result<()> {
-        // libgit2 knows the names that some file system takes for `.git`. For a submodule it checks no more.
+        // Let libgit2 reject the names that some file system treats as `.git`. The submodule mode makes it check only
+        // the name, and not whether the object exists.
         self.git.treebuilder(None)?.insert(name, child.id.0, FileMode::Commit.into())?;
         children.insert(name.into(), child);
         Ok(())
@@ -99,8 +101,8 @@ fn serialise(children: &TreeChildren) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::{FileEntry, Snapshot};
     use super::*;
+    use crate::git::{FileEntry, Snapshot};
 
     #[test]
     fn a_tree_is_the_one_that_libgit2_writes() {

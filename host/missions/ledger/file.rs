@@ -1,7 +1,7 @@
 //! The ledger's file: JSON Lines that are only ever appended to.
 //!
-//! Each line ends with a `sum` over its text and the sum before it, so a line that was changed,
-//! lost or moved is noticed.
+//! Each line ends with a checksum, `sum`, of its own text and the previous line's checksum. This reveals any line that
+//! was changed, lost or moved.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -20,18 +20,19 @@ pub const VERSION: u32 = 1;
 const SUM_KEY: &str = r#","sum":""#;
 const SUM_DIGITS: usize = 16;
 
-/// Far above any record, whose parts are all capped.
-const MAX_LINE: u64 = 16 << 20;
+/// The longest line that is read. Every part of a record is capped, so real records are far shorter.
+const MAX_LINE_BYTES: u64 = 16 << 20;
 
-/// The end of the last whole line.
+/// The position just after the ledger's last complete line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LedgerEnd {
     pub offset: u64,
     pub lines: u64,
+    /// The checksum of the last line, from which the next line's checksum is computed.
     sum: String,
 }
 
-/// Marks an error as a ledger that is not as it was written.
+/// The context attached to an error when the ledger was edited or corrupted.
 #[derive(Debug)]
 pub struct LedgerDamage {
     path: PathBuf,
@@ -44,6 +45,7 @@ impl std::fmt::Display for LedgerDamage {
     }
 }
 
+/// Reads and appends the checksummed lines of one ledger file.
 pub struct LedgerFile {
     pub path: PathBuf,
     pub end: LedgerEnd,
@@ -53,13 +55,15 @@ pub struct LedgerFile {
 }
 
 impl LedgerFile {
-    /// A ledger that is known to be sound up to `end`.
+    /// Opens a ledger that is known to be valid up to `end`, without reading it.
     pub fn at(path: PathBuf, end: LedgerEnd) -> Self {
         Self { path, end, file: None, unwritten: Vec::new() }
     }
 
-    /// Reads a ledger from its start. A last line without its newline is an unfinished write, which
-    /// was never acknowledged, unless all of it but the newline is there.
+    /// Reads a ledger from its start, and calls `visit` with each record and its offset.
+    ///
+    /// A last line without a newline is accepted if it is otherwise complete. If not, it is an interrupted write that
+    /// was never acknowledged, and it is ignored.
     pub fn scan(path: PathBuf, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<Self> {
         let mut ledger = Self::at(path, LedgerEnd::default());
         ledger.end = ledger.read(LedgerEnd::default(), u64::MAX, visit)?;
@@ -84,9 +88,12 @@ impl LedgerFile {
         let mut line = Vec::new();
         while end.offset < limit {
             line.clear();
-            let length =
-                reader.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).with_context(|| self.cannot("read"))?;
-            let is_unfinished = !line.ends_with(b"\n") && (length as u64) < MAX_LINE;
+            let length = reader
+                .by_ref()
+                .take(MAX_LINE_BYTES)
+                .read_until(b'\n', &mut line)
+                .with_context(|| self.cannot("read"))?;
+            let is_unfinished = !line.ends_with(b"\n") && (length as u64) < MAX_LINE_BYTES;
             let (record, sum) = match parse(line.strip_suffix(b"\n").unwrap_or(&line), &end.sum) {
                 Ok(parsed) => parsed,
                 Err(_) if is_unfinished => break,
@@ -122,13 +129,13 @@ impl LedgerFile {
             let mut file = File::open(&self.path)?;
             file.seek(SeekFrom::Start(offset))?;
             let mut line = Vec::new();
-            BufReader::new(file).take(MAX_LINE).read_until(b'\n', &mut line)?;
+            BufReader::new(file).take(MAX_LINE_BYTES).read_until(b'\n', &mut line)?;
             Ok(serde_json::from_slice(&line)?)
         };
         read().with_context(|| self.cannot("read"))
     }
 
-    /// Mends a torn last line. Only the holder of the mission's lock may call this.
+    /// Opens the file for appending, and repairs a partly written last line. The caller must hold the mission's lock.
     pub fn open_for_writing(&mut self) -> Result<()> {
         let open = || -> io::Result<File> {
             let mut file = File::options().create(true).append(true).open(&self.path)?;
@@ -139,7 +146,7 @@ impl LedgerFile {
                 file.write_all(b"\n")?;
             }
             if self.end.offset == 0 {
-                // A new file lasts only once the folders that name it are synced.
+                // A new file survives a power cut only once the folders above it are synced.
                 for folder in self.path.ancestors().skip(1).take(3) {
                     File::open(folder)?.sync_all()?;
                 }
@@ -153,19 +160,19 @@ impl LedgerFile {
     /// Adds a line, which is only in memory until [`LedgerFile::flush`]. Returns its offset.
     pub fn push(&mut self, record: &Record) -> Result<u64> {
         let (json, offset) = (serde_json::to_string(record)?, self.end.offset);
-        let line = seal(&json[..json.len() - 1], &mut self.end.sum);
+        let line = finish_line(&json[..json.len() - 1], &mut self.end.sum);
         self.unwritten.extend(line.as_bytes());
         self.end.offset += line.len() as u64;
         self.end.lines += 1;
         Ok(offset)
     }
 
-    /// After an error, the ledger takes no more.
+    /// Writes the pushed lines to the file. After an error the file stays closed, so every later flush fails too.
     pub fn flush(&mut self, sync: bool) -> Result<()> {
         let mut file = self.file.take().context("the ledger is not open for writing")?;
         let written = file.write_all(&self.unwritten).and_then(|()| if sync { file.sync_data() } else { Ok(()) });
         if let Err(error) = written {
-            // If this fails too, the next reader treats the last line as torn.
+            // If truncating fails too, the next reader ignores the partly written line.
             let _ = file.set_len(self.written());
             return Err(error).with_context(|| self.cannot("write"));
         }
@@ -174,6 +181,7 @@ impl LedgerFile {
         Ok(())
     }
 
+    /// Returns how many bytes of the ledger are already in the file.
     fn written(&self) -> u64 {
         self.end.offset - self.unwritten.len() as u64
     }
@@ -188,8 +196,9 @@ impl LedgerFile {
     }
 }
 
-/// Ends a record, which lacks its last brace, with the sum that follows `chain`, and moves that on.
-pub fn seal(body: &str, chain: &mut String) -> String {
+/// Turns `body`, a record's JSON without its closing brace, into a complete line with a checksum. `chain` holds the
+/// previous line's checksum, and is updated to this line's.
+pub fn finish_line(body: &str, chain: &mut String) -> String {
     *chain = sum(chain, body.as_bytes());
     [body, SUM_KEY, chain, "\"}\n"].concat()
 }

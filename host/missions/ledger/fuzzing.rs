@@ -1,8 +1,8 @@
-//! What must hold of the ledger, whatever its lines.
+//! The fuzz target for reading a ledger.
 
 use super::{History, file};
 
-/// Records without their sums.
+/// A valid ledger without its checksums, as a starting input for the fuzzer.
 pub const SEED: &str = concat!(
     r#"{"type":"ledger","version":1,"mission":""}"#,
     "\n",
@@ -15,13 +15,13 @@ pub const SEED: &str = concat!(
     r#"{"type":"done"}"#,
 );
 
-/// The bytes are read as they are, and with right sums, as a forger would write them. What reads
-/// can be shown, and cutting it anywhere loses only the last line.
+/// Reads `bytes` as a ledger twice: as they are, and with correct checksums added, as a forger would add them. Checks
+/// that a ledger which loads can be replayed, and that cutting off its end loses only the last line.
 pub fn ledger(bytes: &[u8]) {
     let mut sum = String::new();
     let summed = String::from_utf8_lossy(bytes)
         .lines()
-        .map(|line| file::seal(line.strip_suffix('}').unwrap_or(line), &mut sum))
+        .map(|line| file::finish_line(line.strip_suffix('}').unwrap_or(line), &mut sum))
         .collect::<String>();
     let folder = tempfile::tempdir().expect("a temporary folder");
     let read = |contents: &[u8]| {

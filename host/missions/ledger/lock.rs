@@ -9,9 +9,10 @@ use anyhow::{Context, Result};
 use evaluation::control::error::ErrorKind;
 use evaluation::values::text;
 
-/// Long enough to outlast a `status` that only looks.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long to wait for the lock. This outlasts a `status` command, which takes the lock briefly to test it.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 
+/// The exclusive right to change a mission, held until this value is dropped.
 pub struct MissionLock(File);
 
 impl MissionLock {
@@ -25,7 +26,7 @@ impl MissionLock {
             match file.try_lock() {
                 Ok(()) => break,
                 Err(TryLockError::Error(error)) => return Err(error).with_context(cannot_lock),
-                Err(TryLockError::WouldBlock) if started.elapsed() < PATIENCE => {
+                Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_TIMEOUT => {
                     std::thread::sleep(Duration::from_millis(5));
                 }
                 Err(TryLockError::WouldBlock) => {
@@ -37,7 +38,7 @@ impl MissionLock {
                 }
             }
         }
-        // The note is a courtesy, which a full disk may refuse.
+        // The note only tells others who holds the lock, so failing to write it, as on a full disk, is no error.
         let _ = file.set_len(0).and_then(|()| write!(file, "{purpose} (process {})", std::process::id()));
         Ok(Self(file))
     }
@@ -50,7 +51,7 @@ impl MissionLock {
 
 impl Drop for MissionLock {
     fn drop(&mut self) {
-        // Closing is not enough while a child that is being started shares the descriptor.
+        // Closing the file would not release the lock while a child that is being started shares the descriptor.
         let _ = self.0.unlock();
     }
 }

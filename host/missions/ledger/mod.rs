@@ -1,7 +1,11 @@
-//! What a mission has done: its ledger, and the git objects and refs that the ledger names.
+//! The ledger: the append-only record of everything that a mission has done.
 //!
-//! The ledger is the truth. A record is written and synced before git or any file is touched, and
-//! a `done` record follows. So whoever finds a record without one can finish its work.
+//! The ledger is the source of truth. A record is written and synced before git or any file is touched, and a `done`
+//! record follows. So after a crash, the next command can finish the work of any record that has no `done`.
+//!
+//! [`History`] reads a ledger, and [`LedgerWriter`] appends to it under a lock. `record` defines the records, `file`
+//! their checksummed lines, and `state` the totals that follow from them. `private` stores the data that is never
+//! exported, and `transfer` exports and imports a history.
 
 mod file;
 pub mod fuzzing;
@@ -35,7 +39,7 @@ pub struct History {
 }
 
 impl History {
-    /// Reads without taking the lock, and changes nothing.
+    /// Reads a mission's history without taking the lock or changing anything.
     pub fn read(repo: &Repo, mission: &str) -> Result<Self> {
         Self::read_folder(repo.storage().join(mission))
     }
@@ -45,7 +49,7 @@ impl History {
         Ok(Self { folder, ledger, state })
     }
 
-    /// Calls `visit` with every record, checking each on the way.
+    /// Calls `visit` with every record, oldest first, and verifies each record's checksum.
     pub fn replay(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
         self.ledger.replay(|_, record| visit(record))
     }
@@ -61,6 +65,7 @@ impl History {
         })
     }
 
+    /// Reads the experiment whose record starts at this byte offset in the ledger.
     pub fn experiment_at(&self, offset: u64) -> Result<Experiment> {
         match self.ledger.record_at(offset)? {
             Record::Experiment(experiment) => Ok(*experiment),
@@ -68,6 +73,7 @@ impl History {
         }
     }
 
+    /// Finds an experiment by its number, which takes a pass over the whole ledger.
     pub fn experiment(&self, number: u64) -> Result<Experiment> {
         let mut found = None;
         self.replay(|record| {
@@ -83,32 +89,33 @@ impl History {
         })
     }
 
-    /// The records whose work a crash interrupted.
+    /// Returns the records whose work a crash interrupted.
     pub fn unfinished(&self) -> Result<Vec<Record>> {
         self.state.unfinished.iter().map(|offset| self.ledger.record_at(*offset)).collect()
     }
 
-    /// Whether some process is working on the mission now.
+    /// Returns whether some process is working on the mission now.
     pub fn is_busy(&self) -> bool {
         MissionLock::is_held(&self.folder)
     }
 
-    /// The file whose presence asks the run with this id to stop.
+    /// Returns the path of the file whose presence asks the run with this id to stop.
     pub fn cancel_request(&self, run: &str) -> PathBuf {
         self.folder.join(format!("cancel-{run}"))
     }
 }
 
-/// The right to add to a mission's history. There is one at a time, and it dies with its process.
+/// Appends to a mission's ledger. It holds the mission's lock, so only one writer exists at a time.
 pub struct LedgerWriter {
     pub history: History,
-    /// Losing a `done` only means that finished work is checked again.
+    /// Whether the next flush must sync. A `done` record needs no sync, since losing one only means that finished work
+    /// is checked again.
     needs_sync: bool,
     _lock: MissionLock,
 }
 
 impl LedgerWriter {
-    /// `purpose` is shown to whoever finds the mission busy.
+    /// Takes the mission's lock and opens its ledger. `purpose` is shown to anyone who finds the mission busy.
     pub fn open(repo: &Repo, mission: &str, purpose: &str) -> Result<Self> {
         let storage = repo.storage().join(mission);
         std::fs::create_dir_all(&storage).with_context(|| format!("cannot create {}", storage.display()))?;
@@ -118,7 +125,7 @@ impl LedgerWriter {
         Ok(writer)
     }
 
-    /// Records the format's version and the mission's folder, unless the ledger has them.
+    /// Records the format's version and the mission's folder, unless the ledger already names that folder.
     pub fn name_folder(&mut self, folder: &str) -> Result<()> {
         if self.history.state.folder.as_deref() == Some(folder) {
             return Ok(());
@@ -126,19 +133,20 @@ impl LedgerWriter {
         self.append(&Record::Ledger { version: file::VERSION, mission: folder.to_owned() })
     }
 
-    /// Once this returns, the record survives a crash or a power cut.
+    /// Adds a record and flushes it. Once this returns, any record but a `done` survives a crash or a power cut.
     pub fn append(&mut self, record: &Record) -> Result<()> {
         self.push(record)?;
         self.flush()
     }
 
-    /// Takes a record into the state. It is only in memory until [`LedgerWriter::flush`].
+    /// Adds a record and updates the state. The record is only in memory until [`LedgerWriter::flush`].
     pub fn push(&mut self, record: &Record) -> Result<()> {
         let offset = self.history.ledger.push(record)?;
         self.needs_sync |= !matches!(record, Record::Done { .. });
         self.history.state.apply(offset, record).map_err(anyhow::Error::msg)
     }
 
+    /// Writes the pushed records to the file, and saves a checkpoint if no work is unfinished.
     pub fn flush(&mut self) -> Result<()> {
         let History { ledger, state, folder } = &mut self.history;
         ledger.flush(std::mem::take(&mut self.needs_sync))?;

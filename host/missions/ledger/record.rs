@@ -1,6 +1,5 @@
-//! The records of the ledger. `docs/history.md` describes the format for readers outside.
+//! The records of the ledger. `docs/history.md` describes their format for users.
 
-use anyhow::Result;
 use evaluation::evaluate::Report;
 use evaluation::sandbox::Outcome;
 use evaluation::values::seed::Seed;
@@ -10,10 +9,11 @@ use serde_json::{Map, Value};
 
 use crate::git::{GitEffect, ObjectId};
 
+/// One line of the ledger.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
-    /// The first line, and again when the mission's folder has moved.
+    /// Gives the format's version and the mission's folder. It is the first line, and is repeated if the folder moves.
     Ledger {
         version: u32,
         mission: String,
@@ -28,7 +28,8 @@ pub enum Record {
     Experiment(Box<Experiment>),
     Apply(AppliedRun),
     Loan(FileSwap),
-    /// The work of the record before is finished. `commit` is where that left the branch.
+    /// Says that the work of the preceding records is finished. `commit` is set if the branch had moved, so that
+    /// another commit was made in place of the planned one.
     Done {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         commit: Option<ObjectId>,
@@ -40,7 +41,7 @@ impl Record {
         if let Self::Experiment(experiment) = self { Some(experiment) } else { None }
     }
 
-    /// The id of the run folder that shows it.
+    /// Returns the id of the run folder in which this record appears.
     pub fn run(&self) -> Option<&str> {
         match self {
             Self::Run(Run { id: run, .. }) | Self::Resume { run, .. } | Self::RunEnd(RunEnd { run, .. }) => Some(run),
@@ -50,24 +51,25 @@ impl Record {
     }
 }
 
-/// Experiments on one branch whose scores can be compared.
+/// A series of experiments on one branch whose scores can be compared with each other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Segment {
     pub number: u64,
     pub time: Time,
     pub branch: String,
-    /// The run folder of the experiments that `try` adds to it.
+    /// The id of the run folder for the experiments that `try` adds to this segment.
     pub folder: String,
-    /// Why it was opened.
+    /// Why the segment was opened.
     pub reason: String,
     pub direction: Direction,
-    /// For a mission with builds, a digest of the compilers that were installed.
+    /// A digest of the compilers that were installed. Only a mission with builds has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compilers: Option<String>,
-    /// All that decides a score besides the files in scope: digests, settings and the engine.
+    /// Everything besides the files in scope that determines a score: digests, settings and the engine.
     pub inputs: Map<String, Value>,
 }
 
+/// Whether a higher or a lower score is better.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
@@ -84,7 +86,7 @@ impl Direction {
         }
     }
 
-    /// How much better `score` is than `other`.
+    /// Returns how much better `score` is than `other`. The result is negative if `score` is worse.
     pub fn gain(self, score: f64, other: f64) -> f64 {
         match self {
             Self::Higher => score - other,
@@ -105,7 +107,7 @@ impl std::str::FromStr for Direction {
     }
 }
 
-/// The start of a run, with its bounds.
+/// The record that starts a run, with the limits at which the run stops.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub id: String,
@@ -117,27 +119,30 @@ pub struct Run {
     pub deadline_at: Option<Time>,
     pub max_iterations: Option<u64>,
     pub target: Option<f64>,
+    /// The run stops after this many iterations in a row without a gain.
     pub patience: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_cost: Option<f64>,
     pub jobs: usize,
-    /// What its flags said of the mutator.
+    /// The mutator settings that were given on the command line.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub mutator_flags: Map<String, Value>,
 }
 
+/// The record that says when and why a run stopped.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunEnd {
     pub run: String,
     pub time: Time,
     pub reason: RunEndReason,
-    /// What the error was.
+    /// The error's message, if an error stopped the run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
 
+/// Why a run stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunEndReason {
@@ -149,7 +154,7 @@ pub enum RunEndReason {
     Budget,
     MutatorFailing,
     Error,
-    /// Its process died, and another run began instead of resuming it.
+    /// The run's process died, and a new run was started instead of resuming it.
     Interrupted,
 }
 
@@ -169,6 +174,7 @@ impl RunEndReason {
     }
 }
 
+/// Whether an experiment was kept, was discarded, or was the baseline that later ones are compared with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
@@ -187,17 +193,18 @@ impl Decision {
     }
 }
 
+/// The record of one experiment: the files that were tried, their result, and the decision.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Experiment {
-    /// Counted from 0 over the whole mission.
+    /// Experiments are numbered from 0 across the whole mission.
     pub number: u64,
     pub segment: u64,
-    /// The id of its run, or its segment's folder.
+    /// The id of the experiment's run, or its segment's `folder` if it was not part of a run.
     pub run: String,
     pub iteration: u64,
     pub time: Time,
     pub description: String,
-    /// The experiment whose files it changed, and the tree of those.
+    /// The number of the experiment that this one started from. `parent_tree` holds the files that it started from.
     pub parent: Option<u64>,
     pub parent_tree: Option<ObjectId>,
     /// The files in scope, as they were scored.
@@ -205,28 +212,28 @@ pub struct Experiment {
     /// A commit of `tree`, which `attempt_ref` keeps alive.
     pub attempt: ObjectId,
     pub attempt_ref: String,
-    /// A commit of what was staged in scope, if that was something else.
+    /// A commit of the staged files in scope, if the index held yet another version of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub staged: Option<ObjectId>,
-    /// None if there was nothing to evaluate.
+    /// The evaluation's report, or `None` if there was nothing to evaluate.
     pub result: Option<Report>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub samples: Option<Samples>,
     pub decision: Decision,
     pub reason: String,
-    /// Why it was kept although it only equals the best.
+    /// The reason for keeping the experiment even though its score only equals the best.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub equal_because: Option<String>,
-    /// Whether an agent asked for its discard.
+    /// Whether an agent asked for the experiment to be discarded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub given_up: bool,
-    /// Whether it is a discard of somebody's commits, which are still on the branch.
+    /// Whether the experiment was discarded but its changes remain on the branch, because the user had committed them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stays: bool,
-    /// Only for what would have been kept, in a mission with a holdout.
+    /// The holdout's answer. It is set only if the mission has a holdout and the experiment would otherwise be kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<HoldoutAnswer>,
-    /// The bytes of the files in scope, if an archive wants them.
+    /// The total size in bytes of the files in scope. It is recorded only if the search's archive needs it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
     #[serde(default, skip_serializing_if = "Provenance::is_empty")]
@@ -239,7 +246,8 @@ impl Experiment {
         self.result.as_ref().is_some_and(|report| report.pass)
     }
 
-    /// Whether it has no verdict at all.
+    /// Returns whether the experiment ended without a verdict. An experiment with a verdict of "no pass" has not
+    /// failed.
     pub fn failed(&self) -> bool {
         self.result.as_ref().is_none_or(|report| report.outcome != Outcome::Ok)
     }
@@ -248,7 +256,7 @@ impl Experiment {
         self.result.as_ref()?.score
     }
 
-    /// The decision and its reason, as a sentence.
+    /// Returns the decision and its reason as a sentence.
     pub fn summary(&self) -> String {
         let decided = match self.decision {
             Decision::Baseline => "Baseline",
@@ -258,12 +266,13 @@ impl Experiment {
         format!("{decided}: {}", self.reason)
     }
 
-    /// The commit that kept it.
+    /// Returns the commit that the experiment added to its branch, if it was kept.
     pub fn commit(&self) -> Option<ObjectId> {
         self.effect.advance.as_ref().filter(|_| self.decision == Decision::Keep).map(|advance| advance.to)
     }
 }
 
+/// Whether the holdout allowed an experiment to be kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HoldoutAnswer {
@@ -271,13 +280,14 @@ pub enum HoldoutAnswer {
     Refused,
 }
 
-/// How a search came by an experiment.
+/// Details of how a search produced an experiment.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Provenance {
+    /// The part of the search's population that the experiment belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub island: Option<usize>,
-    /// The experiment with the same files, whose result it has.
+    /// The number of an earlier experiment with the same files, whose result was reused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -290,16 +300,16 @@ impl Provenance {
     }
 }
 
-/// What a proposal took of a model.
+/// The tokens and money that a model used for one proposal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModelSpending {
     pub model: String,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// None if the model has no price.
+    /// The cost, or `None` if the model's price is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
-    /// Why each request was sent again.
+    /// The reason for each retry of a request.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub retries: Vec<String>,
 }
@@ -314,10 +324,11 @@ impl ModelSpending {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Samples {
     pub scores: Vec<f64>,
-    /// The best's, each taken next to the one of `scores` at its index. A baseline has none.
+    /// The scores of the best version. Each was measured next to the entry of `scores` with the same index. A baseline
+    /// has none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub best: Vec<f64>,
-    /// The seed of each, where it was not the mission's.
+    /// The seed of each measurement. The list is empty if they used the mission's seed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub seeds: Vec<Seed>,
     /// Whether the segment's baseline showed no noise at all.
@@ -325,7 +336,8 @@ pub struct Samples {
     pub exact: bool,
 }
 
-/// Other files stand in a checkout for a while, to be measured there. The effect puts its own back.
+/// The record that other files are temporarily swapped into a checkout, to be measured there. Its effect puts the
+/// checkout's own files back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileSwap {
     pub time: Time,
@@ -335,7 +347,7 @@ pub struct FileSwap {
     pub effect: GitEffect,
 }
 
-/// A run's best, brought to the user's branch.
+/// The record that a run's best experiment was applied to the user's branch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AppliedRun {
     pub time: Time,

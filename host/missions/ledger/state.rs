@@ -1,4 +1,4 @@
-//! What the ledger adds up to, and a checkpoint of that, so that no command slows down with age.
+//! The state that follows from a ledger's records, and a checkpoint of it so that a long ledger need not be reread.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
-use evaluation::files::stored::FileRole;
+use evaluation::files::stored::{self, FileRole};
 use evaluation::values::time::Time;
 use serde::{Deserialize, Serialize};
 
@@ -14,45 +14,48 @@ use super::file::{self, LedgerFile};
 use super::{Decision, Experiment, Record, Run, RunEnd, RunEndReason, Segment};
 use crate::git::ObjectId;
 
+/// The current state of a mission, computed by applying its ledger's records in order.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LedgerState {
     /// The mission's folder in the repository.
     pub folder: Option<String>,
     pub experiments: u64,
     pub segments: u64,
-    /// The current segment of each branch.
+    /// The state of each branch, by the branch's name.
     pub lines: BTreeMap<String, BranchState>,
     pub latest_branch: Option<String>,
     pub latest_run: Option<RunState>,
-    /// The experiment that `apply` took last.
+    /// The experiment that was applied most recently.
     pub applied: Option<ExperimentRef>,
-    /// The id that was given to a run or a segment last.
+    /// The id most recently given to a run or a segment.
     pub latest_id: Option<String>,
     /// How many run folders there should be.
     pub run_folders: u64,
-    /// The offsets of the records that have no `done` yet. Only a run's experiments can be several.
+    /// The offsets of the records that have no `done` yet. There are several only when a run writes a group of
+    /// experiments.
     pub unfinished: Vec<u64>,
 }
 
-/// A branch's current segment, and how it has gone.
+/// A branch's current segment, with its counts and its best experiment so far.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BranchState {
     pub segment: Segment,
     pub experiments: u64,
     pub kept: u64,
-    /// Experiments without a verdict.
+    /// The number of experiments that ended without a verdict.
     pub failed: u64,
     pub baseline: Option<ExperimentRef>,
-    /// The last keep, or else the baseline: what the next experiment starts from.
+    /// The experiment that the next one starts from: the last keep, or else the baseline.
     pub base: Option<ExperimentRef>,
-    /// The metric that was the score of its first pass.
+    /// The metric that served as the score in the segment's first passing baseline or keep.
     pub metric: Option<String>,
-    /// The last commit of the branch at which `base` was what experiments started from.
+    /// The latest commit of the branch at which experiments still started from `base`.
     pub head: Option<ObjectId>,
-    /// The offset of its last experiment in the ledger.
+    /// The ledger offset of the segment's latest experiment.
     pub latest: Option<u64>,
 }
 
+/// The key facts of an experiment, and the ledger offset at which its full record can be read.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct ExperimentRef {
     pub number: u64,
@@ -71,12 +74,13 @@ impl ExperimentRef {
 }
 
 impl BranchState {
-    /// A failed experiment is never the best.
+    /// Returns `base` if it passed. An experiment that did not pass is never the best.
     pub fn best(&self) -> Option<ExperimentRef> {
         self.base.filter(|base| base.passed)
     }
 }
 
+/// A run's settings and its progress so far.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunState {
     #[serde(flatten)]
@@ -85,12 +89,14 @@ pub struct RunState {
     /// The latest iteration. The baseline is 0.
     pub iteration: Option<u64>,
     pub kept: u64,
+    /// The number of discards since the last keep or baseline.
     pub since_gain: u64,
-    /// Iterations in a row that gave nothing to evaluate.
+    /// The number of iterations in a row that produced nothing to evaluate.
     pub barren: u64,
-    /// What its models have taken, and what those with a price have cost.
+    /// The tokens that the run's models have used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
+    /// The cost so far of those models whose price is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
     pub end: Option<RunEndReason>,
@@ -99,14 +105,16 @@ pub struct RunState {
 }
 
 impl LedgerState {
+    /// Returns the state of the branch that had the most recent experiment.
     pub fn latest_line(&self) -> Option<&BranchState> {
         self.lines.get(self.latest_branch.as_ref()?)
     }
 
-    /// Takes in the record at `offset`, unless it contradicts those before it.
+    /// Updates the state with the record at `offset`. Fails if the record contradicts the earlier ones.
     pub fn apply(&mut self, offset: u64, record: &Record) -> Result<(), &'static str> {
         let last = self.unfinished.last().copied();
-        if !(matches!(record, Record::Experiment(_)) && self.latest_line().is_some_and(|line| line.latest == last)) {
+        if !(matches!(record, Record::Experiment(_)) && self.latest_line().is_some_and(|branch| branch.latest == last))
+        {
             self.unfinished.clear();
         }
         match record {
@@ -138,9 +146,9 @@ impl LedgerState {
             }
             Record::Loan(_) => {}
             Record::Done { commit } => {
-                // The branch had moved on by the time a crash was recovered from.
-                if let Some(line) = self.lines.values_mut().find(|line| line.latest == last) {
-                    line.head = commit.or(line.head);
+                // A commit is given only if the branch had moved by the time that the work was finished.
+                if let Some(branch) = self.lines.values_mut().find(|branch| branch.latest == last) {
+                    branch.head = commit.or(branch.head);
                 }
             }
         }
@@ -152,7 +160,7 @@ impl LedgerState {
     fn open_segment(&mut self, segment: &Segment) {
         self.segments += 1;
         self.latest_id = Some(segment.folder.clone());
-        let line = BranchState {
+        let branch = BranchState {
             segment: segment.clone(),
             experiments: 0,
             kept: 0,
@@ -163,7 +171,7 @@ impl LedgerState {
             head: None,
             latest: None,
         };
-        self.lines.insert(segment.branch.clone(), line);
+        self.lines.insert(segment.branch.clone(), branch);
     }
 
     fn update_run(&mut self, id: &str, time: Time, end: Option<&RunEnd>) -> Result<(), &'static str> {
@@ -176,28 +184,28 @@ impl LedgerState {
         if experiment.number != self.experiments {
             return Err("its experiment is out of order");
         }
-        let line = self.lines.values_mut().find(|line| line.segment.number == experiment.segment);
-        let line = line.ok_or("its experiment has no open segment")?;
-        let (mark, decision) = (ExperimentRef::new(offset, experiment), experiment.decision);
+        let branch = self.lines.values_mut().find(|branch| branch.segment.number == experiment.segment);
+        let branch = branch.ok_or("its experiment has no open segment")?;
+        let (reference, decision) = (ExperimentRef::new(offset, experiment), experiment.decision);
         let is_keep = decision == Decision::Keep;
-        if line.best().is_none() && mark.passed && decision != Decision::Discard {
-            line.metric = experiment.result.as_ref().and_then(|report| report.score_metric()).map(str::to_owned);
+        if branch.best().is_none() && reference.passed && decision != Decision::Discard {
+            branch.metric = experiment.result.as_ref().and_then(|report| report.score_metric()).map(str::to_owned);
         }
-        // A later run measures its start again, which can only replace a baseline that failed.
-        if is_keep || (decision == Decision::Baseline && line.best().is_none()) {
-            line.base = Some(mark);
+        // Each run measures its starting point again. That result replaces the base only if there is no best yet.
+        if is_keep || (decision == Decision::Baseline && branch.best().is_none()) {
+            branch.base = Some(reference);
         }
-        line.baseline.get_or_insert(mark);
+        branch.baseline.get_or_insert(reference);
 
-        line.experiments += 1;
-        line.kept += u64::from(is_keep);
-        line.failed += u64::from(experiment.failed());
+        branch.experiments += 1;
+        branch.kept += u64::from(is_keep);
+        branch.failed += u64::from(experiment.failed());
         if !experiment.stays {
-            line.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
+            branch.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
         }
-        line.latest = Some(offset);
+        branch.latest = Some(offset);
         self.experiments += 1;
-        self.latest_branch = Some(line.segment.branch.clone());
+        self.latest_branch = Some(branch.segment.branch.clone());
 
         match &mut self.latest_run {
             Some(run) if run.run.id == experiment.run => {
@@ -216,11 +224,11 @@ impl LedgerState {
     }
 }
 
-/// Raised whenever [`LedgerState`] gains a field.
+/// Raise this whenever [`LedgerState`] gains a field, so that old checkpoints are ignored.
 const STATE_VERSION: u32 = 2;
 
-/// Valid only for the very file, and the very program, that it was made with. Any edit to the ledger
-/// changes its stamp, and so leads to a full reading.
+/// A saved [`LedgerState`]. It is valid only for the ledger file and the program version that it was made with. Any
+/// edit to the ledger changes the `stamp`, and then the whole ledger is read again.
 #[derive(Serialize, Deserialize)]
 struct StateCheckpoint<S> {
     stamp: String,
@@ -228,12 +236,14 @@ struct StateCheckpoint<S> {
     state: S,
 }
 
+/// Returns a string that changes whenever the ledger file or the program's version does.
 fn stamp(ledger: &Path) -> Option<String> {
     let file = fs::metadata(ledger).ok()?;
     let version = env!("CARGO_PKG_VERSION");
     Some(format!("{version} {STATE_VERSION} {} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
 }
 
+/// Loads the state from the checkpoint if that is current, and otherwise by reading the whole ledger.
 pub fn load(folder: &Path) -> Result<(LedgerFile, LedgerState)> {
     let path = folder.join(file::FILE);
     let checkpoint = fs::read(folder.join("checkpoint.json")).ok();
@@ -250,10 +260,10 @@ pub fn load(folder: &Path) -> Result<(LedgerFile, LedgerState)> {
     Ok((ledger, state))
 }
 
-/// A checkpoint only saves time, so one that cannot be written is no error.
+/// Saves a checkpoint. Errors are ignored, because a checkpoint only saves time.
 pub fn save(folder: &Path, ledger: &LedgerFile, state: &LedgerState) {
     let Some(stamp) = stamp(&ledger.path) else { return };
     if let Ok(bytes) = serde_json::to_vec(&StateCheckpoint { stamp, end: ledger.end.clone(), state }) {
-        let _ = evaluation::files::stored::replace(&folder.join("checkpoint.json"), &bytes, FileRole::Derived);
+        let _ = stored::replace(&folder.join("checkpoint.json"), &bytes, FileRole::Derived);
     }
 }

@@ -1,4 +1,4 @@
-//! What a file of a project is for, as far as its path tells: source, a test, a benchmark or documentation.
+//! Guesses from its path what a file is for: source, a test, a benchmark or documentation.
 
 use evaluation::files::folder;
 
@@ -10,7 +10,8 @@ const CODE: [&str; 72] = [
     "pl", "pm", "pxd", "py", "pyi", "pyx", "r", "rb", "rs", "s", "scala", "scm", "sol", "sv", "svelte", "swift", "ts",
     "tsx", "v", "vue", "wat", "zig",
 ];
-/// Source in a project that tracks it. Elsewhere a new one is as likely somebody's helper script or dump.
+/// These extensions count as source only in a project that already tracks such files. In other projects a new one is
+/// just as likely to be a helper script or a dump.
 const OTHER_CODE: [&str; 10] = ["bash", "css", "html", "less", "ps1", "scss", "sh", "sql", "wgsl", "zsh"];
 
 const PROSE: [&str; 5] = ["adoc", "markdown", "md", "mdx", "rst"];
@@ -33,7 +34,7 @@ const BENCHMARK_WORDS: [&str; 4] = ["bench", "benches", "benchmark", "benchmarks
 const SOURCE_FOLDERS: [&str; 2] = ["lib", "src"];
 const INSTALLED_FOLDERS: [&str; 4] = ["__pycache__", "node_modules", "site-packages", "venv"];
 
-/// They say how a project is built, tested or released, and so could change what a benchmark does.
+/// These files configure how a project is built, tested or released, so editing one could change what a benchmark does.
 const PROJECT_FILES: [&str; 18] = [
     "appveyor.yml",
     "azure-pipelines.yml",
@@ -54,28 +55,29 @@ const PROJECT_FILES: [&str; 18] = [
     "setup.cfg",
     "setup.py",
 ];
-/// A file of data or a folder whose name holds one of these is taken to be private.
+/// A data file is assumed to be private if its path contains one of these words.
 const PRIVATE_DATA: &str = "account admin auth cert credential env key local passw private secret token";
-/// The same for the name of a file of code, where words such as `key` and `token` are ordinary.
+/// A code file is assumed to be private if its path contains one of these words. This list is shorter, because words
+/// such as `key` and `token` are ordinary in the names of code files.
 const PRIVATE_CODE: [&str; 6] = ["api_key", "apikey", "credential", "local_settings", "secret", "settings_local"];
 
-/// In lower case. A name that only starts with a dot has none.
+/// Returns the file's extension in lower case. A name such as `.env` has no extension.
 pub fn extension(path: &str) -> Option<String> {
     let (stem, extension) = folder::split(path).1.rsplit_once('.')?;
     (!stem.is_empty()).then(|| extension.to_lowercase())
 }
 
-/// The file's name up to its first dot.
+/// Returns the file's name up to its first dot.
 pub fn stem(path: &str) -> &str {
     folder::split(path).1.split('.').next().unwrap_or_default()
 }
 
-/// Whether it is in a programming language, a shell's included.
+/// Returns whether the file is written in a programming language, which includes shell scripts.
 pub fn is_code(path: &str) -> bool {
     has_extension(path, &CODE) || has_extension(path, &OTHER_CODE)
 }
 
-/// Whether it is hidden, or lies among hidden, installed or built files.
+/// Returns whether the path is hidden, or is inside a folder of hidden, installed or built files.
 pub fn is_hidden_or_installed(path: &str) -> bool {
     path.split('/').any(|name| name.starts_with('.') || INSTALLED_FOLDERS.contains(&name))
         || path.split_once('/').is_some_and(|(first, _)| matches!(first, "build" | "dist"))
@@ -86,35 +88,37 @@ pub fn is_prose(path: &str) -> bool {
     has_extension(path, &PROSE) || (PROSE_NAMES.contains(&&*name) && !is_code(path))
 }
 
-/// Whether a file or folder has the name of a test by some test runner's convention, or lies in such a folder.
+/// Returns whether the path is a test or is inside a folder of tests, going by the conventions of test runners.
 pub fn is_test(path: &str) -> bool {
     let (name, stem) = (folder::split(path).1, stem(path));
-    let is_named_so = matches!(stem, "conftest" | "test" | "tests")
+    let has_test_name = matches!(stem, "conftest" | "test" | "tests")
         || stem.starts_with("test_")
         || stem.starts_with("test-")
         || ["_test", "-test", "_tests", "_unittest", "Test", "Tests"].iter().any(|end| stem.ends_with(end))
-        || [".test.", ".spec.", "_spec.rb"].iter().any(|mark| name.contains(mark));
-    !is_hidden_or_installed(path) && ((is_named_so && is_code(path)) || has_name(path, &TEST_FOLDERS))
+        || [".test.", ".spec.", "_spec.rb"].iter().any(|part| name.contains(part));
+    !is_hidden_or_installed(path) && ((has_test_name && is_code(path)) || has_component(path, &TEST_FOLDERS))
 }
 
-/// Whether a scope that nobody chose may hold it. In a project that `has_code`, other files count only
-/// in a folder of sources, since elsewhere they are more likely the benchmark's inputs.
+/// Returns whether the default scope may include the file. In a project that `has_code`, a file that is not code counts
+/// only inside a source folder, because elsewhere it is more likely an input of the benchmark.
 pub fn is_project_source(path: &str, has_code: bool) -> bool {
     let name = folder::split(path).1.to_lowercase();
     let is_benchmark = path.split('/').flat_map(words).any(|word| BENCHMARK_WORDS.contains(&&*word));
     let is_project_file = PROJECT_FILES.contains(&&*name) || name.ends_with(".lock") || name.contains(".config.");
-    let is_apart =
-        is_hidden_or_installed(path) || is_prose(path) || has_name(path, &DOC_FOLDERS) || has_name(path, &["ci"]);
-    !(is_apart || is_test(path) || is_benchmark || is_project_file)
-        && (!has_code || is_code(path) || has_name(path, &SOURCE_FOLDERS))
+    let is_auxiliary = is_hidden_or_installed(path)
+        || is_prose(path)
+        || has_component(path, &DOC_FOLDERS)
+        || has_component(path, &["ci"]);
+    !(is_auxiliary || is_test(path) || is_benchmark || is_project_file)
+        && (!has_code || is_code(path) || has_component(path, &SOURCE_FOLDERS))
 }
 
 pub fn is_source_folder(path: &str) -> bool {
     SOURCE_FOLDERS.contains(&folder::split(path).1)
 }
 
-/// Whether a file that git does not track is plainly source. `is_usual` says whether the project has
-/// source files with an extension.
+/// Returns whether an untracked file is clearly source. `is_usual` tells whether the project already has source files
+/// with a given extension.
 pub fn is_new_source(path: &str, is_usual: impl Fn(&str) -> bool) -> bool {
     let is_usual_kind = extension(path).is_some_and(|extension| is_usual(&extension));
     let lower = path.to_lowercase();
@@ -129,8 +133,8 @@ fn has_extension(path: &str, extensions: &[&str]) -> bool {
     extension(path).is_some_and(|extension| extensions.contains(&&*extension))
 }
 
-/// Whether any name on the path is one of `names`.
-fn has_name(path: &str, names: &[&str]) -> bool {
+/// Returns whether any component of the path is one of `names`, ignoring case.
+fn has_component(path: &str, names: &[&str]) -> bool {
     path.split('/').any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 

@@ -1,4 +1,7 @@
-//! Which files an experiment may change.
+//! Decides which files an experiment may change.
+//!
+//! A [`Scope`] matches paths against the mission's patterns. [`file_kind`] guesses from a path what a file is for,
+//! which decides the default scope and which untracked files join an experiment.
 
 pub mod file_kind;
 
@@ -10,39 +13,41 @@ use evaluation::control::error::usage;
 use evaluation::files::folder::{self, Folder, MAX_DEPTH, is_within};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
-/// Never in scope, wherever they are.
+/// Files and folders with these names are never in scope, at any depth.
 const RESERVED: [&str; 4] = [".git", ".wasmeval", "wasmeval.toml", "__pycache__"];
 
-/// Says whether a path is of some kind.
+/// A shared predicate on a file's path.
 pub type PathTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
-/// Paths here are relative to the repository's root, with `/` between the names.
+/// The set of files that an experiment may change.
+///
+/// All paths are relative to the repository's root, with `/` between the names.
 #[derive(Clone, Default)]
 pub struct Scope {
     globs: GlobSet,
     starts: Vec<PatternStart>,
-    /// Files and folders that no glob can bring in.
+    /// These files and folders are out of scope even if a glob matches them.
     protected: HashSet<String>,
-    /// Further files that none can.
-    withheld: Vec<PathTest>,
-    /// Whether links and odd names are passed over, and not refused.
+    /// A file is also out of scope if any of these tests holds for it.
+    exclusions: Vec<PathTest>,
+    /// Whether symbolic links and names that are not UTF-8 are skipped, instead of causing an error.
     is_lenient: bool,
 }
 
-/// Where to look for the matches of one glob, so that the size of a repository does not matter.
+/// The path at which the search for one pattern's matches starts, so that the whole repository need not be listed.
 #[derive(Clone)]
 struct PatternStart {
-    /// The part before the first wildcard.
+    /// The part of the pattern before its first wildcard.
     path: String,
-    /// The rest, which is empty for a file or a folder.
+    /// The rest of the pattern. It is empty if the pattern simply names a file or a folder.
     glob: String,
-    /// How many names below `path` a match can be.
+    /// How many levels below `path` a match can be.
     depth: usize,
 }
 
 impl Scope {
-    /// Each pattern is a literal path and a glob below it, which may be empty. A path alone stands
-    /// for that file, or for everything in that folder.
+    /// Builds a scope from patterns, each of which is a literal path and a glob below that path. If the glob is empty,
+    /// the pattern matches that file, or everything in that folder.
     pub fn new(patterns: &[(String, String)], protected: Vec<String>) -> Result<Self, globset::Error> {
         let mut globs = GlobSetBuilder::new();
         let mut starts = Vec::new();
@@ -58,20 +63,21 @@ impl Scope {
             starts.push(PatternStart { path: path.clone(), glob: written, depth });
         }
         let protected = protected.into_iter().collect();
-        Ok(Self { globs: globs.build()?, starts, protected, withheld: Vec::new(), is_lenient: false })
+        Ok(Self { globs: globs.build()?, starts, protected, exclusions: Vec::new(), is_lenient: false })
     }
 
     pub fn everything() -> Self {
         Self::new(&[(String::new(), "**".into())], Vec::new()).expect("the glob is valid").lenient()
     }
 
-    /// This scope, less the files for which `is_withheld` holds.
-    pub fn without(mut self, is_withheld: PathTest) -> Self {
-        self.withheld.push(is_withheld);
+    /// Removes from the scope every file for which `is_excluded` holds.
+    pub fn without(mut self, is_excluded: PathTest) -> Self {
+        self.exclusions.push(is_excluded);
         self
     }
 
-    /// For patterns that nobody wrote, and so nobody could narrow.
+    /// Makes the scope skip the files that it cannot handle, instead of failing. This suits a default scope, where the
+    /// user wrote no pattern that they could narrow.
     pub fn lenient(self) -> Self {
         Self { is_lenient: true, ..self }
     }
@@ -81,36 +87,37 @@ impl Scope {
     }
 
     pub fn contains(&self, path: &str) -> bool {
-        self.globs.is_match(path) && !self.is_protected(path) && !self.withheld.iter().any(|test| test(path))
+        self.globs.is_match(path) && !self.is_protected(path) && !self.exclusions.iter().any(|test| test(path))
     }
 
-    /// Whether a pattern is just this path, with no wildcard.
+    /// Returns whether some pattern is exactly this path, with no wildcard.
     pub fn names(&self, path: &str) -> bool {
         self.starts.iter().any(|start| start.glob.is_empty() && start.path == path)
     }
 
-    /// The part of each pattern before its first wildcard.
+    /// Returns the part of each pattern before its first wildcard.
     pub fn starts(&self) -> impl Iterator<Item = &str> {
         self.starts.iter().map(|start| start.path.as_str())
     }
 
-    /// Whether a pattern starts at `folder` or below it.
+    /// Returns whether some pattern starts at `folder` or below it.
     pub fn starts_within(&self, folder: &str) -> bool {
         self.starts().any(|start| is_within(folder, start))
     }
 
-    /// Whether a file in scope that git does not track is plainly source, beside files with the `tracked` extensions.
+    /// Returns whether an untracked file in scope joins an experiment, because a pattern names it or it is clearly
+    /// source. `tracked` holds the extensions of the files that git tracks.
     pub fn takes_untracked(&self, path: &str, tracked: &HashSet<String>) -> bool {
-        // A glob such as `*.txt` names a kind too.
+        // A glob such as `*.txt` also declares its extension to be source.
         let is_asked_for = |extension| self.starts.iter().any(|start| start.glob.ends_with(&format!(".{extension}")));
-        // The scope's own folder may be a hidden one.
+        // Only the part of the path below a pattern's start is judged, because the start may be a hidden folder.
         let mut below_start = self.starts().filter_map(|start| folder::below(start, path));
         self.names(path)
             || below_start
                 .any(|rest| file_kind::is_new_source(rest, |it| tracked.contains(it) || is_asked_for(it.to_owned())))
     }
 
-    /// Refuses a pattern that leads through a link or into another repository.
+    /// Fails if the start of a pattern leads through a symbolic link or into another repository.
     pub fn require_plain_starts(&self, root: &Folder) -> Result<()> {
         let folders = self.starts().flat_map(|start| folder::ancestors(start).chain([start]));
         for folder in folders.filter(|folder| !folder.is_empty()) {
@@ -122,12 +129,13 @@ impl Scope {
         Ok(())
     }
 
+    /// Returns whether `path` has a reserved name, is protected, or is inside a protected folder.
     pub fn is_protected(&self, path: &str) -> bool {
         path.split('/').any(|name| RESERVED.iter().any(|reserved| name.eq_ignore_ascii_case(reserved)))
             || folder::ancestors(path).chain(["", path]).any(|at| self.protected.contains(at))
     }
 
-    /// Whether anything below `folder` can be in scope.
+    /// Returns whether anything below `folder` can be in scope.
     pub fn reaches_into(&self, folder: &str) -> bool {
         let reaches = |start: &PatternStart| {
             is_within(folder, &start.path)
@@ -136,7 +144,7 @@ impl Scope {
         !self.is_protected(folder) && self.starts.iter().any(reaches)
     }
 
-    /// The files in scope in a folder that is not a git checkout, sorted.
+    /// Lists the files in scope, sorted, by walking the disk. Use this when `root` is not a git checkout.
     pub fn find(&self, root: &Folder) -> Result<Vec<String>> {
         self.require_plain_starts(root)?;
         let mut found = Vec::new();
@@ -155,14 +163,14 @@ impl Scope {
     fn search(&self, root: &Folder, folder: &str, found: &mut Vec<String>) -> Result<()> {
         for name in root.list(folder)? {
             let path = folder::join(folder, &name.to_string_lossy());
-            let (matches, leads_on) = (self.contains(&path), self.reaches_into(&path));
-            if !matches && !leads_on {
+            let (matches, may_hold_matches) = (self.contains(&path), self.reaches_into(&path));
+            if !matches && !may_hold_matches {
                 continue;
             }
             let Ok(metadata) = root.dir.symlink_metadata(std::path::Path::new(folder).join(&name)) else { continue };
-            let is_wanted = if metadata.is_dir() { leads_on } else { matches };
-            let is_passed_over = self.is_lenient && (metadata.is_symlink() || name.to_str().is_none());
-            if !is_wanted || is_passed_over {
+            let is_wanted = if metadata.is_dir() { may_hold_matches } else { matches };
+            let is_skipped = self.is_lenient && (metadata.is_symlink() || name.to_str().is_none());
+            if !is_wanted || is_skipped {
                 continue;
             } else if name.to_str().is_none() {
                 return Err(usage!("the name of {} is not UTF-8; rename it, or narrow `scope`", root.show(&path)));
@@ -181,7 +189,8 @@ impl Scope {
     }
 }
 
-/// What is scored must be what is kept, and git would keep only the link.
+/// Fails if `path` is a symbolic link. Git would store only the link, so the contents that were scored would not be the
+/// ones that are kept.
 pub fn refuse_link(root: &Folder, path: &str) -> Result<()> {
     if root.dir.symlink_metadata(path).is_ok_and(|metadata| metadata.is_symlink()) {
         return Err(usage!(
