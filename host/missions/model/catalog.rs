@@ -1,4 +1,4 @@
-//! What the user has said of models: `[models]` in their settings, and their environment.
+//! Chooses the URL, API and key for a model, from `[models]` in the user's settings and from the environment.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -16,8 +16,10 @@ use super::{ModelClient, Price, Secrets};
 
 const DEFAULT_PROMPT_TOKENS: u32 = 32_000;
 
+/// The `[models]` table of the user's settings, by model name.
 pub type ModelEntries = BTreeMap<String, ModelEntry>;
 
+/// The user's settings for one model.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ModelEntry {
@@ -29,18 +31,21 @@ pub struct ModelEntry {
     prompt_tokens: Option<u32>,
 }
 
+/// The model that a caller asks for, and the URL from `--base-url` if one was given.
 pub struct ModelChoice<'a> {
     pub name: &'a str,
-    /// A name from anybody else must not decide which key goes to `base_url`.
+    /// Whether the user gave the name. A name from another source, such as a mission's settings, must not decide which
+    /// key is sent to `base_url`.
     pub is_named_by_user: bool,
     pub base_url: Option<&'a BaseUrl>,
 }
 
+/// The user's model settings and keys, from which clients are made.
 pub struct ModelCatalog {
     entries: ModelEntries,
-    /// The user's settings, for errors.
+    /// The path of the user's settings file, for error messages.
     file: String,
-    /// Only those that hold a key or a URL.
+    /// The environment variables that hold a key or a base URL.
     variables: BTreeMap<String, String>,
 }
 
@@ -57,6 +62,7 @@ impl ModelCatalog {
         catalog
     }
 
+    /// Returns whether the environment variable with this name is one that holds an API key.
     pub fn holds_key(&self, variable: &OsStr) -> bool {
         let named = self.entries.values().filter_map(|entry| entry.key_variable.as_deref());
         named.chain(Api::ALL.map(Api::key_variable)).any(|name| variable == name)
@@ -66,8 +72,8 @@ impl ModelCatalog {
         Secrets::new(self.variables.iter().filter(|(name, _)| self.holds_key(name.as_ref())).map(|(_, key)| &**key))
     }
 
-    pub fn client(&self, wish: &ModelChoice<'_>) -> Result<ModelClient> {
-        let (unlisted, Self { file, .. }, name) = (ModelEntry::default(), self, wish.name);
+    pub fn client(&self, choice: &ModelChoice<'_>) -> Result<ModelClient> {
+        let (unlisted, Self { file, .. }, name) = (ModelEntry::default(), self, choice.name);
         let entry = self.entries.get(name).unwrap_or(&unlisted);
         let is_price = |price: f64| (0.0..1e9).contains(&price);
         let price = match (entry.input_price, entry.output_price) {
@@ -75,46 +81,49 @@ impl ModelCatalog {
             (Some(input), Some(output)) if is_price(input) && is_price(output) => Some(Price { input, output }),
             _ => return Err(usage!("{file}: give {name} both an `input_price` and an `output_price`, of 0 or more")),
         };
-        let endpoint = self.endpoint(wish, entry)?;
+        let endpoint = self.endpoint(choice, entry)?;
         Ok(ModelClient {
             name: name.to_owned(),
             prompt_tokens: entry.prompt_tokens.unwrap_or(DEFAULT_PROMPT_TOKENS) as usize,
             price,
             secrets: self.secrets(),
             transport: HttpClient::new(&endpoint),
-            dialect: Mutex::new(SupportedFields::of(&endpoint)),
+            supported: Mutex::new(SupportedFields::of(&endpoint)),
             has_answered: AtomicBool::new(false),
             endpoint,
         })
     }
 
-    fn endpoint(&self, wish: &ModelChoice<'_>, entry: &ModelEntry) -> Result<Endpoint> {
-        // An entry's API and key belong to its own URL. Only the user can pair one that has none with a flag's.
-        let is_for =
-            |flag: &BaseUrl| entry.base_url.as_ref().map_or(wish.is_named_by_user, |own| flag.has_origin_of(own));
-        let is_moved = wish.base_url.is_some_and(|flag| !is_for(flag));
+    fn endpoint(&self, choice: &ModelChoice<'_>, entry: &ModelEntry) -> Result<Endpoint> {
+        // An entry's API and key apply only to the entry's own URL. An entry without a URL applies to the URL from
+        // `--base-url` only if the user named the model.
+        let entry_applies_to =
+            |flag: &BaseUrl| entry.base_url.as_ref().map_or(choice.is_named_by_user, |own| flag.has_origin_of(own));
+        let is_other_server = choice.base_url.is_some_and(|flag| !entry_applies_to(flag));
         let unlisted = ModelEntry::default();
-        let entry = if is_moved { &unlisted } else { entry };
-        let given = wish.base_url.or(entry.base_url.as_ref());
-        let name_decides = wish.is_named_by_user || wish.base_url.is_none();
-        let is_claude = name_decides && wish.name.to_lowercase().starts_with("claude");
+        let entry = if is_other_server { &unlisted } else { entry };
+        let given = choice.base_url.or(entry.base_url.as_ref());
+        let name_decides = choice.is_named_by_user || choice.base_url.is_none();
+        let is_claude = name_decides && choice.name.to_lowercase().starts_with("claude");
         let api = entry.api.or(given.and_then(BaseUrl::api));
         let api = api.unwrap_or(if is_claude { Api::Anthropic } else { Api::OpenAi });
 
-        let of_environment = self.variables.get(api.url_variable()).map(|url| url.parse::<BaseUrl>()).transpose();
-        let of_environment = of_environment.map_err(|fault| usage!("{}: {fault}", api.url_variable()))?;
-        let usual = of_environment.clone().unwrap_or_else(|| api.home());
-        let url = given.unwrap_or(&usual).clone();
-        // The usual key is for the usual URL, or for a flag's if the environment pairs it with no other.
-        let is_usual_key_meant = url.has_origin_of(&usual) || (wish.base_url.is_some() && of_environment.is_none());
-        let usual_key = (is_usual_key_meant && url.is_private()).then(|| api.key_variable().to_owned());
-        let key_variable = entry.key_variable.clone().or(usual_key);
+        let environment_url = self.variables.get(api.url_variable()).map(|url| url.parse::<BaseUrl>()).transpose();
+        let environment_url = environment_url.map_err(|fault| usage!("{}: {fault}", api.url_variable()))?;
+        let default_url = environment_url.clone().unwrap_or_else(|| api.provider_url());
+        let url = given.unwrap_or(&default_url).clone();
+        // The API's default key goes to its default URL. It also goes to a URL from `--base-url`, unless the
+        // environment pairs the key with another URL.
+        let may_use_default_key =
+            url.has_origin_of(&default_url) || (choice.base_url.is_some() && environment_url.is_none());
+        let default_key = (may_use_default_key && url.is_secure()).then(|| api.key_variable().to_owned());
+        let key_variable = entry.key_variable.clone().or(default_key);
         let key = key_variable.as_ref().and_then(|variable| self.variables.get(variable)).cloned();
 
         let endpoint = Endpoint { api, url, key_variable, key };
-        let (name, url, advice) = (wish.name, &endpoint.url, endpoint.key_advice());
+        let (name, url, advice) = (choice.name, &endpoint.url, endpoint.key_advice());
         match &endpoint.key {
-            None if endpoint.is_home() => {
+            None if endpoint.is_provider() => {
                 Err(usage!("the model {name} at {url} needs a key; {advice}, or name another server with --base-url"))
             }
             Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
@@ -135,14 +144,14 @@ mod tests {
         claude-work = { key_variable = "OWN" }
         keyless = { base_url = "https://box.test/x", api = "anthropic" }"#;
 
-    /// The URL and the key of a request, which is never sent.
+    /// Returns the URL and the key that a request would use, without sending anything.
     fn route(name: &str, is_named_by_user: bool, flag: &str, variables: &[(&str, &str)]) -> String {
         let environment: Vec<_> = variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let catalog = ModelCatalog::new(toml::from_str(ENTRIES).unwrap(), "config.toml".into(), &environment);
         let (url, unlisted) = (flag.parse().ok(), ModelEntry::default());
-        let wish = ModelChoice { name, is_named_by_user, base_url: url.as_ref() };
-        match catalog.endpoint(&wish, catalog.entries.get(name).unwrap_or(&unlisted)) {
-            Ok(Endpoint { api, url, key, .. }) => format!("{} {}", url.of_requests(api), key.as_deref().unwrap_or("-")),
+        let choice = ModelChoice { name, is_named_by_user, base_url: url.as_ref() };
+        match catalog.endpoint(&choice, catalog.entries.get(name).unwrap_or(&unlisted)) {
+            Ok(Endpoint { api, url, key, .. }) => format!("{} {}", url.request_url(api), key.as_deref().unwrap_or("-")),
             Err(error) => error.to_string(),
         }
     }

@@ -1,13 +1,13 @@
-//! Where a request goes, in which API, and with which key.
+//! Describes where a request goes, which API it uses, and which key it carries.
 
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
 
+/// The HTTP API that a model's server speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
@@ -32,8 +32,8 @@ impl Api {
         }
     }
 
-    /// The endpoint of the API's own provider.
-    pub fn home(self) -> BaseUrl {
+    /// Returns the base URL of the company that defined the API.
+    pub fn provider_url(self) -> BaseUrl {
         BaseUrl(Box::new(Uri::from_static(match self {
             Self::OpenAi => "https://api.openai.com/v1",
             Self::Anthropic => "https://api.anthropic.com/v1",
@@ -41,7 +41,7 @@ impl Api {
     }
 }
 
-/// It holds no credentials, so it may be shown and recorded.
+/// The base URL of a model's server. It never contains credentials, so it is safe to show and to record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct BaseUrl(Box<Uri>);
@@ -52,8 +52,8 @@ impl BaseUrl {
         host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
     }
 
-    /// Whether nobody on the way can read what is sent there.
-    pub fn is_private(&self) -> bool {
+    /// Returns whether requests are safe from eavesdropping, because they use HTTPS or stay on this machine.
+    pub fn is_secure(&self) -> bool {
         self.0.scheme_str() == Some("https") || self.is_loopback()
     }
 
@@ -61,12 +61,12 @@ impl BaseUrl {
         self.0.scheme() == other.0.scheme() && self.0.authority() == other.0.authority()
     }
 
-    /// The API that its host or its path gives away.
+    /// Returns the API that the URL's path or host implies, if any.
     pub(super) fn api(&self) -> Option<Api> {
         match self.path() {
             path if path.ends_with("/messages") => Some(Api::Anthropic),
             path if path.ends_with("/chat/completions") => Some(Api::OpenAi),
-            _ => Api::ALL.into_iter().find(|api| self.has_origin_of(&api.home())),
+            _ => Api::ALL.into_iter().find(|api| self.has_origin_of(&api.provider_url())),
         }
     }
 
@@ -74,8 +74,9 @@ impl BaseUrl {
         self.0.path().trim_end_matches('/')
     }
 
-    /// Anthropic's clients add `/v1` to a base URL, and OpenAI's expect it there. Either habit works.
-    pub(super) fn of_requests(&self, api: Api) -> String {
+    /// Returns the full URL for requests. Anthropic's clients add `/v1` to a base URL, while OpenAI's expect the base
+    /// URL to include it, so both forms are accepted.
+    pub(super) fn request_url(&self, api: Api) -> String {
         let rest = match (api, self.path()) {
             (Api::OpenAi, "") => "/v1/chat/completions",
             (Api::OpenAi, path) if path.ends_with("/chat/completions") => "",
@@ -91,7 +92,7 @@ impl BaseUrl {
 impl FromStr for BaseUrl {
     type Err = &'static str;
 
-    /// The error does not repeat the text, which may hold a key.
+    /// Parses a URL. The error does not repeat the text, which may contain a key.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         if text.contains(['@', '?', '#']) {
             return Err("a base URL holds no user, password or query; put the key in the environment");
@@ -129,19 +130,22 @@ impl fmt::Display for BaseUrl {
     }
 }
 
+/// A model's server, with the API and the key to use for it.
 pub struct Endpoint {
     pub api: Api,
     pub url: BaseUrl,
-    /// None if no key is meant for it.
+    /// The environment variable that holds the key, or `None` if no key should be sent to this server.
     pub key_variable: Option<String>,
     pub key: Option<String>,
 }
 
 impl Endpoint {
-    pub fn is_home(&self) -> bool {
-        self.url.has_origin_of(&self.api.home())
+    /// Returns whether the server is OpenAI's or Anthropic's own.
+    pub fn is_provider(&self) -> bool {
+        self.url.has_origin_of(&self.api.provider_url())
     }
 
+    /// Returns advice for the user when the key is missing or was rejected.
     pub fn key_advice(&self) -> String {
         match (&self.key_variable, &self.key) {
             (Some(variable), Some(_)) => format!("check the key in {variable}"),

@@ -1,19 +1,21 @@
 //! Keeps keys out of whatever is stored or shown.
 
-/// What is shorter is a stand-in such as `EMPTY`, and hiding it would garble ordinary text.
+/// A shorter key is a placeholder such as `EMPTY`, and hiding it would garble ordinary text.
 const MIN_BYTES: usize = 8;
 
+/// The API keys that must never appear in stored or printed text.
 #[derive(Clone, Default)]
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
     pub fn new<'a>(keys: impl IntoIterator<Item = &'a str>) -> Self {
         let mut keys: Vec<_> = keys.into_iter().filter(|key| key.len() >= MIN_BYTES).map(str::to_owned).collect();
-        // One key may be the start of another.
+        // The longest keys are replaced first, because one key may be a prefix of another.
         keys.sort_by_key(|key| std::cmp::Reverse(key.len()));
         Self(keys)
     }
 
+    /// Returns `text` with every key replaced by `[key]`.
     pub fn hide(&self, text: &str) -> String {
         self.0.iter().fold(text.to_owned(), |text, key| text.replace(key, "[key]"))
     }

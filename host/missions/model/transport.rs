@@ -1,4 +1,4 @@
-//! One HTTP request, which a cancel can leave behind.
+//! Sends HTTP requests. Each runs on its own thread, so that a cancelled caller need not wait for it.
 
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -10,13 +10,15 @@ use ureq::http::HeaderMap;
 use ureq::tls::{RootCerts, TlsConfig};
 
 use super::endpoint::{Api, Endpoint};
-use super::{POLL_INTERVAL, require_wanted};
+use super::{POLL_INTERVAL, require_not_cancelled};
 
-const MAX_ANSWER_BYTES: u64 = 8 << 20;
+const MAX_RESPONSE_BYTES: u64 = 8 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
+/// An HTTP client that is configured for one model endpoint.
 pub struct HttpClient(ureq::Agent);
 
+/// A server's response, with its body read in full.
 pub struct HttpResponse {
     pub status: u16,
     pub headers: HeaderMap,
@@ -33,14 +35,16 @@ impl HttpClient {
             .tls_config(tls.build())
             .user_agent(concat!("wasmeval/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
-            // A redirect would take the key and the code somewhere else.
+            // Following a redirect would send the key and the user's code to another server.
             .max_redirects(0)
-            // Servers close connections while an evaluation runs, and a request on one would be lost.
+            // Servers close idle connections during an evaluation, and a request on a closed one would be lost.
             .max_idle_connections(0)
             .timeout_connect(Some(CONNECT_TIMEOUT));
         Self(if endpoint.url.is_loopback() { config.proxy(None) } else { config }.build().new_agent())
     }
 
+    /// Posts `body` and waits for the response. The inner error is a network failure. The outer error means that the
+    /// caller cancelled, or that the request's thread failed.
     pub fn post(
         &self,
         endpoint: &Endpoint,
@@ -48,8 +52,8 @@ impl HttpClient {
         timeout: Duration,
         cancel: &Cancel,
     ) -> Result<Result<HttpResponse, ureq::Error>> {
-        require_wanted(cancel)?;
-        let request = self.0.post(endpoint.url.of_requests(endpoint.api)).content_type("application/json");
+        require_not_cancelled(cancel)?;
+        let request = self.0.post(endpoint.url.request_url(endpoint.api)).content_type("application/json");
         let request = match (endpoint.api, &endpoint.key) {
             (Api::OpenAi, Some(key)) => request.header("authorization", format!("Bearer {key}")),
             (Api::Anthropic, Some(key)) => request.header("x-api-key", key),
@@ -60,15 +64,15 @@ impl HttpClient {
         let request = request.config().timeout_global(Some(timeout)).build();
         let send = move || {
             let (head, mut body) = request.send(body)?.into_parts();
-            let body = body.with_config().limit(MAX_ANSWER_BYTES).read_to_vec()?;
+            let body = body.with_config().limit(MAX_RESPONSE_BYTES).read_to_vec()?;
             Ok(HttpResponse { status: head.status.as_u16(), headers: head.headers, body })
         };
-        let (sender, answered) = mpsc::channel();
+        let (sender, receiver) = mpsc::channel();
         std::thread::Builder::new().spawn(move || drop(sender.send(send())))?;
         loop {
-            match answered.recv_timeout(POLL_INTERVAL) {
-                Ok(answer) => return Ok(answer),
-                Err(RecvTimeoutError::Timeout) => require_wanted(cancel)?,
+            match receiver.recv_timeout(POLL_INTERVAL) {
+                Ok(response) => return Ok(response),
+                Err(RecvTimeoutError::Timeout) => require_not_cancelled(cancel)?,
                 Err(RecvTimeoutError::Disconnected) => bail!("the request to {} was lost", endpoint.url),
             }
         }

@@ -1,4 +1,5 @@
-//! Shows that this user once typed a server's URL. A ledger that names one may be somebody else's.
+//! Remembers which server URLs this user has typed. A URL in a ledger is not trusted by itself, because the ledger may
+//! have come from somebody else.
 
 use std::path::{Path, PathBuf};
 
@@ -8,9 +9,10 @@ use evaluation::values::digest::Digest;
 
 use super::BaseUrl;
 
-/// A receipt is an empty file, so its name carries the format.
+/// The format's version. It is hashed into the file's name, because the file itself is empty.
 const FORMAT: &[u8] = b"wasmeval-receipt-1";
 
+/// A file in the user's cache whose existence proves that the user typed a URL for a given mission and model.
 pub struct TypedUrlProof(PathBuf);
 
 impl TypedUrlProof {

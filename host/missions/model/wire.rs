@@ -1,37 +1,41 @@
-//! The JSON of OpenAI's chat completions and of Anthropic's messages.
+//! Writes requests and reads replies in the JSON of OpenAI's chat completions and Anthropic's messages.
 
 use serde_json::{Value, json};
 
 use super::endpoint::{Api, Endpoint};
 use super::{BYTES_PER_TOKEN, ChatMessage, ModelReply, ModelRequest, Sampling, StopReason, TokenUsage};
 
-/// A reasoning model thinks within this limit. A local server has a small context.
+/// The default is large because a model's reasoning counts against it.
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
+/// A local server usually has a small context, so its default is lower.
 const DEFAULT_LOCAL_MAX_TOKENS: u64 = 4096;
 
-const SCHEMA: &str = "response_format";
+const SCHEMA_FIELD: &str = "response_format";
 
-/// What a model takes of the optional fields. No list of models stays true, so it is learnt from refusals.
+/// The optional request fields that a model accepts. Any fixed list of models would go out of date, so this is learnt
+/// from the requests that the server rejects.
 #[derive(Clone)]
 pub struct SupportedFields {
     api: Api,
-    says_max_completion_tokens: bool,
+    uses_max_completion_tokens: bool,
     refused: Vec<&'static str>,
 }
 
 impl SupportedFields {
     pub fn of(endpoint: &Endpoint) -> Self {
         let api = endpoint.api;
-        // Small local models need a schema to keep to a form. Providers each allow other keywords in one.
-        let refused = if api == Api::OpenAi && endpoint.url.is_loopback() { Vec::new() } else { vec![SCHEMA] };
-        Self { api, says_max_completion_tokens: api == Api::OpenAi && endpoint.is_home(), refused }
+        // Only local servers get a schema. Small local models need one to keep to a format, while hosted providers each
+        // allow different keywords in it.
+        let refused = if api == Api::OpenAi && endpoint.url.is_loopback() { Vec::new() } else { vec![SCHEMA_FIELD] };
+        Self { api, uses_max_completion_tokens: api == Api::OpenAi && endpoint.is_provider(), refused }
     }
 
-    /// A dialect without what the server complained of, and the difference in words.
+    /// Drops or renames the field that the server's `complaint` is about. Returns the new set and a description of the
+    /// change, or `None` if there is nothing left to try.
     pub fn adapted(mut self, request: &ModelRequest<'_>, complaint: &str) -> Option<(Self, String)> {
         let sampling = request.sampling;
-        if self.api == Api::OpenAi && !self.says_max_completion_tokens && complaint.contains("max_completion_tokens") {
-            self.says_max_completion_tokens = true;
+        if self.api == Api::OpenAi && !self.uses_max_completion_tokens && complaint.contains("max_completion_tokens") {
+            self.uses_max_completion_tokens = true;
             return Some((self, "with `max_completion_tokens`".into()));
         }
         let sent = [
@@ -41,15 +45,16 @@ impl SupportedFields {
         ];
         let is_blamed = |name| !self.refused.contains(&name) && complaint.contains(name);
         let blamed = sent.into_iter().find(|(name, is_sent)| *is_sent && is_blamed(name)).map(|(name, _)| name);
-        // Servers have many words for a schema that they cannot follow.
-        let has_schema = request.schema.is_some() && !self.refused.contains(&SCHEMA);
-        let name = blamed.or(has_schema.then_some(SCHEMA))?;
+        // Servers describe an unsupported schema in many ways, so the schema is dropped if no field is named.
+        let has_schema = request.schema.is_some() && !self.refused.contains(&SCHEMA_FIELD);
+        let name = blamed.or(has_schema.then_some(SCHEMA_FIELD))?;
         self.refused.push(name);
         Some((self, format!("without `{name}`")))
     }
 }
 
-pub fn request(endpoint: &Endpoint, model: &str, request: &ModelRequest<'_>, dialect: &SupportedFields) -> Value {
+/// Builds the JSON body of a request.
+pub fn request(endpoint: &Endpoint, model: &str, request: &ModelRequest<'_>, supported: &SupportedFields) -> Value {
     let Sampling { temperature, top_p, max_tokens, reasoning_effort } = request.sampling;
     let system = Some(request.system).filter(|system| !system.is_empty());
     let messages = request.messages.iter().map(|message| match message {
@@ -68,22 +73,23 @@ pub fn request(endpoint: &Endpoint, model: &str, request: &ModelRequest<'_>, dia
             json!({"system": system, "messages": messages.collect::<Vec<_>>(), "output_config": output_config})
         }
     };
-    let limit = if dialect.says_max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
-    let usual_limit = if endpoint.url.is_loopback() { DEFAULT_LOCAL_MAX_TOKENS } else { DEFAULT_MAX_TOKENS };
-    body[limit] = max_tokens.unwrap_or(usual_limit).into();
+    let limit = if supported.uses_max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+    let default_limit = if endpoint.url.is_loopback() { DEFAULT_LOCAL_MAX_TOKENS } else { DEFAULT_MAX_TOKENS };
+    body[limit] = max_tokens.unwrap_or(default_limit).into();
     body["model"] = model.into();
     body["temperature"] = json!(temperature);
     body["top_p"] = json!(top_p);
     let format = |schema| json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}});
-    body[SCHEMA] = json!(request.schema.map(format));
+    body[SCHEMA_FIELD] = json!(request.schema.map(format));
     if let Value::Object(fields) = &mut body {
-        fields.retain(|name, value| !value.is_null() && !dialect.refused.contains(&name.as_str()));
+        fields.retain(|name, value| !value.is_null() && !supported.refused.contains(&name.as_str()));
     }
     body
 }
 
-/// None if `body` is no reply. `sent` is the size of the request, for a server that counts no tokens.
-pub fn reply(api: Api, body: &[u8], sent: usize) -> Option<ModelReply> {
+/// Parses a response's body, or returns `None` if it is not a model's reply. `request_bytes` is used to estimate the
+/// input tokens if the server does not count them.
+pub fn reply(api: Api, body: &[u8], request_bytes: usize) -> Option<ModelReply> {
     let body: Value = serde_json::from_str(&String::from_utf8_lossy(body)).ok()?;
     let count = |name: &str| body["usage"][name].as_u64();
     let (text, reasoning, stop, input, output) = match api {
@@ -109,11 +115,11 @@ pub fn reply(api: Api, body: &[u8], sent: usize) -> Option<ModelReply> {
     };
     let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u64;
     let usage = TokenUsage {
-        input_tokens: input.filter(|count| *count > 0).unwrap_or(estimate(sent)),
+        input_tokens: input.filter(|count| *count > 0).unwrap_or(estimate(request_bytes)),
         output_tokens: output.filter(|count| *count > 0).unwrap_or(estimate(text.len() + reasoning.len())),
         cost: body["usage"]["cost"].as_f64().filter(|cost| (0.0..1e9).contains(cost)),
     };
-    let (thought, text) = split_thought(&text);
+    let (thought, text) = split_reasoning(&text);
     Some(ModelReply { text: text.to_owned(), reasoning: reasoning + thought, stop, usage })
 }
 
@@ -125,7 +131,7 @@ fn stop(reason: &Value) -> StopReason {
     }
 }
 
-/// Content is a string, or a list of parts of several kinds.
+/// Returns the text of `content`, which is either a string or a list of parts. Only parts of this `kind` are joined.
 fn joined(content: &Value, kind: &str) -> String {
     match content {
         Value::Array(parts) => parts.iter().filter_map(|part| part[kind].as_str()).collect(),
@@ -133,8 +139,9 @@ fn joined(content: &Value, kind: &str) -> String {
     }
 }
 
-/// Open models think aloud first. Some chat templates write the opening tag, so that the reply lacks it.
-fn split_thought(text: &str) -> (&str, &str) {
+/// Splits a reply into the reasoning in `<think>` tags, which open models write first, and the answer. The opening tag
+/// may be missing, because some chat templates put it in the prompt.
+fn split_reasoning(text: &str) -> (&str, &str) {
     match text.trim_start().strip_prefix("<think>") {
         Some(rest) => rest.split_once("</think>").unwrap_or((rest, "")),
         None => text.split_once("\n</think>").filter(|(before, _)| !before.contains("<think>")).unwrap_or(("", text)),
@@ -173,7 +180,7 @@ mod tests {
 
     #[test]
     fn openai_itself_gets_max_completion_tokens() {
-        let endpoint = Endpoint { api: Api::OpenAi, url: Api::OpenAi.home(), key_variable: None, key: None };
+        let endpoint = Endpoint { api: Api::OpenAi, url: Api::OpenAi.provider_url(), key_variable: None, key: None };
         let (sampling, timeout) = (&Sampling::default(), Default::default());
         let asked = ModelRequest { system: "", messages: &[], sampling, seed: 2, timeout, schema: None };
         let expected = json!({"model": "m", "messages": [], "seed": 1, "max_completion_tokens": 16_000});

@@ -1,59 +1,62 @@
-//! Applies SEARCH/REPLACE blocks: in order, each at exactly one place, and all or none.
+//! Applies SEARCH/REPLACE blocks in order. Each block must match exactly once, or else no block is applied.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use anyhow::Result;
 use evaluation::files::tree::Tree;
 use evaluation::values::text;
 
 use super::source::SourceText;
 use super::{Edits, regions};
 
-/// No more matches than these are looked at in a file.
+/// The search of a file stops after this many matches.
 const MAX_MATCHES: usize = 64;
 
-/// Shifting adds indentation to every line, which must not multiply the size of a reply without end.
-const MAX_SHIFTED_BYTES: usize = 64 << 20;
+/// Limits re-indenting, which adds bytes to every line and so could multiply the size of a reply enormously.
+const MAX_REINDENTED_BYTES: usize = 64 << 20;
 
+/// One SEARCH/REPLACE block from a model's reply.
 pub struct EditBlock<'a> {
     pub path: Option<&'a str>,
     pub search: Vec<&'a str>,
     pub replace: Vec<&'a str>,
 }
 
-/// Ways to match, the strictest first.
+/// The ways in which a block's SEARCH text can match a file, from the strictest to the loosest.
 #[derive(Clone, Copy, PartialEq)]
 enum MatchKind {
-    /// But for whitespace at the ends of lines.
+    /// Whole lines match, ignoring trailing whitespace.
     Lines,
-    /// Also but for indentation and empty lines.
+    /// Whole lines match, also ignoring indentation and empty lines.
     Loosely,
+    /// A one-line SEARCH matches part of a line.
     PartOfLine,
 }
 
+/// The file and the lines that a block's SEARCH text matched.
 struct BlockMatch {
     path: String,
     lines: Range<usize>,
-    way: MatchKind,
+    kind: MatchKind,
 }
 
+/// Applies `blocks` to the files of `parent` that the model was `shown`. The error is worded for the model.
 pub fn apply(blocks: &[EditBlock<'_>], parent: &Tree, shown: &[String]) -> Result<Edits, String> {
     let read = |path: &String| Some((path.clone(), SourceText::read(parent.file(path)?)?));
     let mut files: BTreeMap<_, _> = shown.iter().filter_map(read).collect();
     let mut edits = Edits::new();
     for (number, block) in (1..).zip(blocks) {
         let block = block.without_empty_edges();
-        let BlockMatch { path, lines, way } =
-            block.place(&files, parent).map_err(|fault| format!("the SEARCH of block {number} {fault}"))?;
+        let BlockMatch { path, lines, kind } =
+            block.locate(&files, parent).map_err(|fault| format!("the SEARCH of block {number} {fault}"))?;
         let source = files.entry(path.clone()).or_default();
         let size: usize = block.replace.iter().map(|line| line.len()).sum();
-        if way == MatchKind::Loosely
-            && size.saturating_mul(indentation(&source.lines[lines.start]).len()) > MAX_SHIFTED_BYTES
+        if kind == MatchKind::Loosely
+            && size.saturating_mul(indentation(&source.lines[lines.start]).len()) > MAX_REINDENTED_BYTES
         {
             return Err(format!("block {number} is too large to be indented anew"));
         }
-        let replacement = block.replacement(&source.lines[lines.clone()], way);
+        let replacement = block.replacement(&source.lines[lines.clone()], kind);
         source.lines.splice(lines, replacement);
         edits.insert(path, Some(source.blob()));
     }
@@ -72,45 +75,47 @@ impl EditBlock<'_> {
         Self { path: self.path, search, replace }
     }
 
-    fn place(&self, files: &BTreeMap<String, SourceText>, parent: &Tree) -> Result<BlockMatch, String> {
+    /// Finds the one match of the SEARCH text. If there are several, only those in editable regions count.
+    fn locate(&self, files: &BTreeMap<String, SourceText>, parent: &Tree) -> Result<BlockMatch, String> {
         let Some(first) = self.search.first() else {
             let is_new = |path: &&str| files.get(*path).map_or(parent.file(path).is_none(), |it| it.lines.is_empty());
             let path = self.path.filter(is_new).ok_or("is empty, which only that of a new file may be")?;
-            return Ok(BlockMatch { path: path.to_owned(), lines: 0..0, way: MatchKind::Lines });
+            return Ok(BlockMatch { path: path.to_owned(), lines: 0..0, kind: MatchKind::Lines });
         };
         let named = self.path.filter(|path| files.contains_key(*path));
-        for way in [MatchKind::Lines, MatchKind::Loosely, MatchKind::PartOfLine] {
-            let mut places = Vec::new();
+        for kind in [MatchKind::Lines, MatchKind::Loosely, MatchKind::PartOfLine] {
+            let mut candidates = Vec::new();
             for (path, source) in files.iter().filter(|(path, _)| named.is_none_or(|named| named == *path)) {
-                let found = self.find(&source.lines, way);
-                places.extend(found.into_iter().map(|lines| BlockMatch { path: path.clone(), lines, way }));
+                let found = self.find(&source.lines, kind);
+                candidates.extend(found.into_iter().map(|lines| BlockMatch { path: path.clone(), lines, kind }));
             }
-            if places.len() > 1 {
-                places.retain(|place| is_editable(&files[&place.path], &place.lines));
-                if places.len() != 1 {
+            if candidates.len() > 1 {
+                candidates.retain(|candidate| is_editable(&files[&candidate.path], &candidate.lines));
+                if candidates.len() != 1 {
                     return Err(format!("matches more than one place: `{}`", text::one_line(first, 80)));
                 }
             }
-            if let Some(place) = places.pop() {
-                return Ok(place);
+            if let Some(candidate) = candidates.pop() {
+                return Ok(candidate);
             }
         }
         let within = named.map(|path| format!(" in {}", text::one_line(path, 100))).unwrap_or_default();
         Err(format!("matches nothing{within}: `{}`", text::one_line(first, 80)))
     }
 
-    fn find(&self, lines: &[String], way: MatchKind) -> Vec<Range<usize>> {
-        if way == MatchKind::PartOfLine {
+    fn find(&self, lines: &[String], kind: MatchKind) -> Vec<Range<usize>> {
+        if kind == MatchKind::PartOfLine {
             let [part] = self.search[..] else { return Vec::new() };
-            let found = lines.iter().enumerate().flat_map(|(at, line)| parts(line, part).map(move |_| at..at + 1));
+            let found =
+                lines.iter().enumerate().flat_map(|(at, line)| occurrences(line, part).map(move |_| at..at + 1));
             return found.take(MAX_MATCHES).collect();
         }
-        // As one text, so that the search takes linear time.
+        // The lines are joined into one string, so that the search takes linear time.
         let join = |lines: &mut dyn Iterator<Item = &str>| {
             let (mut joined, mut starts) = (String::from("\n"), Vec::new());
             for (at, line) in lines.enumerate() {
-                let line = if way == MatchKind::Loosely { line.trim() } else { line.trim_end() };
-                if way == MatchKind::Lines || !line.is_empty() {
+                let line = if kind == MatchKind::Loosely { line.trim() } else { line.trim_end() };
+                if kind == MatchKind::Lines || !line.is_empty() {
                     starts.push((joined.len() - 1, at));
                     joined.extend([line, "\n"]);
                 }
@@ -127,22 +132,22 @@ impl EditBlock<'_> {
         std::iter::successors(after(0), |offset| after(offset + 1)).take(MAX_MATCHES).map(range).collect()
     }
 
-    fn replacement(&self, old: &[String], way: MatchKind) -> Vec<String> {
-        match way {
+    fn replacement(&self, old: &[String], kind: MatchKind) -> Vec<String> {
+        match kind {
             MatchKind::Lines => self.replace.iter().map(|line| (*line).to_owned()).collect(),
             MatchKind::Loosely => {
-                let (theirs, ours) = (indentation(self.search[0]), indentation(&old[0]));
-                let shift = |line: &&str| match (ours.strip_suffix(theirs), theirs.strip_suffix(ours)) {
+                let (searched, actual) = (indentation(self.search[0]), indentation(&old[0]));
+                let reindent = |line: &&str| match (actual.strip_suffix(searched), searched.strip_suffix(actual)) {
                     _ if line.trim().is_empty() => String::new(),
                     (Some(missing), _) => format!("{missing}{line}"),
                     (_, Some(extra)) => line.strip_prefix(extra).unwrap_or(line).to_owned(),
-                    _ => indentation(line).replace(theirs, ours) + line.trim_start(),
+                    _ => indentation(line).replace(searched, actual) + line.trim_start(),
                 };
-                self.replace.iter().map(shift).collect()
+                self.replace.iter().map(reindent).collect()
             }
             MatchKind::PartOfLine => {
                 let mut line = old[0].clone();
-                if let Some(part) = parts(&old[0], self.search[0]).next() {
+                if let Some(part) = occurrences(&old[0], self.search[0]).next() {
                     line.replace_range(part, self.replace.join("\n").trim());
                 }
                 line.split('\n').map(str::to_owned).collect()
@@ -155,8 +160,8 @@ fn indentation(line: &str) -> &str {
     &line[..line.len() - line.trim_start().len()]
 }
 
-/// Where `part` stands in `line` without splitting a name or a number.
-fn parts<'a>(line: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+/// Returns the ranges at which `part` occurs in `line` without splitting a name or a number.
+fn occurrences<'a>(line: &'a str, part: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let is_word = |character: char| character.is_alphanumeric() || matches!(character, '_' | '.');
     let found = line.match_indices(part.trim()).map(|(start, part)| start..start + part.len());
     found.filter(move |found| !line[..found.start].ends_with(is_word) && !line[found.end..].starts_with(is_word))

@@ -1,18 +1,18 @@
-//! What a proposal changes, and the checks that it must get through before it is stored.
+//! The edits of a proposal, and the checks that they must pass before they are stored.
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use evaluation::files::folder::{self, MAX_BYTES, MAX_DEPTH, MAX_FILES};
 use evaluation::files::tree::{Blob, Tree};
 use evaluation::values::text;
 
 use super::regions;
 
-/// New contents by path, where none deletes the file.
+/// The new contents of files by path, where `None` deletes the file.
 pub type Edits = BTreeMap<String, Option<Blob>>;
 
-/// The files after `edits`, or why git could not hold those.
+/// Returns `parent` with `edits` applied. Fails if the edits change nothing, exceed a limit, cannot be stored in git,
+/// or change text outside the editable regions.
 pub fn apply(parent: &Tree, edits: &Edits) -> Result<Tree, String> {
     let shown = |path: &str| text::one_line(path, 100);
     if let Some(path) = edits.keys().find(|path| !is_plain_path(path)) {
@@ -35,7 +35,7 @@ pub fn apply(parent: &Tree, edits: &Edits) -> Result<Tree, String> {
 
 fn is_plain_path(path: &str) -> bool {
     let is_plain = |name: &str| {
-        // Some file systems read these as `.git`, so git refuses them.
+        // Some file systems treat names such as `.git.` and `GIT~1` as `.git`, so git refuses them.
         let stem = name.split(':').next().unwrap_or(name).trim_end_matches(['.', ' ']).to_lowercase();
         let stem: String = stem.chars().filter(char::is_ascii).collect();
         let is_odd = |character: char| character.is_control() || character == '\\';

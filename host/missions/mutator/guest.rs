@@ -10,12 +10,13 @@ use serde_json::json;
 
 use super::{Mutator, MutatorInput, Proposal};
 
+/// A mutator that is a guest program, run in the sandbox.
 pub struct GuestMutator {
-    /// Its file, as the settings name it.
+    /// The path of the guest's file, as written in the settings.
     pub name: String,
     pub guest: Guest,
     pub limits: Limits,
-    /// A JSON object.
+    /// The mutator's parameters, as the text of a JSON object.
     pub params: String,
 }
 
@@ -24,18 +25,18 @@ impl Mutator for GuestMutator {
         self.name.clone()
     }
 
-    fn propose(&self, host: &Host, brief: &MutatorInput) -> Result<Proposal> {
+    fn propose(&self, host: &Host, input: &MutatorInput) -> Result<Proposal> {
         let context = MutatorContext {
-            seed: brief.seed,
+            seed: input.seed,
             params: self.params.clone(),
-            goal: brief.goal.to_string(),
-            direction: brief.direction.name(),
-            iteration: brief.iteration,
-            files: brief.parent.files.clone(),
-            parent: json!(brief.parent.told).to_string(),
-            history: serde_json::to_string(&brief.recent)?,
+            goal: input.goal.to_string(),
+            direction: input.direction.name(),
+            iteration: input.iteration,
+            files: input.parent.files.clone(),
+            parent: json!(input.parent.told).to_string(),
+            history: serde_json::to_string(&input.recent)?,
         };
-        Ok(match host.propose(&self.guest, context, &self.limits, &brief.cancel)? {
+        Ok(match host.propose(&self.guest, context, &self.limits, &input.cancel)? {
             Ok(proposal) => {
                 let edits = proposal.changes.into_iter().map(|change| (change.path, change.contents.map(Blob::new)));
                 Proposal::new(proposal.description, Ok(edits.collect()))

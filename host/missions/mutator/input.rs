@@ -1,4 +1,4 @@
-//! All that a mutator is told. Nothing of a holdout is in it.
+//! The information that a mutator receives. It never includes anything about the holdout.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,13 +9,14 @@ use serde::Serialize;
 
 use crate::ledger::{Decision, Direction, Experiment};
 
+/// Everything that a mutator is given to make one proposal.
 pub struct MutatorInput {
-    /// New for each experiment. All of a mutator's own randomness comes from it, so that a run repeats.
+    /// Each experiment gets a new seed. All of a mutator's randomness comes from it, so that a run can be repeated.
     pub seed: u128,
     /// The text of `mission.md`.
     pub goal: Arc<str>,
     pub direction: Direction,
-    /// Counted from 1 in each run.
+    /// Iterations are numbered from 1 in each run.
     pub iteration: u64,
     /// The attempt to change.
     pub parent: PastAttempt,
@@ -23,12 +24,13 @@ pub struct MutatorInput {
     pub others: Vec<PastAttempt>,
     /// The latest experiments of the segment, the oldest first.
     pub recent: Vec<Arc<ExperimentSummary>>,
-    /// The latest changes to this very parent that gained nothing on it, the oldest first.
+    /// The latest changes to this same parent that did not improve on it, the oldest first.
     pub dead_ends: Vec<Arc<ExperimentSummary>>,
-    /// Set when the proposal is no longer wanted.
+    /// This is cancelled when the proposal is no longer wanted.
     pub cancel: Cancel,
 }
 
+/// An earlier experiment together with its files.
 #[derive(Clone)]
 pub struct PastAttempt {
     pub told: Arc<ExperimentSummary>,
@@ -36,7 +38,7 @@ pub struct PastAttempt {
     pub files: Tree,
 }
 
-/// An experiment, as `wit/proposing.wit` describes it.
+/// The part of an experiment's record that mutators may see, in the form that `wit/proposing.wit` describes.
 #[derive(Debug, Serialize)]
 pub struct ExperimentSummary {
     pub number: u64,
@@ -54,7 +56,7 @@ pub struct ExperimentSummary {
 impl From<&Experiment> for ExperimentSummary {
     fn from(experiment: &Experiment) -> Self {
         let report = experiment.result.as_ref();
-        let said = report.map(|it| it.message.as_ref().filter(|_| it.feedback.is_empty()).unwrap_or(&it.feedback));
+        let feedback = report.map(|it| it.message.as_ref().filter(|_| it.feedback.is_empty()).unwrap_or(&it.feedback));
         Self {
             number: experiment.number,
             description: experiment.description.clone(),
@@ -63,7 +65,7 @@ impl From<&Experiment> for ExperimentSummary {
             outcome: report.map_or("error", |report| report.outcome.name()),
             pass: experiment.passed(),
             metrics: report.map(|report| report.metrics.clone()).unwrap_or_default(),
-            feedback: said.cloned().unwrap_or_default(),
+            feedback: feedback.cloned().unwrap_or_default(),
             score: experiment.score(),
         }
     }

@@ -1,4 +1,8 @@
-//! Mutators propose the next candidate. Nothing that they say is trusted.
+//! Mutators, which propose the next change to the files in scope. Nothing that a mutator returns is trusted.
+//!
+//! There are four kinds of [`Mutator`]: a sandboxed program ([`GuestMutator`]), a language model ([`ModelMutator`]), a
+//! coding agent ([`CommandMutator`]), and the optimiser of numbers in [`tune`]. `prompt` and `template` write prompts,
+//! [`reply`] and `blocks` read a model's answer, and [`apply`] and [`regions`] check every proposal.
 
 mod blocks;
 mod command;
@@ -26,26 +30,27 @@ pub use template::PromptTemplate;
 
 use crate::ledger::ModelSpending;
 
-/// Several workers ask one mutator at once.
+/// A source of proposed changes. Several workers may call one mutator at once.
 pub trait Mutator: Send + Sync {
-    /// Its name in the record of a run.
+    /// Returns the name under which the mutator appears in a run's record.
     fn name(&self) -> String;
 
-    /// An error ends the run. Whatever only spoils this one proposal is in its `edits`.
-    fn propose(&self, host: &Host, brief: &MutatorInput) -> Result<Proposal>;
+    /// Proposes one change. An error ends the run, so a failure of just this proposal goes in [`Proposal::edits`].
+    fn propose(&self, host: &Host, input: &MutatorInput) -> Result<Proposal>;
 
-    /// How many other attempts it wants to be shown, with their files.
+    /// Returns how many other attempts, with their files, the mutator wants in [`MutatorInput::others`].
     fn others_wanted(&self) -> usize {
         0
     }
 }
 
+/// A change that a mutator proposes, or the reason why it produced none.
 pub struct Proposal {
     pub description: String,
-    /// The error says why there is nothing to evaluate.
+    /// The changed files, or the reason why there is nothing to evaluate.
     pub edits: Result<Edits, String>,
     pub spent: Option<ModelSpending>,
-    /// What a model or a command was told and what it answered. It is stored beside the ledger.
+    /// The transcript of what a model or a command was sent and what it answered. It is stored beside the ledger.
     pub exchange: Option<String>,
 }
 
@@ -55,11 +60,11 @@ impl Proposal {
     }
 }
 
-/// What a model or a command said of its change, or else the files that it changes.
-fn describe(said: Option<&str>, edits: Option<&Edits>) -> String {
+/// Returns a one-line description of a change: the mutator's own `summary` if it gave one, or else the changed files.
+fn describe(summary: Option<&str>, edits: Option<&Edits>) -> String {
     let paths: Vec<_> = edits.into_iter().flat_map(Edits::keys).map(String::as_str).collect();
-    match said {
-        Some(said) => text::one_line(said, 120),
+    match summary {
+        Some(summary) => text::one_line(summary, 120),
         None if paths.is_empty() => "no proposal".into(),
         None => text::one_line(&format!("Change {}", paths.join(", ")), 120),
     }

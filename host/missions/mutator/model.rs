@@ -32,19 +32,22 @@ const ASK_FOR_WHOLE: &str = "\
 Make one change that improves the score. Say what it is in one short line. Then, for each file that you change, \
 write its path on a line, and the whole new file in a code fence.";
 
-/// What a model is asked for. Either is read, whichever was asked.
+/// The form in which a model is asked to write its edits. A reply in either form is accepted.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum EditFormat {
+    /// The model writes SEARCH/REPLACE blocks.
     #[default]
     Blocks,
+    /// The model rewrites whole files.
     Whole,
 }
 
+/// A model, with a weight that sets how often it is picked for a proposal.
 pub struct WeightedModel {
     client: ModelClient,
     weight: f64,
-    /// The bytes that a prompt may take. It shrinks when the server finds one too long.
+    /// The size limit of a prompt in bytes. It shrinks whenever the server rejects a prompt as too long.
     budget: AtomicUsize,
 }
 
@@ -54,8 +57,9 @@ impl WeightedModel {
     }
 }
 
+/// A mutator that asks one of several language models for each proposal.
 pub struct ModelMutator {
-    /// At least one, and each of a weight above 0.
+    /// There is at least one model, and every weight is above 0.
     pub models: Vec<WeightedModel>,
     pub prompter: PromptWriter,
     pub system: String,
@@ -65,11 +69,11 @@ pub struct ModelMutator {
     pub progress: SetupProgress,
 }
 
-/// The requests of one proposal.
+/// The conversation with a model that produces one proposal.
 struct ModelExchange<'a> {
     mutator: &'a ModelMutator,
     model: &'a WeightedModel,
-    brief: &'a MutatorInput,
+    input: &'a MutatorInput,
     messages: Vec<ChatMessage>,
     transcript: String,
     spent: ModelSpending,
@@ -84,17 +88,17 @@ impl Mutator for ModelMutator {
         self.prompter.others_wanted()
     }
 
-    fn propose(&self, _: &Host, brief: &MutatorInput) -> Result<Proposal> {
-        let model = &self.models[pick(self.models.iter().map(|model| model.weight), brief.seed)];
+    fn propose(&self, _: &Host, input: &MutatorInput) -> Result<Proposal> {
+        let model = &self.models[pick(self.models.iter().map(|model| model.weight), input.seed)];
         let spent = ModelSpending { model: model.client.name.clone(), cost: Some(0.0), ..ModelSpending::default() };
         let (messages, transcript) = Default::default();
-        let mut conversation = ModelExchange { mutator: self, model, brief, messages, transcript, spent };
-        let held = conversation.hold();
-        let ModelExchange { transcript, spent, .. } = conversation;
+        let mut exchange = ModelExchange { mutator: self, model, input, messages, transcript, spent };
+        let outcome = exchange.run();
+        let ModelExchange { transcript, spent, .. } = exchange;
         if !spent.retries.is_empty() {
             (self.progress)(None);
         }
-        let (description, edits) = held?;
+        let (description, edits) = outcome?;
         let edits = edits.map_err(|reason| match spent.retries.last() {
             Some(retry) => format!("{reason} (before that, {retry})"),
             None => reason,
@@ -103,7 +107,7 @@ impl Mutator for ModelMutator {
     }
 }
 
-/// The index of one weight, each as likely as its share.
+/// Picks an index from `seed`, with a probability that is proportional to its weight.
 fn pick(weights: impl Iterator<Item = f64> + Clone, seed: u128) -> usize {
     let mut point = f64::from((seed >> 96) as u32) / 2f64.powi(32) * weights.clone().sum::<f64>();
     let last = weights.clone().count() - 1;
@@ -115,69 +119,72 @@ fn pick(weights: impl Iterator<Item = f64> + Clone, seed: u128) -> usize {
 }
 
 impl ModelExchange<'_> {
-    /// The description of the proposal, and its edits.
-    fn hold(&mut self) -> Result<(String, Result<Edits, String>)> {
-        let (shown, mut reply) = self.open()?;
-        let (files, mut mended) = (&self.brief.parent.files, None::<(String, String)>);
+    /// Runs the conversation, and returns the proposal's description and edits. If the edits do not apply, the model
+    /// gets one chance to correct them.
+    fn run(&mut self) -> Result<(String, Result<Edits, String>)> {
+        let (shown, mut reply) = self.send_prompt()?;
+        let (files, mut first_try) = (&self.input.parent.files, None::<(String, String)>);
         loop {
             let parsed = ParsedReply::new(&reply.text, files);
-            let edits = match self.unfinished(&reply) {
+            let edits = match self.unfinished_reason(&reply) {
                 Some(reason) => Err(reason),
                 None => match parsed.edits(files, &shown) {
                     Ok(edits) => Ok(edits),
                     Err(ReplyFault::NoEdit) if reply.text.trim().is_empty() => Err("the reply is empty".into()),
                     Err(ReplyFault::NoEdit) => Err("the reply holds no edit".into()),
-                    Err(ReplyFault::Mismatch(fault)) if mended.is_none() => {
+                    Err(ReplyFault::Mismatch(fault)) if first_try.is_none() => {
                         let description = parsed.description(None);
-                        reply = match self.ask_to_mend(&reply.text, &fault) {
+                        reply = match self.ask_to_correct(&reply.text, &fault) {
                             Ok(reply) => reply,
                             Err(error) if ErrorKind::of(&error) == ErrorKind::Cancelled => return Err(error),
-                            // What the first reply cost must be recorded. The next request ends the run.
+                            // Return a failed proposal, so that the first reply's cost is recorded. If the error
+                            // persists, the next request ends the run.
                             Err(error) => return Ok((description, Err(format!("{fault}; then {error}")))),
                         };
-                        mended = Some((description, fault));
+                        first_try = Some((description, fault));
                         continue;
                     }
                     Err(ReplyFault::Mismatch(fault)) => Err(fault),
                 },
             };
             let description = parsed.description(edits.as_ref().ok());
-            let Some((first, fault)) = mended else { return Ok((description, edits)) };
-            // The first reply says what the change is, and the second mostly apologises.
+            let Some((first, fault)) = first_try else { return Ok((description, edits)) };
+            // Prefer the first reply's description, because the second reply is mostly an apology.
             let description = if first == describe(None, None) { description } else { first };
             let both = |again| if again == fault { "the same".into() } else { again };
             return Ok((description, edits.map_err(|again| format!("{fault}; asked to mend it: {}", both(again)))));
         }
     }
 
-    /// Sends the prompt, and shorter ones for as long as the server finds it too long.
-    fn open(&mut self) -> Result<(Vec<String>, ModelReply)> {
+    /// Sends the prompt, and shortens it for as long as the server finds it too long. Returns the paths of the files
+    /// that the model was shown, and its reply.
+    fn send_prompt(&mut self) -> Result<(Vec<String>, ModelReply)> {
         let ModelMutator { prompter, system, format, .. } = self.mutator;
         let format = if matches!(format, EditFormat::Blocks) { ASK_FOR_BLOCKS } else { ASK_FOR_WHOLE };
         let mut complaint = None;
         self.record("system", system);
         loop {
             let budget = self.model.budget.load(Ordering::Relaxed);
-            let Prompt { text, shown } = prompter.write(self.brief, format, budget.saturating_sub(system.len()));
+            let Prompt { text, shown } = prompter.write(self.input, format, budget.saturating_sub(system.len()));
             if shown.is_empty() {
                 let (name, tokens) = (&self.model.client.name, budget / BYTES_PER_TOKEN);
                 let advice = complaint.map_or_else(
                     || "raise this model's `prompt_tokens` in your config.toml".into(),
-                    |said| format!("the server said {said}, so give it a larger context or lower `max_tokens`"),
+                    |message| format!("the server said {message}, so give it a larger context or lower `max_tokens`"),
                 );
                 return Err(usage!("no text file in scope fits in a prompt of {tokens} tokens for {name}; {advice}"));
             }
             let size = text.len() + system.len();
             self.messages.clear();
             let reply = self.ask(text)?;
-            let StopReason::PromptTooLong(said) = reply.stop else { return Ok((shown, reply)) };
+            let StopReason::PromptTooLong(message) = reply.stop else { return Ok((shown, reply)) };
             self.model.budget.fetch_min(size.min(budget) * 3 / 4, Ordering::Relaxed);
-            self.note_retry(format!("{said}; asked again with a shorter prompt"));
-            complaint = Some(said);
+            self.note_retry(format!("{message}; asked again with a shorter prompt"));
+            complaint = Some(message);
         }
     }
 
-    fn ask_to_mend(&mut self, reply: &str, fault: &str) -> Result<ModelReply> {
+    fn ask_to_correct(&mut self, reply: &str, fault: &str) -> Result<ModelReply> {
         self.messages.push(ChatMessage::Assistant(reply.to_owned()));
         self.ask(format!("Nothing was changed, because {fault}. Send all your edits again, with that mended."))
     }
@@ -186,16 +193,16 @@ impl ModelExchange<'_> {
         self.record("user", &text);
         let mut messages = std::mem::take(&mut self.messages);
         messages.push(ChatMessage::User(text));
-        let (ModelMutator { system, sampling, timeout, .. }, model, brief) = (self.mutator, self.model, self.brief);
+        let (ModelMutator { system, sampling, timeout, .. }, model, input) = (self.mutator, self.model, self.input);
         let request = ModelRequest {
             system,
             messages: &messages,
             sampling,
-            seed: brief.seed as u32,
+            seed: input.seed as u32,
             timeout: *timeout,
             schema: None,
         };
-        let reply = model.client.ask(&request, &brief.cancel, &mut |retry| self.note_retry(retry))?;
+        let reply = model.client.ask(&request, &input.cancel, &mut |retry| self.note_retry(retry))?;
         self.messages = messages;
         self.record("reasoning", &reply.reasoning);
         self.record("assistant", &reply.text);
@@ -205,15 +212,16 @@ impl ModelExchange<'_> {
         Ok(reply)
     }
 
-    /// Why nothing of a reply may be used. Half of a change is not applied, even if its blocks are whole.
-    fn unfinished(&self, reply: &ModelReply) -> Option<String> {
+    /// Returns why a reply is unusable if it did not finish normally. Even the complete blocks of such a reply are not
+    /// applied, because they may be only half of a change.
+    fn unfinished_reason(&self, reply: &ModelReply) -> Option<String> {
         Some(match &reply.stop {
             StopReason::Finished => return None,
             StopReason::CutShort => {
                 format!("the reply was cut short after {} tokens; raise `max_tokens`", reply.usage.output_tokens)
             }
             StopReason::Refused => format!("the model refused. {}", text::one_line(&reply.text, 200)).trim_end().into(),
-            StopReason::PromptTooLong(said) => said.clone(),
+            StopReason::PromptTooLong(message) => message.clone(),
             StopReason::TimedOut => {
                 format!("no reply came within the `timeout`, {}", humantime::format_duration(self.mutator.timeout))
             }

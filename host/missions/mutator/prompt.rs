@@ -1,4 +1,4 @@
-//! Words a brief for a model or an agent, within a budget.
+//! Writes a mutator's input as a prompt for a model or an agent, within a size limit.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,36 +18,37 @@ const LISTED_ATTEMPTS: usize = 8;
 const MAX_FEEDBACK: usize = 4000;
 const MAX_DIFF_TIME: Duration = Duration::from_secs(1);
 
-/// What all prompts of a run share.
+/// Writes the prompts of a run, and holds the parts that they all share.
 pub struct PromptWriter {
     pub template: PromptTemplate,
-    /// Where the code runs and what it can import.
+    /// A description of where the code runs and what it can import.
     pub environment: String,
-    /// The path of the candidate's entry.
+    /// The path of the candidate's entry file.
     pub entry: Option<String>,
 }
 
+/// The text of a prompt, and the list of files that fitted in it.
 pub struct Prompt {
     pub text: String,
-    /// The files that it holds in full, the main one first.
+    /// The paths of the files that the prompt contains in full, the main one first.
     pub shown: Vec<String>,
 }
 
 /// The sections of a prompt, and the bytes that are left for more.
 struct PromptSections {
     texts: BTreeMap<&'static str, String>,
-    room: usize,
+    bytes_left: usize,
 }
 
 impl PromptSections {
-    /// Adds the item if it fits whole.
-    fn add(&mut self, place: &'static str, heading: &str, item: &str) -> bool {
-        let text = self.texts.entry(place).or_default();
+    /// Adds `item` to a section if all of it fits, and returns whether it was added. The first item brings the heading.
+    fn add(&mut self, placeholder: &'static str, heading: &str, item: &str) -> bool {
+        let text = self.texts.entry(placeholder).or_default();
         let heading = if text.is_empty() { format!("# {heading}\n\n") } else { String::new() };
         let addition = [&heading, item.trim_end(), "\n\n"].concat();
-        let fits = !item.trim().is_empty() && addition.len() <= self.room;
+        let fits = !item.trim().is_empty() && addition.len() <= self.bytes_left;
         if fits {
-            self.room -= addition.len();
+            self.bytes_left -= addition.len();
             text.push_str(&addition);
         }
         fits
@@ -59,26 +60,29 @@ impl PromptWriter {
         if self.template.has("others") { OTHERS } else { 0 }
     }
 
-    /// At most `budget` bytes. What matters most is placed first, and no file is ever cut.
-    pub fn write(&self, brief: &MutatorInput, format: &str, budget: usize) -> Prompt {
-        let mut sections = PromptSections { texts: BTreeMap::new(), room: budget.saturating_sub(self.template.size()) };
-        let mut add = |place, heading: &str, item: &str| self.template.has(place) && sections.add(place, heading, item);
-        let PastAttempt { told, files } = &brief.parent;
-        let goal = text::clip(brief.goal.trim().to_owned(), budget / 4);
+    /// Writes a prompt of at most `budget` bytes. The most important parts get space first, and no file is ever cut.
+    pub fn write(&self, input: &MutatorInput, format: &str, budget: usize) -> Prompt {
+        let mut sections =
+            PromptSections { texts: BTreeMap::new(), bytes_left: budget.saturating_sub(self.template.size()) };
+        let mut add = |placeholder, heading: &str, item: &str| {
+            self.template.has(placeholder) && sections.add(placeholder, heading, item)
+        };
+        let PastAttempt { told: summary, files } = &input.parent;
+        let goal = text::clip(input.goal.trim().to_owned(), budget / 4);
         add("format", "Your task", format);
-        add("mission", "Mission", format!("{goal}\n\nA {} score is better.", brief.direction.name()).trim());
+        add("mission", "Mission", format!("{goal}\n\nA {} score is better.", input.direction.name()).trim());
         add("environment", "Environment", &self.environment);
-        add("result", "Result of the current files", &text::clip(outcome(told), budget / 16));
+        add("result", "Result of the current files", &text::clip(describe_result(summary), budget / 16));
 
         let (mut shown, mut left_out) = (Vec::new(), Vec::new());
         let (mut taken, mut has_markers) = (0, false);
         for (path, blob) in self.ranked(files, budget) {
-            // After the main file, a quarter of the budget is held back for what was learnt.
+            // Once the main file is in, a quarter of the budget is reserved for feedback and earlier attempts.
             let size = blob.bytes().len();
             let source = (size <= budget && (shown.is_empty() || taken + size <= budget * 3 / 4)).then_some(&blob);
             let source = source.and_then(SourceText::read);
             if source.is_some_and(|it| add("files", "Current files", &format!("{path}\n{}", fenced(&it.text(), "")))) {
-                (taken, has_markers) = (taken + size, has_markers || is_marked(&blob));
+                (taken, has_markers) = (taken + size, has_markers || has_editable_regions(&blob));
                 shown.push(path);
             } else {
                 left_out.push(path);
@@ -90,39 +94,42 @@ impl PromptWriter {
         if !left_out.is_empty() {
             add("files", "Current files", &format!("Not shown: {}", text::one_line(&left_out.join(", "), 1000)));
         }
-        if !told.feedback.trim().is_empty() {
-            let feedback = text::clip(told.feedback.clone(), MAX_FEEDBACK.min(budget / 8));
+        if !summary.feedback.trim().is_empty() {
+            let feedback = text::clip(summary.feedback.clone(), MAX_FEEDBACK.min(budget / 8));
             add("result", "Result of the current files", &format!("Feedback:\n{}", fenced(&feedback, "")));
         }
-        let dead_ends = latest(&brief.dead_ends);
-        for told in dead_ends.clone() {
-            add("dead_ends", "Changes to the current files that did not help, the latest first", &attempt(told));
+        let dead_ends = latest(&input.dead_ends);
+        for summary in dead_ends.clone() {
+            let heading = "Changes to the current files that did not help, the latest first";
+            add("dead_ends", heading, &describe_attempt(summary));
         }
-        for other in &brief.others {
-            let item = format!("{}\n{}", attempt(&other.told), fenced(&diff(files, &other.files, budget / 6), "diff"));
+        for other in &input.others {
+            let changes = fenced(&diff(files, &other.files, budget / 6), "diff");
+            let item = format!("{}\n{changes}", describe_attempt(&other.told));
             add("others", "Other strong attempts, as differences from the current files", &item);
         }
         let is_new = |it: &&Arc<ExperimentSummary>| {
-            it.number != told.number && dead_ends.clone().all(|end| end.number != it.number)
+            it.number != summary.number && dead_ends.clone().all(|end| end.number != it.number)
         };
-        for told in latest(&brief.recent).filter(is_new) {
-            add("recent", "Recent attempts, the latest first", &attempt(told));
+        for summary in latest(&input.recent).filter(is_new) {
+            add("recent", "Recent attempts, the latest first", &describe_attempt(summary));
         }
-        Prompt { text: self.template.fill(|place| sections.texts.get(place).map_or("", String::as_str)), shown }
+        let text = self.template.fill(|placeholder| sections.texts.get(placeholder).map_or("", String::as_str));
+        Prompt { text, shown }
     }
 
-    /// Files with markers, then the entry, then the shallowest and smallest.
+    /// Sorts the files by importance: those with markers, then the entry file, then the shallowest and smallest.
     fn ranked(&self, files: &Tree, budget: usize) -> Vec<(String, Blob)> {
         let mut files = files.files();
         files.sort_by_cached_key(|(path, blob)| {
             let (size, is_entry) = (blob.bytes().len(), self.entry.as_ref() == Some(path));
-            (!(size <= budget && is_marked(blob)), !is_entry, path.matches('/').count(), size)
+            (!(size <= budget && has_editable_regions(blob)), !is_entry, path.matches('/').count(), size)
         });
         files
     }
 }
 
-fn is_marked(blob: &Blob) -> bool {
+fn has_editable_regions(blob: &Blob) -> bool {
     str::from_utf8(blob.bytes()).is_ok_and(|text| matches!(regions::editable(text), Ok(Some(_))))
 }
 
@@ -130,24 +137,25 @@ fn latest(attempts: &[Arc<ExperimentSummary>]) -> impl Iterator<Item = &Arc<Expe
     attempts.iter().rev().take(LISTED_ATTEMPTS)
 }
 
-fn outcome(told: &ExperimentSummary) -> String {
-    let score = told.score.map_or("No score.".into(), |score| format!("Score: {}.", text::number(score)));
-    let verdict = if told.pass { String::new() } else { format!(" It does not pass ({}).", told.outcome) };
-    let metrics = told.metrics.iter().map(|(name, value)| format!("\n{name} = {}", text::number(*value)));
+fn describe_result(summary: &ExperimentSummary) -> String {
+    let score = summary.score.map_or("No score.".into(), |score| format!("Score: {}.", text::number(score)));
+    let verdict = if summary.pass { String::new() } else { format!(" It does not pass ({}).", summary.outcome) };
+    let metrics = summary.metrics.iter().map(|(name, value)| format!("\n{name} = {}", text::number(*value)));
     score + &verdict + &metrics.collect::<String>()
 }
 
-fn attempt(told: &ExperimentSummary) -> String {
-    let score = told.score.map(|score| format!("score {}; ", text::number(score))).unwrap_or_default();
-    let line = format!("- {} ({score}{})", text::one_line(&told.description, 160), text::one_line(&told.reason, 200));
-    if told.pass || told.feedback.is_empty() {
+fn describe_attempt(summary: &ExperimentSummary) -> String {
+    let score = summary.score.map(|score| format!("score {}; ", text::number(score))).unwrap_or_default();
+    let line =
+        format!("- {} ({score}{})", text::one_line(&summary.description, 160), text::one_line(&summary.reason, 200));
+    if summary.pass || summary.feedback.is_empty() {
         return line;
     }
-    // A traceback ends with its cause.
-    format!("{line}\n  Feedback: {}", text::one_line(&text::tail(told.feedback.as_bytes(), 300), 300))
+    // The end of the feedback is shown, because a traceback ends with its cause.
+    format!("{line}\n  Feedback: {}", text::one_line(&text::tail(summary.feedback.as_bytes(), 300), 300))
 }
 
-/// The fence is longer than any in `text`, which therefore cannot close it.
+/// Wraps `text` in a code fence that is longer than any run of backticks in it, so that the text cannot close it.
 fn fenced(text: &str, language: &str) -> String {
     let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat((longest + 1).max(3));
@@ -175,7 +183,7 @@ mod tests {
     use crate::ledger::{Decision, Direction};
 
     fn past(number: u64, description: &str, code: &str) -> PastAttempt {
-        let told = ExperimentSummary {
+        let summary = ExperimentSummary {
             number,
             description: description.into(),
             decision: Decision::Keep,
@@ -188,14 +196,14 @@ mod tests {
         };
         let files = [("a.py", code), ("big.txt", &"x".repeat(50_000)), ("binary", "\0")];
         PastAttempt {
-            told: told.into(),
+            told: summary.into(),
             files: files.into_iter().map(|(path, text)| (path.into(), Blob::new(text))).collect(),
         }
     }
 
     #[test]
     fn a_prompt_holds_all_that_fits_and_the_parent_above_all() {
-        let brief = MutatorInput {
+        let input = MutatorInput {
             seed: 0,
             goal: "Be quick.".into(),
             direction: Direction::Lower,
@@ -207,14 +215,14 @@ mod tests {
             cancel: Default::default(),
         };
         let prompter = PromptWriter { template: PromptTemplate::default(), environment: "numpy".into(), entry: None };
-        let full = prompter.write(&brief, "Edit.", 20_000).text;
+        let full = prompter.write(&input, "Edit.", 20_000).text;
         for part in ["Be quick", "lower", "numpy", "````\nx =", "size = 7", "too slow", "+x = 2", "lately", "hopeless"]
         {
             assert!(full.contains(part), "no {part} in {full}");
         }
         assert!(full.contains("Not shown: binary, big.txt"));
         for budget in (300..3000).step_by(100) {
-            let Prompt { text, shown } = prompter.write(&brief, "Edit.", budget);
+            let Prompt { text, shown } = prompter.write(&input, "Edit.", budget);
             assert!(text.len() <= budget && shown == ["a.py"], "{budget}: {text}");
         }
     }

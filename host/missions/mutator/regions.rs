@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
 use evaluation::files::tree::Tree;
 use evaluation::values::{encoding, text};
 
 const START: &str = "EVOLVE-BLOCK-START";
 const END: &str = "EVOLVE-BLOCK-END";
 
-/// Comments that begin with a word.
+/// Words that start a comment in some languages, and so may come directly before a marker.
 const COMMENT_WORDS: [&str; 4] = ["rem", "@rem", "dnl", "c"];
 
-/// The bytes between each pair of marker lines. None for a file without markers, all of which may change.
+/// Returns the byte range between each pair of marker lines, or `None` for a file without markers, all of which may
+/// change. Fails if the markers are not properly paired.
 pub fn editable(source: &str) -> Result<Option<Vec<Range<usize>>>, String> {
     let (mut regions, mut open, mut offset) = (Vec::new(), None, 0);
     for (number, line) in (1..).zip(source.split_inclusive('\n')) {
@@ -33,7 +33,8 @@ pub fn editable(source: &str) -> Result<Option<Vec<Range<usize>>>, String> {
     }
 }
 
-/// A marker follows the start of a comment. One that follows a word or a quote is only being spoken of.
+/// Returns the marker on this line, if any. A real marker follows the start of a comment. After a word or a quote, the
+/// marker's name is only being mentioned.
 fn marker(line: &str) -> Option<&'static str> {
     let (marker, at) = match (line.find(START), line.find(END)) {
         (Some(at), None) => (START, at),
@@ -47,7 +48,7 @@ fn marker(line: &str) -> Option<&'static str> {
     (!is_mention).then_some(marker)
 }
 
-/// Why `child` may not follow `parent`, if it changes anything outside the editable regions.
+/// Fails with the reason if `child` differs from `parent` outside the editable regions.
 pub fn check(parent: &Tree, child: &Tree) -> Result<(), String> {
     parent
         .files()
@@ -55,7 +56,7 @@ pub fn check(parent: &Tree, child: &Tree) -> Result<(), String> {
         .try_for_each(|(path, old)| check_file(path, old.bytes(), child.file(path).map(|new| new.bytes())))
 }
 
-/// `new` is None for a file that was deleted.
+/// Fails with the reason if one file changed outside its editable regions. `new` is `None` if the file was deleted.
 pub fn check_file(path: &str, old: &[u8], new: Option<&[u8]>) -> Result<(), String> {
     if new == Some(old) {
         return Ok(());
@@ -76,31 +77,31 @@ pub fn check_file(path: &str, old: &[u8], new: Option<&[u8]>) -> Result<(), Stri
     }
 }
 
-/// Whether an edit adds or removes a marker, or puts a line on the other side of one.
+/// Returns whether an edit adds or removes a marker, or moves a line to the other side of a marker.
 pub fn moves_markers(old: &[u8], new: &[u8]) -> bool {
     let (old, new) = (encoding::decode_lossy(old), encoding::decode_lossy(new));
-    // Each other line is labelled with the number of markers before it.
-    let [(old_lines, old_places, old_count), (new_lines, new_places, new_count)] = [&old, &new].map(|source| {
-        let (mut lines, mut places, mut count) = (Vec::new(), Vec::new(), 0);
+    // Each line that is not a marker is labelled with the number of markers before it.
+    let [(old_lines, old_labels, old_count), (new_lines, new_labels, new_count)] = [&old, &new].map(|source| {
+        let (mut lines, mut labels, mut count) = (Vec::new(), Vec::new(), 0);
         for line in source.lines().filter(|line| !line.trim().is_empty()) {
             match marker(line) {
                 Some(_) => count += 1,
                 None => {
                     lines.push(line);
-                    places.push(count);
+                    labels.push(count);
                 }
             }
         }
-        (lines, places, count)
+        (lines, labels, count)
     });
     let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);
     let mut unchanged = steps.iter().filter(|step| step.tag() == similar::DiffTag::Equal);
     old_count != new_count
         || editable(&old).is_err()
-        || unchanged.any(|step| old_places[step.old_range()] != new_places[step.new_range()])
+        || unchanged.any(|step| old_labels[step.old_range()] != new_labels[step.new_range()])
 }
 
-/// The numbered lines outside the regions. Line endings and empty lines at the end do not count.
+/// Returns the lines outside the regions, with their numbers. Line endings and trailing empty lines are left out.
 fn fixed_lines<'a>(source: &'a str, regions: &[Range<usize>]) -> Vec<(usize, &'a str)> {
     let (mut lines, mut offset, mut regions) = (Vec::new(), 0, regions.iter().peekable());
     for (number, line) in (1..).zip(source.trim_end().split_inclusive('\n')) {

@@ -1,6 +1,5 @@
 //! Reads a model's reply: SEARCH/REPLACE blocks or whole files, with prose around them.
 
-use anyhow::Result;
 use evaluation::files::tree::Tree;
 use evaluation::values::text;
 
@@ -14,10 +13,11 @@ const MAX_BLOCKS: usize = 100;
 #[derive(Debug, PartialEq)]
 pub enum ReplyFault {
     NoEdit,
-    /// The model can be told, and may mend it.
+    /// The edits are malformed or do not match the files. The model can be sent this message and may correct them.
     Mismatch(String),
 }
 
+/// A model's reply, split into prose, SEARCH/REPLACE blocks and code fences.
 #[derive(Default)]
 pub struct ParsedReply<'a> {
     prose: Vec<&'a str>,
@@ -26,6 +26,7 @@ pub struct ParsedReply<'a> {
     malformed: Option<String>,
 }
 
+/// A fenced code block in a reply, with the path that was named for it, if any.
 struct CodeFence<'a> {
     path: Option<&'a str>,
     language: &'a str,
@@ -36,7 +37,7 @@ impl<'a> ParsedReply<'a> {
     pub fn new(reply: &'a str, parent: &Tree) -> Self {
         let mut parsed = Self::default();
         let mut lines = reply.lines();
-        // The file that was named last, and the open fence with the length of its mark.
+        // `named` is the path that was named last. `open` is the unclosed fence, with its number of backticks.
         let (mut named, mut open) = (None, None::<(usize, CodeFence<'a>)>);
         while let Some(line) = lines.next() {
             let ticks = line.trim_start().bytes().take_while(|byte| *byte == b'`').count();
@@ -51,8 +52,8 @@ impl<'a> ParsedReply<'a> {
                         return Self { malformed: Some(format!("block {number} {fault}")), ..parsed };
                     }
                 }
-            } else if let Some((mark, fence)) = &mut open {
-                if ticks >= *mark && ticks == line.trim().len() {
+            } else if let Some((opening_ticks, fence)) = &mut open {
+                if ticks >= *opening_ticks && ticks == line.trim().len() {
                     parsed.fences.extend(open.take().map(|(_, fence)| fence));
                     named = named.filter(|_| !parsed.blocks.is_empty());
                 } else {
@@ -75,13 +76,14 @@ impl<'a> ParsedReply<'a> {
         parsed
     }
 
-    /// Its first line of prose, or else the files that it changes.
+    /// Describes the change by the reply's first line of prose, or else by the files that it changes.
     pub fn description(&self, edits: Option<&Edits>) -> String {
         let mut prose = self.prose.iter().map(|line| line.trim_matches([' ', '\t', '#', '*']));
         describe(prose.find(|line| line.contains(' ')).map(|line| line.trim_end_matches(':')), edits)
     }
 
-    /// `shown` are the files that the model saw, the main one first.
+    /// Returns the edits that the reply makes to `parent`. `shown` lists the files that the model saw, the main one
+    /// first. If no code fence names a file, the longest fence replaces the main file.
     pub fn edits(&self, parent: &Tree, shown: &[String]) -> Result<Edits, ReplyFault> {
         if let Some(fault) = &self.malformed {
             return Err(ReplyFault::Mismatch(fault.clone()));
@@ -129,7 +131,7 @@ fn read_block<'a>(path: Option<&'a str>, lines: &mut std::str::Lines<'a>) -> Res
             body.push(line);
             continue;
         }
-        // A heading's underline may look much like the divider.
+        // An exact divider is preferred, because a heading's underline in the file can look much like one.
         let exact = body.iter().position(|line| line.trim_end() == "=======");
         let divider = exact.or_else(|| body.iter().position(|line| is_marker(line, '=', "")));
         let divider = divider.ok_or("has no ======= line")?;
@@ -138,7 +140,7 @@ fn read_block<'a>(path: Option<&'a str>, lines: &mut std::str::Lines<'a>) -> Res
     Err("has no >>>>>>> REPLACE line")
 }
 
-/// The path that a line holds, with nothing but decoration around it.
+/// Returns the path on a line that has nothing else but decoration, such as Markdown's `**`.
 fn path_in<'a>(line: &'a str, parent: &Tree) -> Option<&'a str> {
     let is_decoration = |character: char| character.is_whitespace() || "#*`:\"".contains(character);
     let line = line.trim_matches(is_decoration);
@@ -160,7 +162,7 @@ mod tests {
         format!("<<<<<<< SEARCH\n{search}\n=======\n{replace}\n>>>>>>> REPLACE\n")
     }
 
-    /// Each edited file as `path:contents`, or the fault. `b.py` is always there.
+    /// Returns each edited file as `path:contents`, or else the fault. The parent has `file` as `a.py`, and a `b.py`.
     fn edited(file: &str, reply: &str) -> String {
         let parent = Tree::default().with_file("a.py", Blob::new(file)).with_file("b.py", Blob::new("both\nb\n"));
         match ParsedReply::new(reply, &parent).edits(&parent, &["a.py".into(), "b.py".into()]) {

@@ -1,8 +1,9 @@
-//! A text file as a model sees it: plain lines, whatever way it was saved.
+//! Converts between a text file's bytes and the plain lines that a model sees.
 
 use evaluation::files::tree::Blob;
 use evaluation::values::encoding;
 
+/// The lines of a text file, with the encoding and line endings that are needed to save it in the same form.
 #[derive(Default)]
 pub struct SourceText {
     pub lines: Vec<String>,
@@ -27,7 +28,7 @@ impl SourceText {
         self.lines.iter().flat_map(|line| [line, "\n"]).collect()
     }
 
-    /// Saved as it was before.
+    /// Encodes the lines with the file's original encoding and line endings.
     pub fn blob(&self) -> Blob {
         let newline = if self.has_crlf { "\r\n" } else { "\n" };
         let end = if self.lacks_last_newline || self.lines.is_empty() { "" } else { newline };

@@ -1,14 +1,14 @@
-//! What a user says of a number: `0..1`, `1..`, `..10`, `free` or `fixed`.
+//! Parses the bounds that a user gives a number: `0..1`, `1..`, `..10`, `free` or `fixed`.
 
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use evaluation::values::text;
 use regex::Regex;
 
 use super::moves::NumberDomain;
 
+/// The user's limit on a number: either it must not change, or it stays within an inclusive range.
 #[derive(Clone, Copy)]
 pub enum NumberBounds {
     Fixed,
@@ -34,7 +34,7 @@ impl FromStr for NumberBounds {
 }
 
 impl NumberBounds {
-    /// The list in a comment such as `# tune: 0..1, fixed`. None for any other comment.
+    /// Parses the list of bounds in a comment such as `# tune: 0..1, fixed`. Returns `None` for any other comment.
     pub fn in_comment(comment: &str) -> Option<Result<Vec<Self>, String>> {
         static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?i)(?:^\W*|(?:[#;]|//)\s*)tune\s*:([^#;(*/>}\n]*)").expect("the pattern is a constant")
@@ -43,7 +43,7 @@ impl NumberBounds {
         Some(list.trim_end().trim_end_matches('-').split(',').map(str::parse).collect())
     }
 
-    /// What is left of `domain`, or None for a number that is not to be tuned.
+    /// Returns the part of `domain` that is within these bounds, or `None` if the number is fixed.
     pub fn narrow(self, domain: NumberDomain) -> Result<Option<NumberDomain>, String> {
         let Self::Between(low, high) = self else { return Ok(None) };
         let (low, high) = if domain.whole { (low.ceil(), high.floor()) } else { (low, high) };

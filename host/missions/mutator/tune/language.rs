@@ -1,24 +1,28 @@
-//! Tells a file's comments, strings and words from its numbers, by the ending of its name.
+//! Describes just enough of each language's syntax to tell numbers from comments, strings and names. A file's extension
+//! selects its language.
 
 use std::sync::OnceLock;
 
 use regex::Regex;
 
+/// The family of a language, which decides what counts as a number and how a negative one is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum SyntaxStyle {
     Code,
-    /// Code in which `f -1` is a subtraction.
+    /// Code in which `f -1` is a subtraction, so that a negative argument needs brackets.
     Curried,
-    /// Settings and tables, where only a whole value is a number.
+    /// Settings files and tables, in which a number counts only if it is an entire value.
     Data,
     Yaml,
 }
 
+/// The regular expressions that split the files of one language into tokens.
 pub struct LanguageSyntax {
-    endings: &'static str,
+    /// The file extensions of the language, separated by spaces.
+    extensions: &'static str,
     pub style: SyntaxStyle,
     comments: &'static [&'static str],
-    /// Strings, and whatever else hides digits.
+    /// Patterns for strings and any other text whose digits must not be tuned.
     opaque: &'static [&'static str],
     tokens: OnceLock<Regex>,
 }
@@ -34,30 +38,30 @@ const BACKTICK: &str = r"`(?:[^`\\]|\\(?s:.))*`";
 const RUST_RAW: &str = r####"b?r(?:"[^"]*"|#"(?s:.*?)"#|##"(?s:.*?)"##|###"(?s:.*?)"###)"####;
 const CPP_RAW: &str = r#"R"\w*\((?s:.*?)\)\w*""#;
 const INCLUDE: &str = r"#[ \t]*(?:include|pragma|line)\b.*";
-/// A slash where no operand precedes it starts a regular expression.
-const PATTERN: &str = r"(?:[=(,:!&|?]|\breturn)[ \t]*/(?:[^/*\\\n]|\\.)(?:[^/\\\n]|\\.)*/";
+/// Matches a regular expression literal, which starts with a slash that follows no operand.
+const REGEX_LITERAL: &str = r"(?:[=(,:!&|?]|\breturn)[ \t]*/(?:[^/*\\\n]|\\.)(?:[^/\\\n]|\\.)*/";
 const REDIRECTION: &str = r"[0-9]?[<>]&[0-9]|\b[0-9]>|\$\{[^}\n]*\}|\$#";
 
-/// Versions, addresses, dates with their times, and UUIDs.
+/// Matches text that only looks like tunable numbers: versions, addresses, dates, times, UUIDs and hex literals.
 const NOT_NUMBERS: &str = concat!(
     r"[0-9]+(?:\.[0-9]+){2,}(?:[-+][A-Za-z][\w.]*|:[0-9]+)?",
     r"|[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}(?:[T ][0-9]{2}:[0-9:.]+(?:[-+][0-9:]+)?)?",
     r"|[0-9]{1,2}/[0-9]{1,2}/(?:19|20)[0-9]{2}\b|[0-9]{1,2}:[0-9]{2}:[0-9]{2}\b",
     r"|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0[xX][\w.]*(?:[pP][-+][0-9]+)?",
 );
-/// With any letters that follow it.
+/// Matches a number together with any letters that follow it.
 const NUMBER: &str = concat!(
     r"[0-9]+\.(?:[eE][-+]?[0-9]+\w*|[fF]\b)",
     r"|(?:[0-9][0-9_]*(?:'[0-9]{3})*(?:\.[0-9][0-9_]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?\w*",
 );
 
 const fn language(
-    endings: &'static str,
+    extensions: &'static str,
     style: SyntaxStyle,
     comments: &'static [&'static str],
     opaque: &'static [&'static str],
 ) -> LanguageSyntax {
-    LanguageSyntax { endings, style, comments, opaque, tokens: OnceLock::new() }
+    LanguageSyntax { extensions, style, comments, opaque, tokens: OnceLock::new() }
 }
 
 static LANGUAGES: [LanguageSyntax; 20] = [
@@ -70,8 +74,13 @@ static LANGUAGES: [LanguageSyntax; 20] = [
         &[INCLUDE, CPP_RAW, TRIPLE, DOUBLE, CHARACTER],
     ),
     language("go", SyntaxStyle::Code, &[SLASHES], &["`[^`]*`", DOUBLE, CHARACTER]),
-    language("js mjs cjs jsx ts mts cts tsx dart", SyntaxStyle::Code, &[SLASHES], &[BACKTICK, DOUBLE, SINGLE, PATTERN]),
-    language("rb pl ex exs", SyntaxStyle::Code, &[HASH], &[TRIPLE, DOUBLE, SINGLE, PATTERN]),
+    language(
+        "js mjs cjs jsx ts mts cts tsx dart",
+        SyntaxStyle::Code,
+        &[SLASHES],
+        &[BACKTICK, DOUBLE, SINGLE, REGEX_LITERAL],
+    ),
+    language("rb pl ex exs", SyntaxStyle::Code, &[HASH], &[TRIPLE, DOUBLE, SINGLE, REGEX_LITERAL]),
     language("r", SyntaxStyle::Code, &[HASH], &[LONG_DOUBLE, SINGLE, "<-"]),
     language("jl nim", SyntaxStyle::Code, &[r"#=(?s:.*?)=#", HASH], &[TRIPLE, DOUBLE, CHARACTER]),
     language("sh bash zsh", SyntaxStyle::Code, &[HASH], &[LONG_DOUBLE, "'[^']*'", REDIRECTION]),
@@ -89,21 +98,21 @@ static LANGUAGES: [LanguageSyntax; 20] = [
 ];
 static OTHER: LanguageSyntax = language("", SyntaxStyle::Code, &[HASH, SLASHES], &[DOUBLE, r"\B'[^'\n]*'"]);
 
-pub fn ending(path: &str) -> String {
-    path.rsplit_once('.').map_or_else(String::new, |(_, ending)| ending.to_lowercase())
+pub fn extension(path: &str) -> String {
+    path.rsplit_once('.').map_or_else(String::new, |(_, extension)| extension.to_lowercase())
 }
 
 impl LanguageSyntax {
     pub fn of(path: &str) -> &'static Self {
-        let ending = ending(path);
-        LANGUAGES.iter().find(|language| language.endings.split(' ').any(|it| it == ending)).unwrap_or(&OTHER)
+        let extension = extension(path);
+        LANGUAGES.iter().find(|language| language.extensions.split(' ').any(|it| it == extension)).unwrap_or(&OTHER)
     }
 
     pub fn is_data(&self) -> bool {
         matches!(self.style, SyntaxStyle::Data | SyntaxStyle::Yaml)
     }
 
-    /// Matches each token that matters, as the group `comment`, `opaque`, `number` or `word`.
+    /// Returns a regex that matches each relevant token as the group `comment`, `opaque`, `number` or `word`.
     pub fn tokens(&self) -> &Regex {
         self.tokens.get_or_init(|| {
             let word = match self.style {

@@ -1,4 +1,4 @@
-//! One number as it is written, and how to write another in its place.
+//! Parses a number in source text, and writes another value in its place without breaking the syntax.
 
 use std::ops::Range;
 
@@ -8,12 +8,13 @@ use super::moves::NumberDomain;
 /// Larger whole numbers are not exact as floats.
 const MAX_WHOLE: f64 = (1u64 << 53) as f64;
 const MAX_FLOAT: f64 = 1e100;
-/// Words after which a minus is a sign.
+/// After these keywords a minus is a sign, and not a subtraction.
 const KEYWORDS: [&str; 12] =
     ["return", "yield", "if", "then", "else", "in", "case", "when", "and", "or", "not", "while"];
 
+/// One number in a source file, with the values that its type can hold.
 pub struct Literal {
-    /// With its sign and its suffix.
+    /// The bytes that the number takes in the source, including its sign and its suffix.
     pub span: Range<usize>,
     pub value: f64,
     pub domain: NumberDomain,
@@ -21,18 +22,27 @@ pub struct Literal {
     sign: Sign,
 }
 
+/// How the sign of a new value must be written at a literal's position.
 #[derive(Clone, Copy, PartialEq)]
 enum Sign {
+    /// A negative value gets a minus, and a positive value gets no sign.
     Plain,
-    /// The minus in `x -1` may be an operator, so a plus has to replace it.
+    /// A sign is always written. The minus in `x -1` may be an operator, so a plus has to replace it.
     Always,
-    /// A bare minus would join the operator before it, or bind more loosely than the one after it.
+    /// A negative value is bracketed. A bare minus would join the operator before it, or bind more loosely than the
+    /// operator after it.
     Bracketed,
 }
 
 impl Literal {
-    /// The number whose digits and suffix are at `span`, if it is one to tune. No sign comes before `floor`.
-    pub fn at(source: &str, mut span: Range<usize>, floor: usize, language: &LanguageSyntax) -> Option<Self> {
+    /// Parses the number whose digits and suffix are at `span`, or returns `None` if it should not be tuned. A sign
+    /// counts only if it is at or after the offset `previous_token_end`.
+    pub fn at(
+        source: &str,
+        mut span: Range<usize>,
+        previous_token_end: usize,
+        language: &LanguageSyntax,
+    ) -> Option<Self> {
         let (token, rest) = (&source[span.clone()], &source[span.end..]);
         let is_integer = token.bytes().all(|byte| byte.is_ascii_digit());
         if is_integer && rest.strip_prefix('.').is_some_and(|rest| !rest.starts_with(|c| c == '.' || is_word(c))) {
@@ -46,7 +56,7 @@ impl Literal {
         if is_field || is_index || is_padded {
             return None;
         }
-        let unsigned = before.strip_suffix(['-', '+']).filter(|it| it.len() >= floor);
+        let unsigned = before.strip_suffix(['-', '+']).filter(|it| it.len() >= previous_token_end);
         let unsigned = unsigned.filter(|it| !it.ends_with(ends_operand));
         let binds_tighter = after.starts_with('.') && !after.starts_with("..")
             || ["**", "^"].iter().any(|power| after.trim_start_matches(' ').starts_with(power));
@@ -69,6 +79,7 @@ impl Literal {
         Some(Self { span, value, domain, suffix: suffix.into(), sign })
     }
 
+    /// Returns the source text that replaces this literal with `value`, including its sign and suffix.
     pub fn write(&self, value: f64) -> String {
         let number = self.show(value) + &self.suffix;
         match self.sign {
@@ -78,7 +89,7 @@ impl Literal {
         }
     }
 
-    /// A float always has a point, and its exponent a sign, as YAML 1.1 demands.
+    /// Formats `value` without a suffix. A float always gets a point and its exponent a sign, as YAML 1.1 demands.
     pub fn show(&self, value: f64) -> String {
         let with_point = |digits: &str| if digits.contains('.') { digits.to_owned() } else { format!("{digits}.0") };
         match format!("{value:e}").split_once('e') {
@@ -90,7 +101,7 @@ impl Literal {
         }
     }
 
-    /// The value that `text` starts with in this literal's place, and the text after it.
+    /// Parses a number with this literal's type and suffix at the start of `text`. Returns it with the remaining text.
     pub fn read<'a>(&self, text: &'a str) -> Option<(f64, &'a str)> {
         let sign = usize::from(text.starts_with(['-', '+']));
         let (number, rest) = text.split_at(sign + digits_length(&text[sign..], self.domain.whole));
@@ -102,7 +113,7 @@ fn parse(number: &str) -> Option<f64> {
     number.replace(['_', '\''], "").parse().ok()
 }
 
-/// How much of `text` is a number without sign or suffix.
+/// Returns the length of the number at the start of `text`, which has no sign. A suffix is not counted.
 fn digits_length(text: &str, whole: bool) -> usize {
     let bytes = text.as_bytes();
     let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
@@ -123,7 +134,7 @@ fn digits_length(text: &str, whole: bool) -> usize {
     end
 }
 
-/// What the literal's type can hold. None if the letters after it are no known suffix.
+/// Returns the values that the literal's type can hold, or `None` if `suffix` is unknown or `value` is out of range.
 fn domain(suffix: &str, whole: bool, value: f64) -> Option<NumberDomain> {
     let floats = |most: f64| NumberDomain { low: -most, high: most, whole: false };
     let integers = |low: f64, high: f64| NumberDomain { low, high, whole: true };
@@ -158,7 +169,7 @@ fn follows_operand(before: &str) -> bool {
     before.ends_with(ends_operand) && !KEYWORDS.contains(&&before[before.trim_end_matches(is_word).len()..])
 }
 
-/// Whether what lies between the two is a whole value, and no key or part of an unquoted string.
+/// Returns whether the text between `before` and `after` is a complete value, and not a key or part of a bare string.
 fn stands_alone(before: &str, after: &str) -> bool {
     let (before, after) = (before.trim_end_matches(' '), after.trim_start_matches(' '));
     let is_list_item = before.strip_suffix('-').is_some_and(|it| it.is_empty() || it.ends_with(char::is_whitespace));

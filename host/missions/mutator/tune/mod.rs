@@ -1,4 +1,9 @@
-//! Optimises the numbers in the editable regions, with no model. It keeps nothing between proposals.
+//! The `tune` mutator, which optimises the numbers in the editable regions without a language model. It keeps no state
+//! between proposals.
+//!
+//! `language`, `scan` and `literal` find the numbers in a file, `bounds` reads the user's limits for them, and
+//! `numbers` lists them across all files. `moves` chooses the next values, with the help of the quadratic fit in
+//! `model`.
 
 mod bounds;
 mod language;
@@ -24,15 +29,17 @@ use serde_json::{Map, Value};
 
 use super::{ExperimentSummary, Mutator, MutatorInput, Proposal};
 
-/// Enough to determine a quadratic in 11 numbers.
+/// How many earlier attempts to ask for. This many are enough to determine a quadratic in 11 numbers.
 const OTHERS: usize = 80;
-const DRAWS: usize = 100;
+/// How many times to draw new values before concluding that all have been tried.
+const MAX_DRAWS: usize = 100;
 
+/// The `tune` mutator, with the bounds that the settings give to numbers by name.
 struct Tuner {
     bounds: BTreeMap<String, NumberBounds>,
 }
 
-/// `params` is `[mutator.params]`.
+/// Creates the `tune` mutator from the `[mutator.params]` table.
 pub fn tuner(params: &Map<String, Value>) -> Result<Box<dyn Mutator>> {
     Ok(Box::new(Tuner::new(params)?))
 }
@@ -56,28 +63,29 @@ impl Tuner {
         Ok(Self { bounds: table.into_iter().map(parse).collect::<Result<_>>()? })
     }
 
-    fn tune(&self, brief: &MutatorInput) -> Result<Proposal> {
-        let numbers = TunableNumbers::find(&brief.parent.files, &self.bounds)
+    fn tune(&self, input: &MutatorInput) -> Result<Proposal> {
+        let numbers = TunableNumbers::find(&input.parent.files, &self.bounds)
             .map_err(|fault| usage!("cannot tune: {}", text::one_line(&fault, 500)))?;
-        let loss =
-            |told: &ExperimentSummary| told.score.filter(|_| told.pass).map(|score| brief.direction.gain(0.0, score));
+        let loss = |summary: &ExperimentSummary| {
+            summary.score.filter(|_| summary.pass).map(|score| input.direction.gain(0.0, score))
+        };
         let parent = ScoredPoint {
             values: numbers.iter().map(|number| number.literal.value).collect(),
-            loss: loss(&brief.parent.told).unwrap_or(f64::INFINITY),
+            loss: loss(&input.parent.told).unwrap_or(f64::INFINITY),
         };
-        let others = brief.others.iter();
+        let others = input.others.iter();
         let others: Vec<ScoredPoint> = others
             .filter_map(|it| Some(ScoredPoint { loss: loss(&it.told)?, values: numbers.values_in(&it.files)? }))
             .collect();
         let domains: Vec<_> = numbers.iter().map(|number| number.literal.domain).collect();
-        let landscape = KnownPoints { domains: &domains, parent: &parent, others: &others };
+        let known_points = KnownPoints { domains: &domains, parent: &parent, others: &others };
 
-        let mut rng = Rng::from_u128(brief.seed);
-        for _ in 0..DRAWS {
-            let (chosen, values) = landscape.step(&mut rng);
+        let mut rng = Rng::from_u128(input.seed);
+        for _ in 0..MAX_DRAWS {
+            let (chosen, values) = known_points.step(&mut rng);
             let changes = format!(": {}", numbers.describe(&values));
             let is_known = others.iter().chain([&parent]).any(|point| point.values == values)
-                || brief.dead_ends.iter().any(|told| told.description.ends_with(&changes));
+                || input.dead_ends.iter().any(|summary| summary.description.ends_with(&changes));
             if !is_known {
                 return Ok(Proposal::new(format!("{chosen:?}{changes}"), Ok(numbers.edits(&values))));
             }
@@ -91,8 +99,8 @@ impl Mutator for Tuner {
         "tune".into()
     }
 
-    fn propose(&self, _: &Host, brief: &MutatorInput) -> Result<Proposal> {
-        self.tune(brief)
+    fn propose(&self, _: &Host, input: &MutatorInput) -> Result<Proposal> {
+        self.tune(input)
     }
 
     fn others_wanted(&self) -> usize {

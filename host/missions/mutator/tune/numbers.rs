@@ -1,8 +1,7 @@
-//! All the numbers to tune among the files in scope, as one list.
+//! Collects the numbers to tune from all files in scope, and writes new values back.
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use evaluation::files::tree::{Blob, Tree};
 use evaluation::values::{encoding, text};
 
@@ -12,14 +11,16 @@ use super::literal::Literal;
 use super::scan::{FoundNumber, MAX_NUMBERS, scan};
 use crate::mutator::{Edits, regions};
 
-/// Files that are passed over unless they have markers.
+/// Files with these extensions are skipped unless they have markers.
 const PROSE_AND_LOCKS: [&str; 5] = ["md", "rst", "adoc", "lock", "sum"];
 const MAX_DESCRIBED: usize = 8;
 
+/// All the numbers to tune, in a fixed order that every list of values follows.
 pub struct TunableNumbers {
     files: Vec<TunableFile>,
 }
 
+/// A text file and the numbers to tune in it.
 struct TunableFile {
     path: String,
     blob: Blob,
@@ -27,13 +28,14 @@ struct TunableFile {
     numbers: Vec<TunableNumber>,
 }
 
+/// One number to tune, with the label by which descriptions and settings refer to it.
 pub struct TunableNumber {
     pub label: String,
     pub literal: Literal,
 }
 
 impl TunableNumbers {
-    /// `named` are the bounds from the settings, which override those in comments.
+    /// Finds the numbers to tune in `tree`. `named` has the bounds from the settings, which override those in comments.
     pub fn find(tree: &Tree, named: &BTreeMap<String, NumberBounds>) -> Result<Self, String> {
         let (mut files, found): (Vec<TunableFile>, Vec<Vec<FoundNumber>>) = scan_files(tree)?.into_iter().unzip();
         let base = |file: &TunableFile, it: &FoundNumber| {
@@ -81,13 +83,13 @@ impl TunableNumbers {
         self.files.iter().flat_map(|file| &file.numbers)
     }
 
-    /// The same numbers' values in another attempt. None if their files differ in anything else.
+    /// Returns the values that these numbers have in another attempt, or `None` if their files differ in anything else.
     pub fn values_in(&self, tree: &Tree) -> Option<Vec<f64>> {
         let mut values = Vec::new();
         for file in &self.files {
             let source = encoding::decode(tree.file(&file.path)?.bytes())?;
             let (mut rest, mut at) = (&*source, 0);
-            // A negative number may have brought brackets with it.
+            // Brackets are ignored, because they may have been added around a negative number.
             let bare = |text| str::trim_start_matches(text, ')').trim_end_matches('(');
             for TunableNumber { literal, .. } in &file.numbers {
                 rest = rest.trim_start_matches(')').strip_prefix(bare(&file.source[at..literal.span.start]))?;
@@ -102,7 +104,7 @@ impl TunableNumbers {
         Some(values)
     }
 
-    /// The files with `values` in place. Every other byte stays.
+    /// Returns the edits that replace the numbers with `values`. Every other byte stays the same.
     pub fn edits(&self, values: &[f64]) -> Edits {
         let (mut edits, mut values) = (Edits::new(), values.iter());
         for file in &self.files {
@@ -122,6 +124,7 @@ impl TunableNumbers {
         edits
     }
 
+    /// Lists the numbers that `values` would change, as in `rate 0.5 → 0.25`.
     pub fn describe(&self, values: &[f64]) -> String {
         let mut changed = self.iter().zip(values).filter(|(number, value)| number.literal.value != **value);
         let show = |(TunableNumber { label, literal }, value): (&TunableNumber, &f64)| {
@@ -135,7 +138,7 @@ impl TunableNumbers {
     }
 }
 
-/// If any file has markers, only what is between markers counts.
+/// Finds the numbers in each text file. If any file has markers, only the text between markers is searched.
 fn scan_files(tree: &Tree) -> Result<Vec<(TunableFile, Vec<FoundNumber>)>, String> {
     let mut texts = Vec::new();
     for (path, blob) in tree.files() {
@@ -147,7 +150,7 @@ fn scan_files(tree: &Tree) -> Result<Vec<(TunableFile, Vec<FoundNumber>)>, Strin
     let has_markers = texts.iter().any(|(_, marked)| marked.is_some());
     let (mut scanned, mut total) = (Vec::new(), 0);
     for (file, marked) in texts {
-        let is_all_editable = !has_markers && !PROSE_AND_LOCKS.contains(&&*language::ending(&file.path));
+        let is_all_editable = !has_markers && !PROSE_AND_LOCKS.contains(&&*language::extension(&file.path));
         let all = is_all_editable.then(|| std::iter::once(0..file.source.len()).collect());
         let Some(regions) = marked.or(all) else { continue };
         let found = scan(&file.source, &regions, LanguageSyntax::of(&file.path));

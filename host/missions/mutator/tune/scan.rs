@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
 use evaluation::values::text;
 
 use super::bounds::NumberBounds;
@@ -11,20 +10,21 @@ use super::literal::Literal;
 
 pub const MAX_NUMBERS: usize = 10_000;
 
+/// A number in a file, with the name and the bounds that the text around it gives.
 pub struct FoundNumber {
     pub literal: Literal,
     pub line: usize,
-    /// The key or variable that it is given to.
+    /// The key or variable that the number is assigned to.
     pub name: Option<String>,
     pub bounds: Option<NumberBounds>,
 }
 
-/// The numbers within `regions`, in order. An error starts with its line.
+/// Returns the numbers within `regions`, in order. An error message starts with the line's number.
 pub fn scan(source: &str, regions: &[Range<usize>], language: &LanguageSyntax) -> Result<Vec<FoundNumber>, String> {
     let is_editable =
         |at: usize| regions.get(regions.partition_point(|it| it.end <= at)).is_some_and(|it| it.start <= at);
     let (mut found, mut directives) = (Vec::new(), Vec::new());
-    let (mut at, mut line, mut naming) = (0, 1, NameTracker::default());
+    let (mut at, mut line, mut names) = (0, 1, NameTracker::default());
     loop {
         if language.style == SyntaxStyle::Yaml {
             let length = block_scalar(source, at);
@@ -32,10 +32,10 @@ pub fn scan(source: &str, regions: &[Range<usize>], language: &LanguageSyntax) -
         }
         let Some(token) = language.tokens().captures_at(source, at) else { break };
         let (span, matched) = (token.get_match().range(), token.get_match().as_str());
-        naming.pass(&source[at..span.start], language);
+        names.read_punctuation(&source[at..span.start], language);
         line += source[at..span.start].matches('\n').count();
         if token.name("number").is_some() {
-            let name = naming.name.filter(|name| !name.is_empty());
+            let name = names.name.filter(|name| !name.is_empty());
             let is_version = name.is_some_and(is_version_key);
             let literal =
                 Literal::at(source, span.clone(), at, language).filter(|_| is_editable(span.start) && !is_version);
@@ -51,7 +51,7 @@ pub fn scan(source: &str, regions: &[Range<usize>], language: &LanguageSyntax) -
                 ));
             }
         } else if token.name("comment").is_none() {
-            naming.meet(matched, &source[..span.start], &source[span.end..], language);
+            names.read_token(matched, &source[..span.start], &source[span.end..], language);
         } else if let Some(list) = NumberBounds::in_comment(matched).filter(|_| is_editable(span.start)) {
             let before = source[..span.start].trim_end_matches([' ', '\t']);
             let is_alone = before.is_empty() || before.ends_with('\n');
@@ -73,13 +73,13 @@ pub fn scan(source: &str, regions: &[Range<usize>], language: &LanguageSyntax) -
     Ok(found)
 }
 
-/// `api_version` and `apiVersion` are, and `conversion` is not.
+/// Returns whether a key names a version. `api_version` and `apiVersion` do, but `conversion` does not.
 fn is_version_key(name: &str) -> bool {
     let last = name.trim_end_matches('_').rsplit(['_', '-', '.']).next().unwrap_or(name);
     last.eq_ignore_ascii_case("version") || last.ends_with("Version")
 }
 
-/// The length of the YAML text block that starts after the key which ends at `at`, or 0.
+/// Returns the length of the YAML text block that follows the key which ends at `at`, or 0 if there is none.
 fn block_scalar(source: &str, at: usize) -> usize {
     if !source[at..].strip_prefix(':').is_some_and(|rest| rest.trim_start_matches(' ').starts_with(['|', '>'])) {
         return 0;
@@ -91,17 +91,18 @@ fn block_scalar(source: &str, at: usize) -> usize {
     lines.take_while(|(index, line)| *index == 0 || is_inside(line)).map(|(_, line)| line.len()).sum()
 }
 
-/// Follows the latest `name =` or `name:`, which holds to the end of its line or of its brackets.
+/// Tracks the latest `name =` or `name:`. The name applies until its line ends or its brackets close.
 #[derive(Default)]
 struct NameTracker<'a> {
     name: Option<&'a str>,
     depth: usize,
-    /// The word after `name:` in code may be a type.
+    /// Whether the next word may be a type, as it may after `name:` in code.
     is_typed: bool,
 }
 
 impl<'a> NameTracker<'a> {
-    fn pass(&mut self, punctuation: &str, language: &LanguageSyntax) {
+    /// Updates the state for the punctuation between two tokens.
+    fn read_punctuation(&mut self, punctuation: &str, language: &LanguageSyntax) {
         for character in punctuation.chars() {
             match character {
                 '[' | '(' => self.depth += 1,
@@ -113,7 +114,8 @@ impl<'a> NameTracker<'a> {
         }
     }
 
-    fn meet(&mut self, token: &'a str, before: &str, after: &str, language: &LanguageSyntax) {
+    /// Makes `token` the current name if the text around it shows that it is being given a value.
+    fn read_token(&mut self, token: &'a str, before: &str, after: &str, language: &LanguageSyntax) {
         let after = after.trim_start_matches([' ', '\t']);
         let operator = after.strip_prefix(['+', '-', '*', '/']).unwrap_or(after);
         let is_assigned = operator.starts_with('=') && !operator.starts_with("==") || after.starts_with("<-");

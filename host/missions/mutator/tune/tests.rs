@@ -1,3 +1,5 @@
+//! Tests that `tune` converges on standard problems, and that it finds and rewrites numbers in many languages.
+
 use std::sync::Arc;
 
 use evaluation::files::tree::{Blob, Tree};
@@ -23,7 +25,7 @@ fn values(files: &Tree) -> Vec<f64> {
 fn past(files: Tree, description: String, score: f64) -> PastAttempt {
     let (reason, metrics, feedback) = Default::default();
     let (decision, score) = (Decision::Discard, Some(score));
-    let told = ExperimentSummary {
+    let summary = ExperimentSummary {
         number: 0,
         description,
         decision,
@@ -34,10 +36,10 @@ fn past(files: Tree, description: String, score: f64) -> PastAttempt {
         feedback,
         score,
     };
-    PastAttempt { told: Arc::new(told), files }
+    PastAttempt { told: Arc::new(summary), files }
 }
 
-fn brief(seed: u128, attempts: &[PastAttempt], dead_ends: &[Arc<ExperimentSummary>]) -> MutatorInput {
+fn input(seed: u128, attempts: &[PastAttempt], dead_ends: &[Arc<ExperimentSummary>]) -> MutatorInput {
     MutatorInput {
         seed,
         goal: "".into(),
@@ -51,21 +53,21 @@ fn brief(seed: u128, attempts: &[PastAttempt], dead_ends: &[Arc<ExperimentSummar
     }
 }
 
-/// How many experiments a hill climb takes to bring `loss` down to 1e-8, or `limit`.
+/// Returns how many experiments a hill climb takes to bring `loss` down to 1e-8, or `limit` if it never does.
 fn experiments(source: &str, loss: fn(&[f64]) -> f64, seed: u128, limit: usize) -> usize {
     let tuner = Tuner::new(&Map::new()).unwrap();
     let start = tree("x.py", source);
     let mut attempts = vec![past(start.clone(), "baseline".into(), loss(&values(&start)))];
     for count in 1..limit {
         let Proposal { description, edits, .. } =
-            tuner.tune(&brief(seed << 32 | count as u128, &attempts, &[])).unwrap();
+            tuner.tune(&input(seed << 32 | count as u128, &attempts, &[])).unwrap();
         let files = apply(&attempts[0].files, &edits.unwrap()).unwrap();
         let score = loss(&values(&files));
         if score <= 1e-8 {
             return count;
         }
         let rank = attempts.partition_point(|it| it.told.score <= Some(score));
-        // Like a run, which remembers its 32 best attempts with distinct scores.
+        // Keep the 32 best attempts with distinct scores, as a run does.
         if attempts[..rank].last().is_none_or(|it| it.told.score != Some(score)) {
             attempts.insert(rank, past(files, description, score));
             attempts.truncate(32);
@@ -204,10 +206,10 @@ fn proposals_stay_within_bounds_and_repeat() {
     let attempts = [past(tree("a.rs", source), String::new(), 0.0)];
     let mut dead_ends = Vec::new();
     for seed in 0..100 {
-        let [one, again] = [(); 2].map(|()| tuner.tune(&brief(seed, &attempts, &dead_ends)).unwrap());
+        let [one, again] = [(); 2].map(|()| tuner.tune(&input(seed, &attempts, &dead_ends)).unwrap());
         assert_eq!(one.description, again.description);
         let changes = one.description.split_once(':').unwrap().1;
-        assert!(dead_ends.iter().all(|told| told.description.split_once(':').unwrap().1 != changes));
+        assert!(dead_ends.iter().all(|summary| summary.description.split_once(':').unwrap().1 != changes));
         let files = apply(&attempts[0].files, &one.edits.unwrap()).unwrap();
         assert!(String::from_utf8_lossy(files.file("a.rs").unwrap().bytes()).contains("[7, "));
         let [a, b, c, d, e] = values(&files)[..] else { panic!("{changes}") };
@@ -248,7 +250,7 @@ fn no_text_makes_it_panic() {
         let source: String = (0..12).map(|_| pieces[rng.below(pieces.len())]).collect();
         let files = tree(["a.py", "a.rs", "a.yml", "a.json", "a"][rng.below(5)], source.clone());
         if let Ok(Proposal { edits: Ok(edits), .. }) =
-            tuner.tune(&brief(seed, &[past(files.clone(), String::new(), 0.0)], &[]))
+            tuner.tune(&input(seed, &[past(files.clone(), String::new(), 0.0)], &[]))
         {
             assert!(apply(&files, &edits).is_ok(), "{source}");
         }
