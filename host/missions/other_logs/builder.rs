@@ -1,16 +1,16 @@
-//! A log while it is being read: where segments begin, and which way is better.
+//! Collects rows into segments while a log is read, and works out whether a higher or lower value is better.
 
 use std::collections::BTreeSet;
 
 use evaluation::values::text;
 
-use super::{DirectionBasis, LogRow, LogSegment, LogTool, OtherLog, RowStatus};
+use super::{DirectionBasis, LogRow, LogSegment, LogTool, OtherLog, RowStatus, cells};
 use crate::ledger::Direction;
 
 /// How many skipped lines or unknown statuses a warning names.
 const MAX_NAMED: usize = 5;
 
-/// What a log says about the rows that follow.
+/// The name, metric and direction that a log declares for the rows that follow.
 #[derive(Clone, Default)]
 pub struct LogHeading {
     pub name: Option<String>,
@@ -19,6 +19,7 @@ pub struct LogHeading {
     pub direction: Option<Direction>,
 }
 
+/// The segments, skipped lines and warnings of a log that is still being read.
 pub struct LogBuilder {
     pub tool: LogTool,
     segments: Vec<(LogHeading, Vec<LogRow>)>,
@@ -31,13 +32,13 @@ impl LogBuilder {
         Self { tool, segments: Vec::new(), skipped: Vec::new(), warnings: Vec::new() }
     }
 
-    /// Opens a segment. One that has no rows is replaced.
+    /// Opens a segment. If the previous segment has no rows, the new one replaces it.
     pub fn open(&mut self, heading: LogHeading) {
         self.segments.pop_if(|(_, rows)| rows.is_empty());
         self.segments.push((heading, Vec::new()));
     }
 
-    /// The latest segment. Rows before any heading get an empty one.
+    /// Returns the latest segment. If there is none yet, opens one with an empty heading.
     pub fn current(&mut self) -> &mut (LogHeading, Vec<LogRow>) {
         if self.segments.is_empty() {
             self.open(LogHeading::default());
@@ -58,7 +59,7 @@ impl LogBuilder {
         self.warnings.push(warning);
     }
 
-    /// None if nothing at all was recognised.
+    /// Numbers the rows and adds the warnings. Returns `None` if nothing at all was recognised.
     pub fn finish(self) -> Option<OtherLog> {
         let Self { tool, segments, mut skipped, mut warnings } = self;
         let mut segments: Vec<_> = segments.into_iter().map(|(heading, rows)| segment(tool, heading, rows)).collect();
@@ -71,23 +72,28 @@ impl LogBuilder {
         match skipped[..] {
             [] => {}
             [line] => warnings.push(format!("skipped 1 line that is not a record: line {line}")),
-            _ => warnings.push(format!("skipped {} lines that are not records: {}", skipped.len(), some(&skipped))),
+            _ => {
+                warnings.push(format!("skipped {} lines that are not records: {}", skipped.len(), first_few(&skipped)))
+            }
         }
         if !unknown.is_empty() {
-            warnings.push(format!("an unknown status counts as a run, never as a keep: {}", some(&unknown)));
+            warnings.push(format!("an unknown status counts as a run, never as a keep: {}", first_few(&unknown)));
         }
         let lacks_value =
             |row: &&LogRow| matches!(row.status, RowStatus::Keep | RowStatus::Baseline) && row.value.is_none();
         let blank: Vec<_> = segments.iter().flat_map(|segment| &segment.rows).filter(lacks_value).collect();
         if !blank.is_empty() && tool != LogTool::Omc {
-            warnings
-                .push(format!("a keep or baseline without a value: run {}", some(blank.iter().map(|row| row.number))));
+            warnings.push(format!(
+                "a keep or baseline without a value: run {}",
+                first_few(blank.iter().map(|row| row.number))
+            ));
         }
         (!segments.is_empty()).then_some(OtherLog { tool, segments, skipped: skipped.len() as u64, warnings })
     }
 }
 
-fn some(items: impl IntoIterator<Item: ToString>) -> String {
+/// Joins the first few items with commas, and adds an ellipsis if there are more.
+fn first_few(items: impl IntoIterator<Item: ToString>) -> String {
     let mut items = items.into_iter();
     let named: Vec<_> = items.by_ref().take(MAX_NAMED).map(|item| item.to_string()).collect();
     named.join(", ") + if items.next().is_some() { ", …" } else { "" }
@@ -103,7 +109,7 @@ fn segment(
         row.value = row.value.filter(|_| row.status != RowStatus::Crash);
         row.metrics.remove(&metric);
     }
-    let stated = direction.or((super::cells::key(&metric) == "valbpb").then_some(Direction::Lower));
+    let stated = direction.or((cells::key(&metric) == "valbpb").then_some(Direction::Lower));
     let (direction, direction_basis) = match (stated, trend(&rows), tool) {
         (Some(stated), ..) => (stated, DirectionBasis::Stated),
         (None, Some(trend), _) => (trend, DirectionBasis::Inferred),
@@ -113,7 +119,8 @@ fn segment(
     LogSegment { name, metric, unit, direction, direction_basis, rows }
 }
 
-/// The way that most steps between kept values go. Where those tie, the way from the first to the last.
+/// Infers the direction from the way that most steps between kept values go. In a tie, compares the first kept value
+/// with the last.
 fn trend(rows: &[LogRow]) -> Option<Direction> {
     let kept: Vec<f64> = rows.iter().filter_map(LogRow::kept_value).collect();
     let sign = |from: f64, to: f64| i64::from(to > from) - i64::from(to < from);

@@ -1,8 +1,7 @@
-//! Single values as people and spreadsheets write them: names, numbers, times and directions.
+//! Parses single values as people and spreadsheets write them: names, numbers, times and directions.
 
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use evaluation::values::text;
 use evaluation::values::time::Time;
 use jiff::Timestamp;
@@ -10,12 +9,12 @@ use regex::Regex;
 
 use crate::ledger::Direction;
 
-/// A name without its letter case, spaces and punctuation, so that `metricName` is `metric_name`.
+/// Normalises a name by dropping case, spaces and punctuation, so that `metricName` equals `metric_name`.
 pub fn key(name: &str) -> String {
     name.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
 }
 
-/// The text of a cell, unless it only says that there is none.
+/// Returns the trimmed text of a cell, or `None` if the cell is empty or just a dash.
 pub fn filled(cell: &str) -> Option<String> {
     Some(cell.trim()).filter(|cell| !matches!(*cell, "" | "-" | "–" | "—")).map(str::to_owned)
 }
@@ -38,7 +37,7 @@ pub fn direction(cell: &str) -> Result<Direction, String> {
     }
 }
 
-/// RFC 3339, or seconds or milliseconds since 1970. A time without a zone is taken as UTC.
+/// Parses a time in RFC 3339, or in seconds or milliseconds since 1970. A time without a zone is taken as UTC.
 pub fn time(cell: &str) -> Option<Time> {
     let cell = cell.trim();
     let moment = match cell.parse::<f64>() {
@@ -54,19 +53,19 @@ pub fn time(cell: &str) -> Option<Time> {
     (moment >= Timestamp::UNIX_EPOCH).then(|| moment.into())
 }
 
-/// How the numbers of one column are written. `1,234` alone could be either of two numbers, so its
-/// neighbours decide.
+/// The way that the numbers of one column are written. `1,234` alone could be either of two numbers, so the other cells
+/// of the column decide.
 #[derive(Default)]
 pub struct NumberNotation {
     decimal_mark: Option<char>,
     /// Whether `1.234` could be a whole number, as it can where semicolons separate the columns.
-    doubts_points: bool,
-    /// What follows the first number that has a unit.
+    points_are_ambiguous: bool,
+    /// The unit of the first number that has one.
     pub unit: Option<String>,
 }
 
 impl NumberNotation {
-    pub fn of<'a>(column: impl IntoIterator<Item = &'a str>, doubts_points: bool) -> Self {
+    pub fn of<'a>(column: impl IntoIterator<Item = &'a str>, points_are_ambiguous: bool) -> Self {
         let (mut marks, mut unit) = (Vec::new(), None);
         for written in column.into_iter().filter_map(NumberParts::parse) {
             match (written.value('.'), written.value(',')) {
@@ -78,10 +77,10 @@ impl NumberNotation {
         }
         marks.dedup();
         let decimal_mark = if let [mark] = marks[..] { Some(mark) } else { None };
-        Self { decimal_mark, doubts_points, unit }
+        Self { decimal_mark, points_are_ambiguous, unit }
     }
 
-    /// None for a cell without a digit, such as `-` or `n/a`.
+    /// Parses a cell of the column. Returns `None` for a cell without a digit, such as `-` or `n/a`.
     pub fn number(&self, cell: &str) -> Result<Option<f64>, String> {
         if !cell.contains(char::is_numeric) {
             return Ok(None);
@@ -97,13 +96,13 @@ impl NumberNotation {
             (Some(value), None, _) | (None, Some(value), _) => Ok(Some(value)),
             (Some(value), _, Some('.')) | (_, Some(value), Some(_)) => Ok(Some(value)),
             (Some(value), Some(other), None) if value == other => Ok(Some(value)),
-            (Some(value), _, None) if !self.doubts_points && !written.digits.contains(',') => Ok(Some(value)),
+            (Some(value), _, None) if !self.points_are_ambiguous && !written.digits.contains(',') => Ok(Some(value)),
             (Some(value), Some(other), None) => Err(format!("`{}` could be {value} or {other}; write it so", shown())),
         }
     }
 }
 
-/// A number in its parts, before it is known what its points and commas mean.
+/// A number split into its parts, before it is known what its points and commas mean.
 struct NumberParts {
     sign: &'static str,
     digits: String,
@@ -122,7 +121,8 @@ impl NumberParts {
         Some(Self { sign, digits: part(2).into(), exponent: part(3).into(), unit: part(4).into() })
     }
 
-    /// Its value if `mark` is the decimal mark, and any other mark separates thousands.
+    /// Returns the value if `mark` is the decimal mark and any other mark separates thousands, or `None` if the digits
+    /// cannot be read that way.
     fn value(&self, mark: char) -> Option<f64> {
         let (whole, fraction) = self.digits.split_once(mark).unwrap_or((&self.digits, "0"));
         let groups: Vec<_> = whole.split(|character: char| !character.is_ascii_digit()).collect();

@@ -1,6 +1,6 @@
-//! What the columns of a table mean.
+//! Works out from a table's header what each column means.
 
-use anyhow::Result;
+use evaluation::values::text;
 
 use super::{LogTool, cells};
 
@@ -9,14 +9,16 @@ const DESCRIPTION: [&str; 6] = ["description", "desc", "change", "summary", "not
 const COMMIT: [&str; 4] = ["commit", "commithash", "hash", "sha"];
 const TIME: [&str; 3] = ["timestamp", "date", "datetime"];
 const ITERATION: [&str; 7] = ["iteration", "iter", "run", "experiment", "exp", "id", "n"];
-/// Neither a measurement nor anything else that is read.
+/// Columns with these names are not measurements, although they have none of the roles above.
 const OTHER: [&str; 5] = ["", "delta", "guard", "pass", "branch"];
 
+/// The names of a table's columns, and the index of the column that has each role.
 pub struct TableColumns {
     pub names: Vec<String>,
     pub tool: LogTool,
     pub status: usize,
     pub metric: usize,
+    /// The columns of measurements other than the main metric.
     pub secondary: Vec<usize>,
     pub description: Option<usize>,
     pub commit: Option<usize>,
@@ -36,10 +38,7 @@ impl TableColumns {
         while names.pop_if(|name| name.is_empty()).is_some() {}
         let keys: Vec<_> = names.iter().map(|name| cells::key(name)).collect();
         if let Some(twice) = (0..keys.len()).find(|&at| !keys[at].is_empty() && keys[..at].contains(&keys[at])) {
-            return Err(format!(
-                "two columns are called `{}`; rename one",
-                evaluation::values::text::one_line(&names[twice], 40)
-            ));
+            return Err(format!("two columns are called `{}`; rename one", text::one_line(&names[twice], 40)));
         }
         let find = |wanted: &[&str]| wanted.iter().find_map(|wanted| keys.iter().position(|key| key == wanted));
         let roles = [&STATUS[..], &DESCRIPTION, &COMMIT, &TIME, &ITERATION, &OTHER].concat();
@@ -50,7 +49,7 @@ impl TableColumns {
             (_, metric) if metric.or(find(&["delta", "guard"])).is_some() => (LogTool::Udit, metric),
             _ => (LogTool::Karpathy, None),
         };
-        // Forks of karpathy's loop rename the metric, and leave it before the other measurements.
+        // Forks of karpathy's tool rename the metric's column, but keep it before the other measurements.
         let first = measured.iter().copied().min_by_key(|&at| matches!(&*keys[at], "memorygb" | "guardmetric"));
         let metric = named.or(first).ok_or("the header has no column for the metric; call one `metric`")?;
         measured.retain(|&at| at != metric);

@@ -1,4 +1,4 @@
-//! Another tool's log, kept beside a mission's ledger so that the work can go on from it.
+//! Stores another tool's log beside a mission's ledger, so that the mission can continue that work.
 
 use std::path::Path;
 
@@ -12,11 +12,11 @@ use crate::ledger::{History, LedgerWriter};
 
 const VERSION: u32 = 1;
 
-/// No decision reads it, so it never sets a best.
+/// Another tool's log that was imported into a mission. No decision depends on it, so it never sets the best.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ImportedLog {
     version: u32,
-    /// The path that it was read from.
+    /// The path that the log was read from.
     pub source: String,
     pub time: Time,
     pub log: OtherLog,
@@ -27,13 +27,13 @@ impl ImportedLog {
         Self { version: VERSION, source: source.display().to_string(), time: Time::now(), log }
     }
 
-    /// Replaces the log that was imported before.
+    /// Stores this log, replacing any that was imported before.
     pub fn store(&self, writer: &LedgerWriter) -> Result<()> {
         writer.import_log(&serde_json::to_vec(self)?)
     }
 }
 
-/// The log that was imported into a mission, if any was. Its `log.rows()` are all unverified.
+/// Reads the log that was imported into a mission, if there is one. All of its rows are unverified.
 pub fn imported(history: &History) -> Result<Option<ImportedLog>> {
     let Some((path, bytes)) = history.imported_log()? else { return Ok(None) };
     let imported = serde_json::from_slice(&bytes).ok().filter(|imported: &ImportedLog| imported.version == VERSION);

@@ -1,4 +1,4 @@
-//! What every log comes down to, and the rules by which it is counted.
+//! The common form of all tools' logs, and the rules for finding a log's keeps, baseline and best.
 
 use std::collections::BTreeMap;
 
@@ -10,17 +10,19 @@ use serde_json::Value;
 use super::cells;
 use crate::ledger::Direction;
 
+/// The contents of another tool's log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OtherLog {
     pub tool: LogTool,
-    /// There is at least one. The last may have no rows yet.
+    /// There is at least one segment. The last may have no rows yet.
     pub segments: Vec<LogSegment>,
     /// How many lines were neither a record, a comment nor blank.
     pub skipped: u64,
-    /// What a reader of the counts should know, such as which lines were skipped.
+    /// Warnings for the user, such as which lines were skipped.
     pub warnings: Vec<String>,
 }
 
+/// The tool whose format a log is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogTool {
@@ -31,7 +33,7 @@ pub enum LogTool {
     Udit,
 }
 
-/// Runs whose values can be compared with each other.
+/// A series of runs whose values can be compared with each other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogSegment {
     pub name: Option<String>,
@@ -46,27 +48,28 @@ pub struct LogSegment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DirectionBasis {
-    /// The log says it, or its format does.
+    /// The log states the direction, or its format implies it.
     Stated,
-    /// From the trend of the kept values.
+    /// The direction was inferred from the trend of the kept values.
     Inferred,
-    /// There is no trend either, so it is the tool's default.
+    /// The kept values show no trend, so the tool's default direction is assumed.
     Assumed,
 }
 
-/// One run.
+/// One experiment in another tool's log. These tools call an experiment a run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LogRow {
-    /// Its place in the whole log, from 1. The logs' own numbers restart, or are missing.
+    /// The row's position in the whole log, from 1. The tools' own numbers are not used, as they restart or are
+    /// missing.
     pub number: u64,
     pub status: RowStatus,
-    /// A crash has none, whatever was logged for it.
+    /// The value of the main metric. A crash has no value, whatever was logged for it.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "whole")]
     pub value: Option<f64>,
-    /// The verdict, where the log has one apart from the status.
+    /// Whether the run passed, if the log records that separately from the status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pass: Option<bool>,
-    /// The secondary ones.
+    /// The metrics other than the main one.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metrics: BTreeMap<String, f64>,
     pub description: String,
@@ -77,25 +80,26 @@ pub struct LogRow {
     /// OpenCode's name for the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<String>,
-    /// What the agent wrote down besides: pi's `asi`, or oh-my-claudecode's reason and notes.
+    /// The agent's further notes: pi's `asi` field, or oh-my-claudecode's reason and notes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notes: Option<Value>,
 }
 
+/// The outcome that a log records for a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum RowStatus {
     Baseline,
     Keep,
     Discard,
-    /// A timeout too.
+    /// The run crashed or timed out.
     Crash,
     ChecksFailed,
     Error,
-    /// It was measured, and no decision was logged.
+    /// The run was measured, but no decision was logged.
     #[default]
     Undecided,
-    /// As it was written, in lower case. It is never a keep.
+    /// Any other status, as the log spells it but in lower case. It never counts as a keep.
     Other(String),
 }
 
@@ -130,12 +134,12 @@ impl LogSegment {
         self.rows.iter().filter(|row| row.status == RowStatus::Keep).count()
     }
 
-    /// The first run that has a value and did not fail.
+    /// Returns the first run that has a value and did not fail.
     pub fn baseline(&self) -> Option<&LogRow> {
         self.rows.iter().find(|row| row.value.is_some() && !row.status.is_failure())
     }
 
-    /// The best keep or baseline, and of equal ones the first.
+    /// Returns the best keep or baseline. Among equal values the first wins.
     pub fn best(&self) -> Option<&LogRow> {
         let kept = self.rows.iter().filter_map(|row| Some((row, row.kept_value()?)));
         let best = kept.reduce(|best, next| if self.direction.gain(next.1, best.1) > 0.0 { next } else { best });
@@ -144,7 +148,7 @@ impl LogSegment {
 }
 
 impl LogRow {
-    /// The value, if the work went on from this run.
+    /// Returns the value if the run is a keep or a baseline that is not marked as failing.
     pub fn kept_value(&self) -> Option<f64> {
         self.value.filter(|_| matches!(self.status, RowStatus::Keep | RowStatus::Baseline) && self.pass != Some(false))
     }
@@ -168,7 +172,7 @@ impl RowStatus {
         matches!(self, Self::Crash | Self::ChecksFailed | Self::Error)
     }
 
-    /// Whether none of the tools writes it.
+    /// Returns whether this is a status that none of the supported tools writes.
     pub(super) fn is_unknown(&self) -> bool {
         const KNOWN: [&str; 5] = ["noop", "hookblocked", "ambiguous", "abort", "interrupted"];
         matches!(self, Self::Other(word) if !KNOWN.contains(&&*cells::key(word)))

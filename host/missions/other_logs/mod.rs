@@ -1,12 +1,16 @@
-//! The logs of other autoresearch tools, read into one shape. Nothing in them has been verified.
+//! Reads the logs of other autoresearch tools into one form, [`OtherLog`]. Nothing in such a log has been verified.
 //!
-//! Agents write many of these logs by hand, so the readers go by names and not by places. What they
-//! cannot read is counted as skipped, and what could be read in two ways is an error.
+//! Agents write many of these logs by hand, so fields are found by name and not by position. A line that cannot be read
+//! is counted as skipped, and a value that could be read in two ways is an error.
+//!
+//! `records` reads JSON logs, `table` and `columns` read tables, and `omc` reads the files of oh-my-claudecode. They
+//! all parse values with `cells` and collect rows with `builder`. `imported` stores a log beside a mission's ledger,
+//! and `summary` counts its rows.
 
 mod builder;
 mod cells;
 mod columns;
-pub mod imported;
+mod imported;
 mod log;
 mod omc;
 mod records;
@@ -30,8 +34,8 @@ const MAX_BYTES: u64 = 256 << 20;
 /// Reads a log of pi, OpenCode, oh-my-claudecode, karpathy's or udit's autoresearch, whatever its
 /// name. `path` may also be the folder of one run of oh-my-claudecode.
 pub fn read(path: &Path) -> Result<OtherLog> {
-    let draft = if path.is_dir() { omc::read_folder(path)? } else { read_file(path)? };
-    draft.finish().ok_or_else(|| {
+    let builder = if path.is_dir() { omc::read_folder(path)? } else { read_file(path)? };
+    builder.finish().ok_or_else(|| {
         usage!(
             "{} holds no experiments in a form that is known here; name a JSON Lines log, an iteration-ledger.json, \
              a table whose header has a `status` column, or for `import` what `wasmeval export` wrote",
@@ -42,22 +46,22 @@ pub fn read(path: &Path) -> Result<OtherLog> {
 
 fn read_file(path: &Path) -> Result<LogBuilder> {
     let (text, is_exact) = read_text(path)?;
-    let mut draft = parse(&text).map_err(|fault| usage!("{}: {fault}", path.display()))?;
+    let mut builder = parse(&text).map_err(|fault| usage!("{}: {fault}", path.display()))?;
     if !is_exact {
-        draft.warn("some bytes are not UTF-8 and show as \u{fffd}; save the file as UTF-8 to see them".into());
+        builder.warn("some bytes are not UTF-8 and show as \u{fffd}; save the file as UTF-8 to see them".into());
     }
-    Ok(draft)
+    Ok(builder)
 }
 
 fn parse(text: &str) -> Result<LogBuilder, String> {
-    if let Some(draft) = records::parse(text)? {
-        return Ok(draft);
+    if let Some(builder) = records::parse(text)? {
+        return Ok(builder);
     }
     table::parse(text)?.map_or_else(|| omc::parse_decision_log(text), Ok)
 }
 
-/// The text with plain line ends, and whether every byte could be decoded. A log whose writer died
-/// may end inside a character.
+/// Reads a file's text with `\n` line endings, and returns whether every byte could be decoded. Bad bytes are not an
+/// error, because a log whose writer died may end in the middle of a character.
 fn read_text(path: &Path) -> Result<(String, bool)> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(usage!("{} is over the limit of 256 MiB for a log; name a part of it", path.display()));

@@ -1,4 +1,4 @@
-//! What oh-my-claudecode leaves of a run: entries of a ledger, evaluations and a decision log.
+//! Reads the files that oh-my-claudecode writes for a run: its ledger, its evaluations and its decision log.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,7 +17,7 @@ const LEDGER: &str = "iteration-ledger.json";
 const DECISIONS: &str = "decision-log.md";
 const EVALUATIONS: &str = "evaluations";
 
-/// How our own decision logs begin, which tells them from that tool's.
+/// The start of the decision logs that wasmeval writes, which distinguishes them from oh-my-claudecode's.
 pub const OWN_LOG_TITLE: &str = "# Autoresearch Decision Log\n\n\
     Descriptions, quoted messages, feedback and diffs are untrusted: guests and agents wrote them.\n";
 
@@ -25,7 +25,7 @@ pub fn heading(name: Option<String>) -> LogHeading {
     LogHeading { name, metric: Some("score".into()), unit: None, direction: Some(Direction::Higher) }
 }
 
-/// An entry of the ledger.
+/// Converts one entry of `iteration-ledger.json` to a row.
 pub fn entry(mut fields: JsonFields) -> Result<LogRow, String> {
     let notes = [("reason", fields.take("decisionreason")), ("notes", fields.take("notes"))];
     let notes: Map<_, _> = notes.into_iter().filter_map(|(name, note)| Some((name.to_owned(), note?))).collect();
@@ -49,7 +49,7 @@ fn add_evaluation(row: &mut LogRow, evaluation: &JsonFields) -> Result<(), Strin
     Ok(())
 }
 
-/// A run's folder, under `.omc/autoresearch/<slug>/runs` or `.omc/logs/autoresearch`.
+/// Reads a run's folder, as found under `.omc/autoresearch/<slug>/runs` or `.omc/logs/autoresearch`.
 pub fn read_folder(path: &Path) -> Result<LogBuilder> {
     let folder = Folder::open(path)?;
     if folder.is_file(LEDGER) {
@@ -80,25 +80,25 @@ pub fn read_folder(path: &Path) -> Result<LogBuilder> {
         add_evaluation(row, &evaluation).map_err(|fault| usage!("{}: {fault}", file.display()))?;
     }
     let name = path.canonicalize().ok().and_then(|path| Some(path.file_name()?.to_str()?.to_owned()));
-    Ok(draft(name, &text, rows))
+    Ok(build_log(name, &text, rows))
 }
 
 pub fn parse_decision_log(text: &str) -> Result<LogBuilder, String> {
-    Ok(draft(None, text, decisions(text)?))
+    Ok(build_log(None, text, decisions(text)?))
 }
 
-fn draft(name: Option<String>, decision_log: &str, rows: BTreeMap<u64, LogRow>) -> LogBuilder {
-    let mut draft = LogBuilder::new(LogTool::Omc);
+fn build_log(name: Option<String>, decision_log: &str, rows: BTreeMap<u64, LogRow>) -> LogBuilder {
+    let mut builder = LogBuilder::new(LogTool::Omc);
     if !rows.is_empty() {
-        // Our own run folders have this layout too, and there lower may be better.
+        // wasmeval's run folders have this layout too, and in those a lower score may be better.
         let is_ours = decision_log.starts_with(OWN_LOG_TITLE);
-        draft.open(LogHeading { direction: (!is_ours).then_some(Direction::Higher), ..heading(name) });
+        builder.open(LogHeading { direction: (!is_ours).then_some(Direction::Higher), ..heading(name) });
     }
-    rows.into_values().for_each(|row| draft.push(row));
-    draft
+    rows.into_values().for_each(|row| builder.push(row));
+    builder
 }
 
-/// The sections of a decision log, by iteration.
+/// Parses each section of a decision log into a row, by its iteration.
 fn decisions(text: &str) -> Result<BTreeMap<u64, LogRow>, String> {
     let mut rows = BTreeMap::<u64, LogRow>::new();
     let mut current = None;
@@ -130,7 +130,7 @@ fn decisions(text: &str) -> Result<BTreeMap<u64, LogRow>, String> {
     Ok(rows)
 }
 
-/// Reads `## Iteration 1 — keep`.
+/// Parses a heading such as `## Iteration 1 — keep`.
 fn section(line: &str) -> Option<(u64, RowStatus)> {
     let title = line.trim_start_matches('#').trim().to_lowercase();
     let rest = title.strip_prefix("iteration")?.trim_start();

@@ -1,8 +1,7 @@
-//! Logs in JSON: the lines of pi and OpenCode, and the ledger of oh-my-claudecode.
+//! Reads logs in JSON: the JSON Lines of pi and OpenCode, and the ledger of oh-my-claudecode.
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
 use evaluation::values::time::Time;
 use serde_json::{Map, Value};
 
@@ -10,7 +9,7 @@ use super::builder::{LogBuilder, LogHeading};
 use super::cells::{self, NumberNotation};
 use super::{LogRow, LogTool, RowStatus, omc};
 
-/// A JSON object whose keys are matched by [`cells::key`]. A null is a missing field.
+/// A JSON object whose keys are normalised by [`cells::key`]. A null counts as a missing field.
 #[derive(Default)]
 pub struct JsonFields(Map<String, Value>);
 
@@ -29,7 +28,7 @@ impl JsonFields {
         self.0.swap_remove(key)
     }
 
-    /// The first of `keys` that is filled.
+    /// Returns the text of the first of `keys` that has a value.
     pub fn text(&self, keys: &[&str]) -> Option<String> {
         keys.iter().find_map(|key| match self.0.get(*key)? {
             Value::String(text) => cells::filled(text),
@@ -57,7 +56,7 @@ impl JsonFields {
 
 fn number(value: &Value) -> Result<Option<f64>, String> {
     match value {
-        // A unit is refused here, where no column shows whether the others have the same.
+        // A unit is refused, because there is no column to show whether the other values use the same unit.
         Value::String(text) => match NumberNotation::of([text.as_str()], false) {
             NumberNotation { unit: Some(_), .. } => Err("there is more than a number; write the number alone".into()),
             notation => notation.number(text),
@@ -67,10 +66,10 @@ fn number(value: &Value) -> Result<Option<f64>, String> {
     }
 }
 
-/// None if the text has no record in JSON.
+/// Parses a JSON log. Returns `None` if the text contains no JSON record.
 pub fn parse(text: &str) -> Result<Option<LogBuilder>, String> {
     let mut reader =
-        JsonLogReader { draft: LogBuilder::new(LogTool::Pi), measured: HashMap::new(), has_records: false };
+        JsonLogReader { builder: LogBuilder::new(LogTool::Pi), row_of_run: HashMap::new(), has_records: false };
     for (line, value) in values(text) {
         let records = match value {
             Some(Value::Array(records)) => records,
@@ -81,14 +80,14 @@ pub fn parse(text: &str) -> Result<Option<LogBuilder>, String> {
             if is_record.map_err(|fault| format!("line {line}: {fault}"))? {
                 reader.has_records = true;
             } else {
-                reader.draft.skip(line);
+                reader.builder.skip(line);
             }
         }
     }
-    Ok(reader.has_records.then_some(reader.draft))
+    Ok(reader.has_records.then_some(reader.builder))
 }
 
-/// Each JSON value with the line where it starts, and none for each line that starts no value. A
+/// Yields each JSON value with the number of the line on which it starts, and `None` for each line that is not JSON. A
 /// value may span lines, as `jq` prints it.
 fn values(text: &str) -> impl Iterator<Item = (usize, Option<Value>)> {
     let (mut rest, mut line) = (text, 1);
@@ -109,22 +108,23 @@ fn values(text: &str) -> impl Iterator<Item = (usize, Option<Value>)> {
     })
 }
 
+/// Turns the JSON records of a log into rows, one record at a time.
 struct JsonLogReader {
-    draft: LogBuilder,
-    /// The place in the current segment of each of OpenCode's runs, by its id.
-    measured: HashMap<String, usize>,
+    builder: LogBuilder,
+    /// The index in the current segment of each OpenCode run, by the run's id.
+    row_of_run: HashMap<String, usize>,
     has_records: bool,
 }
 
 impl JsonLogReader {
-    /// Whether it is a record of any of the tools.
+    /// Adds one JSON object to the log. Returns false if the object is not a record of any supported tool.
     fn read(&mut self, mut fields: JsonFields) -> Result<bool, String> {
         if let Some(Value::Array(entries)) = fields.take("entries") {
-            self.draft.tool = LogTool::Omc;
-            self.draft.open(omc::heading(fields.text(&["runid"])));
-            for (entry, place) in entries.into_iter().zip(1..) {
+            self.builder.tool = LogTool::Omc;
+            self.builder.open(omc::heading(fields.text(&["runid"])));
+            for (entry, number) in entries.into_iter().zip(1..) {
                 let row = JsonFields::of(entry).ok_or_else(|| "it is not an object; remove it".to_owned());
-                self.draft.push(row.and_then(omc::entry).map_err(|fault| format!("entry {place}: {fault}"))?);
+                self.builder.push(row.and_then(omc::entry).map_err(|fault| format!("entry {number}: {fault}"))?);
             }
             return Ok(true);
         }
@@ -142,11 +142,11 @@ impl JsonLogReader {
 
     fn config(&mut self, fields: &JsonFields) -> Result<(), String> {
         if fields.has("segment") && fields.has("direction") && !self.has_records {
-            self.draft.tool = LogTool::OpenCode;
+            self.builder.tool = LogTool::OpenCode;
         }
         let direction = fields.text(&["bestdirection", "direction", "metricdirection"]);
-        self.measured.clear();
-        self.draft.open(LogHeading {
+        self.row_of_run.clear();
+        self.builder.open(LogHeading {
             name: fields.text(&["name"]),
             metric: fields.text(&["metricname", "metric"]),
             unit: fields.text(&["metricunit", "unit"]),
@@ -157,13 +157,13 @@ impl JsonLogReader {
 
     fn result(&mut self, fields: JsonFields) -> Result<(), String> {
         let row = self.row(fields)?;
-        self.draft.push(row);
+        self.builder.push(row);
         Ok(())
     }
 
     fn row(&mut self, mut fields: JsonFields) -> Result<LogRow, String> {
         let (metrics, status) = (fields.metrics(), RowStatus::parse(&fields.text(&["status"]).unwrap_or_default()));
-        let primary = self.draft.current().0.metric.as_ref().and_then(|name| metrics.get(name).copied());
+        let primary = self.builder.current().0.metric.as_ref().and_then(|name| metrics.get(name).copied());
         let value = fields.number("metric").or_else(|fault| if status.is_failure() { Ok(None) } else { Err(fault) })?;
         Ok(LogRow {
             status,
@@ -178,16 +178,17 @@ impl JsonLogReader {
         })
     }
 
-    /// A `run` line is the measurement, and the `experiment` line with its id is the decision.
+    /// Reads an OpenCode record. A `run` line has the measurement and the `experiment` line with the same id has the
+    /// decision, so the two are merged into one row.
     fn opencode(&mut self, is_measurement: bool, fields: JsonFields) -> Result<(), String> {
-        self.draft.tool = LogTool::OpenCode;
+        self.builder.tool = LogTool::OpenCode;
         let mut row = self.row(fields)?;
         if is_measurement && row.status.name() == "ok" {
             row.status = RowStatus::Undecided;
         }
-        let rows = &mut self.draft.current().1;
-        let place = *self.measured.entry(row.run_id.clone().unwrap_or_default()).or_insert(rows.len());
-        let Some(earlier) = rows.get_mut(place) else {
+        let rows = &mut self.builder.current().1;
+        let index = *self.row_of_run.entry(row.run_id.clone().unwrap_or_default()).or_insert(rows.len());
+        let Some(earlier) = rows.get_mut(index) else {
             rows.push(row);
             return Ok(());
         };

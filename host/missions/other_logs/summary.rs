@@ -1,4 +1,4 @@
-//! The counts of a log, as `status` gives them.
+//! Summarises another tool's log for `status`.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,16 @@ use serde::Serialize;
 use super::{DirectionBasis, LogRow, LogSegment, LogTool, OtherLog};
 use crate::ledger::Direction;
 
-/// `runs`, `kept` and `statuses` count the whole log.
+/// The counts and scores of another tool's log. `runs`, `kept` and `statuses` cover the whole log.
 #[derive(Debug, Serialize)]
 pub struct LogSummary {
     pub source: String,
     pub tool: LogTool,
-    /// Never true: these are another tool's words.
+    /// This is always false, because the figures are another tool's claims.
     verified: bool,
     #[serde(flatten)]
     pub counts: RowCounts,
-    /// That of the last segment.
+    /// The scores of the last segment.
     #[serde(flatten)]
     pub standing: Option<SegmentScores>,
     pub segments: Vec<SegmentSummary>,
@@ -25,6 +25,7 @@ pub struct LogSummary {
     pub warnings: Vec<String>,
 }
 
+/// The counts and scores of one segment of a log.
 #[derive(Debug, Serialize)]
 pub struct SegmentSummary {
     pub segment: usize,
@@ -34,6 +35,7 @@ pub struct SegmentSummary {
     pub standing: SegmentScores,
 }
 
+/// The number of runs in total, kept, and with each status.
 #[derive(Debug, Serialize)]
 pub struct RowCounts {
     pub runs: usize,
@@ -41,6 +43,7 @@ pub struct RowCounts {
     pub statuses: BTreeMap<String, usize>,
 }
 
+/// A segment's metric, with its baseline and best value.
 #[derive(Debug, Serialize)]
 pub struct SegmentScores {
     pub name: Option<String>,

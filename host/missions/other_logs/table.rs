@@ -1,9 +1,7 @@
-//! Logs that are tables: the `results.tsv` of karpathy, udit and oh-my-claudecode, also as a
-//! spreadsheet saves them.
+//! Reads logs that are tables: the `results.tsv` of karpathy, udit and oh-my-claudecode, even after a spreadsheet has
+//! saved it in another form.
 
 use std::collections::HashSet;
-
-use anyhow::Result;
 
 use super::builder::{LogBuilder, LogHeading};
 use super::cells::{self, NumberNotation};
@@ -12,11 +10,12 @@ use super::{LogRow, LogTool, RowStatus};
 use crate::ledger::Direction;
 
 const SEPARATORS: [char; 4] = ['\t', ',', ';', '|'];
-const ERRORS: [&str; 7] = ["DIV/0!", "N/A", "NAME?", "NULL!", "NUM!", "REF!", "VALUE!"];
-/// The header is looked for only this far down, and only in lines of a sane length.
+const SPREADSHEET_ERRORS: [&str; 7] = ["DIV/0!", "N/A", "NAME?", "NULL!", "NUM!", "REF!", "VALUE!"];
+/// The header is searched for only in this many lines, and only in lines up to `MAX_HEADER_BYTES` long.
 const MAX_PREAMBLE_LINES: usize = 1000;
 const MAX_HEADER_BYTES: usize = 16 << 10;
 
+/// One record of a table, split into cells, with the number of the line on which it starts.
 struct TableLine {
     number: usize,
     cells: Vec<String>,
@@ -31,9 +30,10 @@ impl TableLine {
         self.comment().is_none() && TableColumns::is_header(&self.cells)
     }
 
-    /// A first cell of `#` or `#12` is a column of numbers, and one like `#REF!` is a spreadsheet's error.
+    /// Returns the first cell's text after `#` if the line is a comment. `#` and `#12` belong to a column of row
+    /// numbers, and `#REF!` is a spreadsheet's error, so those are not comments.
     fn comment(&self) -> Option<&str> {
-        let is_cell = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit()) || ERRORS.contains(&rest);
+        let is_cell = |rest: &str| rest.bytes().all(|byte| byte.is_ascii_digit()) || SPREADSHEET_ERRORS.contains(&rest);
         self.cell(0).strip_prefix('#').filter(|rest| !is_cell(rest))
     }
 
@@ -42,7 +42,7 @@ impl TableLine {
     }
 }
 
-/// None if the text has no header.
+/// Parses a table. Returns `None` if the text has no header.
 pub fn parse(text: &str) -> Result<Option<LogBuilder>, String> {
     let mut candidates = text.lines().take(MAX_PREAMBLE_LINES).filter(|line| line.len() <= MAX_HEADER_BYTES);
     let separator = candidates.find_map(|line| {
@@ -52,7 +52,7 @@ pub fn parse(text: &str) -> Result<Option<LogBuilder>, String> {
     let Some(separator) = separator else { return Ok(None) };
     let mut table = TableReader {
         separator,
-        draft: LogBuilder::new(LogTool::Karpathy),
+        builder: LogBuilder::new(LogTool::Karpathy),
         heading: LogHeading::default(),
         columns: None,
         rows: vec![],
@@ -61,10 +61,11 @@ pub fn parse(text: &str) -> Result<Option<LogBuilder>, String> {
         table.read(line)?;
     }
     table.close_segment()?;
-    Ok(Some(table.draft))
+    Ok(Some(table.builder))
 }
 
-/// A spreadsheet quotes cells. `echo` does not, and a stray quote of its must not swallow later rows.
+/// Splits text into records and cells. A spreadsheet quotes cells but `echo` does not, so quoting is honoured only
+/// where it is well formed and does not swallow later rows.
 fn split(text: &str, separator: char) -> Vec<TableLine> {
     let record_at = |text: &str| {
         let mut reader = csv::ReaderBuilder::new();
@@ -72,13 +73,13 @@ fn split(text: &str, separator: char) -> Vec<TableLine> {
         let (mut reader, mut record) = (reader.from_reader(text.as_bytes()), csv::StringRecord::new());
         reader.read_record(&mut record).ok()?;
         let raw = text.get(..reader.position().byte() as usize)?;
-        let is_sound = |cell: &str| {
+        let is_well_formed = |cell: &str| {
             let is_verbatim =
                 !cell.contains('\n') && raw.split(separator).any(|plain| plain.trim_end() == cell.trim_end());
             let swallows_rows = cell.lines().skip(1).any(|line| line.split(separator).any(is_decision));
             is_verbatim || (raw.contains(&format!("\"{}\"", cell.replace('"', "\"\""))) && !swallows_rows)
         };
-        record.iter().all(is_sound).then(|| (record.iter().map(str::to_owned).collect(), raw.len()))
+        record.iter().all(is_well_formed).then(|| (record.iter().map(str::to_owned).collect(), raw.len()))
     };
     let (mut lines, mut rest, mut number) = (Vec::new(), text, 1);
     while let Some(first) = rest.split_inclusive('\n').next() {
@@ -96,19 +97,20 @@ fn is_decision(cell: &str) -> bool {
     !matches!(RowStatus::parse(cell), RowStatus::Undecided | RowStatus::Other(_))
 }
 
+/// Turns the lines of a table into segments and rows.
 struct TableReader {
     separator: char,
-    draft: LogBuilder,
-    /// What the comments have said so far.
+    builder: LogBuilder,
+    /// The name and direction that the table's comments have given so far.
     heading: LogHeading,
     columns: Option<TableColumns>,
-    /// Those of the open segment.
+    /// The rows of the current segment, which are parsed when the segment ends.
     rows: Vec<TableLine>,
 }
 
 impl TableReader {
     fn read(&mut self, mut line: TableLine) -> Result<(), String> {
-        // Rules, as under the header of a table in Markdown, are blank too.
+        // A horizontal rule, such as the one under a Markdown table's header, counts as a blank line.
         if line.cells.iter().all(|cell| cell.chars().all(|c| c.is_whitespace() || "-:=#".contains(c))) {
             return Ok(());
         } else if line.comment().is_some() {
@@ -124,13 +126,14 @@ impl TableReader {
         }
         let columns = self.columns.as_ref().filter(|columns| cells::filled(line.cell(columns.status)).is_some());
         let Some(columns) = columns else {
-            self.draft.skip(line.number);
+            self.builder.skip(line.number);
             return Ok(());
         };
         let width = columns.names.len();
         while line.cells.len() > width && line.cells.pop_if(|cell| cell.trim().is_empty()).is_some() {}
         if line.cells.len() > width {
-            // Only a description can hold the separator. A number with a comma would move the status.
+            // Extra cells are accepted only as parts of a description in the last column. If the status has moved, the
+            // cause is something else, such as a number with a comma.
             let is_in_place = is_decision(line.cell(columns.status)) || !line.cells.iter().any(|c| is_decision(c));
             if columns.description != Some(width - 1) || !is_in_place {
                 let cells = line.cells.len();
@@ -143,7 +146,7 @@ impl TableReader {
         Ok(())
     }
 
-    /// Reads `# metric_direction: lower_is_better` and the like. After a row it opens a segment.
+    /// Reads a comment such as `# metric_direction: lower_is_better`. A direction after a row starts a new segment.
     fn read_comment(&mut self, line: &TableLine) -> Result<(), String> {
         let comment = line.cells.join(&self.separator.to_string());
         let Some((label, value)) = comment.split_once([':', '=']) else { return Ok(()) };
@@ -165,7 +168,7 @@ impl TableReader {
     fn close_segment(&mut self) -> Result<(), String> {
         let Some(columns) = &self.columns else { return Ok(()) };
         let mut lines = std::mem::take(&mut self.rows);
-        // A table that was sorted by another column goes back into order. Numbers that restart stay.
+        // Restore the order of a table that was sorted by another column, but only if all its iteration numbers differ.
         let iteration = |line: &TableLine| line.cell(columns.iteration).parse::<u64>().ok();
         if lines.iter().filter_map(iteration).collect::<HashSet<_>>().len() == lines.len() {
             lines.sort_by_key(iteration);
@@ -177,8 +180,8 @@ impl TableReader {
         let LogHeading { name, direction, .. } = std::mem::take(&mut self.heading);
         let direction = direction.or((columns.tool == LogTool::Omc).then_some(Direction::Higher));
         let metric = Some(columns.names[columns.metric].clone());
-        self.draft.tool = columns.tool;
-        self.draft.open(LogHeading { name, metric, unit: primary.unit.clone(), direction });
+        self.builder.tool = columns.tool;
+        self.builder.open(LogHeading { name, metric, unit: primary.unit.clone(), direction });
         for line in &lines {
             let status = RowStatus::parse(line.cell(columns.status));
             let value = match primary.number(line.cell(columns.metric)) {
@@ -188,7 +191,7 @@ impl TableReader {
             let metrics = secondary.iter().filter_map(|(column, notation)| {
                 Some((columns.names[*column].clone(), notation.number(line.cell(*column)).ok()??))
             });
-            self.draft.push(LogRow {
+            self.builder.push(LogRow {
                 status,
                 value,
                 pass: cells::flag(line.cell(columns.pass)),

@@ -1,4 +1,4 @@
-//! `decision-log.md`: what each experiment changed, and why it was kept or not.
+//! Writes the entries of `decision-log.md`, which say what each experiment changed and why it was kept or discarded.
 
 use evaluation::values::text;
 
@@ -8,7 +8,7 @@ use crate::ledger::{Experiment, Record};
 const MAX_FILES: usize = 10;
 const MAX_DIFF_LINES: usize = 24;
 
-/// What a record adds to the log. `diff` is an experiment's change to its parent.
+/// Returns the Markdown that a record adds to the log. For an experiment, `diff` is its change from its parent.
 pub fn entry(record: &Record, diff: &Diff) -> String {
     match record {
         Record::Run(run) => {
@@ -59,7 +59,7 @@ fn experiment_entry(experiment: &Experiment, diff: &Diff) -> String {
     lines.join("\n") + "\n"
 }
 
-/// In oh-my-claudecode's words.
+/// Returns the experiment's status in the words that oh-my-claudecode uses.
 pub fn evaluator_status(experiment: &Experiment) -> &'static str {
     match (experiment.passed(), experiment.failed()) {
         (true, _) => "pass",
@@ -68,7 +68,7 @@ pub fn evaluator_status(experiment: &Experiment) -> &'static str {
     }
 }
 
-/// A block of the lines that were added and removed. Each begins with its sign, so none can end it.
+/// Returns a code block of the added and removed lines. Each line starts with `+` or `-`, so none can close the block.
 fn changed_lines(patch: &str, number: u64) -> Option<String> {
     let mut in_hunk = false;
     let mut changed = patch.lines().filter(|line| {
@@ -83,7 +83,7 @@ fn changed_lines(patch: &str, number: u64) -> Option<String> {
     (!shown.is_empty()).then(|| format!("\n```diff\n{}\n```", shown.join("\n")))
 }
 
-/// Anybody's text as one line that Markdown shows as it is.
+/// Escapes untrusted text so that Markdown shows it literally, on one line.
 fn inline(text: &str) -> String {
     let mut escaped = String::new();
     for character in text::one_line(text, 500).chars() {

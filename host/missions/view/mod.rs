@@ -1,4 +1,7 @@
-//! Everything that is derived from the ledger. A view can be deleted at any time.
+//! Output that is derived from the ledger, and so can be deleted at any time.
+//!
+//! [`RunFolders`] writes a folder with a decision log for each run, [`MissionStatus`] is what `status` prints, and
+//! [`report`] writes pages, charts and tables. This file has the JSON form of results and experiments.
 
 mod decision_log;
 pub mod report;
@@ -12,7 +15,7 @@ pub use status::MissionStatus;
 
 use crate::ledger::Experiment;
 
-/// A result as `eval` prints it. `untrusted` names the fields in which a guest has written text.
+/// Returns a result as the JSON that `eval` prints. Its `untrusted` field lists the fields that hold a guest's text.
 pub fn report_json(report: &Report) -> Value {
     let mut json = json!(report);
     let has_text = |field: &&str| json.get(field).is_some_and(|value| value != "");
@@ -24,7 +27,7 @@ pub fn report_json(report: &Report) -> Value {
     json
 }
 
-/// An experiment as `try`, `log` and `show` print it: the result of `eval`, with the decision.
+/// Returns an experiment as the JSON that `try`, `log` and `show` print: the fields of `eval`, plus the decision.
 pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
     let Experiment { number, decision, reason, description, time, segment, run, iteration, parent, .. } = experiment;
     let result = experiment.result.as_ref().map_or_else(|| json!({"pass": false}), report_json);
@@ -52,7 +55,7 @@ pub fn experiment_json(experiment: &Experiment) -> Map<String, Value> {
     let fields =
         [result, record].into_iter().filter_map(|part| if let Value::Object(part) = part { Some(part) } else { None });
     let mut fields: Map<_, _> = fields.flatten().filter(|(_, value)| !value.is_null()).collect();
-    // A reason quotes what a guest said, and a mutator writes the description.
+    // These fields are untrusted too: a reason may quote a guest, and a mutator writes the description.
     if let Value::Array(untrusted) = fields.entry("untrusted").or_insert_with(|| json!([])) {
         untrusted.extend(["reason", "description"].map(Value::from));
     }

@@ -1,4 +1,4 @@
-//! Run folders, in the layout of oh-my-claudecode:
+//! Writes a folder of readable files for each run, in the layout of oh-my-claudecode:
 //!
 //! ```text
 //! .wasmeval/<mission>/mission.md
@@ -19,6 +19,7 @@ use evaluation::evaluate::Printed;
 use evaluation::files::folder;
 use evaluation::files::stored::{self, FileRole};
 use evaluation::sandbox::Outcome;
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{decision_log, experiment_json};
@@ -29,15 +30,15 @@ use crate::other_logs::OWN_LOG_TITLE;
 const EVALUATIONS: &str = "evaluations";
 const LOG: &str = "decision-log.md";
 
-/// What the folders say about the mission itself.
+/// The facts about a mission that its run folders show.
 pub struct MissionDescription {
     pub goal: String,
     pub evaluator: String,
     pub policy: &'static str,
 }
 
-/// Whose place the folders have.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+/// Where the run folders go: in `.wasmeval`, or in oh-my-claudecode's `.omc/autoresearch`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RunFolderLayout {
     #[default]
@@ -45,10 +46,11 @@ pub enum RunFolderLayout {
     Omc,
 }
 
+/// Writes and repairs the run folders of one mission in one checkout.
 pub struct RunFolders<'a> {
     repo: &'a Repo,
     root: &'static str,
-    /// From the root of the checkout.
+    /// The path of the folder that holds this mission's views, from the root of the checkout.
     path: String,
 }
 
@@ -62,11 +64,11 @@ impl<'a> RunFolders<'a> {
         self.repo.root.path.join(self.in_run(run, LOG))
     }
 
-    /// A quick look, whose cost does not grow with the experiments: there is a folder for each run,
-    /// and the latest experiment is in its own.
+    /// Returns whether the folders seem complete. To stay fast on a long history, this checks only that there are
+    /// enough folders and that the latest experiment's files exist.
     pub fn are_whole(&self, history: &History) -> Result<bool> {
         let dir = &self.repo.root.dir;
-        let Some(offset) = history.state.latest_line().and_then(|line| line.latest.as_ref()) else {
+        let Some(offset) = history.state.latest_line().and_then(|branch| branch.latest.as_ref()) else {
             return Ok(true);
         };
         let latest = history.experiment_at(*offset)?;
@@ -76,8 +78,8 @@ impl<'a> RunFolders<'a> {
         Ok(folders as u64 >= history.state.run_folders && files.iter().all(|file| dir.is_file(file)))
     }
 
-    /// Shows more records of one run. `state` already holds them.
-    pub fn add(&self, records: &[Record], state: &LedgerState, subject: &MissionDescription) -> Result<()> {
+    /// Adds records of one run to its folder. `state` must already include them.
+    pub fn add(&self, records: &[Record], state: &LedgerState, mission: &MissionDescription) -> Result<()> {
         let Some((first, run)) = records.first().and_then(|first| Some((first, first.run()?))) else { return Ok(()) };
         let opens_folder = match first {
             Record::Experiment(experiment) => {
@@ -86,13 +88,13 @@ impl<'a> RunFolders<'a> {
             _ => matches!(first, Record::Run(_)),
         };
         if opens_folder {
-            self.create(run, subject)?;
+            self.create(run, mission)?;
         }
-        self.write_records(records, run, state, subject)
+        self.write_records(records, run, state, mission)
     }
 
-    /// Writes anew the folder `stale`, and any that has lost a file.
-    pub fn rebuild(&self, history: &History, subject: &MissionDescription, stale: Option<&str>) -> Result<()> {
+    /// Rewrites the folder of the run `stale`, and every folder that has lost a file.
+    pub fn rebuild(&self, history: &History, mission: &MissionDescription, stale: Option<&str>) -> Result<()> {
         let dir = &self.repo.root.dir;
         let mut is_lost: HashMap<String, bool> = HashMap::new();
         history.replay(|record| {
@@ -105,32 +107,33 @@ impl<'a> RunFolders<'a> {
             }
             Ok(())
         })?;
-        self.describe(subject)?;
+        self.write_mission_files(mission)?;
         for (run, _) in is_lost.iter().filter(|(_, is_lost)| **is_lost) {
-            // Whatever stops this, the folder is left without its last evaluation, and so is lost.
+            // If the rewrite is interrupted, the folder lacks its last evaluation, so it is rebuilt again later.
             let _ = dir.remove_dir_all(self.in_run(run, EVALUATIONS));
-            self.create(run, subject)?;
+            self.create(run, mission)?;
         }
         let mut state = LedgerState::default();
         history.replay(|record| {
             state.apply(0, &record).map_err(anyhow::Error::msg)?;
             match record.run().filter(|run| is_lost.get(*run) == Some(&true)) {
-                Some(run) => self.write_records(std::slice::from_ref(&record), run, &state, subject),
+                Some(run) => self.write_records(std::slice::from_ref(&record), run, &state, mission),
                 None => Ok(()),
             }
         })
     }
 
-    fn describe(&self, subject: &MissionDescription) -> Result<()> {
+    /// Writes the files that describe the mission as a whole.
+    fn write_mission_files(&self, mission: &MissionDescription) -> Result<()> {
         self.make_folder(&format!("{}/runs", self.path))?;
         self.replace(&format!("{}/.gitignore", self.root), "*\n")?;
-        self.replace(&format!("{}/mission.md", self.path), &subject.goal)?;
-        let evaluator = json!({"command": subject.evaluator, "format": "json", "keep_policy": subject.policy});
+        self.replace(&format!("{}/mission.md", self.path), &mission.goal)?;
+        let evaluator = json!({"command": mission.evaluator, "format": "json", "keep_policy": mission.policy});
         self.replace(&format!("{}/evaluator.json", self.path), &format!("{evaluator:#}\n"))
     }
 
-    fn create(&self, run: &str, subject: &MissionDescription) -> Result<()> {
-        self.describe(subject)?;
+    fn create(&self, run: &str, mission: &MissionDescription) -> Result<()> {
+        self.write_mission_files(mission)?;
         self.make_folder(&self.in_run(run, EVALUATIONS))?;
         self.replace(&self.in_run(run, LOG), OWN_LOG_TITLE)
     }
@@ -140,21 +143,21 @@ impl<'a> RunFolders<'a> {
         records: &[Record],
         run: &str,
         state: &LedgerState,
-        subject: &MissionDescription,
+        mission: &MissionDescription,
     ) -> Result<()> {
         let (root, path) = (&self.repo.root, self.in_run(run, EVALUATIONS));
         let write_evaluations = || {
             let write = || {
                 let folder = root.real_path(&path)?;
                 records.iter().filter_map(Record::experiment).try_for_each(|experiment| {
-                    let contents = format!("{:#}\n", evaluation(experiment, subject));
+                    let contents = format!("{:#}\n", evaluation(experiment, mission));
                     stored::replace(&folder.join(evaluation_name(experiment)), contents.as_bytes(), FileRole::Derived)
                 })
             };
             write().with_context(|| format!("cannot write to {}", root.show(&path)))
         };
         if records.len() == 1 {
-            // An evaluation's file shows that the rest is there.
+            // The evaluation's file is written last, because its presence shows that the log entry exists.
             return self.write_log(records, run, state).and_then(|()| write_evaluations());
         }
         std::thread::scope(|scope| {
@@ -165,12 +168,12 @@ impl<'a> RunFolders<'a> {
     }
 
     fn write_log(&self, records: &[Record], run: &str, state: &LedgerState) -> Result<()> {
-        // The trees are gone only if somebody has deleted the refs, and then the log does without.
+        // The trees are missing only if somebody deleted the refs. The entry then has no diff.
         let diff = |experiment: &Experiment| self.repo.diff(experiment.parent_tree?, experiment.tree).ok();
         let entry =
             |record: &Record| decision_log::entry(record, &record.experiment().and_then(diff).unwrap_or_default());
         let entries: String = records.iter().map(entry).collect();
-        self.at(&self.in_run(run, LOG), |dir, path| {
+        self.write_at(&self.in_run(run, LOG), |dir, path| {
             if dir.symlink_metadata(path)?.is_symlink() {
                 return Err(io::Error::other("it is a link"));
             }
@@ -182,12 +185,13 @@ impl<'a> RunFolders<'a> {
         Ok(())
     }
 
-    /// Refuses a checkout in which the folders could not be written.
+    /// Fails if a file or a link is in the way of the run folders.
     pub fn require_room(&self) -> Result<()> {
         self.require_folders(&format!("{}/runs", self.path))
     }
 
-    /// A cloned repository could bring a link here, to have its owner's files overwritten.
+    /// Fails if `path` or a parent exists but is not a folder. A cloned repository could contain a link here, to make
+    /// us overwrite the user's files.
     fn require_folders(&self, path: &str) -> Result<()> {
         let dir = &self.repo.root.dir;
         let mut folders = path.match_indices('/').map(|(end, _)| &path[..end]).chain([path]);
@@ -199,17 +203,18 @@ impl<'a> RunFolders<'a> {
 
     fn make_folder(&self, path: &str) -> Result<()> {
         self.require_folders(path)?;
-        self.at(path, |dir, path| dir.create_dir_all(path))
+        self.write_at(path, |dir, path| dir.create_dir_all(path))
     }
 
     fn replace(&self, path: &str, contents: &str) -> Result<()> {
         let (parent, name) = folder::split(path);
-        self.at(path, |_, _| {
+        self.write_at(path, |_, _| {
             stored::replace(&self.repo.root.real_path(parent)?.join(name), contents.as_bytes(), FileRole::Derived)
         })
     }
 
-    fn at(&self, path: &str, write: impl FnOnce(&Dir, &str) -> io::Result<()>) -> Result<()> {
+    /// Calls `write` with `path`, and adds the path to any error.
+    fn write_at(&self, path: &str, write: impl FnOnce(&Dir, &str) -> io::Result<()>) -> Result<()> {
         write(&self.repo.root.dir, path).with_context(|| format!("cannot write {}", self.repo.root.show(path)))
     }
 
@@ -226,10 +231,10 @@ fn evaluation_name(experiment: &Experiment) -> String {
     format!("iteration-{:04}.json", experiment.iteration)
 }
 
-/// The fields that oh-my-claudecode writes, then our own.
-fn evaluation(experiment: &Experiment, subject: &MissionDescription) -> Value {
+/// Returns the contents of an evaluation's file: the fields that oh-my-claudecode writes, followed by our own.
+fn evaluation(experiment: &Experiment, mission: &MissionDescription) -> Value {
     let mut fields = Map::from_iter([
-        ("command".to_owned(), json!(subject.evaluator)),
+        ("command".to_owned(), json!(mission.evaluator)),
         ("ran_at".to_owned(), json!(experiment.time)),
         ("status".to_owned(), json!(decision_log::evaluator_status(experiment))),
     ]);

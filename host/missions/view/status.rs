@@ -1,4 +1,4 @@
-//! Where a mission stands.
+//! The summary of a mission that `status` prints.
 
 use evaluation::evaluate::whole;
 use serde::Serialize;
@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::ledger::{Direction, History, RunState};
 use crate::other_logs::{self, LogSummary};
 
-/// The latest line of work: the current segment of the branch that was worked on last.
+/// A mission's progress in the current segment of the branch that was worked on last.
 #[derive(Debug, Serialize)]
 pub struct MissionStatus {
     pub mission: String,
@@ -15,10 +15,10 @@ pub struct MissionStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub segment: Option<u64>,
     pub direction: Direction,
-    /// Experiments, the baseline included.
+    /// The number of experiments, including the baseline.
     pub runs: u64,
     pub kept: u64,
-    /// Experiments without a verdict.
+    /// The number of experiments that ended without a verdict.
     pub failed: u64,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "whole")]
     pub baseline: Option<f64>,
@@ -30,25 +30,25 @@ pub struct MissionStatus {
     pub busy: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run: Option<RunState>,
-    /// Another tool's log that the mission goes on from. It has no part in the fields above.
+    /// A summary of the log imported from another tool, if any. The fields above do not count it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub imported: Option<LogSummary>,
 }
 
 impl MissionStatus {
-    /// `direction` is the one in the settings, which stands in until there is a segment.
+    /// Summarises `history`. `direction` comes from the settings, and is used only until there is a segment.
     pub fn new(mission: &str, direction: Direction, history: &History) -> Self {
-        let line = history.state.latest_line();
-        let best = line.and_then(|line| line.best());
+        let branch = history.state.latest_line();
+        let best = branch.and_then(|branch| branch.best());
         Self {
             mission: mission.to_owned(),
-            branch: line.map(|line| line.segment.branch.clone()),
-            segment: line.map(|line| line.segment.number),
-            direction: line.map_or(direction, |line| line.segment.direction),
-            runs: line.map_or(0, |line| line.experiments),
-            kept: line.map_or(0, |line| line.kept),
-            failed: line.map_or(0, |line| line.failed),
-            baseline: line.and_then(|line| line.baseline.filter(|baseline| baseline.passed)?.score),
+            branch: branch.map(|branch| branch.segment.branch.clone()),
+            segment: branch.map(|branch| branch.segment.number),
+            direction: branch.map_or(direction, |branch| branch.segment.direction),
+            runs: branch.map_or(0, |branch| branch.experiments),
+            kept: branch.map_or(0, |branch| branch.kept),
+            failed: branch.map_or(0, |branch| branch.failed),
+            baseline: branch.and_then(|branch| branch.baseline.filter(|baseline| baseline.passed)?.score),
             best: best.and_then(|best| best.score),
             best_experiment: best.map(|best| best.number),
             busy: history.is_busy(),

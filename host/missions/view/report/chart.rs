@@ -1,4 +1,5 @@
-//! One segment's chart as SVG, for a README. It has no script, and its own background in light and dark.
+//! Renders the latest segment as an SVG chart for a README. The chart has no script, and has its own background for
+//! both light and dark themes.
 
 use std::collections::HashSet;
 
@@ -6,6 +7,7 @@ use evaluation::values::text::{self, grouped, number};
 
 use super::model::{ReportData, ReportRow, ReportSegment, RowKind};
 
+/// The start of every chart, by which a file is recognised as safe to overwrite.
 pub const START: &str = "<!-- wasmeval report -->\n<svg ";
 
 const LEFT: f64 = 76.0;
@@ -27,11 +29,11 @@ path{fill:none;stroke-width:1.3;stroke-linejoin:round;paint-order:stroke}
 .discard{stroke:#8793a1;stroke:var(--discard)}
 .failure{stroke:#cf3a2b;stroke:var(--failure)}";
 
-pub fn render(model: &ReportData) -> String {
-    let segment = model.latest_segment();
-    let rows: Vec<_> = segment.into_iter().flat_map(|segment| model.rows_of(segment.number)).collect();
-    let title = escape(&text::one_line(&model.title, 32));
-    let summary = escape(&segment.map_or_else(|| "No experiments yet".into(), |it| summary(model, it, &rows)));
+pub fn render(report: &ReportData) -> String {
+    let segment = report.latest_segment();
+    let rows: Vec<_> = segment.into_iter().flat_map(|segment| report.rows_of(segment.number)).collect();
+    let title = escape(&text::one_line(&report.title, 32));
+    let summary = escape(&segment.map_or_else(|| "No experiments yet".into(), |it| summary(report, it, &rows)));
     let plot = segment.map(|segment| plot(segment, &rows)).unwrap_or_default();
     format!(
         r#"{START}xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 376" width="880" height="376" role="img">
@@ -47,7 +49,7 @@ pub fn render(model: &ReportData) -> String {
     )
 }
 
-fn summary(model: &ReportData, segment: &ReportSegment, rows: &[&ReportRow]) -> String {
+fn summary(report: &ReportData, segment: &ReportSegment, rows: &[&ReportRow]) -> String {
     let progress = match (segment.baseline, rows.last().and_then(|row| row.best)) {
         (Some(from), Some(to)) if from != to => format!("{} → {}", short(from), short(to)),
         (_, Some(best)) => short(best),
@@ -58,8 +60,8 @@ fn summary(model: &ReportData, segment: &ReportSegment, rows: &[&ReportRow]) -> 
         format!("{} experiment{}", grouped(rows.len() as u64), if rows.len() == 1 { "" } else { "s" }),
         format!("{} kept", grouped(rows.iter().filter(|row| row.kind == RowKind::Keep).count() as u64)),
     ];
-    parts.extend((model.segments.len() > 1).then(|| format!("segment {}", segment.number)));
-    parts.extend(model.unverified.as_ref().map(|_| "unverified".into()));
+    parts.extend((report.segments.len() > 1).then(|| format!("segment {}", segment.number)));
+    parts.extend(report.unverified.as_ref().map(|_| "unverified".into()));
     parts.join(" · ")
 }
 
@@ -69,7 +71,7 @@ fn plot(segment: &ReportSegment, rows: &[&ReportRow]) -> String {
     let (low, high) = segment.focus.unwrap_or_default();
     let x = |number: f64| LEFT + 8.0 + fraction(number, first, last) * (RIGHT - LEFT - 16.0);
     let y = |score: f64| (BOTTOM - 12.0 - fraction(score, low, high) * (BOTTOM - TOP - 24.0)).clamp(TOP, BOTTOM);
-    let is_off = |row: &ReportRow| row.plotted().is_some_and(|score| !(low..=high).contains(&score));
+    let is_off_scale = |row: &ReportRow| row.plotted().is_some_and(|score| !(low..=high).contains(&score));
     let label = |x: f64, y: f64, anchor: &str, text: &str| {
         format!("<text x=\"{x:.1}\" y=\"{:.1}\" text-anchor=\"{anchor}\">{text}</text>\n", y + 4.0)
     };
@@ -93,12 +95,13 @@ fn plot(segment: &ReportSegment, rows: &[&ReportRow]) -> String {
     out += &label((LEFT + RIGHT) / 2.0, axis + 29.0, "middle", "experiment");
 
     let marks = |kind: RowKind| {
-        // Marks that would cover each other are drawn once, which bounds the size of the file.
+        // Marks that would cover each other are drawn only once, which bounds the size of the file.
         let mut taken = HashSet::new();
         let outlines = rows.iter().filter(|row| row.kind == kind).filter_map(|row| {
-            let place = if is_off(row) { row.plotted().map(|it| if it > high { TOP } else { BOTTOM }) } else { None };
-            let (x, y) = (x(row.number as f64), place.or(row.plotted().map(y)).unwrap_or(strip));
-            let shape = match place {
+            let edge =
+                if is_off_scale(row) { row.plotted().map(|it| if it > high { TOP } else { BOTTOM }) } else { None };
+            let (x, y) = (x(row.number as f64), edge.or(row.plotted().map(y)).unwrap_or(strip));
+            let shape = match edge {
                 Some(TOP) => UP,
                 Some(_) => DOWN,
                 None => shape(kind),
@@ -119,7 +122,7 @@ fn plot(segment: &ReportSegment, rows: &[&ReportRow]) -> String {
     let kinds = [RowKind::Baseline, RowKind::Keep, RowKind::Discard, RowKind::Failure].into_iter();
     let kinds = kinds.filter(|kind| rows.iter().any(|row| row.kind == *kind));
     let mut legend: Vec<_> = kinds.map(|kind| (kind.name(), shape(kind), kind.name())).collect();
-    legend.extend(rows.iter().any(|row| is_off(row)).then_some(("discard", UP, "off scale")));
+    legend.extend(rows.iter().any(|row| is_off_scale(row)).then_some(("discard", UP, "off scale")));
     legend.extend((!steps.is_empty()).then_some(("best", "m-8 0h14", "best so far")));
     let mut left = RIGHT + 14.0;
     for (class, shape, name) in legend.into_iter().rev() {
@@ -132,7 +135,7 @@ fn plot(segment: &ReportSegment, rows: &[&ReportRow]) -> String {
 const UP: &str = "m0-3 3.2 5.5h-6.4z";
 const DOWN: &str = "m0 3 3.2-5.5h-6.4z";
 
-/// An outline around the current point.
+/// Returns the SVG path of the mark for this kind of row, relative to the current point.
 fn shape(kind: RowKind) -> &'static str {
     match kind {
         RowKind::Baseline => "m-5-5h10v10h-10z",
@@ -142,13 +145,14 @@ fn shape(kind: RowKind) -> &'static str {
     }
 }
 
-/// Halves keep the difference of any two scores finite.
+/// Returns where `value` lies between `low` (0) and `high` (1). The values are halved first, so that the difference of
+/// any two scores is finite.
 fn fraction(value: f64, low: f64, high: f64) -> f64 {
     let span = high / 2.0 - low / 2.0;
     if span > 0.0 { (value / 2.0 - low / 2.0) / span } else { 0.5 }
 }
 
-/// A few round values in the range.
+/// Returns a few round values in the range, for the labels of an axis.
 fn ticks(low: f64, high: f64) -> Vec<f64> {
     let least = high / 7.0 - low / 7.0;
     let power = 10f64.powf(least.log10().floor());
@@ -157,13 +161,14 @@ fn ticks(low: f64, high: f64) -> Vec<f64> {
     (0..8).map(|index| ((low / step).ceil() + f64::from(index)) * step).filter(|tick| *tick <= high).collect()
 }
 
-/// Seven digits, with an exponent where that is shorter than the margin needs.
+/// Formats a value with up to seven significant digits, and uses an exponent if it would not fit in the margin.
 fn short(value: f64) -> String {
     let rounded = format!("{value:.6e}").parse().unwrap_or(value);
     [number(rounded), format!("{rounded:e}")].into_iter().find(|it| it.len() <= 9).unwrap_or(format!("{value:.3e}"))
 }
 
-/// For text that is already inert. XML has no way to write the last two characters.
+/// Escapes text for XML. Control characters must already be gone. U+FFFE and U+FFFF are replaced, since XML cannot
+/// represent them.
 fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,4 +1,4 @@
-//! The file that a report goes to, which is never one that holds something else.
+//! Writes a report to a file, but never over a file that is not an earlier report.
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +9,7 @@ use evaluation::files::stored::{self, ReadableBy};
 
 use super::{ReportData, chart, page, table};
 
+/// The format of a report: an HTML page, an SVG chart or a CSV table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReportFormat {
     Page,
@@ -16,8 +17,9 @@ pub enum ReportFormat {
     Table,
 }
 
+/// The file that a report is written to, and the format that its extension selects.
 pub struct ReportFile {
-    /// Absolute, and past any link if the file exists.
+    /// The absolute path. Links are resolved if the file exists.
     pub path: PathBuf,
     pub format: ReportFormat,
 }
@@ -35,12 +37,12 @@ impl ReportFile {
         Ok(output)
     }
 
-    /// A reader sees the old report or the new one, never a part.
-    pub fn write(&self, model: &ReportData, is_live: bool) -> Result<()> {
+    /// Replaces the file atomically, so that a reader never sees a partial report.
+    pub fn write(&self, report: &ReportData, is_live: bool) -> Result<()> {
         let contents = match self.format {
-            ReportFormat::Page => page::render(model, is_live)?,
-            ReportFormat::Chart => chart::render(model),
-            ReportFormat::Table => table::render(model)?,
+            ReportFormat::Page => page::render(report, is_live)?,
+            ReportFormat::Chart => chart::render(report),
+            ReportFormat::Table => table::render(report)?,
         };
         self.refuse_other_contents()?;
         stored::replace_users_file(&self.path, contents.as_bytes(), ReadableBy::Anyone)

@@ -1,4 +1,4 @@
-//! The rows of a mission's own history.
+//! Builds a report's data from a mission's ledger.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -7,13 +7,14 @@ use evaluation::evaluate::Report;
 use evaluation::values::text;
 
 use super::holdout::HoldoutColumn;
-use super::model::{ColumnUnit, ReportColumn, ReportData, ReportRow, ReportSegment, RowKind, line, passage};
+use super::model::{ColumnUnit, ReportColumn, ReportData, ReportRow, ReportSegment, RowKind, safe_line, safe_text};
 use crate::git::{ObjectId, Repo};
 use crate::ledger::{Decision, Experiment, History, Record};
 
-const MAX_DIFF: usize = 64 << 10;
-const MAX_DIFFS: usize = 16 << 20;
+const MAX_DIFF_BYTES: usize = 64 << 10;
+const MAX_TOTAL_DIFF_BYTES: usize = 16 << 20;
 
+/// A column that reports of every mission can have, with the function that reads its value from an experiment.
 struct BuiltInColumn {
     key: &'static str,
     label: &'static str,
@@ -22,8 +23,8 @@ struct BuiltInColumn {
     read: fn(&Experiment) -> Option<f64>,
 }
 
-/// One more entry here is one more column of the page and of the CSV.
-const FIGURES: &[BuiltInColumn] = &[
+/// Each entry here becomes a column of the page and of the CSV.
+const BUILT_IN_COLUMNS: &[BuiltInColumn] = &[
     BuiltInColumn {
         key: "fuel",
         label: "Fuel",
@@ -75,23 +76,24 @@ const FIGURES: &[BuiltInColumn] = &[
     },
 ];
 
-/// Zero means that the work was done outside the sandbox, or not at all.
+/// Reads a cost that the sandbox measures. Zero becomes `None`, because it means that the work was done outside the
+/// sandbox or not at all.
 fn metered(experiment: &Experiment, read: fn(&Report) -> u64) -> Option<f64> {
     experiment.result.as_ref().map(read).filter(|amount| *amount > 0).map(|amount| amount as f64)
 }
 
-/// The diffs of the last report by their two trees, so that the next makes only the new ones.
+/// The diffs of the previous report, by their two trees, so that a live report computes only the new ones.
 #[derive(Default)]
 pub struct DiffCache(HashMap<(ObjectId, ObjectId), String>);
 
-/// Without `diffs`, the rows have none.
+/// Builds the data for all segments, or for `only` one. The rows get diffs only if `diffs` is given.
 pub fn of_history(
     mission: &str,
     history: &History,
     only: Option<u64>,
     diffs: Option<(&Repo, &mut DiffCache)>,
 ) -> Result<ReportData> {
-    let mut model = ReportData { title: line(mission), ..ReportData::default() };
+    let mut report = ReportData { title: safe_line(mission), ..ReportData::default() };
     let mut segments = BTreeMap::new();
     let (mut trees, mut holdout) = (HashMap::new(), HoldoutColumn::read(history)?);
     history.replay(|record| {
@@ -102,8 +104,8 @@ pub fn of_history(
                 let why = why.map(|reason| format!(": {reason}")).unwrap_or_default();
                 let segment = ReportSegment {
                     number: opened.number,
-                    about: line(&format!("branch {}{why}", opened.branch)) + &holdout.open(&opened),
-                    metric: line(named.unwrap_or("score")),
+                    about: safe_line(&format!("branch {}{why}", opened.branch)) + &holdout.open(&opened),
+                    metric: safe_line(named.unwrap_or("score")),
                     direction: opened.direction,
                     ..ReportSegment::default()
                 };
@@ -122,15 +124,15 @@ pub fn of_history(
                 }
                 row.best = *best;
                 trees.extend(experiment.parent_tree.map(|parent| (row.number, (parent, experiment.tree))));
-                model.rows.push(row);
+                report.rows.push(row);
             }
             _ => {}
         }
         Ok(())
     })?;
-    model.segments = segments.into_values().map(|(segment, _)| segment).collect();
-    only.map_or(Ok(()), |segment| model.narrow(segment))?;
-    model.columns = FIGURES
+    report.segments = segments.into_values().map(|(segment, _)| segment).collect();
+    only.map_or(Ok(()), |segment| report.narrow(segment))?;
+    report.columns = BUILT_IN_COLUMNS
         .iter()
         .map(|&BuiltInColumn { key, label, unit, listed, .. }| ReportColumn {
             key: key.into(),
@@ -139,11 +141,11 @@ pub fn of_history(
             listed,
         })
         .collect();
-    model.columns.insert(0, HoldoutColumn::column());
+    report.columns.insert(0, HoldoutColumn::column());
     if let Some((repo, diffs)) = diffs {
-        diffs.fill(&mut model, repo, &trees);
+        diffs.fill(&mut report, repo, &trees);
     }
-    Ok(model.finish())
+    Ok(report.finish())
 }
 
 fn row(experiment: &Experiment) -> ReportRow {
@@ -156,11 +158,11 @@ fn row(experiment: &Experiment) -> ReportRow {
         (_, Decision::Keep) => (RowKind::Keep, "keep"),
         (_, Decision::Discard) => (RowKind::Discard, "discard"),
     };
-    let said = result.into_iter().flat_map(|result| {
+    let messages = result.into_iter().flat_map(|result| {
         let checks = result.checks.as_ref().filter(|checks| !checks.pass).map(|checks| &checks.output);
         [Some(&result.feedback), result.message.as_ref(), checks]
     });
-    let said: Vec<_> = said.flatten().map(|text| text.trim_end()).filter(|text| !text.is_empty()).collect();
+    let messages: Vec<_> = messages.flatten().map(|text| text.trim_end()).filter(|text| !text.is_empty()).collect();
     let mut row = ReportRow {
         number: experiment.number,
         segment: experiment.segment,
@@ -170,10 +172,13 @@ fn row(experiment: &Experiment) -> ReportRow {
         parent: experiment.parent,
         time: Some(experiment.time),
         commit: experiment.commit().map(ObjectId::short),
-        description: passage(&experiment.description),
-        reason: passage(&experiment.reason),
-        feedback: passage(&said.join("\n\n")),
-        figures: FIGURES.iter().filter_map(|figure| Some((figure.key.into(), (figure.read)(experiment)?))).collect(),
+        description: safe_text(&experiment.description),
+        reason: safe_text(&experiment.reason),
+        feedback: safe_text(&messages.join("\n\n")),
+        figures: BUILT_IN_COLUMNS
+            .iter()
+            .filter_map(|column| Some((column.key.into(), (column.read)(experiment)?)))
+            .collect(),
         ..ReportRow::default()
     };
     if let Some(result) = result {
@@ -183,20 +188,20 @@ fn row(experiment: &Experiment) -> ReportRow {
 }
 
 impl DiffCache {
-    /// Keeps come first and then the newest, until the page has no more room.
-    fn fill(&mut self, model: &mut ReportData, repo: &Repo, trees: &HashMap<u64, (ObjectId, ObjectId)>) {
+    /// Adds diffs to the rows until the page's limit is reached. Keeps come first, and then the newest rows.
+    fn fill(&mut self, report: &mut ReportData, repo: &Repo, trees: &HashMap<u64, (ObjectId, ObjectId)>) {
         let mut earlier = std::mem::take(&mut self.0);
-        let mut rows: Vec<_> = model.rows.iter_mut().rev().collect();
+        let mut rows: Vec<_> = report.rows.iter_mut().rev().collect();
         rows.sort_by_key(|row| row.kind != RowKind::Keep);
         let (mut used, mut left_out, mut lost) = (0, 0, 0);
         for row in rows {
             let Some(&pair) = trees.get(&row.number) else { continue };
-            if used >= MAX_DIFFS {
+            if used >= MAX_TOTAL_DIFF_BYTES {
                 left_out += 1;
                 continue;
             }
             let known = self.0.get(&pair).cloned().or_else(|| earlier.remove(&pair));
-            let made = || Some(text::inert(&text::clip(repo.diff(pair.0, pair.1).ok()?.patch, MAX_DIFF)));
+            let made = || Some(text::inert(&text::clip(repo.diff(pair.0, pair.1).ok()?.patch, MAX_DIFF_BYTES)));
             row.diff = known.or_else(made);
             match &row.diff {
                 Some(diff) => {
@@ -207,13 +212,13 @@ impl DiffCache {
             }
         }
         if left_out > 0 {
-            let limit = MAX_DIFFS >> 20;
-            model.warnings.push(format!(
+            let limit = MAX_TOTAL_DIFF_BYTES >> 20;
+            report.warnings.push(format!(
                 "A page holds {limit} MiB of diffs, so {left_out} older ones are left out. `wasmeval show N` prints any."
             ));
         }
         if lost > 0 {
-            model.warnings.push(format!("Git lacks the files for {lost} of the diffs. `wasmeval verify` says more."));
+            report.warnings.push(format!("Git lacks the files for {lost} of the diffs. `wasmeval verify` says more."));
         }
     }
 }

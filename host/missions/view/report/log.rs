@@ -1,16 +1,16 @@
-//! The rows of another tool's log.
+//! Builds a report's data from another tool's log.
 
 use serde_json::Value;
 
-use super::model::{ReportData, ReportRow, ReportSegment, RowKind, line, passage};
-use crate::other_logs::{self, DirectionBasis, OtherLog, RowStatus};
+use super::model::{ReportData, ReportRow, ReportSegment, RowKind, safe_line, safe_text};
+use crate::other_logs::{DirectionBasis, LogRow, OtherLog, RowStatus};
 
-/// These tools go on from their last keep, so that is taken as each run's parent.
+/// Builds the data. These tools continue from their last keep, so that keep is taken as each run's parent.
 pub fn of_log(source: &str, log: &OtherLog) -> ReportData {
-    let mut model = ReportData {
-        title: line(source),
+    let mut report = ReportData {
+        title: safe_line(source),
         unverified: Some(log.tool.name().into()),
-        warnings: log.warnings.iter().map(|warning| passage(warning)).collect(),
+        warnings: log.warnings.iter().map(|warning| safe_text(warning)).collect(),
         ..ReportData::default()
     };
     for (number, segment) in (0..).zip(&log.segments) {
@@ -22,7 +22,7 @@ pub fn of_log(source: &str, log: &OtherLog) -> ReportData {
             if matches!(row.kind, RowKind::Baseline | RowKind::Keep) {
                 parent = Some(row.number);
             }
-            model.rows.push(row);
+            report.rows.push(row);
         }
         let unit = segment.unit.as_ref().filter(|unit| !unit.is_empty() && !segment.metric.ends_with(*unit));
         let basis = match segment.direction_basis {
@@ -30,20 +30,22 @@ pub fn of_log(source: &str, log: &OtherLog) -> ReportData {
             DirectionBasis::Inferred => Some("the direction is inferred from the kept values"),
             DirectionBasis::Assumed => Some("the direction is only assumed"),
         };
-        model.segments.push(ReportSegment {
+        report.segments.push(ReportSegment {
             number,
-            about: line(&segment.name.as_deref().into_iter().chain(basis).collect::<Vec<_>>().join("; ")),
-            metric: line(&unit.map_or_else(|| segment.metric.clone(), |unit| format!("{} ({unit})", segment.metric))),
+            about: safe_line(&segment.name.as_deref().into_iter().chain(basis).collect::<Vec<_>>().join("; ")),
+            metric: safe_line(
+                &unit.map_or_else(|| segment.metric.clone(), |unit| format!("{} ({unit})", segment.metric)),
+            ),
             direction: segment.direction,
             baseline: segment.baseline().and_then(|run| run.value),
             best: segment.best().map(|run| run.number),
             focus: None,
         });
     }
-    model.finish()
+    report.finish()
 }
 
-fn row(run: &other_logs::LogRow) -> ReportRow {
+fn row(run: &LogRow) -> ReportRow {
     let kind = match run.status {
         _ if run.status.is_failure() || run.pass == Some(false) => RowKind::Failure,
         RowStatus::Baseline => RowKind::Baseline,
@@ -53,12 +55,12 @@ fn row(run: &other_logs::LogRow) -> ReportRow {
     let mut row = ReportRow {
         number: run.number,
         kind,
-        status: line(&run.status.name().replace('_', " ")),
+        status: safe_line(&run.status.name().replace('_', " ")),
         score: run.value,
         time: run.time,
-        commit: run.commit.as_deref().map(line),
-        description: passage(&run.description),
-        feedback: passage(&run.notes.as_ref().map(notes).unwrap_or_default()),
+        commit: run.commit.as_deref().map(safe_line),
+        description: safe_text(&run.description),
+        feedback: safe_text(&run.notes.as_ref().map(notes).unwrap_or_default()),
         ..ReportRow::default()
     };
     row.add_metrics(&run.metrics);

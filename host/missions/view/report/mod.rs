@@ -1,4 +1,8 @@
-//! A history as a page, a chart or a table. A source fills one [`ReportData`], and each format reads only that.
+//! Writes a history as an HTML page, an SVG chart or a CSV table.
+//!
+//! A [`ReportSource`] is read into one [`ReportData`], by `ledger` for a mission or by `log` for another tool's log.
+//! `page`, `chart` and `table` each render that data, and [`ReportFile`] writes the result. The page's script and style
+//! are in `page/`.
 
 mod chart;
 mod file;
@@ -12,7 +16,6 @@ mod source;
 mod table;
 
 pub use file::{ReportFile, ReportFormat};
-pub use ledger::{DiffCache, of_history};
-pub use log::of_log;
+pub use ledger::DiffCache;
 pub use model::ReportData;
 pub use source::ReportSource;

@@ -1,4 +1,4 @@
-//! The rows that every report is made from. `page/model.d.ts` is the same shape, as the page sees it.
+//! The data that every report format is rendered from. `page/model.d.ts` declares the same types for the page.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -11,24 +11,25 @@ use serde::Serialize;
 use super::focus;
 use crate::ledger::Direction;
 
-const MAX_TEXT: usize = 8 << 10;
+const MAX_TEXT_BYTES: usize = 8 << 10;
 
-/// An evaluator may invent new names each time, and a table has a cell for each in every row.
+/// Limits the metric columns, because an evaluator may invent new names each time and every row has a cell for each.
 const MAX_METRICS: usize = 64;
 
+/// Everything that a report shows, whatever its source and format.
 #[derive(Debug, Default, Serialize)]
 pub struct ReportData {
     pub title: String,
-    /// The tool whose word the rows are, if they were not measured here.
+    /// The name of the other tool that the rows come from, if wasmeval did not measure them.
     pub unverified: Option<String>,
     pub warnings: Vec<String>,
     pub segments: Vec<ReportSegment>,
     pub columns: Vec<ReportColumn>,
-    /// In the order of their numbers.
+    /// The rows, in the order of their numbers.
     pub rows: Vec<ReportRow>,
 }
 
-/// Rows whose scores can be compared.
+/// A series of rows whose scores can be compared with each other.
 #[derive(Debug, Default, Serialize)]
 pub struct ReportSegment {
     pub number: u64,
@@ -42,17 +43,18 @@ pub struct ReportSegment {
     pub focus: Option<(f64, f64)>,
 }
 
-/// A figure that rows may have. Every format shows the columns that it finds here.
+/// A numeric column that rows may have a value for. The page and the CSV show every such column.
 #[derive(Debug, Serialize)]
 pub struct ReportColumn {
-    /// Its key in [`ReportRow::figures`], and its heading in a CSV.
+    /// The column's key in [`ReportRow::figures`], which is also its heading in a CSV.
     pub key: String,
     pub label: String,
     pub unit: ColumnUnit,
-    /// Whether the page's table has it, and not only an experiment's details.
+    /// Whether the column appears in the page's table, and not only in an experiment's details.
     pub listed: bool,
 }
 
+/// The unit of a column, which decides how the page formats its values.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ColumnUnit {
@@ -62,6 +64,7 @@ pub enum ColumnUnit {
     Seconds,
 }
 
+/// The outcome of an experiment, which decides its mark and colour in a chart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RowKind {
@@ -69,16 +72,17 @@ pub enum RowKind {
     Keep,
     #[default]
     Discard,
-    /// It did not pass, with a verdict or without.
+    /// The experiment did not pass, whether or not it got a verdict.
     Failure,
 }
 
+/// One experiment in a report.
 #[derive(Debug, Default, Serialize)]
 pub struct ReportRow {
     pub number: u64,
     pub segment: u64,
     pub kind: RowKind,
-    /// A closer word than the kind, such as `timeout`.
+    /// A more specific word than `kind`, such as `timeout`.
     pub status: String,
     pub score: Option<f64>,
     /// The segment's best score once this row was decided.
@@ -90,7 +94,7 @@ pub struct ReportRow {
     pub reason: String,
     pub feedback: String,
     pub figures: BTreeMap<String, f64>,
-    /// None if it is not in the report, and empty if nothing changed.
+    /// The diff from the parent. It is `None` if the report does not include it, and empty if nothing changed.
     pub diff: Option<String>,
 }
 
@@ -106,13 +110,13 @@ impl RowKind {
 }
 
 impl ReportRow {
-    /// Where a chart puts it. A failure's score was not earned, so it has no place on the scale.
+    /// Returns the score to plot. A failure has none, because its score is not comparable with passing ones.
     pub fn plotted(&self) -> Option<f64> {
         self.score.filter(|_| self.kind != RowKind::Failure)
     }
 
     pub fn add_metrics(&mut self, metrics: &BTreeMap<String, f64>) {
-        self.figures.extend(metrics.iter().map(|(name, value)| (format!("metrics.{}", line(name)), *value)));
+        self.figures.extend(metrics.iter().map(|(name, value)| (format!("metrics.{}", safe_line(name)), *value)));
     }
 }
 
@@ -121,13 +125,13 @@ impl ReportData {
         self.rows.iter().filter(move |row| row.segment == segment)
     }
 
-    /// The segment that was worked on last.
+    /// Returns the segment that was worked on last.
     pub fn latest_segment(&self) -> Option<&ReportSegment> {
         let last = self.rows.last()?;
         self.segments.iter().find(|segment| segment.number == last.segment)
     }
 
-    /// Leaves out every other segment.
+    /// Removes all segments but this one, along with their rows.
     pub fn narrow(&mut self, segment: u64) -> Result<()> {
         if !self.segments.iter().any(|it| it.number == segment) {
             return Err(match self.segments.last() {
@@ -140,7 +144,8 @@ impl ReportData {
         Ok(())
     }
 
-    /// Derives what is the same for every source, and drops the columns that no row has.
+    /// Does the last steps that all sources share: sets each chart's range, drops empty columns and adds those of
+    /// metrics.
     pub(super) fn finish(mut self) -> Self {
         let mut by_segment = BTreeMap::<u64, Vec<&ReportRow>>::new();
         for row in &self.rows {
@@ -177,12 +182,12 @@ impl ReportData {
     }
 }
 
-/// Somebody's text, short and inert.
-pub fn passage(text: &str) -> String {
-    text::inert(&text::clip(text.to_owned(), MAX_TEXT))
+/// Shortens untrusted text and spells out its control characters.
+pub fn safe_text(text: &str) -> String {
+    text::inert(&text::clip(text.to_owned(), MAX_TEXT_BYTES))
 }
 
-/// Somebody's name for a thing.
-pub fn line(text: &str) -> String {
+/// Turns an untrusted name into one short line without control characters.
+pub fn safe_line(text: &str) -> String {
     text::one_line(text, 200)
 }

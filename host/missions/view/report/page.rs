@@ -1,4 +1,4 @@
-//! One HTML file that holds its data, style and script, and may load nothing else.
+//! Renders a report as one HTML file that contains its data, style and script, and is forbidden to load anything else.
 
 use anyhow::Result;
 use base64::Engine;
@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::model::ReportData;
 
+/// The start of every page, by which a file is recognised as safe to overwrite.
 pub const START: &str = "<!doctype html>\n<!-- wasmeval report -->\n";
 
 const MAX_ROWS: usize = 200_000;
@@ -15,7 +16,7 @@ const MAX_ROWS: usize = 200_000;
 const STYLE: &str = include_str!("page/style.css");
 const BODY: &str = include_str!("page/body.html");
 
-/// Each after those that it imports.
+/// The page's JavaScript modules. Each is listed after the modules that it imports.
 const MODULES: [&str; 9] = [
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
@@ -28,16 +29,16 @@ const MODULES: [&str; 9] = [
     include_str!("page/main.js"),
 ];
 
-/// A live page reads its own file again and again, in a frame.
-pub fn render(model: &ReportData, is_live: bool) -> Result<String> {
-    if model.rows.len() > MAX_ROWS {
+/// Renders the page. A live page keeps reloading its own file in a hidden frame, to pick up new data.
+pub fn render(report: &ReportData, is_live: bool) -> Result<String> {
+    if report.rows.len() > MAX_ROWS {
         return Err(usage!(
             "{} experiments are over the limit of {MAX_ROWS} for a page; choose a --segment, or write a .csv",
-            model.rows.len()
+            report.rows.len()
         ));
     }
-    // Without a `<`, nothing can end the element or open a comment in it.
-    let data = serde_json::to_string(model)?.replace('<', "\\u003c");
+    // Every `<` is escaped, so that the data cannot close its script element or open a comment.
+    let data = serde_json::to_string(report)?.replace('<', "\\u003c");
     let (script, revision) = (script(), hash(&data));
     let (script_hash, style_hash) = (hash(&script), hash(STYLE));
     let frames = if is_live { "; frame-src 'self' file:" } else { "" };
@@ -55,7 +56,8 @@ pub fn render(model: &ReportData, is_live: bool) -> Result<String> {
     ))
 }
 
-/// The modules as one. So an import takes one line, and no two modules may declare the same name.
+/// Joins the modules into one script by removing imports and exports. For this to work, each import must fit on one
+/// line, and no two modules may declare the same name.
 fn script() -> String {
     let lines = MODULES.iter().flat_map(|module| module.split_inclusive('\n'));
     lines.filter(|line| !line.starts_with("import ")).map(|line| line.trim_start_matches("export ")).collect()

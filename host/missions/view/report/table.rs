@@ -1,19 +1,20 @@
-//! The rows as CSV, in which no spreadsheet finds a formula.
+//! Renders a report as CSV, escaped so that no spreadsheet runs a cell as a formula.
 
 use anyhow::Result;
 use evaluation::values::text::{self, number};
 
 use super::model::ReportData;
 
+/// The headings of the fixed columns, by which a file is also recognised as safe to overwrite.
 pub const START: &str =
     "experiment,segment,kind,status,score,best_so_far,parent,time,commit,description,reason,feedback";
 
-pub fn render(model: &ReportData) -> Result<String> {
+pub fn render(report: &ReportData) -> Result<String> {
     let mut csv = csv::Writer::from_writer(Vec::new());
-    let further = model.columns.iter().map(|column| as_text(&column.key));
-    csv.write_record(START.split(',').map(String::from).chain(further))?;
+    let extra = report.columns.iter().map(|column| as_text(&column.key));
+    csv.write_record(START.split(',').map(String::from).chain(extra))?;
     let figure = |value: Option<f64>| value.map(number).unwrap_or_default();
-    for row in &model.rows {
+    for row in &report.rows {
         let cells = [
             row.number.to_string(),
             row.segment.to_string(),
@@ -28,18 +29,18 @@ pub fn render(model: &ReportData) -> Result<String> {
             as_text(&row.reason),
             as_text(&row.feedback),
         ];
-        let further = model.columns.iter().map(|column| figure(row.figures.get(&column.key).copied()));
-        csv.write_record(cells.into_iter().chain(further))?;
+        let extra = report.columns.iter().map(|column| figure(row.figures.get(&column.key).copied()));
+        csv.write_record(cells.into_iter().chain(extra))?;
     }
     Ok(String::from_utf8(csv.into_inner()?)?)
 }
 
-/// One line, with an apostrophe wherever a formula could start. That is after a semicolon too, at which
-/// spreadsheets split cells in much of the world.
+/// Returns `text` as one line, with an apostrophe wherever a formula could start. That includes after a semicolon,
+/// because spreadsheets in many locales split cells there.
 fn as_text(text: &str) -> String {
-    let defused = |part: &str| {
+    let escape = |part: &str| {
         let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
         if is_formula { format!("'{part}") } else { part.to_owned() }
     };
-    text::one_line(text, usize::MAX).split(';').map(defused).collect::<Vec<_>>().join(";")
+    text::one_line(text, usize::MAX).split(';').map(escape).collect::<Vec<_>>().join(";")
 }

@@ -1,9 +1,12 @@
-// One segment's scores, and its best so far.
+// Draws the chart of one segment's scores and its best score so far.
 import { byId, control } from "./dom.js";
 import { figure } from "./format.js";
 import { Plot } from "./plot.js";
 
-/** A failure's score was not earned, so it has no place on the scale. @param {Row} row */
+/**
+ * Returns the score to plot. A failure has none, because its score is not comparable with passing ones.
+ * @param {Row} row
+ */
 function plotted(row) {
   return row.kind === "failure" ? null : row.score;
 }
@@ -13,13 +16,21 @@ function extent(values) {
   return [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
 }
 
-/** Halves keep the difference of any two scores finite. @param {number[]} domain @param {number[]} range */
+/**
+ * Returns a linear map from `domain` to `range`. Values are halved first, so that their difference is finite.
+ * @param {number[]} domain
+ * @param {number[]} range
+ */
 function linear([low, high], [from, to]) {
   const span = high / 2 - low / 2;
   return (/** @type {number} */ value) => from + (span > 0 ? (value / 2 - low / 2) / span : 0.5) * (to - from);
 }
 
-/** Round values, no more than `count` steps apart. @param {number[]} domain @param {number} count */
+/**
+ * Returns round values that divide the domain into at most `count` steps.
+ * @param {number[]} domain
+ * @param {number} count
+ */
 function ticks([low, high], count) {
   const least = high / count - low / count;
   const power = 10 ** Math.floor(Math.log10(least));
@@ -29,7 +40,11 @@ function ticks([low, high], count) {
   return steps.filter((tick) => tick <= high);
 }
 
-/** Where each row stands from left to right, and the labels for that. @param {Row[]} rows @param {number} count */
+/**
+ * Returns each row's position on the horizontal axis, and the labels of that axis.
+ * @param {Row[]} rows
+ * @param {number} count
+ */
 function horizontalAxis(rows, count) {
   const hasTimes = rows.every((row) => row.time);
   byId("axis").hidden = !hasTimes;

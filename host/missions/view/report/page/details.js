@@ -1,4 +1,4 @@
-// All that is known of the selected experiment.
+// Draws the panel with the details of the selected experiment.
 import { badge, byId, fill, make } from "./dom.js";
 import { change, figure } from "./format.js";
 
@@ -30,11 +30,11 @@ export function drawDetails({ model, selected: row, ancestry, children }) {
     ),
     ...part("Diff", !model.unverified && row.parent !== null && diffOf(row)),
     ...part("Ancestors, the parent first", ancestry.length > 1 && links("ancestors", ancestry.slice(0, -1).reverse())),
-    ...part("Children", own.length > 0 && links("children", own.toSorted((a, b) => fertility(b) - fertility(a)))),
+    ...part("Children", own.length > 0 && links("children", own.toSorted((a, b) => importance(b) - importance(a)))),
   ]);
 
-  /** @param {Row} child */
-  function fertility(child) {
+  /** Ranks a child for the list: keeps come first, then those with children of their own. @param {Row} child */
+  function importance(child) {
     return 2 * Number(child.kind === "keep") + Number(children.has(child.number));
   }
 }
@@ -54,7 +54,7 @@ function diffOf({ diff, number }) {
   if (diff === "") return make("p", { class: "soft" }, "No file changed.");
   if (diff === null) return make("p", { class: "soft" }, `Not in this page. Try \`wasmeval show ${number}\`.`);
   const block = make("pre", { id: "diff" });
-  // Only its place tells a file's header from a removed line that starts with two dashes.
+  // A file's header and a removed line can both start with `---`, so only the position tells them apart.
   let isPreamble = true;
   for (const line of diff.replace(/\n$/, "").split("\n")) {
     isPreamble = line.startsWith("diff ") || (isPreamble && !line.startsWith("@@"));

@@ -1,11 +1,12 @@
-// Text reaches the page only as text nodes: its policy refuses every way to parse markup.
+// Helpers for building elements. Text is only ever added as text nodes, because the page's security policy forbids
+// every way of parsing markup.
 
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));
 }
 
-/** An input or a select. @param {string} id */
+/** Returns the input or select element with this id. @param {string} id */
 export function control(id) {
   return /** @type {HTMLInputElement} */ (byId(id));
 }
@@ -23,7 +24,7 @@ export function make(tag, attributes, ...children) {
 }
 
 /**
- * Replaces the children only if they differ, so that an update takes away no focus and no marked text.
+ * Replaces only the children that differ, so that an update does not clear the focus or the selected text.
  * @param {HTMLElement} parent
  * @param {Node[]} children
  */
@@ -36,7 +37,7 @@ export function fill(parent, children) {
   while (parent.childNodes.length > children.length) parent.lastChild?.remove();
 }
 
-/** @param {Row} row */
+/** Returns an element that shows the row's status with the mark of its kind. @param {Row} row */
 export function badge(row) {
   return make("span", { class: `kind ${row.kind}` }, row.status);
 }

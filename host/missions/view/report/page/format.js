@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Formats numbers for people to read.
 
 const SEVEN_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 7 });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
@@ -27,7 +27,7 @@ function duration(seconds) {
   return seconds < 172800 ? `${round(seconds / 3600)} h` : `${round(seconds / 86400)} days`;
 }
 
-/** As a percentage, where there is one. @param {number} from @param {number} to */
+/** Formats a change as a percentage, or as a difference if `from` is zero. @param {number} from @param {number} to */
 export function change(from, to) {
   const percent = ((to - from) / Math.abs(from)) * 100;
   const amount = Number.isFinite(percent) ? `${figure(round(Math.abs(percent)))}%` : figure(Math.abs(to - from));

@@ -1,8 +1,8 @@
-// Holds what the reader has chosen, and draws each part from it.
+// The page's entry point. It holds the reader's selection and filters, and redraws each part when they change.
 import { Chart } from "./chart.js";
 import { drawDetails } from "./details.js";
 import { byId, control, fill, make } from "./dom.js";
-import { follow, handOver, isCopy } from "./follow.js";
+import { follow, sendToParent, isCopy } from "./follow.js";
 import { change, figure } from "./format.js";
 import { Lineage, relative } from "./lineage.js";
 import { Table } from "./table.js";
@@ -10,10 +10,14 @@ import { Table } from "./table.js";
 /** @type {Kind[]} */
 const KINDS = ["baseline", "keep", "discard", "failure"];
 
+/** The whole page: its controls, and the chart, lineage, table and details that they affect. */
 class Page {
   /** @type {View | undefined} */
   #view;
-  /** Until the reader chooses, the selection is the latest best. @type {number | undefined} */
+  /**
+   * The number of the row that the reader chose. Until there is one, the latest best is selected.
+   * @type {number | undefined}
+   */
   #chosen = numberInAddress();
   /** @type {Set<Kind>} */
   #hiddenKinds = new Set();
@@ -89,7 +93,11 @@ class Page {
     if (wasEmpty && selected.number === this.#chosen) this.#table.reveal(selected);
   }
 
-  /** Shows the segment of a row. @param {Pick<View, "model" | "byNumber" | "children">} all @param {Row} selected */
+  /**
+   * Shows the segment that contains `selected`.
+   * @param {Pick<View, "model" | "byNumber" | "children">} all
+   * @param {Row} selected
+   */
   #open({ model, byNumber, children }, selected) {
     const segment = /** @type {Segment} */ (model.segments.find(({ number }) => number === selected.segment));
     const rows = model.rows.filter((row) => row.segment === segment.number);
@@ -145,7 +153,11 @@ function numberInAddress() {
   return /^#\d+$/.test(location.hash) ? Number(location.hash.slice(1)) : undefined;
 }
 
-/** Or the last, if nothing has passed. @param {Model} model @param {number} segment */
+/**
+ * Returns the segment's best row, or its last row if nothing has passed.
+ * @param {Model} model
+ * @param {number} segment
+ */
 function bestOf({ rows, segments }, segment) {
   const best = segments.find(({ number }) => number === segment)?.best;
   const row = rows.find(({ number }) => number === best) ?? rows.findLast((it) => it.segment === segment);
@@ -190,7 +202,7 @@ function drawSummary({ segment, rows, byNumber }) {
 }
 
 if (isCopy) {
-  handOver();
+  sendToParent();
 } else {
   const page = new Page();
   page.show(JSON.parse(byId("data").textContent ?? ""));

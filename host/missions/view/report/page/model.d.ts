@@ -1,8 +1,9 @@
-// What ../model.rs writes into the page, and what the page's parts are given.
+// The types of the data that ../model.rs writes into the page, and of the state that the page's parts draw.
 
 type Kind = "baseline" | "keep" | "discard" | "failure";
 type Unit = "plain" | "count" | "bytes" | "seconds";
 
+/** Everything that the report shows. It mirrors `ReportData`, whose fields are documented in ../model.rs. */
 interface Model {
   title: string;
   unverified: string | null;
@@ -12,6 +13,7 @@ interface Model {
   rows: Row[];
 }
 
+/** A series of rows whose scores can be compared. It mirrors `ReportSegment`. */
 interface Segment {
   number: number;
   about: string;
@@ -22,6 +24,7 @@ interface Segment {
   focus: [number, number] | null;
 }
 
+/** One experiment. It mirrors `ReportRow`. */
 interface Row {
   number: number;
   segment: number;
@@ -39,7 +42,7 @@ interface Row {
   diff: string | null;
 }
 
-/** One segment, as the reader has filtered it. */
+/** The segment that is being shown, with the reader's filter and selection. */
 interface View {
   model: Model;
   byNumber: Map<number, Row>;
@@ -48,11 +51,11 @@ interface View {
   rows: Row[];
   matching: Set<Row>;
   selected: Row;
-  /** The selected row's ancestors, the oldest first, and itself. */
+  /** The selected row's ancestors, the oldest first, followed by the row itself. */
   ancestry: Row[];
 }
 
-/** A row on a canvas. `off` is 1 above the scale and -1 below it. */
+/** A row's position on a canvas. `off` is 1 if its score is above the scale, and -1 if it is below. */
 interface Mark {
   row: Row;
   x: number;
@@ -60,4 +63,5 @@ interface Mark {
   off?: number;
 }
 
+/** A callback that selects a row. */
 type Select = (row: Row) => void;

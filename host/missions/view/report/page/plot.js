@@ -1,10 +1,11 @@
-// What the chart and the lineage share: a sharp canvas, the marks of the kinds, and pointing at them.
+// The drawing code that the chart and the lineage share.
 import { badge, byId, fill, make } from "./dom.js";
 import { figure } from "./format.js";
 
 /** Later kinds are drawn over earlier ones. @type {Kind[]} */
 const LAYERS = ["discard", "failure", "keep", "baseline"];
 
+/** A canvas at the screen's resolution that draws rows as marks, which the reader can hover over and click. */
 export class Plot {
   /** @type {Mark[]} */
   marks = [];
@@ -23,13 +24,13 @@ export class Plot {
     });
   }
 
-  /** Clears the canvas, and gives its size. */
+  /** Clears the canvas, and returns its size. */
   begin() {
     const { canvas, pen } = this;
     const [width, height] = [canvas.clientWidth, canvas.clientHeight];
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     pen.scale(devicePixelRatio, devicePixelRatio);
-    // A canvas knows no light-dark(), so the style sheet resolves each colour.
+    // A canvas does not support light-dark(), so each colour is resolved through the style sheet.
     for (const name of [...LAYERS, "paper", "rule", "soft", "chosen"]) {
       canvas.style.color = `var(--${name})`;
       this.colours[name] = getComputedStyle(canvas).color;
@@ -55,7 +56,11 @@ export class Plot {
     pen.setLineDash([]);
   }
 
-  /** Rows that the filter leaves out are faint. @param {View} view @param {Kind[]} kinds */
+  /**
+   * Draws the marks of these kinds. Rows that the filter leaves out are drawn faintly.
+   * @param {View} view
+   * @param {Kind[]} kinds
+   */
   drawMarks(view, scale = 1, kinds = LAYERS) {
     for (const kind of kinds) {
       const isSolid = kind === "keep" || kind === "baseline";
@@ -69,7 +74,7 @@ export class Plot {
         if (mark.row.kind !== kind) continue;
         pen.globalAlpha = view.matching.has(mark.row) ? 1 : 0.15;
         this.#outline(mark, size);
-        // In a crowd, each mark's rim or filling would rub out its neighbours.
+        // When marks are crowded, a background-coloured outline or fill would erase the neighbouring marks.
         if (isSolid || scale >= 1) pen.fill();
         if (!isSolid || scale >= 1) pen.stroke();
       }
@@ -77,7 +82,7 @@ export class Plot {
     this.pen.globalAlpha = 1;
   }
 
-  /** @param {Row} row */
+  /** Draws a ring around the row's mark. @param {Row} row */
   ring(row) {
     const mark = this.marks.find((it) => it.row === row);
     if (!mark) return;
@@ -109,7 +114,7 @@ export class Plot {
   #rowAt({ offsetX, offsetY }) {
     let [nearest, least] = [/** @type {Row | null} */ (null), 16];
     for (const { row, x, y } of this.marks) {
-      // A keep is larger, and lies on top.
+      // A keep is easier to hit, because its mark is larger and is drawn on top.
       const distance = Math.hypot(x - offsetX, y - offsetY) - (row.kind === "keep" ? 3 : 0);
       if (distance < least) [nearest, least] = [row, distance];
     }

@@ -1,14 +1,18 @@
-// The list of experiments. Only the rows in sight are elements, so its length costs nothing.
+// Draws the table of experiments. Only the visible rows exist as elements, so a long table stays fast.
 import { badge, byId, fill, make } from "./dom.js";
 import { figure } from "./format.js";
 
-/** As in style.css. */
+/** This must match the height of a row in style.css. */
 const ROW_HEIGHT = 32;
 
-/** Columns that give way. On a phone the status is only its mark. @type {Record<string, string>} */
+/**
+ * The widths of the flexible columns. On a phone the status shrinks to just its mark.
+ * @type {Record<string, string>}
+ */
 const WIDTHS = { Description: "1fr", Status: "var(--status, 118px)" };
 
 /**
+ * A column of the table.
  * @typedef {object} Field
  * @property {string} label
  * @property {number} width
@@ -58,7 +62,10 @@ export class Table {
     });
   }
 
-  /** Rows that arrive do not move those in sight, unless the reader is at the top. @param {View} view */
+  /**
+   * Draws the table. New rows do not shift the visible ones, unless the table is scrolled to the top.
+   * @param {View} view
+   */
   draw(view) {
     const isNewList = view.matching !== this.#view?.matching;
     const isUpdate = view.model !== this.#view?.model;
@@ -76,7 +83,7 @@ export class Table {
     this.#paint();
   }
 
-  /** @param {Row} row */
+  /** Scrolls the row into view. @param {Row} row */
   reveal(row) {
     const top = this.#rows.indexOf(row) * ROW_HEIGHT;
     const { scrollTop, clientHeight } = this.#scroller;
@@ -105,7 +112,7 @@ export class Table {
     byId("head").replaceChildren(...headings);
   }
 
-  /** Rows without a value come last either way. */
+  /** Sorts the rows by the chosen column. Rows without a value come last in both directions. */
   #sort() {
     const { label, sign } = this.#order;
     const sorted = this.#fields.find((field) => field.label === label) ?? this.#fields[0];
