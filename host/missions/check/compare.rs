@@ -8,6 +8,7 @@ use crate::config::tolerance::Tolerance;
 use crate::ledger::Direction;
 use crate::policy::why_not_a_pass;
 
+/// Stores the report of the change in `checked`, with a finding if it did not pass.
 pub fn record(report: Report, checked: &mut CheckedMission) {
     if !report.pass {
         checked.note(CheckFinding::NotAPass, why_not_a_pass(&report));
@@ -17,6 +18,7 @@ pub fn record(report: Report, checked: &mut CheckedMission) {
     checked.result = Some(report);
 }
 
+/// Compares the score and the fuel of the change with those of the base, and adds the findings to `checked`.
 pub fn with_base(
     base: &Report,
     now: &Report,
@@ -52,11 +54,13 @@ pub fn with_base(
     }
 }
 
-/// The candidate's. If in `sample` that is only read and never run, its cost is the evaluator's.
+/// Returns the candidate's fuel in `report`. If the candidate used no fuel in `sample`, it is only read and never run,
+/// so this returns the evaluator's fuel instead.
 fn fuel(report: &Report, sample: &Report) -> f64 {
     (if sample.cost.candidate.fuel > 0 { report.cost.candidate } else { report.cost.evaluator }).fuel as f64
 }
 
+/// Compares a value with its base, and adds the finding `worse` if the loss exceeds `tolerance`.
 fn compare(
     worse: CheckFinding,
     better: Direction,

@@ -1,4 +1,4 @@
-//! A mission as one revision has it, which can judge the files in scope of any revision.
+//! Reads a mission's judge from one revision, and evaluates the files in scope of any revision with that judge.
 
 use std::path::PathBuf;
 
@@ -19,24 +19,26 @@ use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::mission::root::MissionRoot;
 use crate::mission::{Mission, SettingsSource};
 
+/// A mission's settings and inputs as one revision has them.
 pub struct RevisionJudge<'a> {
     checker: &'a Checker<'a>,
     revision: &'a Revision,
     pub mission: Mission,
     inputs: MissionInputs,
-    /// The files that it was read from.
+    /// The files that the judge was read from.
     sources: TreeListing,
-    /// These two judge as well, but `check` does not read them.
+    /// The holdout's files. They belong to the judge, but `check` only compares them and never reads them.
     holdout: TreeListing,
+    /// The files that the settings give to an evaluator command. They too are only compared.
     command_files: TreeListing,
-    /// The first files that it judged, from which later builds start.
+    /// The first files that were evaluated, from which later builds start.
     baseline: Option<Tree>,
-    /// The metric that those were scored by, in a mission that names none.
+    /// The metric that was the score of the first pass, in a mission that names none.
     metric: Option<String>,
     _copy: TemporaryCopy,
 }
 
-/// Its commands may not run, for the reason given.
+/// The error that the user has not consented to a mission's commands. The string explains why.
 #[derive(Debug)]
 pub struct NoConsent(String);
 
@@ -49,14 +51,14 @@ impl std::fmt::Display for NoConsent {
 impl std::error::Error for NoConsent {}
 
 impl<'a> RevisionJudge<'a> {
-    /// Nothing is run, and without consent nothing but the settings is read.
+    /// Reads the judge of the mission in `folder`. Nothing is run, and without consent only the settings are read.
     pub fn read(checker: &'a Checker<'a>, revision: &'a Revision, folder: &str) -> Result<Self> {
         let Checker { store, cancel, .. } = checker;
         let outline = TemporaryCopy::new(checker, &needs::of_settings(store, &revision.files, folder)?)?;
         let outline = outline.mission(checker, folder).map_err(|error| outline.explain(error, revision))?;
         let sources = needs::of_judge(store, &revision.files, &outline)?;
         let copy = TemporaryCopy::new(checker, &sources)?;
-        // Again, since links and scripts that are there now decide what is in scope.
+        // The mission is read again, because the links and scripts that exist now affect what is in scope.
         let mission = copy.mission(checker, folder).map_err(|error| copy.explain(error, revision))?;
         let inputs = MissionInputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
         let holdout = needs::of_holdout(store, &revision.files, &mission)?;
@@ -75,14 +77,15 @@ impl<'a> RevisionJudge<'a> {
         })
     }
 
-    /// Whether `other` has the very files that this was read from. It is far quicker than reading it.
+    /// Returns whether `other` has exactly the files that this judge was read from. This is much faster than reading
+    /// the judge of `other`.
     pub fn is_intact_in(&self, other: &Revision) -> bool {
         let store = &self.checker.store;
         needs::of_judge(store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
             && needs::of_holdout(store, &other.files, &self.mission).is_ok_and(|files| files == self.holdout)
     }
 
-    /// The names of the parts in which two judges differ.
+    /// Returns the names of the parts in which two judges differ.
     pub fn differences<'b>(&'b self, other: &'b Self) -> Vec<&'b str> {
         let (ours, theirs) = (&self.mission.settings, &other.mission.settings);
         let timeouts = |settings: &Settings| {
@@ -107,7 +110,7 @@ impl<'a> RevisionJudge<'a> {
         needs::of_scope(&revision.files, &self.mission)
     }
 
-    /// Judges the files in scope of `revision`. Commands find the judge's own files around those.
+    /// Evaluates the files in scope of `revision`. For a command, all other files come from the judge's own revision.
     pub fn evaluate(&mut self, revision: &Revision) -> Result<Report> {
         let mut files = self.files_in_scope(revision);
         if self.mission.commands.need_checkout() {
@@ -140,7 +143,7 @@ impl<'a> RevisionJudge<'a> {
         Ok(report)
     }
 
-    /// Refuses to compare costs in a mission that does not say which way is better.
+    /// Fails if the score looks like a cost and the mission does not say which direction is better.
     pub fn require_direction(&self, report: &Report) -> Result<()> {
         self.inputs.require_direction(&self.mission.settings, report)
     }
@@ -162,7 +165,7 @@ impl TemporaryCopy {
         Ok(copy)
     }
 
-    /// It reads the copy under the name of the checkout, to which trust and incremental builds belong.
+    /// Opens the copy under the checkout's path, because consent and incremental builds are tied to that path.
     fn folder(&self) -> Result<Folder> {
         Ok(Folder { path: self.checkout.clone(), ..Folder::open(self.temporary.path())? })
     }
@@ -184,7 +187,7 @@ impl TemporaryCopy {
         Ok(mission)
     }
 
-    /// Names files as git does, since those of a base are not in the checkout.
+    /// Rewrites the paths in `error` in git's `revision:path` form, because a base's files are not in the checkout.
     fn explain(&self, error: anyhow::Error, revision: &Revision) -> anyhow::Error {
         if error.is::<NoConsent>() {
             return error;

@@ -1,6 +1,7 @@
-//! `check`: evaluates every tracked mission, by its own judge or by that of a trusted base.
+//! Implements `check`, which evaluates every tracked mission with its own judge or with the judge of a trusted base.
 //!
-//! Everything is read from git's objects into temporary copies, never from the checkout itself.
+//! Everything is read from git's objects into temporary copies, and never from the checkout itself. `needs` picks the
+//! files to copy, `judge` evaluates them, `compare` compares the reports, and [`findings`] formats the result.
 
 mod compare;
 pub mod findings;
@@ -29,18 +30,21 @@ use crate::mission::{Environment, find};
 
 const ACCEPT: &str = "a maintainer can accept that with --accept-judge-changes";
 
+/// The command-line options of `check`.
 pub struct CheckOptions {
+    /// The git revision that serves as the trusted base.
     pub against: Option<String>,
-    /// Only the mission of this name, or those in this folder.
+    /// Limits the check to the mission with this name, or to the missions in this folder.
     pub only: Option<String>,
-    /// For missions that state none.
+    /// The tolerance for missions that set none.
     pub tolerance: Option<Tolerance>,
     pub accepts_judge_changes: bool,
+    /// Skips the missions whose commands lack consent, instead of reporting an error.
     pub skips_native: bool,
     pub jobs: usize,
 }
 
-/// Git's objects, for all workers.
+/// The git repository, behind a lock so that all workers can read it.
 struct SharedRepo(Mutex<InMemoryRepo>);
 
 impl SharedRepo {
@@ -49,11 +53,12 @@ impl SharedRepo {
     }
 }
 
+/// The files of one side of the comparison: either the base or the change.
 struct Revision {
     files: TreeListing,
-    /// The folders of its missions.
+    /// The folders that contain a mission.
     missions: BTreeSet<String>,
-    /// Stands before its paths in errors.
+    /// The text that error messages put before this revision's paths, such as `main:`.
     prefix: String,
 }
 
@@ -66,6 +71,7 @@ impl Revision {
     }
 }
 
+/// Checks all missions of one repository.
 pub struct Checker<'a> {
     host: &'a Host,
     cancel: &'a Cancel,
@@ -79,7 +85,7 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    /// For the repository that holds `start`.
+    /// Prepares to check the repository that contains `start`.
     pub fn new(
         host: &'a Host,
         start: &Path,
@@ -100,7 +106,7 @@ impl<'a> Checker<'a> {
         Ok(Self { host, cancel, environment, options, root, store: SharedRepo(Mutex::new(revisions)), base, change })
     }
 
-    /// Tells `observe` of each mission, in the order of their folders.
+    /// Checks the missions, and passes each result to `observe` in the order of their folders.
     pub fn run(&self, observe: &mut (dyn FnMut(&CheckedMission) + Send)) -> Result<CheckReport> {
         let revisions = || self.base.iter().map(|(_, base)| base).chain([&self.change]);
         let mut folders: BTreeSet<&String> = revisions().flat_map(|revision| &revision.missions).collect();
@@ -127,7 +133,7 @@ impl<'a> Checker<'a> {
             || name().as_deref() == Some(wanted)
     }
 
-    /// Only a cancel is an error, so that one broken mission hides no other.
+    /// Checks one mission. Every error except a cancel becomes a finding, so that a broken mission hides no other.
     fn check(&self, folder: &str) -> Result<CheckedMission> {
         let (mut checked, started) = (CheckedMission::new(folder, FILE), Instant::now());
         if let Err(error) = self.examine(folder, &mut checked) {
@@ -184,7 +190,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// The base's, unless the change has another and that is accepted.
+    /// Returns the base's judge, unless the change has a different judge and the user accepts that.
     fn choose_judge<'b>(
         &'b self,
         base: &'b Revision,

@@ -14,10 +14,10 @@ use crate::git::{ListedItem, TreeListing};
 use crate::mission::Mission;
 use crate::mission::judge_files::CHECKS_SCRIPTS;
 
-/// As many as Linux follows in one path.
+/// This is the number of links that Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
-/// Enough to read the settings of the mission in `folder`.
+/// Returns the files that are needed to read the settings of the mission in `folder`.
 pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
     let mut needs = NeededFiles::new(store, all);
     for name in CHECKS_SCRIPTS.iter().chain([&FILE]) {
@@ -26,7 +26,7 @@ pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Resul
     Ok(needs.chosen)
 }
 
-/// All that decides how `mission` judges.
+/// Returns all files that affect how `mission` evaluates. A command may read any file.
 pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     if mission.commands.need_checkout() {
         return Ok(all.clone());
@@ -50,7 +50,8 @@ pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Res
     Ok(needs.chosen)
 }
 
-/// What git has of the holdout. `check` never reads it, so it may be missing, in LFS or in a submodule.
+/// Returns the holdout's files that git has. `check` never reads them, so they may be missing, in LFS or in a
+/// submodule.
 pub fn of_holdout(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let paths = &mission.paths;
     let is_candidate = |path: &str| paths.scope.contains(path) || paths.candidate.as_deref() == Some(path);
@@ -60,7 +61,7 @@ pub fn of_holdout(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> R
     Ok(needs.chosen)
 }
 
-/// The files that the settings give to a command as its own, which no guest reads and so no segment pins.
+/// Returns the files that the settings give to an evaluator command. No guest reads them, so no segment pins them.
 pub fn of_command(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let Mission { paths, commands, .. } = mission;
     let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
@@ -70,7 +71,7 @@ pub fn of_command(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> R
     Ok(needs.chosen)
 }
 
-/// The files in scope, and whatever stands where a folder of them could be.
+/// Returns the files in scope, and any link or submodule that is where a folder of such files could be.
 pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
     let scope = mission.scope();
     let is_wanted = |(path, item): &(&String, &ListedItem)| {
@@ -79,12 +80,13 @@ pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
     TreeListing(all.within(&mission.paths.mount).filter(is_wanted).map(|(path, item)| (path.clone(), *item)).collect())
 }
 
+/// Collects the files of a revision that are needed, following links and imports.
 struct NeededFiles<'a> {
     store: &'a SharedRepo,
     all: &'a TreeListing,
     chosen: TreeListing,
     visited: HashSet<String>,
-    /// False if the files are only compared, for which a submodule's commit is enough.
+    /// This is false if the files are only compared, in which case a submodule's commit id is enough.
     is_for_reading: bool,
 }
 
@@ -93,7 +95,7 @@ impl<'a> NeededFiles<'a> {
         Self { store, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
     }
 
-    /// Adds a file or a folder, and what the links in it lead to.
+    /// Adds a file or a folder, and the targets of the links in it.
     fn add(&mut self, place: &str, depth: usize) -> Result<()> {
         let Some(place) = self.follow(place)? else { return Ok(()) };
         if depth > folder::MAX_DEPTH || !self.visited.insert(place.clone()) {
@@ -108,8 +110,8 @@ impl<'a> NeededFiles<'a> {
         Ok(())
     }
 
-    /// Adds the links on the way to `path`, and says where that ends. Reading will report one that
-    /// loops or leaves the repository.
+    /// Adds the links on the way to `path`, and returns the path that they lead to. Returns `None` for a link that
+    /// loops or leaves the repository, which is reported later when the file is read.
     fn follow(&mut self, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MAX_LINKS {
@@ -136,7 +138,7 @@ impl<'a> NeededFiles<'a> {
         Ok(None)
     }
 
-    /// Adds the modules that a guest could import from its folder, but for those that are `withheld`.
+    /// Adds the modules that the guest at `entry` could import from its folder, unless `is_withheld` excludes them.
     fn add_imports(&mut self, entry: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
         let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
         let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());

@@ -1,4 +1,4 @@
-//! `[build]` and `[build.evaluator]`, as they are written.
+//! Parses the `[build]` and `[build.evaluator]` tables.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::syntax;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// A build as it is written. `[build]` may hold nothing but `evaluator`.
+/// A build table before it is validated. `[build]` may be empty except for its `evaluator` table.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct BuildTable {
@@ -21,6 +21,7 @@ struct BuildTable {
     evaluator: Option<Box<BuildTable>>,
 }
 
+/// The commands that compile the candidate and the evaluator, where the mission has such commands.
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "BuildTable")]
 pub struct BuildSettings {
@@ -28,9 +29,11 @@ pub struct BuildSettings {
     pub evaluator: Option<BuildCommand>,
 }
 
+/// A command that compiles one guest.
 #[derive(Debug)]
 pub struct BuildCommand {
     pub step: NativeStep,
+    /// The file that the command writes, relative to the mission's folder.
     pub output: String,
     pub timeout: Duration,
 }

@@ -1,4 +1,4 @@
-//! The most that a mission may ask for. Only the user's own settings can raise it.
+//! The highest limits that a mission may ask for. Only the user's own settings can raise these ceilings.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,8 +15,9 @@ use super::user::UserSettings;
 pub const DEFAULTS: Limits =
     Limits::new(50_000_000_000_000, 4 << 30, Duration::from_secs(3600), Duration::from_secs(600));
 
-/// Refuses a limit above its ceiling. It is not lowered, since the scores would then be others.
-/// `label` names the settings in errors, and `user_settings` is the folder of the user's own.
+/// Fails if a limit in `settings` is above its ceiling. Lowering the limit silently would change the scores.
+///
+/// `label` names the mission's settings in errors, and `user_settings` is the folder of the user's `config.toml`.
 pub fn admit(settings: &Settings, label: &str, user_settings: Option<&Path>) -> Result<()> {
     let (UserSettings { ceilings: set, .. }, file) = UserSettings::read(user_settings)?;
     let (asked, most) = (&settings.limits, set.over(DEFAULTS));

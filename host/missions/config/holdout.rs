@@ -1,4 +1,4 @@
-//! `[holdout]`, as it is written.
+//! Parses the `[holdout]` table.
 
 use anyhow::Result;
 use evaluation::values::seed::Seed;
@@ -9,6 +9,7 @@ use super::syntax;
 
 const MAX_SEEDS: usize = 1000;
 
+/// The `[holdout]` table, which names inputs that a search never sees but that every keep is tested on.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HoldoutTable {
@@ -20,7 +21,9 @@ pub struct HoldoutTable {
     pub seeds: Option<HoldoutSeeds>,
 }
 
-/// Its variants' names go into the digest that segments pin.
+/// The seeds of the holdout: either a number of random seeds, or a list.
+///
+/// The names of the variants go into a digest that segments pin, so they must not change.
 #[derive(Clone, Debug, PartialEq, serde::Serialize)]
 pub enum HoldoutSeeds {
     Generated(usize),

@@ -1,4 +1,4 @@
-//! `[limits]`, as it is written.
+//! Parses the `[limits]` table.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::syntax;
 
-/// The limits that are set. They are laid over those of a wider table, or over the defaults.
+/// Limits that may each be unset. An unset limit comes from the enclosing table, or else from the defaults.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PartialLimits {
@@ -31,6 +31,7 @@ impl PartialLimits {
         }
     }
 
+    /// Returns `base` with the limits that are set here replaced.
     pub fn over(self, base: Limits) -> Limits {
         Limits::new(
             self.fuel.unwrap_or(base.fuel),
@@ -41,7 +42,9 @@ impl PartialLimits {
     }
 }
 
-/// Serde cannot flatten a table and still refuse unknown keys, so four fields stand here again.
+/// The `[limits]` table, with its subtables for the candidate and the mutator.
+///
+/// The fields of [`PartialLimits`] are repeated, because serde cannot flatten a table and still reject unknown keys.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsTable {
@@ -63,7 +66,8 @@ impl LimitsTable {
         PartialLimits { fuel, memory, timeout, compile_timeout }.over(Limits::default())
     }
 
-    /// A benchmark often builds first, so it has longer than a guest.
+    /// Returns the timeout of an evaluator that is a command. The default is longer than a guest's, because a benchmark
+    /// often builds first.
     pub fn command_timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(600))
     }

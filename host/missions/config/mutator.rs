@@ -1,4 +1,4 @@
-//! `[mutator]`, as it is written.
+//! Parses the `[mutator]` table.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use crate::config::syntax;
 use crate::mutator::EditFormat;
 
+/// The `[mutator]` table, which chooses and configures what proposes edits during a run.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct MutatorTable {
@@ -32,6 +33,7 @@ pub struct MutatorTable {
     pub timeout: Option<Duration>,
 }
 
+/// One entry of `models`: a model, and the weight with which it is picked.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ModelShare {

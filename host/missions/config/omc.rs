@@ -1,4 +1,4 @@
-//! An oh-my-claudecode mission: a folder with `mission.md` and `sandbox.md`.
+//! Converts the settings of an oh-my-claudecode mission, which is a folder with `mission.md` and `sandbox.md`.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -8,9 +8,10 @@ use super::syntax;
 
 pub const FILE: &str = "sandbox.md";
 
-/// The settings that the front matter stands for. `file` is the path to show in errors.
+/// Converts the front matter of `sandbox.md` to settings. `file` is the path to show in errors.
 ///
-/// That tool reads lines, not YAML, so a command may hold `: ` or `#` without quotes.
+/// oh-my-claudecode reads the front matter line by line and not as YAML, so a command may contain `: ` or `#` without
+/// quotes.
 pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
     let text = syntax::read_text(bytes, file)?;
     let mut lines = text.trim_start().lines();

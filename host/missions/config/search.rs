@@ -1,10 +1,11 @@
-//! `[search]`, as it is written.
+//! Parses the `[search]` table.
 
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
 use crate::config::syntax;
 
+/// The `[search]` table, which says how a run picks the attempt that each proposal starts from.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchTable {
@@ -12,10 +13,13 @@ pub struct SearchTable {
     pub strategy: SearchStrategy,
     #[serde(deserialize_with = "count")]
     pub islands: usize,
+    /// The largest number of members on one island.
     #[serde(deserialize_with = "count")]
     pub size: usize,
+    /// After every this many experiments, each island's best member is copied to the next island.
     #[serde(deserialize_with = "count")]
     pub migration_interval: usize,
+    /// The names of metrics that span a grid. An island keeps only its best member in each cell.
     #[serde(deserialize_with = "syntax::one_or_more")]
     pub archive: Option<Vec<String>>,
 }
@@ -26,6 +30,7 @@ impl Default for SearchTable {
     }
 }
 
+/// Whether proposals always start from the best attempt, or from a population of good attempts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SearchStrategy {
     HillClimbing,

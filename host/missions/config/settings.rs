@@ -1,4 +1,4 @@
-//! `wasmeval.toml`, as it is written.
+//! Parses `wasmeval.toml`.
 
 use std::time::Duration;
 
@@ -24,11 +24,12 @@ use crate::view::RunFolderLayout;
 
 pub const FILE: &str = "wasmeval.toml";
 
-/// The metric that the host measures, unless the evaluator has one of that name.
+/// The name of the metric that the host measures itself, unless the evaluator reports a metric of that name.
 pub const WALL_TIME: &str = "wall_time";
 
 const CHECKS_TIMEOUT: Duration = Duration::from_secs(300);
 
+/// The contents of a mission's `wasmeval.toml`. Its paths are relative to the mission's folder.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -78,7 +79,7 @@ pub struct Settings {
     pub tolerance: Tolerances,
 }
 
-/// What judges: a guest's file, or a shell command.
+/// The mission's evaluator: either the path of a guest, or a shell command.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "Value")]
 pub enum EvaluatorSetting {
@@ -87,7 +88,7 @@ pub enum EvaluatorSetting {
 }
 
 impl EvaluatorSetting {
-    /// As it was written.
+    /// Returns the path or the command, exactly as the settings give it.
     pub fn text(&self) -> &str {
         let (Self::Guest(text) | Self::Command(text)) = self;
         text
@@ -102,7 +103,7 @@ impl EvaluatorSetting {
     }
 }
 
-/// A command that is not known yet.
+/// The default is an empty command, which means that the command is not known yet.
 impl Default for EvaluatorSetting {
     fn default() -> Self {
         Self::Command(String::new())
@@ -123,6 +124,7 @@ impl TryFrom<Value> for EvaluatorSetting {
     }
 }
 
+/// The `[checks]` table, which names a command or a guest that must also pass after an evaluation has passed.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ChecksTable {
@@ -132,6 +134,7 @@ pub struct ChecksTable {
     pub timeout: Option<Duration>,
 }
 
+/// The `[keep]` table, from which [`Settings::keep_rules`] makes the [`KeepRules`].
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct KeepTable {
@@ -147,7 +150,7 @@ struct KeepTable {
 }
 
 impl Settings {
-    /// `file` is the path to show in errors.
+    /// Parses the bytes of a `wasmeval.toml`. `file` is the path to show in errors.
     pub fn parse(bytes: &[u8], file: &str) -> Result<Self> {
         syntax::parse_versioned(bytes, file)
     }
@@ -172,17 +175,18 @@ impl Settings {
         self.checks.as_ref().and_then(|checks| checks.timeout).unwrap_or(CHECKS_TIMEOUT)
     }
 
-    /// Whether it names no files to change, which for a command means the project's source.
+    /// Returns whether the settings name no files that may change. If the evaluator is a command, the scope is then the
+    /// project's source.
     pub fn has_no_scope(&self) -> bool {
         self.scope.is_none() && self.candidate.is_none()
     }
 
-    /// Whether the evaluator may give the same inputs another score, as a command or a clock does.
+    /// Returns whether the same inputs may get different scores, as they do when a command or a clock gives the score.
     pub fn is_noisy(&self) -> bool {
         self.is_timed() || self.evaluator.command().is_some()
     }
 
-    /// Whether the score is the evaluation's wall time.
+    /// Returns whether the score is the evaluation's wall time.
     pub fn is_timed(&self) -> bool {
         self.metric.as_deref() == Some(WALL_TIME)
     }

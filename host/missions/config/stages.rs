@@ -1,10 +1,11 @@
-//! One entry of `[[stages]]`, as it is written.
+//! Parses the entries of `[[stages]]`.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::syntax;
 
+/// One entry of `[[stages]]`: a cheap evaluation that a candidate must pass before the full evaluation.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct StageTable {

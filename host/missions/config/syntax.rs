@@ -1,4 +1,4 @@
-//! What all files of settings share: their encoding, their version, their errors, and the ways to write a value.
+//! Parsing that all settings files share: the encoding, the version, error messages, and the ways to write a value.
 
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 const VERSION: i64 = 1;
 const MAX_BYTES: usize = 1 << 20;
 
+/// Decodes a text file of at most 1 MiB, and turns its line endings into `\n`. `file` is the path to show in errors.
 pub fn read_text(bytes: &[u8], file: &str) -> Result<String> {
     if bytes.len() > MAX_BYTES {
         return Err(usage!("{file} is larger than the limit of 1 MiB; move bulky values into `data`"));
@@ -21,7 +22,7 @@ pub fn read_text(bytes: &[u8], file: &str) -> Result<String> {
 
 pub fn parse_versioned<T: de::DeserializeOwned>(bytes: &[u8], file: &str) -> Result<T> {
     let source = read_text(bytes, file)?;
-    // A later version may have keys that this one would only call unknown.
+    // The version is checked first, because a later version's new keys would only be reported as unknown.
     let version = source.parse::<toml::Table>().ok().and_then(|table| table.get("version")?.as_integer());
     if let Some(version) = version.filter(|version| *version != VERSION) {
         return Err(usage!("{file} has version {version}, but this wasmeval reads version {VERSION}; upgrade it"));
@@ -29,7 +30,7 @@ pub fn parse_versioned<T: de::DeserializeOwned>(bytes: &[u8], file: &str) -> Res
     parse_toml(&source, file)
 }
 
-/// Errors name the line, and suggest a key that is near an unknown one.
+/// Parses TOML. An error quotes the faulty line, and suggests a similar key in place of an unknown key.
 pub fn parse_toml<T: de::DeserializeOwned>(source: &str, file: &str) -> Result<T> {
     toml::from_str(source).map_err(|error| {
         let mut message = error.message().trim_end().to_owned();
@@ -54,6 +55,7 @@ pub fn parse_toml<T: de::DeserializeOwned>(source: &str, file: &str) -> Result<T
     })
 }
 
+/// Deserializes a string or a number by passing its text to `parse`.
 pub fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     parse: fn(&str) -> Result<T, String>,
@@ -73,6 +75,7 @@ pub fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duratio
     parsed(deserializer, units::time).map(Some)
 }
 
+/// Deserializes either one string or a list of strings.
 pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<String>>, D::Error> {
     let list = match Value::deserialize(deserializer)? {
         Value::Array(list) => list,
@@ -82,6 +85,7 @@ pub fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
     strings.map(Some).ok_or_else(|| de::Error::custom("expected a list of paths, such as [\"src/*.py\"]"))
 }
 
+/// Deserializes a TOML table as a JSON object.
 pub fn params<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Map<String, Value>, D::Error> {
     fn table_to_json(table: toml::Table) -> Result<Map<String, Value>, &'static str> {
         table.into_iter().map(|(key, value)| Ok((key, to_json(value)?))).collect()

@@ -1,4 +1,4 @@
-//! How much worse than its base a change may be.
+//! Parses the `[tolerance]` table, which `check` uses to compare a change with its base.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,20 +7,21 @@ use anyhow::Result;
 use evaluation::values::units::{self, Margin};
 use serde::{Deserialize, Deserializer, de};
 
+/// How much worse than its base a figure may be before `check` fails.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
-    /// A percentage is of the base's figure.
+    /// The figure may be worse by this margin. A percentage is relative to the base's figure.
     UpTo(Margin),
     Unlimited,
 }
 
 impl Tolerance {
-    /// A comment can shift the fuel of source code by a few units.
+    /// The default is not zero, because even editing a comment can change the fuel of source code by a few units.
     pub const USUAL: Self = Self::UpTo(Margin::percent(0.1));
 
     pub fn allows(self, loss: f64, base: f64) -> bool {
         match self {
-            // In floats 0.4 - 0.3 is a little over 0.1, but nobody means it to be.
+            // In floating point, 0.4 - 0.3 is slightly more than 0.1, so the comparison allows a rounding error.
             Self::UpTo(margin) => loss <= margin.of(base) * (1.0 + 1e-9),
             Self::Unlimited => true,
         }
@@ -52,7 +53,7 @@ impl<'de> Deserialize<'de> for Tolerance {
     }
 }
 
-/// The `[tolerance]` of a mission.
+/// The `[tolerance]` table of a mission.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Tolerances {

@@ -1,4 +1,4 @@
-//! The user's own `config.toml`, which no repository can write.
+//! Reads the user's own `config.toml`, which no repository can write.
 
 use std::path::Path;
 
@@ -12,6 +12,7 @@ use crate::model::ModelEntries;
 
 const FILE: &str = "config.toml";
 
+/// The contents of the user's `config.toml`.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct UserSettings {
@@ -22,7 +23,7 @@ pub struct UserSettings {
 }
 
 impl UserSettings {
-    /// The settings, and their file's name in errors.
+    /// Reads the settings in `folder`, or the defaults if there is no file. Also returns the path to show in errors.
     pub fn read(folder: Option<&Path>) -> Result<(Self, String)> {
         let path = folder.map(|folder| folder.join(FILE));
         let file =

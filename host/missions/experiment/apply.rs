@@ -1,4 +1,4 @@
-//! `apply`: brings the best of the runs to the user's branch as one commit.
+//! Implements `apply`, which brings the best result of the runs to the user's branch as one commit.
 
 use std::collections::BTreeSet;
 
@@ -16,13 +16,14 @@ use crate::mission::Mission;
 use crate::mission::checkout::CheckoutFiles;
 use crate::mission::journal::Journal;
 
+/// What `apply` did to the user's branch.
 pub struct ApplyResult {
     pub best: ExperimentRef,
     pub branch: String,
-    /// None if the branch had it all already.
+    /// The new commit. It is `None` if the branch already had all the changes.
     pub commit: Option<ObjectId>,
     pub files: Vec<String>,
-    /// Files in scope that no run changed and the user has, so that they are not as they were scored.
+    /// The files in scope that the user changed and no run did. They differ from the files that were scored.
     pub differing: Vec<String>,
 }
 
@@ -46,7 +47,7 @@ pub fn run(mission: &Mission) -> Result<ApplyResult> {
     let (committed, staged) = (&selection.committed, &selection.staged.files);
     let steps = RunSteps::read(mission, journal.history())?;
 
-    // A file is replaced only if it is as the run's branch once had it, so that nothing is lost.
+    // A file is replaced only if the run's branch once had the same contents, so that no work of the user's is lost.
     let (mut edits, mut differing) = (Vec::new(), Vec::new());
     let paths: BTreeSet<_> = [committed, &working].iter().flat_map(|files| files.edits_to(&wanted)).collect();
     for (path, entry) in paths {
@@ -93,7 +94,8 @@ pub fn run(mission: &Mission) -> Result<ApplyResult> {
     Ok(applied)
 }
 
-/// A commit claims a score only if it holds exactly the files that earned it.
+/// Writes the message of the commit. The caller gives `after` only if the commit holds exactly the files that earned
+/// that score.
 fn commit_message(mission: &Mission, experiment: u64, before: Option<f64>, after: Option<f64>) -> String {
     let mut trailers = vec![("Mission", mission.name.clone()), ("Experiment", experiment.to_string())];
     trailers.extend(after.map(|score| ("Score", text::number(score))));
@@ -107,7 +109,7 @@ fn commit_message(mission: &Mission, experiment: u64, before: Option<f64>, after
     message::compose(&subject, &format!("The files are those of experiment {experiment}."), &trailers)
 }
 
-/// Whether files in scope stand where `path` needs a folder, or fill a folder where it is a file.
+/// Returns whether one of `files` is where `path` needs a folder, or lies in a folder that is named `path`.
 fn clashes(files: &Snapshot, path: &str) -> bool {
     files.0.keys().any(|known| folder::below(path, known).or(folder::below(known, path)).is_some())
 }

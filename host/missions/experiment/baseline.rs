@@ -1,7 +1,7 @@
-//! Chooses the files that an edit in the user's checkout is judged against.
+//! Chooses the baseline, which is the set of files that an edit in the user's checkout is compared with.
 //!
-//! Those are the last keep for as long as nobody else commits, and otherwise HEAD. So a discard never
-//! undoes a commit, and a keep is never worse than the commit before it.
+//! The baseline is the last keep until someone else commits, and HEAD after that. A discard therefore never undoes a
+//! commit unless it is asked to, and a keep is never worse than the commit before it.
 
 use anyhow::Result;
 use evaluation::evaluate::Report;
@@ -16,18 +16,20 @@ use crate::mission::checkout::CheckoutFiles;
 use crate::mission::journal::Journal;
 use crate::mutator::regions;
 
+/// The files that an edit is compared with, and what follows from that choice.
 pub struct ChosenBaseline {
     pub files: Snapshot,
-    /// The commit that has them, or on which they are uncommitted edits.
+    /// The commit that contains the files, or on top of which they are uncommitted edits.
     pub commit: Option<ObjectId>,
-    /// Why they have to be measured anew, if they do.
+    /// The reason why the files must be measured as the baseline of a new segment, if they must.
     pub new_segment: Option<String>,
     /// What a discard does about commits that are judged along with the edit.
     pub commits: UserCommits,
 }
 
-/// `asked` is a reason for a new segment that holds whatever the files are. New untracked files that are
-/// not part of an edit are taken out of `checkout`.
+/// Chooses the baseline, and takes new untracked files that are not part of an edit out of `checkout`.
+///
+/// `new_segment` is a reason for a new segment that applies whichever files are chosen.
 pub fn choose(
     journal: &Journal<'_>,
     options: &TrialOptions,
@@ -39,7 +41,7 @@ pub fn choose(
     let (repo, scope, committed) = (mission.repo()?, mission.scope(), checkout.selection.committed.clone());
     let earlier = journal.branch(&head.branch).or(state.latest_line());
     let kept = earlier.and_then(|line| line.base).map(|base| repo.snapshot(base.tree)).transpose()?;
-    // The old head may have been rebased away and collected since.
+    // The old head may have been rebased away and garbage-collected since.
     let before = earlier.and_then(|line| repo.committed(line.head, scope).ok()).unwrap_or_default();
     let has_moved = kept.as_ref().is_some_and(|kept| committed != *kept && committed != before);
     let mut baseline = ChosenBaseline {
@@ -106,8 +108,9 @@ pub fn choose(
     Ok(baseline)
 }
 
-/// The latest commit before HEAD that is too settled to be part of an attempt: it has been pushed, or an earlier
-/// experiment has judged it and left it in place. None if its files are among the `known` ones.
+/// Returns the latest commit before HEAD that may no longer count as part of an attempt, because it has been pushed or
+/// because an earlier experiment judged it and left it in place. Returns `None` if that commit's files equal
+/// `committed` or one of the `known` snapshots.
 fn last_settled(
     journal: &Journal<'_>,
     head: &BranchTip,
@@ -128,11 +131,12 @@ fn last_settled(
     Ok(last.filter(|_| !known.contains(&&files) && files != *committed))
 }
 
-/// Whether the edits that a baseline had on top of HEAD are still in the checkout, and were not stashed or undone.
+/// Returns whether the baseline's uncommitted edits are still in the checkout, and were not stashed or undone.
 fn is_still_pending(baseline: &Snapshot, committed: &Snapshot, working: &Snapshot) -> bool {
     committed.edits_to(baseline).into_iter().all(|(path, _)| working.get(path) != committed.get(path))
 }
 
+/// Returns whether the change from `before` to `after` moves the markers of an editable region.
 fn moves_markers(repo: &Repo, before: &Snapshot, after: &Snapshot) -> Result<bool> {
     for (path, new) in before.edits_to(after) {
         if let Some((old, new)) = before.get(path).zip(new)
@@ -144,7 +148,8 @@ fn moves_markers(repo: &Repo, before: &Snapshot, after: &Snapshot) -> Result<boo
     Ok(false)
 }
 
-/// How a new baseline's `report` compares with the best of the `earlier` segment, for the end of a sentence.
+/// Describes how a new baseline's `report` compares with the best of the `earlier` segment. The text is meant for the
+/// end of a sentence.
 pub fn comparison(inputs: &MissionInputs, earlier: &BranchState, report: &Report) -> Option<String> {
     let best = earlier.best()?.score.filter(|_| inputs.changed_since(&earlier.segment.inputs).is_empty())?;
     if !report.pass {

@@ -1,4 +1,4 @@
-//! One experiment on the user's checkout, from reading its files to the record.
+//! Carries out one experiment on the user's checkout, from reading the files to writing the record.
 
 use std::time::SystemTime;
 
@@ -25,7 +25,7 @@ use crate::mission::checkout::CheckoutFiles;
 use crate::mutator::regions;
 use crate::policy::{ScoreToBeat, noise};
 
-/// A checkout with its mission's lock held, and the files in it that are to be judged.
+/// An experiment in progress on the user's checkout. It holds the mission's lock and the files to be judged.
 pub struct CheckoutTrial<'a> {
     mission: &'a Mission,
     pub measurer: Measurer<'a>,
@@ -35,17 +35,17 @@ pub struct CheckoutTrial<'a> {
     pub head: BranchTip,
     pub checkout: CheckoutFiles,
     commits: UserCommits,
-    /// With a reason for a new segment, the checkout's files are its baseline.
+    /// The reason for a new segment whose baseline is the checkout's own files, if such a segment is needed.
     new_segment: Option<String>,
-    /// The baseline that was recorded on the way.
+    /// The baseline that had to be recorded before the edit could be judged, if any.
     baseline: Option<Experiment>,
 }
 
-/// Goes to the mission's branch, and reads the files in scope.
+/// Switches to the mission's branch, and reads the files in scope.
 pub fn enter(mission: &Mission) -> Result<(BranchTip, CheckoutFiles)> {
     let repo = mission.repo()?;
     repo.require_no_git_operation()?;
-    // Switching changes no file, so whatever is wrong with them is found first.
+    // The files are read first, so that a problem with them is found before the switch. Switching changes no file.
     let checkout = mission.checkout(repo.head_commit()?);
     if let (Some(branch), Ok(_)) = (&mission.settings.branch, &checkout) {
         repo.switch_in_place(branch)?;
@@ -54,7 +54,8 @@ pub fn enter(mission: &Mission) -> Result<(BranchTip, CheckoutFiles)> {
 }
 
 impl<'a> CheckoutTrial<'a> {
-    /// Where the baseline has to be other files than those in the checkout, this records it first.
+    /// Takes the mission's lock and reads the checkout. If a new baseline is needed and its files differ from the
+    /// checkout's, records that baseline first. `measures` says whether the trial will evaluate anything.
     pub fn open(
         host: &'a Host,
         mission: &'a Mission,
@@ -68,7 +69,7 @@ impl<'a> CheckoutTrial<'a> {
         let (head, mut checkout) = enter(mission)?;
         let base = journal.branch(&head.branch).and_then(|line| line.base);
         let has_failed = measures && base.is_some_and(|base| !base.passed);
-        // A discard before any measurement leaves a baseline that is only a place to return to.
+        // A discard before any measurement records an unmeasured baseline, which only says what files to return to.
         let is_unmeasured = match base.filter(|_| has_failed) {
             Some(base) => journal.history().experiment_at(base.offset)?.result.is_none(),
             None => false,
@@ -108,7 +109,7 @@ impl<'a> CheckoutTrial<'a> {
         Ok(Ok(trial))
     }
 
-    /// The checkout's files were read after `read_at`.
+    /// Lets the mission's commands run in the checkout, whose files were read after `read_at`.
     pub fn use_shell(&mut self, shell: Option<ApprovedCommands>, read_at: SystemTime) {
         let CheckoutFiles { selection, files } = &self.checkout;
         let in_place = |shell| Workspace::in_place(self.mission, self.options.time(shell), files.clone(), read_at);
@@ -116,6 +117,7 @@ impl<'a> CheckoutTrial<'a> {
         self.measurer.use_workspace(workspace);
     }
 
+    /// Returns the experiment that the edit changes, or `None` if the checkout's files are a new baseline.
     pub fn parent(&self) -> Option<ExperimentRef> {
         self.recorder.journal.branch(&self.head.branch).filter(|_| self.new_segment.is_none())?.base
     }
@@ -132,7 +134,7 @@ impl<'a> CheckoutTrial<'a> {
         Ok(self.parent().map(|parent| parent.tree) == Some(self.tree()?))
     }
 
-    /// Why the edit may not be judged, if it leaves the editable regions.
+    /// Returns the reason why the edit may not be judged, if it changes text outside the editable regions.
     pub fn region_violation(&self) -> Result<Option<String>> {
         let (repo, Some(parent)) = (self.mission.repo()?, self.parent().filter(|_| !self.options.ignores_markers))
         else {
@@ -149,7 +151,8 @@ impl<'a> CheckoutTrial<'a> {
         Ok(None)
     }
 
-    /// Measures the checkout's files. With `may_keep_equal`, a score that only equals the best may be kept later.
+    /// Measures the checkout's files, and makes sure that a possible keep would work in a fresh clone. `may_keep_equal`
+    /// says whether a score that only equals the best may be kept later.
     pub fn measure(&mut self, may_keep_equal: bool) -> Result<Measurement> {
         let files = self.checkout.files.clone();
         let mut measured = self.measure_files(&files, self.new_segment.is_some())?;
@@ -190,7 +193,8 @@ impl<'a> CheckoutTrial<'a> {
         measured
     }
 
-    /// A command depends on more than a segment pins, so what was recorded of `parent` may be out of date.
+    /// Returns a reason for a new segment if the record of `parent` is out of date. That can happen because a command
+    /// depends on more than a segment pins.
     fn reason_to_measure_again(&mut self, parent: ExperimentRef, measured: &Measurement) -> Result<Option<String>> {
         if !parent.passed {
             let files = self.mission.repo()?.snapshot(parent.tree)?;
@@ -205,7 +209,7 @@ impl<'a> CheckoutTrial<'a> {
         )
     }
 
-    /// Opens a segment with other files than those in the checkout, which stand at `commit`.
+    /// Opens a segment whose baseline is `files`, as of `commit`, and not the files in the checkout.
     fn record_baseline(
         &mut self,
         files: Snapshot,
@@ -244,9 +248,10 @@ impl<'a> CheckoutTrial<'a> {
         judge(&mut self.measurer, &mut self.recorder.journal, &self.head.branch, attempt)
     }
 
-    /// Decides and records, and keeps or discards.
+    /// Decides on the attempt, records it, and keeps or discards its files.
     pub fn conclude(&mut self, attempt: Attempt) -> Result<RecordedExperiment> {
-        // The holdout takes time too, so it is asked before HEAD is looked at again.
+        // The holdout can take long too, so it is asked before HEAD is checked again. A baseline can only be judged
+        // below, once its segment is open.
         let judgement = attempt.parent.map(|_| self.judge(&attempt)).transpose()?;
         let (destination, left_out) = (self.destination()?, self.left_out()?);
         if let Some(reason) = self.new_segment.take() {
@@ -257,7 +262,7 @@ impl<'a> CheckoutTrial<'a> {
         Ok(RecordedExperiment { left_out, baseline: self.baseline.take().map(Box::new), ..recorded })
     }
 
-    /// An evaluation can take minutes, during which people go on using git.
+    /// Reads HEAD and the index again, because the user may have used git during an evaluation that took minutes.
     fn destination(&self) -> Result<Destination> {
         let (repo, scope, then) = (self.mission.repo()?, self.mission.scope(), &self.head);
         repo.require_no_git_operation()?;
@@ -270,11 +275,11 @@ impl<'a> CheckoutTrial<'a> {
         Ok(Destination { head, committed, origin: AttemptOrigin::Checkout { staged, commits: self.commits } })
     }
 
-    /// The files that the user may expect to be judged, and that are not.
+    /// Returns the files that are not judged, although the user may expect them to be.
     pub fn left_out(&self) -> Result<Vec<String>> {
         let (mission, selection) = (self.mission, &self.checkout.selection);
         let mut overlooked = selection.staged.files.clone();
-        // Under the default scope these may be large files in LFS, which nobody expects to be read.
+        // Under the default scope, overlooked files may be large files in LFS, which nobody expects to be read.
         let is_chosen = !mission.scope().is_lenient();
         overlooked
             .0

@@ -1,4 +1,4 @@
-//! Decides whether an attempt is kept, and says why. It reads and writes nothing.
+//! Decides whether an attempt is kept, and says why. Nothing here reads or writes anything.
 
 use evaluation::values::text;
 
@@ -7,27 +7,29 @@ use crate::ledger::{BranchState, Decision, HoldoutAnswer};
 use crate::measure::sampling::Measurement;
 use crate::policy::{KeepRules, ScoreToBeat, noise, significant, why_not_a_pass};
 
-/// What an agent asks for, once it has seen the measurement.
+/// The decision that an agent asks for, once it has seen the measurement.
 #[derive(Clone, Debug)]
 pub enum RequestedDecision {
     Keep,
-    /// Also if it only equals the best, for this reason.
+    /// Keeps the attempt even if it only equals the best. The string is the agent's reason.
     KeepEqual(String),
     Discard,
 }
 
-/// What becomes of an attempt, and why.
+/// The decision on an attempt, and the reason for it.
 pub struct Judgement {
     pub decision: Decision,
     pub reason: String,
+    /// The agent's reason, if the attempt is kept on request without a gain.
     pub equal_because: Option<String>,
     pub holdout: Option<HoldoutAnswer>,
-    /// Whether it is no worse than the best, and so could be kept for a reason.
+    /// Whether the attempt is no worse than the best, so that [`RequestedDecision::KeepEqual`] could keep it.
     may_keep_equal: bool,
 }
 
-/// Applies the keep rules to an attempt, given how its `segment` stands and what the `holdout` has answered,
-/// if it was asked. A request can turn a keep down, but never gets one for a failure or a loss.
+/// Applies the keep rules to an attempt. `holdout` is the holdout's answer, if the holdout was asked.
+///
+/// A request can turn a keep into a discard, but can never get a failure or a worse score kept.
 pub fn decide(
     rules: &KeepRules,
     segment: &BranchState,
@@ -59,14 +61,14 @@ pub fn decide(
 }
 
 impl Judgement {
-    /// The refusal of a keep that was asked for, if this is a discard.
+    /// Returns a refusal if `request` asks for a keep and the decision is a discard.
     pub fn refusal(&self, request: &RequestedDecision) -> Option<Refusal> {
         (self.decision == Decision::Discard && !matches!(request, RequestedDecision::Discard))
             .then(|| Refusal::NotBetter { reason: self.reason.clone(), may_keep_equal: self.may_keep_equal })
     }
 }
 
-/// What the policy decides.
+/// Returns the decision and the reason that the rules give, before any request or the holdout is considered.
 fn by_policy(rules: &KeepRules, line: &BranchState, attempt: &Attempt) -> (Decision, String) {
     let Measurement { report, samples } = match (&attempt.result, attempt.parent) {
         (Ok(measurement), _) => measurement,

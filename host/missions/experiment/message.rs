@@ -1,10 +1,11 @@
-//! Commit messages. A description is anybody's text, so it must not pass for a trailer.
+//! Writes commit messages.
 
 use evaluation::values::text;
 
 const SUBJECT_WIDTH: usize = 72;
 
-/// `trailers` are ours, and get the prefix `Wasmeval-`.
+/// Joins the parts of a commit message. Each of `trailers` gets the prefix `Wasmeval-`. The description is untrusted,
+/// so its full text is indented to keep it from passing for a trailer.
 pub fn compose(description: &str, reason: &str, trailers: &[(&str, String)]) -> String {
     let subject = text::one_line(description, SUBJECT_WIDTH);
     let mut message = format!("{}\n\n", if subject.is_empty() { "Experiment" } else { &subject });

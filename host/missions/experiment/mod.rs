@@ -1,5 +1,8 @@
-//! The one path of an experiment: a `Measurer` measures its files, [`decide()`] says what becomes of them, and a
-//! [`Recorder`] writes that down and carries it out.
+//! The path that every experiment takes: a [`Measurer`] measures an [`Attempt`], [`decide()`] keeps or discards it, and
+//! a [`Recorder`] records the decision and carries it out.
+//!
+//! [`trial`] takes that path for edits in the user's checkout, and `search` takes it for runs. [`apply`] and
+//! [`restore`] bring recorded attempts back to the user, and [`run_gains`] tells a run's changes from the user's.
 
 pub mod apply;
 mod baseline;
@@ -25,15 +28,15 @@ use crate::measure::Measurer;
 use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
 
-/// Files in scope that are ready to be judged.
+/// A version of the files in scope, with its measurement, that is ready to be judged.
 pub struct Attempt {
     pub description: String,
     pub snapshot: Snapshot,
-    /// None for a baseline.
+    /// The experiment that this attempt changes. It is `None` for a baseline.
     pub parent: Option<ExperimentRef>,
-    /// The report, or why there was nothing to evaluate.
+    /// The measurement, or the reason why there was nothing to evaluate.
     pub result: Result<Measurement, String>,
-    /// With none, the policy alone decides.
+    /// The decision that an agent asked for. Without a request, the keep rules alone decide.
     pub request: Option<RequestedDecision>,
     pub provenance: Provenance,
 }
@@ -49,7 +52,7 @@ impl Attempt {
     }
 }
 
-/// Decides on an attempt on `branch`. The holdout is asked only about one that would otherwise be kept.
+/// Decides on an attempt on `branch`. The holdout is asked only if the attempt would otherwise be kept.
 pub fn judge(
     measurer: &mut Measurer<'_>,
     journal: &mut Journal<'_>,

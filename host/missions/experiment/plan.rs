@@ -1,4 +1,4 @@
-//! Makes an experiment's commits, and plans what is to happen to its branch and files. Nothing moves yet.
+//! Makes an experiment's commits, and plans the changes to its branch and files. No ref or file is changed here.
 
 use anyhow::{Context, Result};
 use evaluation::values::text;
@@ -8,7 +8,7 @@ use super::{Recorder, message};
 use crate::git::{BranchMove, BranchTip, GitEffect, ObjectId, Snapshot, TreeChange};
 use crate::ledger::{BranchState, Decision, Experiment, ExperimentRef};
 
-/// Where an attempt came from, which decides what becomes of it.
+/// The branch on which an attempt is recorded, and the state that a keep or a discard starts from.
 pub struct Destination {
     pub head: BranchTip,
     /// The files in scope at `head`.
@@ -16,19 +16,23 @@ pub struct Destination {
     pub origin: AttemptOrigin,
 }
 
+/// Where an attempt came from, which determines what a keep or a discard has to change.
 pub enum AttemptOrigin {
-    /// The user's checkout.
+    /// The attempt is an edit in the user's checkout.
     Checkout { staged: Snapshot, commits: UserCommits },
-    /// A run, which touches no checkout. Its baseline has a `fork` if it takes in the user's files.
+    /// The attempt belongs to a run, which touches no checkout. `user_head` is set for a baseline that brings the
+    /// user's files to the run's branch.
     Run { id: String, iteration: u64, fork: Option<UserHead> },
 }
 
-/// What a discard does about somebody's commits that are part of the attempt.
+/// What a discard does about commits of the user's that are part of the attempt.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UserCommits {
-    /// There are none.
+    /// The attempt includes no commits.
     None,
+    /// The commits stay on the branch.
     Stay,
+    /// A new commit reverts them.
     Revert,
 }
 
@@ -39,8 +43,8 @@ pub struct UserHead {
 }
 
 impl Recorder<'_> {
-    /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so
-    /// `git show` gives its diff. Further parents only keep things alive.
+    /// Makes the commit that stores an attempt under `refs/wasmeval/`. Its first parent is the attempt that it changed,
+    /// so `git show` gives its diff. Further parents only protect other commits from garbage collection.
     pub fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
         let before = match self.journal.last_of_group() {
@@ -53,7 +57,8 @@ impl Recorder<'_> {
         repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))
     }
 
-    /// Keep and discard both replace what is staged in scope, which must not be lost either.
+    /// Saves the staged files in a commit, if they hold changes that `snapshot` lacks. Both a keep and a discard
+    /// replace what is staged in scope, so those changes would otherwise be lost.
     pub fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
         let (repo, AttemptOrigin::Checkout { staged, .. }) = (self.journal.mission.repo()?, &destination.origin) else {
             return Ok(None);
@@ -69,6 +74,7 @@ impl Recorder<'_> {
         repo.commit_tree(repo.store(staged)?, &[], "What was staged, which was not what was scored\n").map(Some)
     }
 
+    /// Works out how the experiment's decision changes the branch, the index and the files.
     pub fn plan(
         &self,
         experiment: &Experiment,
@@ -105,7 +111,7 @@ impl Recorder<'_> {
                 if reverts {
                     effect.advance = commit(&kept, &format!("Revert: {}", experiment.description))?;
                 }
-                // What was staged of the kept files stays staged.
+                // A staged file that matches the kept version stays staged.
                 let mut unstaged = staged.clone();
                 for (path, entry) in staged.edits_to(&kept) {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
@@ -122,8 +128,8 @@ impl Recorder<'_> {
         Ok(effect)
     }
 
-    /// The commit at which a run's branch has the user's files. It merges the branch's old tip, so that
-    /// earlier keeps stay in its history and `git merge` still works.
+    /// Returns the commit that brings the user's files to a run's branch. That commit merges the branch's old tip, so
+    /// that earlier keeps stay in the history and `git merge` still works.
     fn commit_start(
         &self,
         baseline: &Experiment,

@@ -1,4 +1,4 @@
-//! Writes segments and experiments to the ledger, and has git and the checkout follow.
+//! Writes segments and experiments to the ledger, and updates git and the checkout to match.
 
 use anyhow::{Context, Result};
 use evaluation::control::error::usage;
@@ -14,7 +14,7 @@ use crate::mission::{Mission, protect};
 
 pub(super) const MAX_DESCRIPTION: usize = 4096;
 
-/// The holder of a mission's lock, who alone may add to its history.
+/// Adds segments and experiments to a mission's history. It holds the mission's lock, so it is the only writer.
 pub struct Recorder<'a> {
     pub journal: Journal<'a>,
     /// A line for commit messages, below the subject.
@@ -28,15 +28,15 @@ pub struct RecordedExperiment {
     pub files: Vec<String>,
     /// Files that were edited during the evaluation, and so were not restored.
     pub left_alone: Vec<String>,
-    /// Files that were not judged, though the user may expect it: untracked ones in scope, and edited ones
-    /// that git is told to overlook.
+    /// The files that were not judged, although the user may expect it: untracked files in scope, and edited files that
+    /// git is told to overlook.
     pub left_out: Vec<String>,
     /// The new baseline that had to be measured first, if any.
     pub baseline: Option<Box<Experiment>>,
 }
 
 impl<'a> Recorder<'a> {
-    /// `purpose` is shown to whoever finds the mission busy.
+    /// Takes the mission's lock. `purpose` is shown to any other command that finds the mission busy.
     pub fn open(mission: &'a Mission, purpose: &str, note: Option<String>) -> Result<Self> {
         let names_nothing = mission.settings.scope.as_ref().map_or(mission.settings.candidate.is_none(), Vec::is_empty);
         if names_nothing && !mission.scope().is_lenient() {
@@ -45,8 +45,8 @@ impl<'a> Recorder<'a> {
         Ok(Self { journal: Journal::open(mission, purpose)?, note })
     }
 
-    /// Why `branch` needs a new segment, if it does. Changed inputs are refused unless one is asked
-    /// for, since whoever is being judged may have changed them.
+    /// Returns the reason why `branch` needs a new segment, if it does. Changed inputs are refused unless the user has
+    /// `asked` for a new segment, because the agent that is being judged may have changed them.
     pub fn reason_for_segment(
         &self,
         inputs: &MissionInputs,
@@ -90,7 +90,7 @@ impl<'a> Recorder<'a> {
         self.journal.write(&Record::Segment(segment)).map(drop)
     }
 
-    /// Writes the record, and then keeps or discards.
+    /// Writes the experiment's record, and then keeps or discards its files.
     pub fn record(
         &mut self,
         attempt: Attempt,
@@ -109,7 +109,7 @@ impl<'a> Recorder<'a> {
         Ok(RecordedExperiment { experiment, files, left_alone, left_out: Vec::new(), baseline: None })
     }
 
-    /// Makes the record, and the git objects that it names.
+    /// Makes the experiment's record and the git objects that it names, without writing to the ledger.
     pub fn prepare(&mut self, attempt: Attempt, judgement: Judgement, destination: &Destination) -> Result<Experiment> {
         let Judgement { decision, reason, equal_because, holdout, .. } = judgement;
         let (repo, state) = (self.journal.mission.repo()?, self.journal.state());
@@ -155,6 +155,7 @@ impl<'a> Recorder<'a> {
         Ok(experiment)
     }
 
+    /// Returns the total size of the files, but only if the search's archive uses `size`.
     fn size_for_archive(&self, snapshot: &Snapshot) -> Result<Option<u64>> {
         if !self.journal.mission.settings.search.archive.iter().flatten().any(|name| name == "size") {
             return Ok(None);
@@ -165,8 +166,8 @@ impl<'a> Recorder<'a> {
 }
 
 impl RecordedExperiment {
-    /// For commits that lost and stay, the command that undoes them. The attempt's own commit has just their
-    /// changes in scope, however they were made.
+    /// Returns the command that undoes the user's commits, if they were discarded but stay on the branch. It reverts
+    /// the attempt's own commit, which holds exactly their changes in scope, however they were made.
     pub fn undo_command(&self) -> Option<String> {
         let Experiment { stays, staged, attempt_ref, .. } = &self.experiment;
         stays.then(|| format!("git revert --no-edit {}{attempt_ref}", if staged.is_some() { "-m 1 " } else { "" }))

@@ -1,4 +1,4 @@
-//! The reasons for which a step of an experiment is turned down, with nothing recorded or changed.
+//! The reasons for which a request to measure or keep is refused.
 
 use std::fmt;
 
@@ -6,20 +6,22 @@ use evaluation::control::error::usage;
 
 use crate::mission::protect;
 
-/// Unlike an error, it is an ordinary answer, on which a caller may act.
+/// A request that was turned down, so that the edit was neither recorded nor changed. Unlike an error, a refusal is an
+/// ordinary answer on which the caller may act.
 #[derive(Debug)]
 pub enum Refusal {
-    /// These inputs are not the segment's any more, so scores cannot be compared.
+    /// The inputs named in `changed` differ from those that the segment pinned, so scores cannot be compared.
     InputsChanged { changed: String, branch: String },
-    /// The edit leaves the editable regions, as this says.
+    /// The edit changes text outside the editable regions. The string says where.
     OutsideRegions(String),
-    /// A keep was asked for, but there is no measurement of these files against the present best.
+    /// A keep was asked for, but these files have not been measured against the current best.
     NotMeasured(String),
     /// A keep was asked for, but the files failed or are no better.
     NotBetter { reason: String, may_keep_equal: bool },
 }
 
 impl Refusal {
+    /// Turns the refusal into a usage error, for callers that can only report it.
     pub fn into_error(self) -> anyhow::Error {
         usage!("{self}")
     }

@@ -1,4 +1,4 @@
-//! `restore`: brings a stored attempt back into the checkout, as an edit that is not committed.
+//! Implements `restore`, which brings a stored attempt back into the checkout as an uncommitted edit.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -8,14 +8,15 @@ use crate::ledger::{Decision, Experiment, History, Record};
 use crate::mission::Mission;
 use crate::mission::journal::Journal;
 
+/// What `restore` did to the checkout.
 pub struct RestoreResult {
     /// The files that were written or removed.
     pub files: Vec<String>,
-    /// Files in scope that the experiment did not change, and that are not as it was scored with them.
+    /// The files in scope that the experiment did not change, and that now differ from the files that were scored.
     pub differing: Vec<String>,
 }
 
-/// Only the files that the experiment changed are touched, so later keeps and commits in others stay.
+/// Restores experiment `number`. Only the files that it changed are touched, so later changes to other files stay.
 pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     let (repo, journal) = (mission.repo()?, Journal::open(mission, "a restore")?);
     let experiment = journal.history().experiment(number)?;
@@ -47,8 +48,8 @@ pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     Ok(RestoreResult { files: checkout.files.changed_paths(&restored), differing: restored.changed_paths(&attempt) })
 }
 
-/// The files that the experiment's changes are counted from. A run's attempt builds on others that the
-/// checkout never had, so for that they are the baseline's.
+/// Returns the tree against which the experiment's changes are counted. That is usually its parent. For a run's attempt
+/// it is the segment's baseline, because the attempt builds on others that the checkout never had.
 fn origin(history: &History, experiment: &Experiment) -> Result<Option<ObjectId>> {
     if experiment.effect.checkout.is_some() || experiment.decision == Decision::Baseline {
         return Ok(experiment.parent_tree);

@@ -9,12 +9,12 @@ use crate::git::{FileEntry, ObjectId, Snapshot};
 use crate::ledger::{Decision, History, Record};
 use crate::mission::Mission;
 
-/// Files that the run's branch held at some time.
+/// One version of the files in scope that the run's branch has held.
 pub struct RunStep {
     pub files: Snapshot,
-    /// None for files that were never measured.
+    /// The experiment's number. It is `None` for files that were never measured.
     experiment: Option<u64>,
-    /// Only if it compares with the scores of the latest segment.
+    /// The score, but only if it can be compared with the scores of the latest segment.
     pub score: Option<f64>,
 }
 
@@ -30,7 +30,8 @@ impl RunSteps {
                 Record::Segment(segment) if segment.branch == branch => drop(segments.insert(segment.number)),
                 Record::Experiment(step) if step.decision != Decision::Discard && segments.contains(&step.segment) => {
                     let files = mission.repo()?.snapshot(step.tree)?;
-                    // Where a run took over the user's version of a file, the earlier ones are not its own any more.
+                    // Once a run has taken over the user's version of a file, earlier versions no longer count as the
+                    // run's.
                     if step.decision == Decision::Baseline && step.effect.advance.is_some() {
                         let last = steps.last().map(|last| last.files.clone()).unwrap_or_default();
                         for (path, entry) in last.edits_to(&files) {
@@ -50,17 +51,19 @@ impl RunSteps {
         Ok(Self(steps))
     }
 
+    /// Returns whether any step had `entry` at `path`.
     pub fn have(&self, path: &str, entry: Option<FileEntry>) -> bool {
         self.0.iter().any(|step| step.files.get(path) == entry)
     }
 
+    /// Returns whether `path` changed from any step to the next.
     pub fn have_changed(&self, path: &str) -> bool {
         self.0.windows(2).any(|pair| pair[0].files.get(path) != pair[1].files.get(path))
     }
 }
 
-/// The files from which a run goes on: the user's, with the gains on the run's branch that the user has
-/// not taken yet. `head` is the user's commit, and `tip` the branch's.
+/// Returns the files from which the next run starts: the user's files, plus the gains on the run's branch that the user
+/// has not applied yet. `head` is the user's commit, and `tip` is the last commit of the run's branch.
 pub fn next_start(
     mission: &Mission,
     history: &History,
@@ -76,12 +79,12 @@ pub fn next_start(
     if shared == Some(tip) {
         return Ok(users.clone());
     } else if *users == start || last_agreed.map(|mark| mark.tree) == Some(repo.store(users)?) {
-        // This is the usual case, and it needs no reading of a long ledger.
+        // This is the usual case, and it avoids reading a long ledger.
         return Ok(start);
     }
 
     let mut steps = RunSteps::read(mission, history)?;
-    // Whoever has undone an `apply` has turned those gains down.
+    // Steps before the last `apply` are dropped, because a user who went back to one has rejected the later gains.
     let is_applied = |step: &RunStep| applied.is_some_and(|it| step.experiment == Some(it.number));
     steps.0.drain(..steps.0.iter().position(is_applied).unwrap_or(0));
     if steps.0.is_empty() {

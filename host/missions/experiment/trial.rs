@@ -1,4 +1,6 @@
-//! Experiments on the user's checkout: `try`, and its two halves for agents that measure first and decide later.
+//! The entry points for experiments on the user's checkout.
+//!
+//! [`run`] implements `try`. Agents that measure first and decide later call [`measure`] and then [`settle`].
 
 use std::time::{Duration, SystemTime};
 
@@ -21,60 +23,62 @@ use crate::mission::journal::Journal;
 
 const UNCHANGED: &str = "nothing in scope changed";
 
+/// The options of one experiment on the user's checkout.
 #[derive(Clone, Default)]
 pub struct TrialOptions {
     pub description: String,
     /// A line for the commit message, below its subject.
     pub note: Option<String>,
-    /// Measure a new baseline, whatever has changed.
+    /// Measures a new baseline, whether or not anything has changed.
     pub new_segment: bool,
     pub cancel: Cancel,
     pub progress: Option<MeasureProgress>,
-    /// Count the commits that were made here since the last experiment as part of this one, so that a
-    /// discard reverts them.
+    /// Counts the commits that were made here since the last experiment as part of this experiment, so that a discard
+    /// reverts them.
     pub reverts_commits: bool,
-    /// The files to judge against, in place of the last keep or HEAD.
+    /// The tree to compare the edit with, in place of the last keep or HEAD.
     pub start: Option<ObjectId>,
-    /// For the mission's commands, in place of its own.
+    /// Replaces the mission's timeout for its evaluator command.
     pub timeout: Option<Duration>,
+    /// Replaces the mission's timeout for its checks command.
     pub checks_timeout: Option<Duration>,
-    /// For files in which `EVOLVE-BLOCK` is only text.
+    /// Treats `EVOLVE-BLOCK` as ordinary text, and not as the marker of an editable region.
     pub ignores_markers: bool,
 }
 
-/// The host's measurement of one tree, on which nothing has been done yet unless it is a baseline.
+/// A measurement of the checkout that waits for an agent's decision. It has been recorded only if it is a baseline.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingMeasurement {
     pub tree: ObjectId,
     pub segment: u64,
-    /// The experiment that it changes.
+    /// The number of the experiment that the tree changes.
     pub against: Option<u64>,
     pub report: Report,
     pub samples: Option<Samples>,
-    /// What the policy would do.
+    /// The decision that the keep rules would make.
     pub decision: Decision,
     pub reason: String,
     /// Whether the tree is the baseline or the last keep.
     pub unchanged: bool,
-    /// The files that were not judged, though the agent may expect it.
+    /// The files that were not judged, although the agent may expect it.
     #[serde(default)]
     pub left_out: Vec<String>,
 }
 
-/// The files in scope, as trees.
+/// The git trees of the files in scope, as they are on the disk and at HEAD.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct ScopeTrees {
     pub working: ObjectId,
     pub committed: ObjectId,
 }
 
-/// Goes to the mission's branch, and stores the files in scope.
+/// Switches to the mission's branch, and stores the files in scope as trees.
 pub fn trees(mission: &Mission) -> Result<ScopeTrees> {
     let (repo, (_, checkout)) = (mission.repo()?, checkout_trial::enter(mission)?);
     Ok(ScopeTrees { working: repo.store(&checkout.files)?, committed: repo.store(&checkout.selection.committed)? })
 }
 
-/// Notes that the untracked files are the user's, but for those that go with an edit which is under way.
+/// Starts an agent's session. Marks the untracked files as the user's, unless they belong to an edit in progress.
 pub fn begin(mission: &Mission) -> Result<()> {
     let (_lock, (_, mut checkout)) = (Journal::open(mission, "a new session")?, checkout_trial::enter(mission)?);
     if checkout.has_only_added_to(&checkout.selection.committed) {
@@ -83,7 +87,7 @@ pub fn begin(mission: &Mission) -> Result<()> {
     checkout.remember_left_out(mission)
 }
 
-/// Measures, and keeps or discards.
+/// Measures the checkout, and keeps or discards the edit.
 pub fn run(host: &Host, mission: &Mission, options: &TrialOptions) -> Result<Result<RecordedExperiment, Refusal>> {
     with_trial(host, mission, options, true, |mut trial| {
         let result = match trial.region_violation()? {
@@ -95,7 +99,7 @@ pub fn run(host: &Host, mission: &Mission, options: &TrialOptions) -> Result<Res
     })
 }
 
-/// Measures, and changes no file. Only a baseline is recorded.
+/// Measures the checkout without keeping or discarding the edit. Only a baseline is recorded.
 pub fn measure(host: &Host, mission: &Mission, options: &TrialOptions) -> Result<Result<PendingMeasurement, Refusal>> {
     with_trial(host, mission, options, true, |mut trial| {
         if let Some(reason) = trial.region_violation()? {
@@ -115,7 +119,8 @@ pub fn measure(host: &Host, mission: &Mission, options: &TrialOptions) -> Result
     })
 }
 
-/// Keeps or discards on request. `measured` counts only if it is of these very files, against the present best.
+/// Keeps or discards the edit on request. `measured` counts only if it measured exactly the current files against the
+/// current best.
 pub fn settle(
     host: &Host,
     mission: &Mission,
@@ -129,7 +134,7 @@ pub fn settle(
     })
 }
 
-/// Refuses a request just as [`settle`] would, without carrying it out.
+/// Returns the refusal that [`settle`] would return, without carrying out the request.
 pub fn rehearse(
     host: &Host,
     mission: &Mission,
@@ -140,6 +145,7 @@ pub fn rehearse(
     with_trial(host, mission, options, false, |mut trial| Ok(admit(&mut trial, measured, request)?.map(drop)))
 }
 
+/// Opens a trial and passes it to `work`, unless opening it is refused.
 fn with_trial<T>(
     host: &Host,
     mission: &Mission,
@@ -150,13 +156,13 @@ fn with_trial<T>(
     CheckoutTrial::open(host, mission, options, measures)?.map_or_else(|refusal| Ok(Err(refusal)), work)
 }
 
-/// The attempt on which `request` can be carried out.
+/// Returns the attempt on which `request` can be carried out, or the reason why the request is refused.
 fn admit(
     trial: &mut CheckoutTrial<'_>,
     measured: Option<&PendingMeasurement>,
     request: RequestedDecision,
 ) -> Result<Result<Attempt, Refusal>> {
-    // The holdout has not yet been asked about an equal score.
+    // The holdout has not been asked about an equal score yet, so the mission's commands may have to run now.
     if matches!(request, RequestedDecision::KeepEqual(_)) && trial.measurer.has_holdout() {
         trial.use_shell(ApprovedCommands::new(trial.measurer.mission)?, SystemTime::now());
     }
@@ -179,7 +185,7 @@ fn admit(
     Ok(refusal.map_or(Ok(attempt), Err))
 }
 
-/// Runs another command than the mission's, once. Its result is not comparable, and is not recorded.
+/// Runs `command` once in place of the mission's evaluator. The result is not comparable, so it is not recorded.
 pub fn probe(host: &Host, mission: &Mission, options: &TrialOptions, command: &str) -> Result<Report> {
     let shell = options.time(ApprovedCommands::probing(mission, command)?);
     let (_lock, inputs) =
@@ -190,6 +196,7 @@ pub fn probe(host: &Host, mission: &Mission, options: &TrialOptions, command: &s
 }
 
 impl TrialOptions {
+    /// Returns `shell` with the timeouts that these options override.
     pub fn time(&self, mut shell: ApprovedCommands) -> ApprovedCommands {
         shell.timeout = self.timeout.unwrap_or(shell.timeout);
         shell.checks_timeout = self.checks_timeout.unwrap_or(shell.checks_timeout);

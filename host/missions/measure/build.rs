@@ -28,7 +28,7 @@ fn recipe_of(build: &BuildCommand, mission: &Mission, fixed: Tree) -> Result<Bui
     Ok(BuildRecipe { step: step.clone(), folder: mission.folder.clone(), output, fixed, timeout: *timeout })
 }
 
-/// The builds of a mission whose user has consented to them.
+/// The builds of a mission, to which the user has consented.
 pub struct Builds {
     builder: GuestBuilder,
     mount: String,
@@ -38,7 +38,8 @@ pub struct Builds {
 }
 
 impl Builds {
-    /// None for a mission without builds. A guest that is built gets its output as its entry.
+    /// Prepares the mission's builds, or returns `None` if it has none. Sets the entry of each guest that is built to
+    /// the build's output.
     pub fn read(
         mission: &Mission,
         evaluator: &mut Guest,
@@ -69,12 +70,12 @@ impl Builds {
         Ok(Some(Self { builder, mount: paths.mount.clone(), candidate, evaluator, built_evaluator: Mutex::default() }))
     }
 
-    /// Changes when a compiler is installed, removed or upgraded.
+    /// Returns a digest that changes when a compiler is installed, removed or upgraded.
     pub fn compilers(&self) -> String {
         self.builder.compilers().to_string()
     }
 
-    /// What a segment pins of them.
+    /// Returns the value that a segment pins for the builds.
     pub fn pinned(&self) -> Value {
         let pin = |BuildRecipe { step, output, fixed, .. }: &BuildRecipe| {
             (
@@ -85,7 +86,8 @@ impl Builds {
         Value::Object(self.candidate.iter().chain(&self.evaluator).map(pin).collect())
     }
 
-    /// Builds the guests into `evaluation`, and evaluates that. With no `author`, the candidate is taken as it is.
+    /// Builds the guests, puts them into `evaluation`, and evaluates it. Without an `origin`, the candidate is not
+    /// built.
     pub fn evaluate(
         &self,
         host: &Host,
@@ -117,7 +119,7 @@ impl Builds {
     }
 
     fn build_evaluator(&self, recipe: &BuildRecipe) -> Result<BuildResult> {
-        // Held while building, so that workers wait for one build.
+        // The lock is held during the build, so that all workers wait for a single build.
         let mut built = lock(&self.built_evaluator);
         match &*built {
             Some(built) => Ok(built.clone()),
@@ -138,7 +140,7 @@ impl Builds {
     }
 }
 
-/// Files of the candidate, by their paths from the root.
+/// Moves the candidate's files under `mount`, so that their paths are relative to the root.
 fn placed(mount: &str, files: &Tree) -> Tree {
     if mount.is_empty() { files.clone() } else { Tree::default().with_folder(mount, files.clone()) }
 }

@@ -17,26 +17,28 @@ use crate::mission::{Mission, SettingsSource};
 
 const SETUP_TIMEOUT: Duration = Duration::from_secs(3600);
 
-/// The commands of a mission whose user has consented to them.
+/// The shell commands of a mission, to which the user has consented, ready to run.
 pub struct ApprovedCommands {
     commands: ShellCommands,
     runner: CommandRunner,
     environment: Vec<(OsString, OsString)>,
-    /// The user's checkout, and the folders in it from which Python imports. Those are found when first needed.
+    /// The root of the user's checkout.
     checkout: PathBuf,
+    /// The folders of the checkout from which Python imports. They are looked up when they are first needed.
     import_folders: OnceLock<Vec<PathBuf>>,
     pub timeout: Duration,
     pub checks_timeout: Duration,
+    /// Whether the evaluator must print a result. It need not if the score is its wall time.
     needs_verdict: bool,
 }
 
 impl ApprovedCommands {
-    /// None for a mission that measures without commands.
+    /// Returns `None` for a mission that measures without commands, and fails if the user has not consented.
     pub fn new(mission: &Mission) -> Result<Option<Self>> {
         mission.commands.need_checkout().then(|| Self::with(mission, mission.commands.clone())).transpose()
     }
 
-    /// With another evaluator than the mission's.
+    /// Returns the mission's commands with `command` in place of the evaluator.
     pub fn probing(mission: &Mission, command: &str) -> Result<Self> {
         Self::with(mission, ShellCommands { evaluator: Some(command.to_owned()), ..mission.commands.clone() })
     }
@@ -59,7 +61,8 @@ impl ApprovedCommands {
         })
     }
 
-    /// None if the evaluator is a guest. `root` is that of a checkout which holds the candidate.
+    /// Runs the evaluator in the checkout at `root`, which holds the candidate. Returns `None` if the evaluator is a
+    /// guest.
     pub fn evaluate(&self, root: &Path, evaluation: &Evaluation) -> Result<Option<Report>> {
         let Some(command) = &self.commands.evaluator else { return Ok(None) };
         let (folder, metric) = (root.join(&self.commands.workplace), evaluation.metric.as_deref());
@@ -67,6 +70,7 @@ impl ApprovedCommands {
         shell::evaluate(&self.runner, job, metric, self.needs_verdict, &evaluation.cancel).map(Some)
     }
 
+    /// Runs the checks if `report` passed, and adds their result to `report`.
     pub fn check(&self, root: &Path, evaluation: &Evaluation, report: &mut Report) -> Result<()> {
         let Some(command) = self.commands.checks.as_ref().filter(|_| report.pass) else { return Ok(()) };
         let folder = root.join(&self.commands.workplace);
@@ -74,6 +78,7 @@ impl ApprovedCommands {
         shell::check(&self.runner, job, report, &evaluation.cancel)
     }
 
+    /// Creates the working directory under `root`, and runs the `setup` command there if the mission has one.
     pub fn set_up(&self, root: &Path, cancel: &Cancel) -> Result<()> {
         let folder = root.join(&self.commands.workplace);
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
@@ -102,7 +107,8 @@ impl ApprovedCommands {
         CommandJob { command, folder, variables, prefers_bash: true, access: None, timeout, listeners: [None, None] }
     }
 
-    /// For a command that starts in `folder` of a copy, a path on which the copy comes before the checkout.
+    /// Returns a `PYTHONPATH` that puts a copy of the project before the user's checkout, for a command that starts in
+    /// `folder` of the copy. Returns `None` if the variable needs no change.
     fn python_path(&self, folder: &Path) -> Option<OsString> {
         let workplace = Path::new(&self.commands.workplace);
         let root = folder.ancestors().nth(workplace.components().count()).filter(|root| *root != self.checkout)?;

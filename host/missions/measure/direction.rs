@@ -1,6 +1,6 @@
-//! Notices a score that is a cost in a mission that does not say which way is better.
+//! Notices when the score looks like a cost and the mission does not say which direction is better.
 //!
-//! The default is that higher is better, which would keep every slowdown.
+//! By default a higher score is better, so such a mission would keep every slowdown.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -15,12 +15,12 @@ const COST_WORDS: &str = "allocations allocs bins bpb bpc bytes cer comparisons 
     memory mib micros microseconds millis milliseconds min mins minutes misses ms mse nanos nanoseconds nll ns overhead \
     penalty perplexity ppl ram regret rmse rss runtime s sec seconds secs size time timing tokens took totalms us violations walltime \
     warnings wer µs";
-/// These turn a cost into a rate or a gain, as in `bytes_per_s` and `time_saved`.
+/// These words turn the name of a cost into the name of a rate or a gain, as in `time_saved`.
 const GAIN_WORDS: &str =
     "bandwidth gain improvement inverse neg negative reduction saved savings score speed speedup throughput";
 const TIME_UNITS: [&str; 7] = ["min", "minute", "ms", "s", "sec", "second", "us"];
 
-/// Refuses a passing report whose score looks like a cost, unless the mission states a direction.
+/// Fails if the score of a passing report looks like a cost, unless the mission states a direction.
 /// `evaluator_reads_fuel` says whether the evaluator's source mentions fuel.
 pub fn require(settings: &Settings, report: &Report, evaluator_reads_fuel: bool) -> Result<()> {
     let is_open = settings.stated_direction.is_none() && settings.keep().policy == KeepPolicy::ScoreImprovement;
@@ -28,7 +28,7 @@ pub fn require(settings: &Settings, report: &Report, evaluator_reads_fuel: bool)
     cost.map_or(Ok(()), |cost| Err(question(&cost)))
 }
 
-/// The same for a metric that has not been measured yet.
+/// Fails if `name` looks like the name of a cost. This serves for a metric that has not been measured yet.
 pub fn require_for_metric(name: &str) -> Result<()> {
     if is_cost(name) { Err(question(&format!("`{}`", text::one_line(name, 60)))) } else { Ok(()) }
 }
@@ -40,6 +40,7 @@ fn question(cost: &str) -> anyhow::Error {
     )
 }
 
+/// Returns a description of the cost that `score` seems to be, or `None` if it does not look like a cost.
 fn cost(score: f64, report: &Report, evaluator_reads_fuel: bool) -> Option<String> {
     // A small whole number can equal another figure by chance.
     let is_telling = score >= 100.0 || score.fract() != 0.0;
@@ -74,7 +75,8 @@ fn is_cost(name: &str) -> bool {
         && !is_among(GAIN_WORDS)
 }
 
-/// `totalMs`, `total_ms` and `total.ms` all have the words `total` and `ms`. A slash is `per`.
+/// Splits a metric's name into lowercase words. `totalMs`, `total_ms` and `total.ms` all give `total` and `ms`, and a
+/// slash gives `per`.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut last) = (String::new(), ' ');
     for letter in name.replace('/', " per ").chars() {

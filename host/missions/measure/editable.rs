@@ -1,14 +1,14 @@
-//! Keeps Python, in a copy of the project, from importing the user's checkout instead.
+//! Stops Python from importing the user's checkout when a command runs in a copy of the project.
 //!
-//! `pip install -e .` makes an environment import from the checkout, wherever a command runs. A copy
-//! would then be judged by the checkout's code.
+//! After `pip install -e .`, an environment imports from the checkout wherever a command runs. The command would then
+//! measure the checkout's code instead of the copy's.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The folders of `checkout`, relative to it, from which the user's Python environments import.
+/// Returns the folders from which the user's Python environments import, as paths relative to `checkout`.
 pub fn import_folders(checkout: &Path, workplace: &Path, environment: &[(OsString, OsString)]) -> Vec<PathBuf> {
     let list = |name: &str| {
         environment
@@ -18,7 +18,7 @@ pub fn import_folders(checkout: &Path, workplace: &Path, environment: &[(OsStrin
             .collect::<Vec<_>>()
     };
     let mut prefixes: BTreeSet<_> = list("PATH").iter().filter_map(|bin| Some(bin.parent()?.to_owned())).collect();
-    // pyenv has only shims on the PATH, and its interpreters beside them.
+    // pyenv puts only shims on the PATH, and keeps the real interpreters in `versions` beside the shims.
     prefixes.extend(prefixes.iter().flat_map(|prefix| entries(&prefix.join("versions"))).collect::<Vec<_>>());
     prefixes.extend(list("HOME").iter().map(|home| home.join(".local")));
     prefixes.extend([checkout, workplace].iter().flat_map(|folder| [folder.join(".venv"), folder.join("venv")]));

@@ -23,7 +23,7 @@ use crate::mission::journal::Journal;
 use crate::policy::{KeepPolicy, ScoreToBeat, noise};
 use crate::scope::file_kind::{is_code, is_hidden_or_installed, is_prose, stem};
 
-/// An edit that was measured in the checkout.
+/// An edit that was measured in the user's checkout.
 #[derive(Clone, Copy)]
 pub struct MeasuredEdit<'a> {
     pub branch: &'a str,
@@ -33,7 +33,7 @@ pub struct MeasuredEdit<'a> {
 }
 
 impl Measurer<'_> {
-    /// Refuses an edit that depends on files which are neither committed nor part of it.
+    /// Fails if the edit depends on files that are neither committed nor part of the edit.
     pub fn require_fresh_clone_works(
         &mut self,
         journal: &mut Journal<'_>,
@@ -65,7 +65,8 @@ impl Measurer<'_> {
             return Ok(());
         }
 
-        // A path can lead back into the checkout, so a pass in the worktree does not clear an import.
+        // An import path can lead back into the checkout, so an edit that imports an untracked file might pass in the
+        // worktree too. Such imports are therefore looked for in the edit's text.
         let (imported, tracked) = (words(added.iter().copied().filter(|line| is_import(line))), repo.tracked()?);
         let own_stems: HashSet<_> = tracked.iter().chain(edit.files.0.keys()).map(|path| stem(path)).collect();
         let is_imported =
@@ -92,7 +93,8 @@ impl Measurer<'_> {
         ))
     }
 
-    /// None if a worktree cannot tell, because the best fails there too.
+    /// Returns whether the edit works in a clean worktree. Returns `None` if the worktree cannot tell, because it
+    /// cannot be set up or because the edit's parent fails there too.
     fn works_in_worktree(
         &mut self,
         journal: &mut Journal<'_>,
@@ -112,6 +114,8 @@ impl Measurer<'_> {
         works
     }
 
+    /// Returns whether the edit still passes in the current workspace, and still gains enough. Returns `None` if the
+    /// edit's parent fails there too.
     fn repeats_its_result(
         &mut self,
         journal: &mut Journal<'_>,
@@ -131,7 +135,7 @@ impl Measurer<'_> {
         } else if !once.pass {
             return Ok(Some(false));
         }
-        // One figure from another folder says little, so the two are compared there in full.
+        // A single score from another folder says little, so the edit and the best are compared there in full.
         let there = self.measure(journal, files, Some(branch))?;
         let best = journal.branch(branch).map_or(ScoreToBeat::NothingPassed, ScoreToBeat::of);
         let is_kept = keep.decide(best, &there.report, there.samples.as_ref()).0 == Decision::Keep;

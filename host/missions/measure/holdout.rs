@@ -1,6 +1,6 @@
-//! `[holdout]`: inputs that a search never sees, on which whatever would be kept has to hold up.
+//! Tests an attempt on the holdout, which is a set of inputs that the search never sees, before the attempt is kept.
 //!
-//! Only the answer, yes or no, leaves this module. Scores and feedback go to a file of their own.
+//! Only a yes or a no leaves this module. The scores and the feedback go to a separate file.
 
 use std::collections::HashMap;
 
@@ -23,11 +23,12 @@ use crate::policy::{KeepPolicy, noise, why_not_a_pass};
 
 /// The holdout's name among a segment's inputs.
 pub const INPUT: &str = "holdout";
+/// The inputs that the mission's `[holdout]` table names, and a cache of the results on them.
 pub struct Holdout {
     evaluator: Option<Guest>,
     variation: InputOverrides,
     seeds: HoldoutSeeds,
-    /// What is known of one segment, which is read when it is first needed.
+    /// The folder name of one segment, and that segment's results by tree. They are read when first needed.
     consulted: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
 }
 
@@ -57,7 +58,8 @@ impl Holdout {
         }))
     }
 
-    /// A digest, since the ledger is shared.
+    /// Returns the value that a segment pins. It is only a digest, because the ledger is shared and must not reveal the
+    /// holdout.
     pub fn pinned(&self) -> Value {
         let evaluator = self.evaluator.as_ref().map(|guest| guest.files.digest().to_string());
         Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
@@ -67,6 +69,7 @@ impl Holdout {
         self.evaluator.is_some()
     }
 
+    /// Returns a copy of `evaluation` that uses the holdout's inputs and `seed`.
     pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
         let varied = self.variation.of(evaluation);
         Evaluation {
@@ -90,17 +93,20 @@ impl Holdout {
     }
 }
 
-/// Why a tree's result on the holdout is wanted.
+/// Why a tree's result on the holdout is needed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum HoldoutPurpose {
+    /// The tree is about to be kept.
     Challenger,
+    /// The tree is the best so far, and a stored result will do.
     Best,
-    /// A command or a clock gave its last score, perhaps under other conditions than there are now.
+    /// The tree is the best so far, and must be evaluated again. A command or a clock gave its stored score, perhaps
+    /// under other conditions.
     BestAgain,
 }
 
 impl Measurer<'_> {
-    /// Whether files that would be kept on `branch` hold up. None without a holdout.
+    /// Tests files that are about to be kept on `branch` against the holdout. Returns `None` if there is no holdout.
     pub fn consult_holdout(
         &mut self,
         journal: &mut Journal<'_>,
@@ -114,6 +120,7 @@ impl Measurer<'_> {
         Ok(Some(if holds? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
     }
 
+    /// Returns whether `snapshot` passes on the holdout and, where scores count, is no worse there than the best.
     fn holds_up(
         &mut self,
         journal: &mut Journal<'_>,
@@ -134,8 +141,9 @@ impl Measurer<'_> {
         Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
     }
 
-    /// A challenger is evaluated once in a segment, so asking again cannot bring better luck. Also returns
-    /// whether that happened now.
+    /// Returns the result of `snapshot` on the holdout, and whether this was its first evaluation there.
+    ///
+    /// A challenger is evaluated only once in a segment, so asking again cannot bring better luck.
     fn result_on(
         &mut self,
         journal: &mut Journal<'_>,

@@ -1,6 +1,6 @@
-//! Everything but the files in scope that goes into a mission's evaluations.
+//! Reads everything that goes into a mission's evaluations besides the files in scope, and runs those evaluations.
 //!
-//! It is read once, so that what a segment pins is exactly what its experiments used.
+//! The inputs are read once, so that a segment pins exactly what its experiments used.
 
 use std::path::Path;
 
@@ -23,16 +23,17 @@ use crate::config::settings::{Settings, WALL_TIME};
 use crate::mission::Mission;
 use crate::mission::protect::{self, ProtectedFiles};
 
+/// Everything that determines a mission's scores, except for the files in scope.
 pub struct MissionInputs {
-    /// Its candidate has only the files that no experiment can change.
+    /// The evaluation that all others are copied from. Its candidate has only the files that no experiment can change.
     template: Evaluation,
     pub builds: Option<Builds>,
-    /// Checks that run in the sandbox.
+    /// The checks that run in the sandbox, and their limits.
     checks: Option<(Guest, Limits)>,
     stages: Vec<Stage>,
     is_timed: bool,
     pub protected: ProtectedFiles,
-    /// What a segment records, and compares to notice a change.
+    /// The values that a segment records, so that a later change of the inputs is noticed.
     pub pinned: Map<String, Value>,
 }
 
@@ -69,7 +70,8 @@ impl MissionInputs {
         Ok(inputs)
     }
 
-    /// Ledgers hold this, so a change to any name or spelling in it ends every segment.
+    /// Computes the values that a segment pins. Ledgers store them, so changing any name or spelling here ends every
+    /// existing segment.
     fn pin(&self, Mission { settings, paths, commands, .. }: &Mission) -> Map<String, Value> {
         let Self { template, builds, checks, stages, protected, .. } = self;
         let keep = settings.keep();
@@ -96,7 +98,7 @@ impl MissionInputs {
         let mut pinned: Map<_, _> = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         if let Some(command) = &commands.evaluator {
             pinned["evaluator"] = json!({"command": command});
-            // None of these can change what a command measures.
+            // The sandbox's limits, runtimes and engine cannot affect a command, so only guest checks need them pinned.
             pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
         }
         if let Some(noise) = keep.noise {
@@ -111,7 +113,7 @@ impl MissionInputs {
         pinned
     }
 
-    /// The version of each runtime that an evaluation may use.
+    /// Returns the version of each runtime that an evaluation may use.
     fn runtimes(&self) -> Map<String, Value> {
         let Evaluation { evaluator, candidate, .. } = &self.template;
         let checks = self.checks.as_ref().map(|(guest, _)| guest);
@@ -124,14 +126,14 @@ impl MissionInputs {
         versions
     }
 
-    /// The evaluation of these files in scope, whose paths are those under `/candidate`.
+    /// Returns the evaluation of the files in scope `files`, whose paths are relative to `/candidate`.
     pub fn evaluation(&self, files: Tree) -> Evaluation {
         let mut evaluation = self.template.clone();
         evaluation.candidate.files = files.overlaid(&self.template.candidate.files);
         evaluation
     }
 
-    /// Evaluates, after the mission's builds and stages, and then runs its checks.
+    /// Runs the mission's builds and stages, then the evaluation itself, and then the checks.
     pub fn judge(&self, host: &Host, mut evaluation: Evaluation, mut round: EvaluationOptions<'_>) -> Result<Report> {
         let mut native = std::collections::BTreeMap::new();
         for stage in self.stages.iter().take(if round.skips_checks { 0 } else { usize::MAX }) {
@@ -141,7 +143,7 @@ impl MissionInputs {
             if let Some(stopped) = stage.stops(&report) {
                 return Ok(Report { native, ..stopped });
             }
-            // What the first stage has built serves the rest.
+            // The later stages and the full evaluation reuse the candidate that the first stage built.
             (evaluation.candidate, round.author) = (staged.candidate, None);
         }
         evaluation.metric = evaluation.metric.or(round.metric.map(str::to_owned));
@@ -169,6 +171,7 @@ impl MissionInputs {
         Ok(report)
     }
 
+    /// Runs the evaluator once, after any builds, without stages or checks.
     fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, round: EvaluationOptions<'_>) -> Result<Report> {
         let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
         let mut report = match (by_command, &self.builds) {
@@ -183,7 +186,7 @@ impl MissionInputs {
         Ok(report)
     }
 
-    /// Refuses a score that looks like a cost, unless the mission says which way is better.
+    /// Fails if the score looks like a cost, unless the mission says which direction is better.
     pub fn require_direction(&self, settings: &Settings, report: &Report) -> Result<()> {
         let Guest { entry, files, .. } = &self.template.evaluator;
         let source =
@@ -195,12 +198,12 @@ impl MissionInputs {
         )
     }
 
-    /// For a mission with builds, a digest of the compilers that are installed.
+    /// Returns a digest of the installed compilers, if the mission has builds.
     pub fn compilers(&self) -> Option<String> {
         self.builds.as_ref().map(Builds::compilers)
     }
 
-    /// The names of the inputs that are not as `pinned` has them.
+    /// Returns the names of the inputs that differ from `pinned`.
     pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
         let names = self.pinned.keys().chain(pinned.keys().filter(|name| !self.pinned.contains_key(*name)));
         names.filter(|name| pinned.get(*name) != self.pinned.get(*name)).map(String::as_str).collect()
@@ -215,21 +218,21 @@ fn pin_limits(limits: Limits) -> Value {
     json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()})
 }
 
-/// How one evaluation is done.
+/// The options of one call to [`MissionInputs::evaluate`].
 #[derive(Clone, Copy, Default)]
 pub struct EvaluationOptions<'a> {
-    /// With none, the candidate needs no build.
+    /// Where the candidate's source comes from. If this is `None`, the candidate is not built.
     pub author: Option<SourceOrigin<'a>>,
     /// The mission's commands, and the root of a checkout that holds the candidate.
     pub shell: Option<(&'a ApprovedCommands, &'a Path)>,
-    /// The metric that was the score at the baseline, in a mission that names none.
+    /// The metric that must be the score. It is set if the mission names none, to the metric that the baseline used.
     pub metric: Option<&'a str>,
     /// Skips the checks and the stages.
     pub skips_checks: bool,
 }
 
 impl<'a> EvaluationOptions<'a> {
-    /// Of an experiment with this baseline, with no command but builds.
+    /// Returns the options for an experiment whose builds start from `baseline`. No shell command is run.
     pub fn of_experiment(baseline: &'a Tree) -> Self {
         Self { author: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
     }

@@ -1,6 +1,8 @@
-//! Turns files in scope into a [`Measurement`]: builds, stages, the evaluator, checks, repeats and the holdout.
+//! Measures a mission's files in scope, and gives a [`sampling::Measurement`]. Nothing here keeps or discards.
 //!
-//! Nothing here decides whether an experiment is kept.
+//! [`inputs`] runs one evaluation, with the help of [`build`], `stages`, [`commands`] and [`direction`]. A [`Measurer`]
+//! adds repeated measurements ([`sampling`]), the [`holdout`] and the [`fresh_clone`] test, and runs commands in a
+//! [`workspace`]. [`unrecorded`] evaluates outside any experiment.
 
 use std::sync::Arc;
 
@@ -27,19 +29,19 @@ mod stages;
 pub mod unrecorded;
 pub mod workspace;
 
-/// Hears of each step of a long measurement.
+/// A callback that is told of each step of a long measurement.
 pub type MeasureProgress = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Measures files of one mission, with inputs that were read once.
 ///
-/// Its methods take the mission's journal, which says what the best is, and which records a swap of files in
-/// the user's checkout so that a crash cannot lose them.
+/// The methods take the mission's journal for two reasons. The journal knows the best experiment so far, and it records
+/// when the user's files are swapped out of the checkout, so that a crash cannot lose them.
 pub struct Measurer<'a> {
     pub mission: &'a Mission,
     pub host: &'a Host,
     pub inputs: Arc<MissionInputs>,
     holdout: Option<Holdout>,
-    /// Where the mission's commands run. None if it has none, or if they are not needed.
+    /// Where the mission's commands run. It is `None` if the mission has no commands, or if none will be run.
     workspace: Option<Workspace<'a>>,
     progress: Option<MeasureProgress>,
 }
@@ -68,7 +70,8 @@ impl<'a> Measurer<'a> {
         self.holdout.is_some()
     }
 
-    /// The files of a segment's baseline, if it has one and the mission has builds that start from it.
+    /// Returns the files of the branch's baseline, from which builds start. Returns `None` if there is no baseline, or
+    /// if the mission has no builds.
     pub fn baseline_to_build(&self, segment: Option<&BranchState>) -> Result<Option<Tree>> {
         let (repo, baseline) = (self.mission.repo()?, segment.and_then(|segment| segment.baseline));
         let baseline = baseline.filter(|_| self.inputs.builds.is_some());

@@ -1,4 +1,4 @@
-//! Measures a snapshot: once, or where scores vary, in turn with the best until the answer is clear.
+//! Measures a snapshot. If scores vary, it measures the snapshot and the best in turn until the answer is clear.
 
 use anyhow::Result;
 use evaluation::evaluate::{Evaluation, Party, Report};
@@ -16,12 +16,15 @@ use crate::mission::journal::Journal;
 use crate::policy::KeepPolicy;
 use crate::policy::noise::{self, BASELINE_SAMPLES, PairedTest, PairedTestResult};
 
-/// A best that fails this often before its first score is broken, and not just flaky.
+/// If the best fails this many times before it gives a score, it is taken to be broken and not just flaky.
 const MAX_FALSE_STARTS: usize = 3;
 
+/// The result of measuring a snapshot once or several times.
 #[derive(Clone, Debug)]
 pub struct Measurement {
+    /// The report of the evaluation. After several evaluations, its score and metrics are the means.
     pub report: Report,
+    /// The individual scores, if there were several evaluations.
     pub samples: Option<Samples>,
 }
 
@@ -31,11 +34,11 @@ impl From<Report> for Measurement {
     }
 }
 
-/// What is the same for all evaluations of one measurement.
+/// The settings that all evaluations of one measurement share.
 struct SeriesSettings {
     /// The files that builds start from.
     baseline: Tree,
-    /// What fresh seeds come from, if each round has one.
+    /// The seed from which each round derives its own, if the mission asks for many seeds.
     seeds: Option<u128>,
     /// The metric that has to be the score, in a mission that names none.
     metric: Option<String>,
@@ -48,8 +51,10 @@ impl SeriesSettings {
 }
 
 impl Measurer<'_> {
-    /// Evaluates what git has stored, so that what is kept is what was scored. `branch` has the
-    /// segment that it belongs to, and is None for the baseline of a new one.
+    /// Measures a snapshot that git has stored, so that a keep commits exactly what was scored.
+    ///
+    /// `branch` is the branch whose current segment the snapshot belongs to, or `None` for the baseline of a new
+    /// segment.
     pub fn measure(
         &mut self,
         journal: &mut Journal<'_>,
@@ -63,7 +68,7 @@ impl Measurer<'_> {
         Ok(measured)
     }
 
-    /// One evaluation, with the checks.
+    /// Evaluates a snapshot a single time, including the stages and the checks.
     pub fn evaluate_once(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: &str) -> Result<Report> {
         let series = self.series(journal, snapshot, Some(branch))?;
         let report = self.evaluate(journal, snapshot, &series, 0, true);
@@ -71,13 +76,13 @@ impl Measurer<'_> {
         report
     }
 
-    /// The metric that has to be the score on `branch`, in a mission that names none.
+    /// Returns the metric that has to be the score on `branch`, if the mission names none.
     pub fn pinned_metric(&self, journal: &Journal<'_>, branch: &str) -> Option<String> {
         journal.branch(branch)?.metric.clone().filter(|_| self.mission.settings.metric.is_none())
     }
 
-    /// A reason for a new segment if the best, whose score showed no noise, has just been given another.
-    /// Something that the segment does not pin has then changed, such as a tool or a workload.
+    /// Returns a reason for a new segment if the best's score had no noise, but differs from its score `now`. Something
+    /// that the segment does not pin must then have changed, such as a tool or a workload.
     pub fn drift(&self, journal: &Journal<'_>, branch: &str, now: Option<f64>) -> Result<Option<String>> {
         let line = journal.branch(branch);
         let Some((then, now)) = line.and_then(|line| line.best()?.score).zip(now) else { return Ok(None) };
@@ -87,19 +92,19 @@ impl Measurer<'_> {
         }))
     }
 
-    /// Whether the segment's baseline was measured repeatedly, and showed no noise.
+    /// Returns whether the segment's baseline was measured repeatedly and showed no noise.
     fn is_exact(&self, journal: &Journal<'_>, line: Option<&BranchState>) -> Result<bool> {
         let baseline = line.and_then(|line| line.baseline).map(|mark| journal.history().experiment_at(mark.offset));
         let samples = baseline.transpose()?.and_then(|baseline| baseline.samples);
         Ok(samples.is_some_and(|samples| samples.seeds.is_empty() && noise::is_steady(&samples)))
     }
 
-    /// Gives a checkout its own files back.
+    /// Puts the user's files back into the checkout, if they were swapped out.
     pub fn release_workspace(&mut self, journal: &mut Journal<'_>) -> Result<()> {
         self.workspace.as_mut().map_or(Ok(()), |workspace| workspace.release(journal))
     }
 
-    /// One evaluation on the holdout. The workspace must be released afterwards.
+    /// Evaluates a snapshot once on the holdout. The caller must release the workspace afterwards.
     pub fn evaluate_apart(
         &mut self,
         journal: &mut Journal<'_>,
@@ -120,7 +125,7 @@ impl Measurer<'_> {
         self.judge(journal, snapshot, evaluation, round)
     }
 
-    /// Whether evaluations may run side by side, and one is enough.
+    /// Returns whether evaluations may run in parallel, with a single evaluation for each measurement.
     pub fn measures_at_once(&self) -> bool {
         self.workspace.is_none() && self.mission.settings.keep().noise.is_none() && !self.mission.settings.is_timed()
     }
@@ -136,8 +141,10 @@ impl Measurer<'_> {
         })
     }
 
-    /// A score that can vary is never compared with a recorded one, since the machine, a tool or a
-    /// workload may have changed. The best is measured again beside it.
+    /// Evaluates a snapshot as often as the keep rules need.
+    ///
+    /// A score that can vary is never compared with a recorded score, because the machine, a tool or a workload may
+    /// have changed. The best is measured again instead.
     fn sample(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
         let (settings, line) = (&self.mission.settings, branch.and_then(|branch| journal.branch(branch)));
         let (keep, best) = (settings.keep(), line.and_then(BranchState::best).filter(|best| best.score.is_some()));
@@ -162,7 +169,7 @@ impl Measurer<'_> {
         }
     }
 
-    /// With nothing to compare it with, a few measurements show how much the score varies.
+    /// Measures a snapshot that has no best to be compared with several times, to show how much its score varies.
     fn repeat(
         &mut self,
         journal: &mut Journal<'_>,
@@ -183,7 +190,8 @@ impl Measurer<'_> {
         Ok(averaged(reports, Samples { scores, seeds, ..Samples::default() }))
     }
 
-    /// The order is A B, B A, A B, so that a drift of the machine favours neither.
+    /// Measures the snapshot and the best in pairs, until `test` has an answer. The order is A B, B A, A B and so on,
+    /// so that a machine which speeds up or slows down favours neither side.
     fn compare(
         &mut self,
         journal: &mut Journal<'_>,
@@ -241,6 +249,7 @@ impl Measurer<'_> {
         )
     }
 
+    /// Evaluates in the workspace, if there is one, and makes sure that its files did not change meanwhile.
     fn judge(
         &mut self,
         journal: &mut Journal<'_>,
@@ -260,7 +269,7 @@ impl Measurer<'_> {
         })
     }
 
-    /// A snapshot as guests see it.
+    /// Returns the files of a snapshot as guests see them, or no files if the mission has no guests.
     pub fn files(&self, snapshot: &Snapshot) -> Result<Tree> {
         if !self.mission.has_guests() {
             return Ok(Tree::default());
@@ -273,7 +282,7 @@ impl Measurer<'_> {
     }
 }
 
-/// The first of `reports`, with the mean of each figure.
+/// Returns the first of `reports`, with its score and each metric replaced by the mean.
 pub fn averaged(mut reports: Vec<Report>, samples: Samples) -> Measurement {
     let mut metrics = reports[0].metrics.clone();
     for (name, value) in &mut metrics {

@@ -1,4 +1,4 @@
-//! `[[stages]]`: cheap evaluations that a candidate must get through before the real one.
+//! The stages of a mission, which are cheap evaluations that a candidate must pass before the full evaluation.
 
 use anyhow::Result;
 use evaluation::evaluate::{Data, Evaluation, Report};
@@ -9,14 +9,14 @@ use crate::config::stages::StageTable;
 use crate::ledger::Direction;
 use crate::mission::Mission;
 
-/// Other data or params than the mission's own.
+/// The data and params that a stage or the holdout uses in place of the mission's own.
 pub struct InputOverrides {
     data: Option<Data>,
     params: Map<String, Value>,
 }
 
 impl InputOverrides {
-    /// `data` is a path from the root.
+    /// Reads the overrides. `data` is a path relative to the root.
     pub fn read(mission: &Mission, data: Option<&str>, params: &Map<String, Value>) -> Result<Self> {
         Ok(Self {
             data: data.map(|path| mission.root().read_tree(path)).transpose()?.map(Data),
@@ -36,6 +36,7 @@ impl InputOverrides {
     }
 }
 
+/// One entry of `[[stages]]`, with its data read.
 pub struct Stage {
     number: usize,
     variation: InputOverrides,
@@ -61,7 +62,8 @@ impl Stage {
         staged
     }
 
-    /// The result of the whole evaluation, if it ends here. A stage's score compares with no other, so it has none.
+    /// Returns the final report if the evaluation ends at this stage. That report has no score, because a stage's score
+    /// cannot be compared with the score of a full evaluation.
     pub fn stops(&self, report: &Report) -> Option<Report> {
         let reaches = |threshold| report.score.is_some_and(|score| self.direction.gain(score, threshold) >= 0.0);
         let why = match self.threshold {

@@ -11,8 +11,8 @@ use super::commands::ApprovedCommands;
 use super::inputs::{EvaluationOptions, MissionInputs};
 use crate::mission::Mission;
 
-/// Evaluates the files as they are on disk, and records nothing. `amend` may change the
-/// evaluation, and says whether the candidate is still the mission's.
+/// Evaluates the files as they are on the disk, and records nothing. `amend` may change the evaluation, and also
+/// returns whether the candidate is still the mission's own.
 pub fn evaluate(
     mission: &Mission,
     host: &Host,

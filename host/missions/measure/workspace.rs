@@ -1,4 +1,4 @@
-//! The checkout in which a mission's commands measure: the user's own, or the worktree of a run.
+//! Manages the checkout in which a mission's commands run: either the user's own, or a separate worktree.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -22,33 +22,35 @@ use crate::mission::protect::ProtectedFiles;
 /// Where package managers install a project's dependencies.
 const DEPENDENCIES: [&str; 3] = [".venv", "node_modules", "venv"];
 
+/// A checkout into which each snapshot is written, so that the mission's commands can measure it.
 pub struct Workspace<'a> {
     mission: &'a Mission,
     pub shell: ApprovedCommands,
-    /// None in the user's checkout.
+    /// The separate worktree. It is `None` if the commands run in the user's checkout.
     worktree: Option<Repo>,
-    /// The files in scope that are there now.
+    /// The files in scope that are on the disk now.
     holds: Snapshot,
-    /// When the files were last known to be right.
+    /// The last time at which the files were known to be right.
     checked_at: SystemTime,
-    /// The record that puts the user's files back, while others stand in for them.
+    /// While other files are swapped in, this holds the record that restores the user's files, and those files.
     loan: Option<(Record, Snapshot)>,
-    /// Paths in scope at which the checkout has something that is the user's, whatever is measured.
+    /// The paths in scope that hold a file of the user's, which no measurement may replace.
     untouchable: BTreeSet<String>,
 }
 
 impl<'a> Workspace<'a> {
-    /// `holds` was read from the checkout after `read_at`.
+    /// Uses the user's checkout, from which `current_files` was read after `read_at`.
     pub fn in_place(mission: &'a Mission, shell: ApprovedCommands, holds: Snapshot, read_at: SystemTime) -> Self {
         Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, untouchable: BTreeSet::new() }
     }
 
-    /// Never writes or looks at these paths.
+    /// Returns a workspace that never writes or examines the paths in `untouchable`.
     pub fn sparing(self, untouchable: BTreeSet<String>) -> Self {
         Self { untouchable, ..self }
     }
 
-    /// The user's HEAD and protected files in a worktree that lasts, so that what git ignores there does too.
+    /// Uses a worktree with the user's HEAD and protected files. The worktree lasts from run to run, so that ignored
+    /// files, such as build caches, are reused.
     pub fn in_worktree(
         mission: &'a Mission,
         shell: ApprovedCommands,
@@ -73,7 +75,7 @@ impl<'a> Workspace<'a> {
         Ok(workspace)
     }
 
-    /// Links the checkout's installed dependencies into a worktree that no `setup` has given its own.
+    /// Links the checkout's installed dependencies into the worktree, unless `setup` has installed them there.
     pub fn borrow_dependencies(&self) -> Result<()> {
         let (own, worktree) = (self.mission.root(), &self.repo()?.root);
         for path in dependencies(self.mission).filter(|path| own.dir.is_dir(path) && !worktree.dir.exists(path)) {
@@ -86,7 +88,7 @@ impl<'a> Workspace<'a> {
         self.worktree.as_ref().map_or_else(|| self.mission.repo(), Ok)
     }
 
-    /// Puts these files in scope in place. The user's own are stored first, and come back after a crash too.
+    /// Writes `snapshot` to the disk. The user's own files are stored first, so they come back even after a crash.
     pub fn hold(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         if self.worktree.is_some() {
             self.overwrite(&self.holds.changed_paths(snapshot), snapshot)?;
@@ -97,7 +99,7 @@ impl<'a> Workspace<'a> {
         self.forget_bytecode()
     }
 
-    /// Gives the user's files back.
+    /// Puts the user's files back, if they were swapped out.
     pub fn release(&mut self, journal: &mut Journal<'_>) -> Result<()> {
         if let Some((record, own)) = self.loan.take() {
             journal.finish(&record)?;
@@ -106,8 +108,8 @@ impl<'a> Workspace<'a> {
         self.forget_bytecode()
     }
 
-    /// Makes sure that what was measured is what was meant. If not, a worktree is mended and the
-    /// reason returned, and in the user's checkout it is an error.
+    /// Checks that no file changed during the measurement. If a file changed in a worktree, repairs the worktree and
+    /// returns the reason. If a file changed in the user's checkout, fails.
     pub fn disturbance(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
         let now = SystemTime::now();
         let changed = match self.worktree {
@@ -140,9 +142,11 @@ impl<'a> Workspace<'a> {
         )
     }
 
+    /// Replaces the files in the user's checkout. The first swap also records how to restore the user's files.
     fn swap(&mut self, mut snapshot: Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         let repo = self.mission.repo()?;
-        // A file that git has stopped tracking is still on the disk, and swapping back would remove it.
+        // A file that git no longer tracks is still on the disk. It must not be swapped, or swapping back would remove
+        // it.
         let is_users = |path: &&String| self.holds.get(path).is_none() && repo.root.is_file(path);
         let users: Vec<_> = snapshot.0.keys().filter(is_users).filter(|_| self.loan.is_none()).cloned().collect();
         self.untouchable.extend(users);
@@ -172,7 +176,7 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// The files in scope, and the protected ones, that are not as they should be.
+    /// Returns the files in scope, and then the protected files, whose contents on the disk are wrong.
     fn differing(&self, protected: &ProtectedFiles) -> Result<[Vec<String>; 2]> {
         let repo = self.repo()?;
         let mut held = self.holds.clone();
@@ -180,7 +184,7 @@ impl<'a> Workspace<'a> {
         Ok([repo.differing_files(&held, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
     }
 
-    /// Returns the files that it had to write again.
+    /// Rewrites the worktree's files whose contents are wrong, and returns their paths.
     fn mend_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
         let [in_scope, pinned] = self.differing(protected)?;
         self.overwrite(&in_scope, &self.holds)?;
@@ -202,7 +206,7 @@ impl<'a> Workspace<'a> {
         Ok([in_scope, pinned].concat())
     }
 
-    /// Makes `paths` of the worktree as they are in `snapshot`, whatever stands there.
+    /// Makes `paths` in the worktree match `snapshot`, and removes whatever is in the way.
     fn overwrite(&self, paths: &[String], snapshot: &Snapshot) -> Result<()> {
         let (repo, mut rest) = (self.repo()?, snapshot.clone());
         for path in paths {
@@ -214,7 +218,8 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    /// Python knows a source by its size and its second, and so would run one version for another.
+    /// Removes the bytecode of Python files that were rewritten. Python recognises a source file only by its size and
+    /// the second of its last change, so it could otherwise run the wrong version.
     fn forget_bytecode(&self) -> Result<()> {
         let root = &self.repo()?.root;
         for path in self.holds.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
@@ -235,7 +240,8 @@ fn dependencies(mission: &Mission) -> impl Iterator<Item = String> {
     folders.flat_map(|folder| DEPENDENCIES.map(|name| folder::join(folder, name)))
 }
 
-/// `setup` must not install through such a link, into the user's checkout.
+/// Returns whether `path` is a link that [`Workspace::link_dependencies`] made. Such a link must be removed before
+/// `setup` runs, or `setup` would install into the user's checkout.
 fn is_borrowed(worktree: &Repo, path: &str) -> bool {
     fs::read_link(worktree.root.path.join(path)).is_ok_and(|target| target.is_absolute())
 }

@@ -1,7 +1,7 @@
-//! Chooses and reads the files in scope of the user's checkout.
+//! Selects and reads the files in scope of the user's checkout.
 //!
-//! A file that git does not track is the user's, and is never read, unless the scope names it or it is
-//! source that is new since the baseline.
+//! A file that git does not track belongs to the user and is never read, with two exceptions: the scope names the file
+//! exactly, or the file is source code that appeared after the baseline.
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::SystemTime;
@@ -17,16 +17,16 @@ use super::protect::ProtectedFiles;
 use crate::git::{ObjectId, Snapshot, StagedFiles};
 use crate::scope::{file_kind, refuse_link};
 
-/// The paths in scope of a checkout, by how they come to be there.
+/// The paths in scope of a checkout, grouped by why they are or are not part of an experiment.
 pub struct SelectedPaths {
     /// The files in scope at HEAD.
     pub committed: Snapshot,
     pub staged: StagedFiles,
-    /// Those that git tracks, and those that count although it does not.
+    /// The tracked paths, and the untracked paths that count as if they were tracked.
     paths: BTreeSet<String>,
-    /// Untracked source that is new since the baseline.
+    /// The untracked source files that appeared after the baseline.
     new: Vec<String>,
-    /// The other untracked files in scope.
+    /// The other untracked files in scope, which no experiment reads.
     pub left_out: Vec<String>,
     made_at: SystemTime,
 }
@@ -38,12 +38,12 @@ pub struct CheckoutFiles {
 }
 
 impl Mission {
-    /// `head` is the commit that is checked out.
+    /// Finds the paths in scope of the checkout. `head` is the commit that is checked out.
     pub fn select(&self, head: Option<ObjectId>) -> Result<SelectedPaths> {
         let (repo, scope, made_at) = (self.repo()?, self.scope(), SystemTime::now());
         let (committed, mut staged) = (repo.committed(head, scope)?, repo.staged(scope)?);
         let mut paths: BTreeSet<_> = committed.0.keys().chain(staged.files.0.keys()).cloned().collect();
-        // After `git rm --cached`, the file on the disk is the user's, and so is its staged removal.
+        // After `git rm --cached`, the file on the disk belongs to the user, and the staged removal must stay too.
         for (path, entry) in committed.0.iter().filter(|(path, _)| !scope.names(path) && repo.root.is_file(path)) {
             if staged.files.get(path).is_none() {
                 staged.files.set(path, Some(*entry));
@@ -52,12 +52,12 @@ impl Mission {
         }
         let folders: HashSet<_> = paths.iter().map(|path| top_folder(path).to_owned()).collect();
         let kinds: HashSet<_> = paths.iter().filter_map(|path| file_kind::extension(path)).collect();
-        // A mission that was never committed has nothing else to start from.
+        // If no file in scope was ever committed, the untracked files are all that the mission can start from.
         let is_all_untracked = paths.is_empty();
         let record = LeftOutFiles::read(repo, &self.name);
         let (mut new, mut left_out) = (Vec::new(), Vec::new());
         for path in self.place.untracked(scope)? {
-            // A scope that nobody chose does not spread to folders that hold none of the source.
+            // The default scope does not extend to top-level folders that contain no tracked source.
             let is_near = !scope.is_lenient() || is_all_untracked || folders.contains(top_folder(&path));
             let is_source = is_near && scope.takes_untracked(&path, &kinds);
             if paths.contains(&path) || scope.names(&path) || (is_source && is_all_untracked) {
@@ -76,7 +76,7 @@ impl Mission {
         Ok(SelectedPaths { committed, staged, paths, new, left_out, made_at })
     }
 
-    /// Reads and stores the files in scope.
+    /// Reads the files in scope, and stores their contents in git.
     pub fn checkout(&self, head: Option<ObjectId>) -> Result<CheckoutFiles> {
         let selection = self.select(head)?;
         Ok(CheckoutFiles {
@@ -85,7 +85,7 @@ impl Mission {
         })
     }
 
-    /// The files in scope, by their paths from the root. Nothing is stored.
+    /// Reads the files in scope without storing them. Their paths are relative to the root.
     pub fn read_checkout(&self) -> Result<Vec<(String, Blob)>> {
         let repo = self.repo()?;
         let selection = self.select(repo.head_commit()?)?;
@@ -93,21 +93,23 @@ impl Mission {
         Ok(files.into_iter().map(|(path, blob)| (path.to_owned(), blob)).collect())
     }
 
-    /// The untracked files in scope that an experiment would not read. Outside git there are none.
+    /// Returns the untracked files in scope that an experiment would not read. Outside git there are none.
     pub fn files_left_out(&self) -> Result<Vec<String>> {
         let Ok(repo) = self.repo() else { return Ok(Vec::new()) };
         Ok(self.select(repo.head_commit()?)?.left_out)
     }
 
+    /// Lists the files in scope briefly, for people to read.
     pub fn outline_of_scope(&self) -> Result<Vec<String>> {
         self.outline(&self.select(self.repo()?.head_commit()?)?.all().into_iter().collect())
     }
 
+    /// Lists the protected files briefly, for people to read.
     pub fn outline_of_protected(&self) -> Result<Vec<String>> {
         self.outline(&ProtectedFiles::read(self)?.paths().collect())
     }
 
-    /// These files for people to read, with a folder in place of its files where git tracks no others in it.
+    /// Shortens a list of paths. A folder replaces its files if git tracks no other files in that folder.
     fn outline(&self, paths: &HashSet<&str>) -> Result<Vec<String>> {
         let tracked = self.repo()?.tracked()?;
         let others = tracked.iter().filter(|path| !paths.contains(path.as_str()));
@@ -121,7 +123,7 @@ impl Mission {
 }
 
 impl SelectedPaths {
-    /// Refuses to change a file that git is told to overlook.
+    /// Fails if git has been told to overlook `path`, because such a file must not be changed.
     pub fn require_writable(&self, mission: &Mission, path: &str) -> Result<()> {
         if !self.staged.overlooked.contains(path) {
             return Ok(());
@@ -139,19 +141,19 @@ impl SelectedPaths {
 }
 
 impl CheckoutFiles {
-    /// Whether the files are `others`, once the new untracked ones are set aside.
+    /// Returns whether these files equal `others`, apart from new untracked files.
     pub fn has_only_added_to(&self, others: &Snapshot) -> bool {
         let is_new = |path: &str| self.selection.new.iter().any(|new| new == path);
         others.edits_to(&self.files).into_iter().all(|(path, _)| is_new(path) && others.get(path).is_none())
     }
 
-    /// Counts the new untracked files as the user's.
+    /// Removes the new untracked files from the experiment, and treats them as the user's.
     pub fn leave_out_new_files(&mut self) {
         self.selection.new.iter().for_each(|path| self.files.set(path, None));
         self.selection.left_out.append(&mut self.selection.new);
     }
 
-    /// Notes that what is left out now stays so. Only for the holder of the mission's lock.
+    /// Stores which files are left out now, so that they stay left out. The caller must hold the mission's lock.
     pub fn remember_left_out(&self, mission: &Mission) -> Result<()> {
         let SelectedPaths { left_out, new, made_at, .. } = &self.selection;
         let repo = mission.repo()?;
@@ -159,7 +161,8 @@ impl CheckoutFiles {
         LeftOutFiles::add(repo, &mission.name, left_out, (is_first && new.is_empty()).then_some(*made_at))
     }
 
-    /// Notes that untracked files which have appeared since these were read are a command's output, or the user's.
+    /// Marks the untracked files that appeared after the checkout was read as left out. Such files are either a
+    /// command's output or the user's.
     pub fn remember_outputs(&self, mission: &Mission) -> Result<()> {
         let mut appeared = mission.place.untracked(mission.scope())?;
         appeared.retain(|path| self.files.get(path).is_none());
@@ -167,7 +170,7 @@ impl CheckoutFiles {
     }
 }
 
-/// The first name on a path, or nothing for a file at the root.
+/// Returns the first folder of `path`, or an empty string for a file at the root.
 fn top_folder(path: &str) -> &str {
     folder::ancestors(path).next().unwrap_or_default()
 }

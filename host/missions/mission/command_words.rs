@@ -1,4 +1,4 @@
-//! Picks out of a shell command the words that may name files which it reads.
+//! Finds the words of a shell command that may name files which the command reads.
 
 use std::collections::BTreeSet;
 
@@ -6,9 +6,9 @@ use evaluation::files::folder::{self, Folder};
 use evaluation::values::encoding;
 use serde_json::Value;
 
-/// What follows one of these is written, or is only where the command works.
+/// A path that follows one of these words is an output or a working directory, so the command does not read it.
 const NOT_READ_AFTER: [&str; 8] = [">", "-C", "-o", "--export-json", "--out", "--output", "cd", "tee"];
-/// Programs that take their real command from a file, and the names of that file.
+/// Programs that take their real command from a file, each with the possible names of that file.
 const TASK_RUNNERS: [(&[&str], &[&str]); 4] = [
     (&["bun", "npm", "pnpm", "yarn"], &[NPM_TASKS]),
     (&["make", "gmake"], &["GNUmakefile", "Makefile", "makefile"]),
@@ -16,19 +16,21 @@ const TASK_RUNNERS: [(&[&str], &[&str]); 4] = [
     (&["pytest"], &["pytest.ini"]),
 ];
 const NPM_TASKS: &str = "package.json";
-/// How deep a quoted command, or a script of `package.json`, is followed.
+/// The deepest nesting of quoted commands and `package.json` scripts that is followed.
 const MAX_NESTING: usize = 4;
 
-/// Paths from the root, of which most do not exist. `workplace` is the folder in which the command starts.
+/// Returns the paths that `command` may read when it starts in `working_dir`. The paths are relative to the root. They
+/// are only guesses, and most of them do not exist.
 pub fn paths(root: &Folder, workplace: &str, command: &str) -> BTreeSet<String> {
     let mut reader = CommandReader { root, seen: BTreeSet::new(), paths: BTreeSet::new() };
     reader.read(workplace, command, 0);
     reader.paths
 }
 
+/// Collects possible paths from a command and from the commands that it calls.
 struct CommandReader<'a> {
     root: &'a Folder,
-    /// Scripts can call each other.
+    /// The commands that were read already. This stops the loop when scripts call each other.
     seen: BTreeSet<String>,
     paths: BTreeSet<String>,
 }
@@ -54,7 +56,7 @@ impl CommandReader<'_> {
                 let module = value.replace('.', "/");
                 self.add(&here, [format!("{module}.py"), format!("{module}/__main__.py")]);
             } else if !NOT_READ_AFTER.contains(&before) {
-                // A test's id, such as `x.py::test_y`, names its file, and a glob its folder.
+                // A test id such as `x.py::test_y` stands for its file, and a glob stands for its folder.
                 let path = value.split("::").next().unwrap_or_default().trim_start_matches("$PWD/");
                 let path = path.find(['*', '?']).map_or(path, |wildcard| folder::split(&path[..wildcard]).0);
                 // Node finds a script without its extension.
@@ -70,7 +72,7 @@ impl CommandReader<'_> {
         }
     }
 
-    /// Reads those scripts of `package.json` that are among `words`.
+    /// Reads the scripts of `package.json` whose names are among `words`.
     fn read_scripts(&mut self, here: &str, words: &[String], depth: usize) {
         let package = self.root.read(&folder::join(here, NPM_TASKS)).ok();
         let package: Option<Value> =

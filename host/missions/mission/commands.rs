@@ -1,4 +1,4 @@
-//! The commands that a mission runs outside the sandbox.
+//! Lists the commands that a mission runs outside the sandbox.
 
 use std::path::{Path, PathBuf};
 
@@ -13,9 +13,10 @@ use super::root::MissionRoot;
 use crate::config::build::BuildSettings;
 use crate::config::settings::Settings;
 
+/// The shell commands of a mission, other than its builds and its mutator.
 #[derive(Clone)]
 pub struct ShellCommands {
-    /// The folder in which they start, from the root.
+    /// The folder in which the commands start, relative to the root.
     pub workplace: String,
     pub evaluator: Option<String>,
     pub checks: Option<String>,
@@ -43,6 +44,7 @@ impl ShellCommands {
         Ok(commands)
     }
 
+    /// Returns the commands as steps to which the user can consent.
     pub fn steps(&self) -> Vec<NativeStep> {
         let named = [("evaluator", &self.evaluator), ("checks", &self.checks), ("setup", &self.setup)];
         let steps = named
@@ -51,20 +53,20 @@ impl ShellCommands {
         steps.filter(|step| !step.command.is_empty()).collect()
     }
 
-    /// Whether measuring needs the files on disk.
+    /// Returns whether measuring runs a command, and therefore needs the files on the disk.
     pub fn need_checkout(&self) -> bool {
         self.evaluator.is_some() || self.checks.is_some()
     }
 }
 
 impl Mission {
-    /// Every command that measuring runs outside the sandbox.
+    /// Returns every command that a measurement runs outside the sandbox.
     pub fn native_steps(&self) -> Vec<NativeStep> {
         let BuildSettings { candidate, evaluator } = &self.settings.build;
         candidate.iter().chain(evaluator).map(|build| build.step.clone()).chain(self.commands.steps()).collect()
     }
 
-    /// Whether the user has consented to all of those.
+    /// Returns whether the user has consented to all of [`Mission::native_steps`].
     pub fn may_run_native_steps(&self) -> bool {
         let steps = self.native_steps();
         steps.is_empty()
@@ -75,12 +77,13 @@ impl Mission {
                 .is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
     }
 
-    /// Its folder on this machine, without links.
+    /// Returns the absolute path of the mission's folder, with links resolved.
     pub fn location(&self) -> PathBuf {
         self.root().path.join(&self.folder).components().collect()
     }
 
-    /// The checkout and, if that is a linked worktree, the repository that it belongs to.
+    /// Returns the folders that a build must not read: the checkout, git's directory and, if the checkout is a linked
+    /// worktree, the main checkout.
     pub fn private_folders(&self) -> Vec<PathBuf> {
         let mut folders = vec![self.root().path.clone()];
         if let MissionRoot::Repo(repo) = &self.place {
@@ -92,7 +95,7 @@ impl Mission {
         folders
     }
 
-    /// Only a run needs consent to this, so it is not among [`Mission::native_steps`].
+    /// Returns the mutator's command. Only a run needs consent to it, so it is not among [`Mission::native_steps`].
     pub fn mutator_step(&self) -> Option<NativeStep> {
         self.settings.mutator.command.clone().map(|command| NativeStep { name: "mutator".into(), command })
     }

@@ -1,4 +1,4 @@
-//! Finds the mission that a command is about, and names it.
+//! Finds the mission that a command refers to, and works out the mission's name.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,8 @@ use crate::ledger::History;
 
 const MAX_NAME: usize = 48;
 
-/// The place of a mission, its folder there, and the session that it is, if it is one.
+/// Finds the mission with the name or folder `name`, or else the mission that contains `start`. Returns its root, its
+/// folder relative to the root, and the agent's session if the settings come from a session.
 pub fn locate(start: &Path, name: Option<&str>) -> Result<(MissionRoot, String, Option<StoredSession>)> {
     let start = canonical(start)?;
     let holds_mission = |folder: &Path| is_mission(|name| folder.join(name).exists());
@@ -48,7 +49,7 @@ pub fn locate(start: &Path, name: Option<&str>) -> Result<(MissionRoot, String, 
     Ok((MissionRoot::Repo(repo), folder, session))
 }
 
-/// The repository that holds `folder`, and its path there.
+/// Returns the repository that contains `folder`, and the path of `folder` in that repository.
 pub fn in_repository(folder: &Path) -> Result<(Repo, String)> {
     let folder = canonical(folder)?;
     let outside = || usage!("{} is not in a git repository; run `git init` there and commit first", folder.display());
@@ -70,7 +71,8 @@ fn is_mission(has: impl Fn(&str) -> bool) -> bool {
     has(FILE) || (has(omc::FILE) && has(paths::GOAL))
 }
 
-/// Picks among the missions that git tracks or that have a history, or else among the untracked.
+/// Returns the folder of the wanted mission. Missions that git tracks or that have a history come first, and untracked
+/// missions count only if there are no others.
 fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &Path) -> Result<String> {
     let with_history = ledgers(repo).map(|(_, folder)| folder);
     let tracked = [repo.folders_with(FILE)?, repo.folders_with(omc::FILE)?].concat();
@@ -98,13 +100,14 @@ fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &
     }
 }
 
-/// The repository and name of a mission, whatever state its settings are in.
+/// Returns the repository and the name of a mission, even if its settings are broken. Returns `None` outside git.
 pub fn by_ledger(start: &Path, name: Option<&str>) -> Result<Option<(Repo, String)>> {
     let (MissionRoot::Repo(repo), folder, session) = locate(start, name)? else { return Ok(None) };
     let name = session.as_ref().map_or_else(|| name_of(&repo, &folder), name_of_session);
     Ok(Some((repo, name)))
 }
 
+/// Returns the name of the mission in `folder`. If its settings are broken, the name comes from its ledger.
 fn name_of(repo: &Repo, folder: &str) -> String {
     let recorded =
         || ledgers(repo).find(|(_, recorded)| recorded == folder).map_or_else(|| slug(folder), |(name, _)| name);
@@ -115,7 +118,7 @@ fn name_of_session(session: &StoredSession) -> String {
     session.settings().map_or_else(|_| slug(&session.folder), |settings| name(&settings, &session.folder))
 }
 
-/// The name and folder of each mission that has a history.
+/// Returns the name and the folder of each mission that has a ledger.
 fn ledgers(repo: &Repo) -> impl Iterator<Item = (String, String)> {
     let names = std::fs::read_dir(repo.storage())
         .into_iter()
@@ -132,6 +135,7 @@ fn no_mission(start: &Path) -> anyhow::Error {
     )
 }
 
+/// Reads the `wasmeval.toml` in `folder`, or else the settings of oh-my-claudecode there.
 pub fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, SettingsSource)> {
     let [own, foreign] = [FILE, omc::FILE].map(|name| folder::join(folder, name));
     if root.dir.symlink_metadata(&own).is_err() && root.is_file(&foreign) {
@@ -144,7 +148,7 @@ pub fn name(settings: &Settings, folder: &str) -> String {
     slug(settings.name.as_deref().unwrap_or(folder))
 }
 
-/// A name that is safe in a path and a ref, by the rule that oh-my-claudecode uses.
+/// Turns `text` into a name that is safe in a path and in a ref, by the same rule as oh-my-claudecode.
 fn slug(text: &str) -> String {
     let lower = text.to_lowercase();
     let words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();

@@ -1,11 +1,12 @@
-//! What must hold of a mission's settings, whatever their bytes.
+//! The fuzz target for a mission's settings.
 
 use evaluation::files::folder::Folder;
 
 use super::paths::{MissionPaths, PathContext};
 use crate::config::settings::Settings;
 
-/// No path that is accepted leads up or into git, and the judge is never in scope.
+/// Checks that no accepted path leaves the root or enters `.git`, and that neither the evaluator nor the settings file
+/// is ever in scope.
 pub fn settings(bytes: &[u8]) {
     let Ok(settings) = Settings::parse(bytes, "wasmeval.toml") else { return };
     let root = Folder::open(".".as_ref()).expect("the current folder");

@@ -1,4 +1,4 @@
-//! Reads a mission's guests and its files in scope, and keeps each from what is not its own.
+//! Reads a mission's guests and its files in scope, so that each guest gets only the files that it may see.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -14,12 +14,12 @@ use super::root::MissionRoot;
 use crate::git::Snapshot;
 
 impl Mission {
-    /// Whether anything reads the files in scope from the sandbox.
+    /// Returns whether the evaluator or the checks run in the sandbox, and so read the files in scope there.
     pub fn has_guests(&self) -> bool {
         self.paths.evaluator.is_some() || self.paths.checks.is_some()
     }
 
-    /// The files in scope as they are on disk, by their paths under `/candidate`.
+    /// Reads the files in scope from the disk. Their paths are relative to `/candidate`.
     pub fn working_files(&self) -> Result<Tree> {
         let files = match &self.place {
             MissionRoot::Repo(_) => self.read_checkout()?,
@@ -38,12 +38,12 @@ impl Mission {
             .collect())
     }
 
-    /// Refuses a scope that could have no baseline.
+    /// Fails if the files in scope of the checkout could not be a baseline.
     pub fn require_scope(&self) -> Result<()> {
         self.require_start(&self.checkout(self.repo()?.head_commit()?)?.files)
     }
 
-    /// Refuses a baseline of no files, which is likely a slip in `scope`.
+    /// Fails if `files` is empty or lacks the candidate, which is likely a mistake in the settings.
     pub fn require_start(&self, files: &Snapshot) -> Result<()> {
         self.require_files(|path| files.get(path).is_some())?;
         if files.0.is_empty() {
@@ -56,7 +56,7 @@ impl Mission {
         Ok(())
     }
 
-    /// Refuses to start from files that lack the candidate, which is likely a slip in the settings.
+    /// Fails if the candidate is in scope but does not exist, which is likely a mistake in the settings.
     fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
         match &self.paths.candidate {
             Some(path) if self.scope().contains(path) && !exists(path) => {
@@ -66,7 +66,7 @@ impl Mission {
         }
     }
 
-    /// The candidate, with only the files that no experiment can change.
+    /// Reads the candidate, with only the files that no experiment can change.
     pub fn read_fixed_candidate(&self) -> Result<Guest> {
         let (paths, mut candidate) = (&self.paths, Guest::default());
         if let Some(path) = &paths.candidate {
@@ -86,23 +86,23 @@ impl Mission {
         Ok(candidate)
     }
 
-    /// Those files of `listed`, an entry of `candidate_files`, that the candidate gets from there.
+    /// Filters the `files` under `listed`, an entry of `candidate_files`, down to the candidate's fixed files.
     fn fixed_among(&self, listed: &str, mut files: Vec<(String, Blob)>) -> Result<Vec<(String, Blob)>> {
         let mut generated = BTreeSet::new();
         if let (MissionRoot::Repo(repo), false) = (&self.place, self.root().is_file(listed)) {
             let tracked: HashSet<_> = repo.tracked()?.into_iter().collect();
-            // An untracked dot file, such as `.env`, is the user's.
+            // An untracked dot file, such as `.env`, is private to the user.
             let is_hidden = |path: &str| path[listed.len()..].split('/').any(|name| name.starts_with('.'));
             files.retain(|(path, _)| tracked.contains(path) || !is_hidden(path));
             let untracked = files.iter().map(|(path, _)| path.as_str()).filter(|path| !tracked.contains(*path));
             generated = repo.ignored_among(untracked.filter(|path| !self.scope().names(path)))?;
         }
-        // Where the scope covers a file, the experiment's own counts. No experiment has one that git ignores.
+        // A file in scope comes from the experiment instead, unless git ignores it: no experiment contains such a file.
         files.retain(|(path, _)| !self.scope().contains(path) || generated.contains(path));
         Ok(files)
     }
 
-    /// It has no files if it is a command.
+    /// Reads the evaluator. If the evaluator is a command, the guest has no files.
     pub fn read_evaluator(&self) -> Result<Guest> {
         let Some(entry) = &self.paths.evaluator else { return Ok(Guest::default()) };
         let (home, mut evaluator) = (folder::split(entry).0, self.read_guest(entry)?);
@@ -112,7 +112,7 @@ impl Mission {
         Ok(Guest { runner: self.settings.runner, ..evaluator })
     }
 
-    /// An evaluator or a mutator. Nothing that an experiment can change becomes part of it.
+    /// Reads an evaluator, checks or a mutator. No file that an experiment can change becomes part of the guest.
     pub fn read_guest(&self, path: &str) -> Result<Guest> {
         let is_candidate = |path: &str| self.scope().contains(path) || self.paths.candidate.as_deref() == Some(path);
         let is_data = |path: &str| {

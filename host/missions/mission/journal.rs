@@ -1,7 +1,7 @@
-//! Writes a record, does what it says to git, files and views, and notes that this is done.
+//! Writes a record to the ledger, applies it to git, the checkout and the run folders, and then marks it as done.
 //!
-//! Recovery is the same steps again, so it is tested by every experiment. A fast search takes these
-//! steps once for a group of experiments.
+//! Recovery after a crash repeats the same steps, so every experiment exercises the recovery code. A fast search takes
+//! these steps once for a whole group of experiments.
 
 use anyhow::{Context, Result};
 use evaluation::control::error::{ErrorKind, usage};
@@ -16,15 +16,16 @@ use crate::view::{MissionDescription, RunFolders};
 
 const LEFT_UNFINISHED: &str = "the step is recorded, and the next wasmeval command will finish it";
 
+/// Write access to a mission's ledger. The journal holds the mission's lock for as long as it lives.
 pub struct Journal<'a> {
     pub mission: &'a Mission,
     writer: LedgerWriter,
     subject: MissionDescription,
-    /// Experiments that are in the state, but not on the disk yet.
+    /// The experiments that already count in the ledger's state, but are not on the disk yet.
     group: Vec<Record>,
 }
 
-/// Reads a history. The lock is taken only if there is something to mend and nobody is at work.
+/// Reads a mission's history. Takes the lock only if something needs repair and no other process holds the lock.
 pub fn read(mission: &Mission) -> Result<History> {
     let history = History::read(mission.repo()?, &mission.name)?;
     require_own(mission, &history.state)?;
@@ -39,7 +40,8 @@ pub fn read(mission: &Mission) -> Result<History> {
     }
 }
 
-/// Two folders can have one name. A mission that has only moved keeps its history.
+/// Fails if the ledger belongs to a mission of the same name in another folder. A mission that has only moved keeps its
+/// history.
 fn require_own(mission: &Mission, state: &LedgerState) -> Result<()> {
     let other = state.folder.as_deref().filter(|folder| *folder != mission.folder);
     match other.map(|folder| folder::join(folder, settings::FILE)) {
@@ -53,7 +55,7 @@ fn require_own(mission: &Mission, state: &LedgerState) -> Result<()> {
 }
 
 impl<'a> Journal<'a> {
-    /// Takes the mission's lock, and finishes what a crash left.
+    /// Takes the mission's lock, and finishes any work that a crash interrupted.
     pub fn open(mission: &'a Mission, purpose: &str) -> Result<Self> {
         let writer = LedgerWriter::open(mission.repo()?, &mission.name, purpose)?;
         require_own(mission, &writer.history.state)?;
@@ -79,7 +81,7 @@ impl<'a> Journal<'a> {
         &self.writer.history
     }
 
-    /// The current segment of a branch, if it has a baseline.
+    /// Returns the state of a branch, if its current segment has a baseline.
     pub fn branch(&self, branch: &str) -> Option<&BranchState> {
         self.state().lines.get(branch).filter(|state| state.base.is_some())
     }
@@ -88,7 +90,7 @@ impl<'a> Journal<'a> {
         &self.writer.history.state
     }
 
-    /// Returns the files that were to be restored but had been edited meanwhile.
+    /// Writes `record` and carries it out. Returns the files that were not restored because someone had edited them.
     pub fn write(&mut self, record: &Record) -> Result<Vec<String>> {
         self.intend(record)?;
         if self.state().unfinished.is_empty() {
@@ -97,7 +99,8 @@ impl<'a> Journal<'a> {
         self.finish(record).context(LEFT_UNFINISHED)
     }
 
-    /// Takes in an experiment of a run. Nobody may hear of it before [`Journal::commit_group`].
+    /// Adds an experiment of a run to the pending group. The caller must not report the experiment before
+    /// [`Journal::commit_group`] has made it durable.
     pub fn add_to_group(&mut self, experiment: Experiment) -> Result<()> {
         let record = Record::Experiment(Box::new(experiment));
         self.writer.push(&record)?;
@@ -109,11 +112,11 @@ impl<'a> Journal<'a> {
         self.group.last()?.experiment()
     }
 
-    /// Syncs the group's objects, then its records, and then does their work. Returns the records.
+    /// Syncs the group's git objects and then its records, and carries the records out. Returns the records.
     pub fn commit_group(&mut self) -> Result<Vec<Record>> {
         let group = std::mem::take(&mut self.group);
         if !group.is_empty() {
-            // A handle keeps every pack open that it has read, also once that is merged into another.
+            // This uses a fresh handle, because a handle keeps every pack open that it has read, even after a repack.
             let repo = self.mission.repo()?.reopen()?;
             repo.save_objects()?;
             self.writer.flush()?;
@@ -122,13 +125,13 @@ impl<'a> Journal<'a> {
         Ok(group)
     }
 
-    /// Writes a record whose work waits for [`Journal::finish`], or for the next command after a crash.
+    /// Writes a record without carrying it out. [`Journal::finish`] does that, or the next command after a crash.
     pub fn intend(&mut self, record: &Record) -> Result<()> {
         self.writer.name_folder(&self.mission.folder)?;
         self.writer.append(record)
     }
 
-    /// An id for a run folder that no other has had.
+    /// Returns an id for a run folder that has not been used before.
     pub fn new_id(&self, time: Time) -> String {
         let id = format!("{}-{}", self.mission.name, time.compact());
         match self.state().latest_id.as_ref().and_then(|latest| latest.strip_prefix(&id)) {
@@ -137,6 +140,7 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// Carries out a record that is already in the ledger, and marks it as done.
     pub fn finish(&mut self, record: &Record) -> Result<Vec<String>> {
         self.finish_all(self.mission.repo()?, std::slice::from_ref(record), false)
     }
@@ -153,7 +157,7 @@ impl<'a> Journal<'a> {
             _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };
         let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
-        // Appending to a view is the one step that cannot be repeated.
+        // Appending to a view is the only step that is not safe to repeat, so recovery rebuilds the views instead.
         if after_crash || views.add(records, self.state(), &self.subject).is_err() {
             views.rebuild(self.history(), &self.subject, records.first().and_then(Record::run))?;
         }
@@ -162,12 +166,12 @@ impl<'a> Journal<'a> {
     }
 }
 
-/// Does to git and files what one experiment says, or a group of a run's.
+/// Applies one experiment, or a group of a run's experiments, to git and the checkout.
 fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<EffectResult> {
     let label = |experiment: &Experiment| format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
     let mut carried = EffectResult::default();
     let Some(last) = experiments.last() else { return Ok(carried) };
-    // The earlier attempts of a run are its ancestors.
+    // One ref is enough, because the earlier attempts of a run are ancestors of the last attempt.
     repo.keep_alive(&last.attempt_ref, last.attempt)?;
     if experiments.len() > 1 {
         let last_keep = experiments.iter().rfind(|it| it.effect.advance.is_some()).unwrap_or(last);

@@ -1,5 +1,5 @@
-//! The files that judge a mission with commands, though `protect` does not list them: what the commands
-//! name, and the tests.
+//! Finds the files that belong to the judge of a mission with commands, even though `protect` does not list them. These
+//! are the tests, and the files and folders that the commands name.
 
 use std::collections::BTreeSet;
 
@@ -9,19 +9,21 @@ use super::command_words;
 use super::paths::{PathContext, real_path};
 use crate::scope::{Scope, file_kind};
 
-/// Where pi and OpenCode keep the benchmark and its checks.
+/// The paths at which the agents pi and OpenCode keep their benchmark script.
 const MEASURE_SCRIPTS: [&str; 2] = [".auto/measure.sh", "autoresearch.sh"];
+/// The paths at which the agents pi and OpenCode keep their checks.
 pub const CHECKS_SCRIPTS: [&str; 2] = [".auto/checks.sh", "autoresearch.checks.sh"];
 
+/// The files that no experiment may change, because they are tests or because a command names them.
 #[derive(Default)]
 pub struct JudgeFiles {
     /// The files that the commands name.
     pub named: BTreeSet<String>,
-    /// The folders that they name.
+    /// The folders that the commands name.
     folders: Vec<String>,
-    /// The folder from which a test is recognised. None for a mission without commands.
+    /// Tests are recognised by their path relative to this folder. It is `None` for a mission without commands.
     workplace: Option<String>,
-    /// What the scope names exactly, and so leaves free.
+    /// The paths that the scope names exactly, which experiments may therefore change.
     exempt: Vec<String>,
 }
 
@@ -32,7 +34,7 @@ impl JudgeFiles {
         named.retain(|path| !scope.names(path));
         let is_free = |path: &&String| scope.contains(path) && !named.contains(*path) && !is_test(workplace, path);
         let sources: Vec<_> = tracked.iter().filter(is_free).collect();
-        // `mypy src` and `pytest .` name the code that is judged, and not its judge.
+        // In `mypy src` and `pytest .`, the folder is the code under test and not a part of the judge.
         let holds_source = |folder: &str| {
             is_within(folder, workplace)
                 || file_kind::is_source_folder(folder)
@@ -49,7 +51,8 @@ impl JudgeFiles {
         }
     }
 
-    /// Of the files that git does not track, only scripts count. The others are mostly what a command writes.
+    /// Returns the files that the commands name. An untracked file counts only if it is a script, because other
+    /// untracked files are mostly a command's output.
     pub fn named_by_commands(surroundings: &PathContext<'_>) -> BTreeSet<String> {
         let PathContext { root, workplace, tracked, is_ignored, .. } = surroundings;
         let is_script = |path: &str| (file_kind::is_code(path) || has_shebang(root, path)) && !is_ignored(path);
@@ -61,7 +64,7 @@ impl JudgeFiles {
         files.chain(usual.filter(|path| root.is_file(path))).filter(is_plain).collect()
     }
 
-    /// Whether `path` is a test, or lies in a folder that a command names.
+    /// Returns whether `path` is a test or lies in a folder that a command names, and is not exempt.
     pub fn contains(&self, path: &str) -> bool {
         let is_in_named_folder =
             |folder: &String| folder::below(folder, path).is_some_and(|rest| !file_kind::is_hidden_or_installed(rest));
@@ -75,7 +78,8 @@ fn words(surroundings: &PathContext<'_>) -> impl Iterator<Item = String> {
     commands.iter().flat_map(|command| command_words::paths(root, workplace, command))
 }
 
-/// A mission may itself lie in a folder of tests.
+/// Returns whether `path` is a test. The part up to `working_dir` is ignored, because a whole mission may lie in a
+/// folder of tests.
 fn is_test(workplace: &str, path: &str) -> bool {
     path != workplace && file_kind::is_test(folder::below(workplace, path).unwrap_or(path))
 }

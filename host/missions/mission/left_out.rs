@@ -1,5 +1,5 @@
-//! Remembers which untracked files are the user's, and so join no experiment: those that were there at a
-//! baseline, and those that a command wrote.
+//! Remembers which untracked files belong to the user and so never join an experiment. These are the files that existed
+//! at a baseline, and the files that a command wrote.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -17,24 +17,25 @@ use crate::git::Repo;
 
 const VERSION: u32 = 1;
 
+/// The stored list of the untracked files that experiments leave out, for one mission in one checkout.
 #[derive(Serialize, Deserialize)]
 pub struct LeftOutFiles {
     version: u32,
-    /// Files and folders.
+    /// The paths of files and of whole folders.
     paths: BTreeSet<String>,
-    /// An older file is the user's even if it is not listed, as when git ignored it at the time.
+    /// A file from before this time is left out even if it is not listed, for example because git ignored it then.
     #[serde(default)]
     since: Option<SystemTime>,
 }
 
 impl LeftOutFiles {
-    /// None before the first baseline in this checkout.
+    /// Reads the list. Returns `None` before the first baseline in this checkout.
     pub fn read(repo: &Repo, mission: &str) -> Option<Self> {
         let stored: Self = serde_json::from_slice(&fs::read(path(repo, mission)).ok()?).ok()?;
         (stored.version == VERSION).then_some(stored)
     }
 
-    /// Adds `paths`. With `since`, all older files are the user's too. Only for the holder of the mission's lock.
+    /// Adds `paths` to the list, and with `since` also all older files. The caller must hold the mission's lock.
     pub fn add(repo: &Repo, mission: &str, paths: &[String], since: Option<SystemTime>) -> Result<()> {
         let mut record = Self::read(repo, mission).unwrap_or(Self { version: VERSION, paths: BTreeSet::new(), since });
         if since.is_none() && paths.iter().all(|path| record.paths.contains(path)) {

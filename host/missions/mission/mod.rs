@@ -1,6 +1,10 @@
-//! A mission: a folder with settings, which say what is judged, by what, and which files may change.
+//! A mission is a folder with settings that say what is evaluated, by what, and which files may change.
 //!
-//! A [`Mission`] is read once and never changes. Its [`journal::Journal`] holds what it has done.
+//! A [`Mission`] is read once and never changes. Its [`journal::Journal`] records what happens to it.
+//!
+//! [`find`], [`root`] and [`session`] locate a mission and its settings. [`paths`], [`judge_files`] and [`protect`]
+//! work out which files are in scope and which belong to the judge. [`checkout`] and `guests` read those files, and
+//! [`commands`] lists what runs outside the sandbox.
 
 pub mod checkout;
 mod command_words;
@@ -38,17 +42,17 @@ use crate::view::RunFolders;
 /// What the user's machine provides. With the default, a mission can run no command.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// Where builds and commands run, and whether they may.
+    /// The machine on which builds and commands run, together with the user's consent to them.
     pub machine: Option<UserMachine>,
     /// The folder of the user's own settings, which may raise or lower the ceilings on a mission's limits.
     pub user_settings: Option<PathBuf>,
 }
 
-/// A folder with settings for a judge.
+/// A mission's settings, together with the paths and commands that follow from them.
 pub struct Mission {
-    /// Names its ledger, refs, run branch and run folders.
+    /// The name of the mission's ledger, refs, run branch and run folders.
     pub name: String,
-    /// Its path from the root, which is empty for the root itself.
+    /// The mission's folder, relative to the root. It is empty for the root itself.
     pub folder: String,
     pub settings: Arc<Settings>,
     pub environment: Environment,
@@ -61,15 +65,18 @@ pub struct Mission {
 /// Where a mission's settings come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SettingsSource {
+    /// The settings come from a `wasmeval.toml`.
     File,
+    /// The settings come from the `sandbox.md` of oh-my-claudecode.
     Omc,
+    /// The settings come from an agent's session, and are stored in git's directory.
     Session,
 }
 
 impl SettingsSource {
     const SESSION_LABEL: &str = "the settings of the agent's session";
 
-    /// The settings' name in errors.
+    /// Returns the name by which errors refer to the settings.
     pub fn label(self, root: &Folder, folder: &str) -> String {
         match self {
             Self::File => root.show(&folder::join(folder, settings::FILE)),
@@ -80,7 +87,7 @@ impl SettingsSource {
 }
 
 impl Mission {
-    /// The mission with this name or folder, or else the one that `start` lies in.
+    /// Reads the mission with the name or folder `name`, or else the mission that contains `start`.
     pub fn find(start: &Path, name: Option<&str>, environment: &Environment) -> Result<Self> {
         let (place, folder, session) = find::locate(start, name)?;
         let (settings, source) = match session {
@@ -101,7 +108,7 @@ impl Mission {
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
-        // The name of its ledger would lose those letters, and two missions could then share one.
+        // The ledger's name would drop letters outside ASCII, so two missions could end up sharing a ledger.
         if source == SettingsSource::File && settings.name.as_deref().is_some_and(|name| !name.is_ascii()) {
             return Err(usage!("{file}: `name` goes into refs and paths, so write it in ASCII letters and digits"));
         }
@@ -126,12 +133,12 @@ impl Mission {
         Ok(Self { name, folder, settings, environment, source, commands, paths, place })
     }
 
-    /// The same mission in another environment.
+    /// Returns the same mission in another environment.
     pub fn with_environment(self, environment: Environment) -> Self {
         Self { environment, ..self }
     }
 
-    /// The same mission, with its files in scope read from another folder.
+    /// Returns a copy of the mission that reads its files from `root`.
     pub fn reading_from(&self, root: Folder) -> Self {
         Self {
             name: self.name.clone(),
@@ -145,7 +152,7 @@ impl Mission {
         }
     }
 
-    /// The name of its settings in errors.
+    /// Returns the name by which errors refer to the mission's settings.
     pub fn label(&self) -> String {
         self.source.label(self.root(), &self.folder)
     }
@@ -159,7 +166,7 @@ impl Mission {
         }
     }
 
-    /// The history, after finishing whatever a crash left undone.
+    /// Reads the mission's history, after finishing any work that a crash interrupted.
     pub fn history(&self) -> Result<History> {
         journal::read(self)
     }
@@ -168,7 +175,7 @@ impl Mission {
         Ok(RunFolders::new(self.repo()?, &self.name, self.settings.run_folders))
     }
 
-    /// The branch on which runs keep their gains.
+    /// Returns the branch to which runs commit their keeps.
     pub fn run_branch(&self) -> String {
         format!("wasmeval/{}", self.name)
     }
@@ -189,7 +196,7 @@ impl Mission {
         &self.paths.scope
     }
 
-    /// The text of `mission.md`, which may be missing.
+    /// Reads `mission.md`. Returns an empty string if the file is missing.
     pub fn goal(&self) -> Result<String> {
         let path = folder::join(&self.folder, paths::GOAL);
         if self.root().dir.symlink_metadata(&path).is_err() {

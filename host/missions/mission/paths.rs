@@ -1,4 +1,4 @@
-//! Turns the paths in a mission's settings into paths from its root, none of which leaves that.
+//! Resolves the paths in a mission's settings against the root, and makes sure that no path leaves the root.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use crate::scope::{Scope, file_kind};
 
 pub const GOAL: &str = "mission.md";
 
-/// What other tools and their agents write beside the code.
+/// The files that other tools and their agents write beside the code. They are never in scope.
 const NOTES: [&str; 6] = [
     ".auto",
     "autoresearch.jsonl",
@@ -23,23 +23,24 @@ const NOTES: [&str; 6] = [
     "autoresearch.hooks",
 ];
 
-/// What decides a mission's paths besides its settings.
+/// Everything besides the settings that determines a mission's paths.
 pub struct PathContext<'a> {
     pub root: &'a Folder,
     pub folder: &'a str,
-    /// Where its commands start, and what they are.
+    /// The folder in which the mission's commands start.
     pub workplace: &'a str,
     pub commands: Vec<&'a str>,
-    /// Whether it has the project's source as its scope, because its settings name none.
+    /// Whether the scope is the project's source, because the settings name no scope.
     pub has_default_scope: bool,
     /// The files that git tracks. They are listed only for a mission that has commands or the default scope.
     pub tracked: &'a [String],
     pub is_ignored: &'a dyn Fn(&str) -> bool,
 }
 
+/// The paths of a mission's files, all relative to the root.
 #[derive(Default)]
 pub struct MissionPaths {
-    /// None for a command.
+    /// This is `None` if the evaluator is a command.
     pub evaluator: Option<String>,
     pub checks: Option<String>,
     pub candidate: Option<String>,
@@ -48,17 +49,19 @@ pub struct MissionPaths {
     pub holdout_data: Option<String>,
     pub holdout_evaluator: Option<String>,
     pub mutator: Option<String>,
-    /// Files and folders that each guest has besides its entry, and the packages that all can import.
+    /// The files and folders that the evaluator gets besides its entry file.
     pub evaluator_files: Vec<String>,
+    /// The files and folders that the candidate gets besides its entry file.
     pub candidate_files: Vec<String>,
+    /// The packages that every guest can import.
     pub packages: Vec<String>,
     pub scope: Scope,
     /// The benchmark's own files, which a segment pins.
     pub protect: Scope,
-    /// Further files of the benchmark, which its commands and the tests imply.
+    /// Further files of the benchmark: the tests, and the files that the commands name.
     pub judge_files: Arc<JudgeFiles>,
-    /// The folder that guests see as `/candidate`: the mission's, or the nearest one above it that
-    /// holds the whole scope.
+    /// The folder that guests see as `/candidate`. It is the mission's folder, or else the nearest folder above that
+    /// contains the whole scope.
     pub mount: String,
 }
 
@@ -90,7 +93,7 @@ impl MissionPaths {
         Ok(paths)
     }
 
-    /// The files that judge a search.
+    /// Returns the paths of the evaluator, the checks and their data, without those of the holdout.
     fn of_judge(&self) -> impl Iterator<Item = &String> {
         let single = [&self.evaluator, &self.checks, &self.data].into_iter().chain(&self.stage_data);
         single.flatten().chain(&self.evaluator_files)
@@ -100,9 +103,9 @@ impl MissionPaths {
         self.holdout_data.iter().chain(&self.holdout_evaluator)
     }
 
-    /// Refuses files that could not be given to the evaluator.
+    /// Fails if the settings list files that cannot be given to the evaluator.
     fn require_in_reach(&self, settings: &Settings) -> Result<(), String> {
-        // A build has its sources where the repository has them.
+        // An evaluator that is built may use files from anywhere, because a build keeps the repository's layout.
         let entry = self.evaluator.as_deref().filter(|_| settings.build.evaluator.is_none());
         let home = entry.map_or("", |path| folder::split(path).0);
         if let Some(path) = self.evaluator_files.iter().find(|path| !is_within(home, path)) {
@@ -113,7 +116,7 @@ impl MissionPaths {
         Ok(())
     }
 
-    /// Refuses to show the holdout to the search, or either to the candidate.
+    /// Fails if the search could see the holdout, or if the candidate could see the holdout or the judge.
     fn require_apart(&self, root: &Folder) -> Result<(), String> {
         let overlap = |one: &str, other: &str| is_within(one, other) || is_within(other, one);
         let searched: Vec<_> = self.of_judge().map(|path| real_path(root, path)).collect();
@@ -136,18 +139,18 @@ impl MissionPaths {
         Ok(())
     }
 
-    /// What no glob can bring into the scope.
+    /// Returns the paths that are never in scope, even if a glob matches them.
     fn out_of_scope(&self, surroundings: &PathContext<'_>) -> Vec<String> {
         let PathContext { root, folder, .. } = *surroundings;
         let named = self.of_judge().chain(self.of_holdout()).chain(&self.mutator).chain(&self.packages);
-        // A link must not be a way to change the judge under another name.
+        // The targets of links are excluded too, or an experiment could change the judge under another name.
         let mut paths: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
         paths.extend([GOAL, omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
         paths.push(".omc".into());
         paths
     }
 
-    /// Sets `scope`, `protect` and `mount`, which follow from the other paths.
+    /// Sets `scope`, `protect`, `judge_files` and `mount`, which follow from the other paths.
     fn set_scope(&mut self, surroundings: &PathContext<'_>, settings: &Settings) -> Result<(), String> {
         let PathContext { root, folder, has_default_scope, .. } = *surroundings;
         let split_all =
@@ -161,7 +164,7 @@ impl MissionPaths {
         let new_scope = |patterns: &[_]| {
             Scope::new(patterns, self.out_of_scope(surroundings)).map_err(|error| format!("in `scope`, {error}"))
         };
-        // A candidate that a folder or a glob covers counts as named, like any file that `scope` lists.
+        // If a folder or a glob covers the candidate, the candidate counts as if `scope` named it exactly.
         let as_written = new_scope(&patterns)?;
         patterns.extend(self.candidate.iter().filter(|path| as_written.contains(path)).map(literal));
         let mut scope = new_scope(&patterns)?;
@@ -169,7 +172,7 @@ impl MissionPaths {
         scope = scope.without(Arc::new(move |path| fixed.contains(path)));
 
         let mut pinned = split_all(settings.protect.as_deref().unwrap_or_default())?;
-        // A command reads it from the checkout, so a run's worktree needs it too.
+        // A command reads the holdout's data from the checkout. Protecting the data copies it to a run's worktree.
         pinned.extend(self.holdout_data.iter().filter(|_| self.evaluator.is_none()).map(literal));
         let new_protect = |pinned: &[_]| {
             Scope::new(pinned, Vec::new()).map(Scope::lenient).map_err(|error| format!("in `protect`, {error}"))
@@ -206,14 +209,14 @@ impl MissionPaths {
 
 /// Narrows a scope of the whole repository to the project's source.
 fn only_source(scope: Scope, protect: &Scope, surroundings: &PathContext<'_>) -> Scope {
-    // A mission may itself lie in a folder such as `examples` or `benchmarks`.
+    // Paths are taken relative to the mission, which may itself lie in a folder such as `examples` or `benchmarks`.
     let workplace = surroundings.workplace.to_owned();
     let is_source = move |path: &str, has_code| {
         file_kind::is_project_source(folder::below(&workplace, path).unwrap_or(path), has_code)
     };
     let named = JudgeFiles::named_by_commands(surroundings);
     let is_free = |path: &&String| scope.contains(path) && !protect.contains(path) && !named.contains(*path);
-    // A mission in one project of many keeps to that project.
+    // In a repository with several projects, the scope stays inside the mission's own project.
     let is_project = |path: &String| is_within(surroundings.workplace, path) && is_source(path, true);
     let home = if surroundings.tracked.iter().filter(is_free).any(is_project) { surroundings.workplace } else { "" };
     let home = home.to_owned();
@@ -221,13 +224,13 @@ fn only_source(scope: Scope, protect: &Scope, surroundings: &PathContext<'_>) ->
     scope.lenient().without(Arc::new(move |path| !is_within(&home, path) || !is_source(path, has_code)))
 }
 
-/// Where `path` leads once links are followed, or else `path` itself.
+/// Returns `path` with links resolved, or `path` itself if it cannot be resolved.
 pub fn real_path(root: &Folder, path: &str) -> String {
     let real = root.dir.canonicalize(path).ok().and_then(|real| real.to_str().map(str::to_owned));
     real.map_or_else(|| path.to_owned(), |real| if real == "." { String::new() } else { real })
 }
 
-/// The literal start of a glob as a path from the root, and the rest of it.
+/// Splits a glob into its literal start, as a path relative to the root, and the rest.
 pub fn split_glob(folder: &str, glob: &str) -> Result<(String, String), String> {
     if glob.starts_with('!') {
         return Err(format!("`{glob}` is a negation, which `scope` lacks; list what may change instead"));

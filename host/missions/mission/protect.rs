@@ -1,4 +1,4 @@
-//! The benchmark's own files. A segment pins them, and no experiment may change them.
+//! Reads the protected files, which are the benchmark's own. A segment pins them, and no experiment may change them.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -14,9 +14,10 @@ use crate::scope::{Scope, file_kind};
 
 /// The name of the protected files among a segment's inputs.
 pub const INPUT: &str = "protected files";
+/// A segment pins up to this many files one by one, and more files with a single digest.
 const MAX_NAMED: usize = 200;
 
-/// The protected files as they were when they were read.
+/// The digest of each protected file, from the time when the files were read.
 pub struct ProtectedFiles(BTreeMap<String, Digest>);
 
 impl ProtectedFiles {
@@ -29,7 +30,7 @@ impl ProtectedFiles {
         }
         if mission.commands.need_checkout() {
             let everything = Scope::everything();
-            // Tests leave logs and the like beside them, which are no part of the judge.
+            // Tests leave logs and similar files behind, so an untracked file counts only if it is code.
             let new_code = place.untracked(&everything)?.into_iter().filter(|path| file_kind::is_code(path));
             let all = place.tracked(&everything)?.into_iter().chain(new_code);
             paths.extend(all.filter(|path| judge_files.contains(path)));
@@ -38,7 +39,8 @@ impl ProtectedFiles {
         paths.into_iter().map(|path| digest(root, &path).map(|digest| (path, digest))).collect::<Result<_>>().map(Self)
     }
 
-    /// What a segment records: each file's digest, so that a change can be named, or one for many files.
+    /// Returns the value that a segment pins. That is each file's digest, so that a changed file can be named, or a
+    /// single digest if there are many files.
     pub fn pinned(&self) -> Option<Value> {
         let parts = self.0.iter().flat_map(|(path, digest)| [path.as_bytes(), &digest.0]);
         match self.0.len() {
@@ -48,7 +50,7 @@ impl ProtectedFiles {
         }
     }
 
-    /// The paths that are not as an earlier [`Self::pinned`] names them.
+    /// Returns the paths that were changed, added or removed since [`Self::pinned`] returned `pinned`.
     pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> impl Iterator<Item = &'a String> {
         let is_same =
             |path: &str| pinned.get(path).cloned() == self.0.get(path).map(|digest| digest.to_string().into());
@@ -64,7 +66,7 @@ impl ProtectedFiles {
         self.0.contains_key(path)
     }
 
-    /// Those that are otherwise in `root`. Those untouched `since` are not read.
+    /// Returns the protected files whose contents differ in `root`. Only files touched after `since` are read.
     pub fn differing(&self, root: &Folder, since: SystemTime) -> Vec<String> {
         let differs = |(path, pinned): &(&String, &Digest)| {
             root.was_touched(path, since) && digest(root, path).ok().as_ref() != Some(pinned)

@@ -1,4 +1,4 @@
-//! What a mission's paths must stay inside: a git checkout, or a plain folder.
+//! The root of a mission, and the lists of its tracked and untracked files.
 
 use std::collections::HashSet;
 
@@ -8,6 +8,7 @@ use evaluation::files::folder::Folder;
 use crate::git::Repo;
 use crate::scope::Scope;
 
+/// The folder that all of a mission's paths must stay inside: a git checkout, or a plain folder.
 pub enum MissionRoot {
     Repo(Repo),
     /// Outside git, a mission can only be evaluated. All of its files count as tracked.
@@ -26,7 +27,7 @@ impl MissionRoot {
         matches!(self, Self::Repo(repo) if repo.ignored_among([path]).is_ok_and(|ignored| !ignored.is_empty()))
     }
 
-    /// Sorted. In a checkout, some may be missing from the disk.
+    /// Returns the tracked files in `scope`, sorted. In a checkout, some of them may be missing from the disk.
     pub fn tracked(&self, scope: &Scope) -> Result<Vec<String>> {
         match self {
             Self::Repo(repo) => Ok(repo.tracked()?.into_iter().filter(|path| scope.contains(path)).collect()),
@@ -34,7 +35,7 @@ impl MissionRoot {
         }
     }
 
-    /// Files that git ignores are among them only if `scope` names them.
+    /// Returns the untracked files in `scope`, sorted. A file that git ignores counts only if `scope` names it exactly.
     pub fn untracked(&self, scope: &Scope) -> Result<Vec<String>> {
         let Self::Repo(repo) = self else { return Ok(Vec::new()) };
         scope.require_plain_starts(&repo.root)?;

@@ -1,4 +1,4 @@
-//! Settings that come from `init --command` or from an agent's session, and not from a `wasmeval.toml`.
+//! Makes missions whose settings come from `init --command` or from an agent's session, and not from a file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ pub struct NewSettings {
     pub metric: Option<String>,
     pub direction: Option<Direction>,
     pub candidate: Option<String>,
-    /// If empty, the project's source.
+    /// If this is empty, the scope is the project's source.
     pub scope: Vec<String>,
     pub protect: Vec<String>,
     pub checks: Option<String>,
@@ -34,7 +34,7 @@ pub struct NewSettings {
 }
 
 impl NewSettings {
-    /// As a `wasmeval.toml`.
+    /// Returns the settings as the text of a `wasmeval.toml`.
     pub fn to_toml(&self) -> String {
         let quoted = |text: &str| toml::Value::from(text).to_string();
         let list = |globs: &[String]| (!globs.is_empty()).then(|| toml::Value::from(globs.to_vec()).to_string());
@@ -59,7 +59,7 @@ impl NewSettings {
     }
 }
 
-/// A mission that an agent began. It is kept in git's directory, and each checkout has at most one.
+/// The settings of a mission that an agent began. They are stored in git's directory, once for each checkout.
 #[derive(Serialize, Deserialize)]
 pub struct StoredSession {
     version: u32,
@@ -86,7 +86,7 @@ impl StoredSession {
     }
 }
 
-/// Makes `new_settings` the checkout's session, in place of its last.
+/// Stores `new_settings` as the checkout's session, replacing any earlier session, and returns the mission.
 pub fn set_session(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
     let (repo, folder) = find::in_repository(folder)?;
     let session = StoredSession { version: SESSION_VERSION, folder: folder.clone(), settings: new_settings.to_toml() };
@@ -99,7 +99,7 @@ pub fn set_session(folder: &Path, new_settings: &NewSettings, environment: &Envi
     Ok(mission)
 }
 
-/// The mission that `new_settings` would be in `folder`. Nothing is written.
+/// Returns the mission that `new_settings` would make in `folder`, without writing anything.
 pub fn preview(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
     let (repo, folder) = find::in_repository(folder)?;
     let settings = Settings::parse(new_settings.to_toml().as_bytes(), "the settings")?;

@@ -1,4 +1,7 @@
-//! Decides whether an experiment is kept. It is a pure function of the best so far and the report.
+//! The rules that say whether a score is good enough to keep.
+//!
+//! [`KeepRules`] compares a report with the best score so far, and [`noise`] tells a real gain from a lucky
+//! measurement. Everything here is a pure function.
 
 use evaluation::evaluate::Report;
 use evaluation::values::text::{self, number};
@@ -9,6 +12,7 @@ pub mod noise;
 
 use noise::{PairedTest, PairedTestResult};
 
+/// Whether an experiment must improve the score to be kept, or only has to pass.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum KeepPolicy {
     #[default]
@@ -25,20 +29,22 @@ impl KeepPolicy {
     }
 }
 
+/// A mission's settings that decide between keep and discard.
 #[derive(Clone, Copy, Debug)]
 pub struct KeepRules {
     pub direction: Direction,
     pub policy: KeepPolicy,
-    /// The least gain on the best that counts. No gain at all never does.
+    /// The smallest gain over the best score that counts. A gain of zero never counts.
     pub min_gain: Margin,
-    /// None where one measurement is all there is to know.
+    /// The test that a gain must pass if scores vary. It is `None` if one measurement is enough.
     pub noise: Option<PairedTest>,
 }
 
-/// What an experiment has to beat.
+/// The best result so far, with which an experiment is compared.
 #[derive(Clone, Copy, Debug)]
 pub enum ScoreToBeat {
     NothingPassed,
+    /// An experiment has passed, but had no score.
     Unscored,
     Score(f64),
 }
@@ -50,6 +56,7 @@ impl ScoreToBeat {
 }
 
 impl KeepRules {
+    /// Returns the decision on `report`, and the reason to show to the user.
     pub fn decide(&self, best: ScoreToBeat, report: &Report, samples: Option<&Samples>) -> (Decision, String) {
         if !report.pass {
             return (Decision::Discard, why_not_a_pass(report));
@@ -76,14 +83,14 @@ impl KeepRules {
         }
     }
 
-    /// Whether it passed, and is no worse than the best by more than the noise of one measurement.
+    /// Returns whether `report` passed and is no worse than the best, allowing for the noise of one measurement.
     pub fn is_as_good(&self, best: ScoreToBeat, report: &Report, samples: Option<&Samples>) -> bool {
         report.pass
             && match (best, report.score, samples) {
                 (ScoreToBeat::Score(_), None, _) => false,
                 (ScoreToBeat::Score(best), Some(score), None) => self.direction.gain(score, best) >= 0.0,
                 (ScoreToBeat::Score(_), Some(score), Some(samples)) => {
-                    // Between seeds the spread is no noise: both sides of a pair meet the same one.
+                    // The spread between seeds is not noise, because both sides of a pair use the same seed.
                     let allowed = if samples.seeds.is_empty() { noise::spread(samples) } else { 0.0 };
                     !samples.best.is_empty() && self.direction.gain(score, noise::score(&samples.best)) >= -allowed
                 }
@@ -91,6 +98,7 @@ impl KeepRules {
             }
     }
 
+    /// Compares repeated measurements, and discards a gain that the paired test cannot tell from noise.
     fn compare_pairs(&self, test: PairedTest, score: f64, samples: &Samples) -> (Decision, String) {
         let (best, pairs) = (noise::score(&samples.best), samples.best.len());
         let (decision, reason) = self.compare(best, score);
@@ -119,7 +127,7 @@ impl KeepRules {
             (Decision::Discard, format!("{score} only equals the best"))
         } else if gain < 0.0 {
             (Decision::Discard, format!("{score} is worse than the best, {best}, by {amount}"))
-        // In floats 0.3 - 0.2 is a little under 0.1, but nobody means it to be.
+        // In floating point, 0.3 - 0.2 is slightly less than 0.1, so the comparison allows a rounding error.
         } else if gain < needed * (1.0 - 1e-9) {
             (
                 Decision::Discard,
@@ -131,7 +139,7 @@ impl KeepRules {
     }
 }
 
-/// One line that says what went wrong.
+/// Explains in one line why a report did not pass.
 pub fn why_not_a_pass(report: &Report) -> String {
     if let Some(checks) = report.checks.as_ref().filter(|checks| !checks.pass) {
         return format!("its checks failed: {}", text::one_line(&text::tail(checks.output.as_bytes(), 200), 200));
@@ -145,7 +153,7 @@ pub fn why_not_a_pass(report: &Report) -> String {
     }
 }
 
-/// Without the last digits, in which subtraction leaves noise.
+/// Formats `value` with `digits` significant digits, which hides the rounding errors of a subtraction.
 pub fn significant(value: f64, digits: usize) -> String {
     number(format!("{value:.*e}", digits - 1).parse().unwrap_or(value))
 }

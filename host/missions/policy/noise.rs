@@ -1,19 +1,20 @@
-//! Tells a gain from noise, by a sequential paired t-test.
+//! Tells a gain from noise with a sequential paired t-test.
 //!
-//! The test is made at a few numbers of pairs, each time at an equal share of the false-keep rate.
-//! So looking early cannot raise the overall rate above that. Giving up early only lowers it.
+//! A pair is one measurement of the candidate and one of the best so far. The test runs only at a few fixed numbers of
+//! pairs, and each of these tests gets an equal share of the false-keep rate. Testing early therefore cannot raise the
+//! overall rate, and giving up early only lowers it.
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::ledger::{Direction, Samples};
 
-/// How often a baseline is measured.
+/// The number of times that a baseline is measured.
 pub const BASELINE_SAMPLES: usize = 5;
 
-/// How many standard errors of good luck a candidate is allowed before it is given up.
+/// The test gives up on a candidate that would fail even if its true gain were this many standard errors higher.
 const OPTIMISM: f64 = 1.28;
 
-/// Segments pin it, under these names.
+/// The settings of the paired t-test. Segments pin these field names, so the names must not change.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
 pub struct PairedTest {
     pub max_pairs: usize,
@@ -23,16 +24,19 @@ pub struct PairedTest {
     pub many_seeds: bool,
 }
 
+/// What the pairs that were measured so far say about a candidate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum PairedTestResult {
     Gain,
     NoGain,
+    /// More pairs are needed.
     NotYet,
 }
 
 impl PairedTest {
     pub const USUAL: Self = Self { max_pairs: 24, false_keep_rate: 0.002, many_seeds: false };
 
+    /// Says whether `samples` show a gain, show none, or are still too few to tell.
     pub fn answer(&self, direction: Direction, samples: &Samples) -> PairedTestResult {
         let gains = gains(direction, samples);
         let (pairs, level) = (gains.len(), self.false_keep_rate / self.looks().count() as f64);
@@ -52,14 +56,14 @@ impl PairedTest {
         if is_hopeless || pairs >= self.max_pairs { PairedTestResult::NoGain } else { PairedTestResult::NotYet }
     }
 
-    /// 4, 6, 8, 12, 16, 24 and so on, and the most.
+    /// Returns the numbers of pairs at which the test runs: 4, 6, 8, 12, 16, 24 and so on, and finally `max_pairs`.
     fn looks(&self) -> impl Iterator<Item = usize> {
         let steps = (1..).flat_map(|power| [2 << power, 3 << power]);
         steps.take_while(|pairs| *pairs < self.max_pairs).chain([self.max_pairs])
     }
 }
 
-/// The chance of pairs this much in the candidate's favour, if it is no better.
+/// Returns the chance that a candidate which is no better would get pairs that favour it this much.
 pub fn p_value(direction: Direction, samples: &Samples) -> f64 {
     let gains = gains(direction, samples);
     let (mean, deviation) = (mean(&gains), deviation(&gains));
@@ -76,13 +80,13 @@ pub fn p_value(direction: Direction, samples: &Samples) -> f64 {
     }
 }
 
-/// How far one measurement strays from the mean of its kind.
+/// Returns the standard deviation of one measurement, pooled over the candidate and the best.
 pub fn spread(samples: &Samples) -> f64 {
     let [own, best] = [&samples.scores, &samples.best].map(|scores| deviation(scores));
     if samples.best.is_empty() { own } else { own.hypot(best) / 2f64.sqrt() }
 }
 
-/// Exact for equal values, and without the last digits of noisy ones.
+/// Returns the mean of `values`, rounded to hide digits that are only noise. The mean of equal values is exact.
 pub fn score(values: &[f64]) -> f64 {
     let (mean, deviation) = (mean(values), deviation(values));
     if deviation == 0.0 {
@@ -92,6 +96,7 @@ pub fn score(values: &[f64]) -> f64 {
     format!("{mean:.digits$e}").parse().unwrap_or(mean)
 }
 
+/// Returns whether the candidate and the best each got the same score in every measurement.
 pub fn is_steady(samples: &Samples) -> bool {
     is_constant(&samples.scores) && is_constant(&samples.best)
 }
@@ -128,7 +133,8 @@ mod tests {
 
     use super::*;
 
-    /// The share of 10,000 edits that are kept, and the mean number of pairs. The best takes 100.
+    /// Simulates 10,000 edits that take `time`, against a best that takes 100. Returns the share that was kept, and the
+    /// mean number of pairs.
     fn simulate(time: f64, measure: impl Fn(f64, f64) -> f64) -> (f64, f64) {
         let (mut random, normal) = (Rng::from_u64(1), Normal::standard());
         let mut sample = |time| measure(time, normal.inverse_cdf(random.unit()));
@@ -161,7 +167,7 @@ mod tests {
 
     #[test]
     fn the_p_value_is_that_of_the_paired_t_test() {
-        // Student's sleep data, for which t is 4.0621 and the one-sided p 0.001416.
+        // This is Student's sleep data, for which t is 4.0621 and the one-sided p is 0.001416.
         let best = vec![0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0];
         let scores = vec![1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4];
         let p = p_value(Direction::Higher, &Samples { scores, best, ..Samples::default() });

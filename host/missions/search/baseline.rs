@@ -1,4 +1,5 @@
-//! The files that a run starts from: the user's, with the gains of earlier runs that were not applied yet.
+//! Chooses and measures the files that a run starts from. These are the user's files, plus the gains of earlier runs
+//! that have not been applied yet.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -15,20 +16,24 @@ use crate::mission::Mission;
 use crate::mission::journal::Journal;
 use crate::policy::{KeepPolicy, noise, why_not_a_pass};
 
-/// How many standard deviations of noise a start may lie below HEAD.
+/// A run's baseline may score this many standard deviations of noise worse than HEAD.
 const TOLERATED_NOISE: f64 = 2.0;
 
+/// The files that a run starts from, before they are measured.
 pub struct RunBaseline {
     snapshot: Snapshot,
-    /// The run's branch, and its files in scope.
+    /// The tip of the run's branch.
     head: BranchTip,
+    /// The files in scope at `head`.
     committed: Snapshot,
-    /// Set unless the branch has `snapshot` already.
+    /// The user's HEAD. It is `None` if the run's branch already has `snapshot`.
     fork: Option<UserHead>,
+    /// The reason why the run needs a new segment, if it does.
     pub new_segment: Option<String>,
 }
 
 impl RunBaseline {
+    /// Chooses the baseline of a run on `branch`. `asked` says whether the user asked for a new segment.
     pub fn find(inputs: &MissionInputs, recorder: &Recorder<'_>, branch: &str, asked: bool) -> Result<Self> {
         let (mission, repo) = (recorder.journal.mission, recorder.journal.mission.repo()?);
         let (head, users_head) = (repo.branch(branch)?, repo.head_commit()?);
@@ -58,7 +63,7 @@ impl RunBaseline {
         Ok(Self { snapshot, head, committed, fork, new_segment })
     }
 
-    /// Records the baseline of the run with the id `run`.
+    /// Measures and records the baseline of the run with the id `run`.
     pub fn measure(
         self,
         measurer: &mut Measurer<'_>,
@@ -91,7 +96,8 @@ impl RunBaseline {
         )
     }
 
-    /// HEAD's files, if the run starts from others that nobody has judged. `apply` would commit those on top of it.
+    /// Returns HEAD's files if the run starts from different files that no experiment has accepted. The baseline must
+    /// then be no worse than HEAD, because `apply` would commit it on top of HEAD.
     fn head_to_beat(&self, journal: &Journal<'_>) -> Result<Option<&Snapshot>> {
         let (state, tree) = (journal.state(), journal.mission.repo()?.store(&self.snapshot)?);
         let is_accepted =

@@ -1,7 +1,7 @@
-//! When a run's experiments go to the disk.
+//! Decides when a run's experiments are written to the disk.
 //!
-//! A sync takes longer than a fast experiment, so those that follow each other closely share one, as
-//! transactions do in a database. Nobody hears of an experiment before its sync.
+//! A sync takes longer than a fast experiment, so experiments that follow each other closely share one sync, as
+//! transactions do in a database. No experiment is reported before it has been synced.
 
 use std::time::{Duration, Instant};
 
@@ -11,27 +11,30 @@ use crate::ledger::{Experiment, LedgerState, Record};
 use crate::measure::Measurer;
 use crate::mission::journal::Journal;
 
-/// The longest that an experiment waits for others.
+/// The longest time that an experiment waits for others to share its sync.
 const GROUP_TIME: Duration = Duration::from_millis(100);
 
-/// Sees each experiment once it is recorded.
+/// A callback that is told of each experiment once the experiment is on the disk.
 pub type RunObserver<'a> = &'a mut dyn FnMut(&Experiment, &LedgerState);
 
+/// Collects a run's experiments into groups, and commits each group with one sync.
 pub struct GroupCommit<'a> {
     observe: RunObserver<'a>,
     group_time: Duration,
-    /// When the experiments that wait, or else the next one, must be committed.
+    /// The time by which the waiting experiments must be committed. If none waits, it applies to the next experiment.
     pub due: Instant,
 }
 
 impl<'a> GroupCommit<'a> {
     pub fn new(measurer: &Measurer<'_>, observe: RunObserver<'a>) -> Self {
-        // Otherwise this thread measures, and cannot watch the time.
+        // Writes are grouped only if the workers do all the evaluating. Otherwise this thread evaluates too, and would
+        // miss the deadline.
         let only_waits = measurer.measures_at_once() && !measurer.has_holdout();
         let group_time = if only_waits { GROUP_TIME } else { Duration::ZERO };
         Self { observe, group_time, due: Instant::now() + group_time }
     }
 
+    /// Adds an experiment to the group. Commits the group if it is due, or if the experiment cost a call to a model.
     pub fn record(&mut self, journal: &mut Journal<'_>, experiment: &Experiment) -> Result<()> {
         journal.add_to_group(experiment.clone())?;
         let was_paid_for = experiment.provenance.spent.is_some();

@@ -1,4 +1,4 @@
-//! The trees that a segment has evaluated, or is evaluating, and so does not evaluate again.
+//! Tracks the trees that a segment has evaluated or is evaluating, so that no tree is evaluated twice.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -7,14 +7,16 @@ use evaluation::evaluate::Report;
 
 use crate::git::ObjectId;
 
+/// Where to find the result of a tree that has been seen before.
 #[derive(Clone)]
 pub enum KnownTree {
-    /// At this offset of the ledger.
+    /// The result is in the ledger, at this offset.
     Recorded(u64),
-    /// Its lock is held while a worker evaluates it.
+    /// The result is not recorded yet. A worker holds the lock while it evaluates the tree.
     UnderWay(Arc<Mutex<Option<Report>>>),
 }
 
+/// The trees that the current segment has seen.
 #[derive(Default)]
 pub struct KnownTrees(HashMap<ObjectId, KnownTree>);
 
@@ -23,7 +25,7 @@ impl KnownTrees {
         self.0.get(&tree).cloned()
     }
 
-    /// A tree that is new is under way from now on.
+    /// Returns what is known of `tree`, and marks a new tree as under way.
     pub fn get_or_begin(&mut self, tree: ObjectId) -> KnownTree {
         self.0.entry(tree).or_insert_with(|| KnownTree::UnderWay(Arc::default())).clone()
     }

@@ -1,7 +1,11 @@
-//! The search: which attempt each proposal starts from, and the workers that propose and evaluate.
+//! Runs a search, in which a mutator proposes edits and workers evaluate them in parallel.
 //!
-//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged
-//! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
+//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged in order. A
+//! run's decisions therefore depend on its seed and its number of jobs, and never on timing.
+//!
+//! [`run`] has the main loop, which starts from a `baseline` and writes through `group_commit`. `state` and
+//! `population` pick the parent of each proposal. [`mutators`] and `prompts` set up the mutator, each `worker` calls
+//! it, and `known` prevents repeated evaluations.
 
 mod baseline;
 mod group_commit;
@@ -37,26 +41,29 @@ use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
 use crate::mutator::{Mutator, MutatorInput};
 
+/// Hands out proposal tasks to the workers, and returns their results in order.
 pub struct Search<'a> {
     workers: &'a WorkerContext<'a>,
     run: &'a Run,
     goal: Arc<str>,
     state: SearchState,
-    /// Recorded experiments that the next proposal is too early to see.
+    /// The recorded experiments that are too recent for the next proposal to see.
     unseen: VecDeque<(ExperimentRef, Experiment)>,
-    /// How many of the segment's experiments came before the run's baseline.
+    /// The number of the segment's experiments that came before the run's baseline.
     earlier: u64,
-    /// The iterations that were asked for last, and taken last.
+    /// The last iteration that was sent to the workers.
     asked: u64,
+    /// The last iteration whose result was taken.
     taken: u64,
     tasks: Sender<ProposalTask>,
     results: Receiver<(u64, Result<ProposalResult>)>,
+    /// The results that have arrived but have not been taken yet, by iteration.
     arrived: BTreeMap<u64, Result<ProposalResult>>,
-    /// What ends the run, once the proposals that were paid for are recorded.
+    /// The error that will end the run, once the proposals that were already paid for are recorded.
     failure: Option<anyhow::Error>,
 }
 
-/// Refuses an archive over a metric that a passing experiment lacks, which is likely a slip.
+/// Fails if `archive` names a metric that the passing experiment `passed` lacks, which is likely a typing mistake.
 pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> {
     let is_missing = |name: &&String| *name != "size" && population::feature(name, passed).is_none();
     let Some(name) = settings.search.archive.iter().flatten().find(is_missing) else { return Ok(()) };
@@ -65,7 +72,8 @@ pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> 
     Err(usage!("`archive` in [search] names `{name}`, which the evaluator does not report; choose from {known}"))
 }
 
-/// Gives `work` a search that goes on from the ledger. If that fails, `cancel` stops the workers.
+/// Rebuilds the search from the ledger, starts the workers, and calls `work`. If `work` fails, `cancel` is triggered to
+/// stop the workers.
 pub fn with_search<T>(
     measurer: &mut Measurer<'_>,
     recorder: &mut Recorder<'_>,
@@ -106,12 +114,13 @@ pub fn with_search<T>(
 }
 
 impl Search<'_> {
-    /// How many proposals may be under way. With more than there are workers, one slow one idles no other.
+    /// Returns how many proposals may be under way. There are more proposals than workers, so that one slow proposal
+    /// does not leave the other workers idle.
     fn window(&self) -> u64 {
         2 * self.run.jobs as u64 - 1
     }
 
-    /// Takes in an experiment that is in the ledger.
+    /// Adds an experiment that is in the ledger.
     pub fn note(&mut self, mark: ExperimentRef, experiment: Experiment) {
         if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
             lock(&self.workers.known).record(mark.tree, mark.offset);
@@ -120,6 +129,7 @@ impl Search<'_> {
         self.catch_up();
     }
 
+    /// Moves the experiments that the next proposal may see into the search's state.
     fn catch_up(&mut self) {
         let (run, latest) = (self.run, (self.asked + 1).saturating_sub(self.window()));
         let is_visible = |(_, it): &mut (ExperimentRef, Experiment)| it.run != run.id || it.iteration <= latest;
@@ -128,7 +138,7 @@ impl Search<'_> {
         }
     }
 
-    /// Asks for as many proposals as may be under way.
+    /// Sends tasks to the workers until as many proposals are under way as the window allows.
     pub fn ask(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
         while self.asked - self.taken < self.window()
             && !self.workers.has_failed.load(Ordering::Relaxed)
@@ -161,7 +171,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Waits until [`Search::take`] need not. False if `deadline` came first.
+    /// Waits until [`Search::take_attempt`] would not block. Returns false if `deadline` comes first.
     pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
         while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
             let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
@@ -169,10 +179,11 @@ impl Search<'_> {
             };
             self.arrived.extend([result]);
         }
-        // After an error, `take` waits for all the others.
+        // After an error, `take_attempt` blocks until all other proposals are done.
         self.failure.is_none() && self.arrived.get(&(self.taken + 1)).is_none_or(Result::is_ok)
     }
 
+    /// Waits for the next successful result in order. A worker's error is held back until all results are taken.
     fn next_tried(&mut self) -> Result<Option<ProposalResult>> {
         while self.taken < self.asked {
             let Some(tried) = self.arrived.remove(&(self.taken + 1)) else {
@@ -183,7 +194,8 @@ impl Search<'_> {
             match tried {
                 Ok(tried) => return Ok(Some(tried)),
                 Err(error) if self.workers.cancel.is_cancelled() => return Err(error),
-                // A proposal that was not begun only follows from another's error.
+                // A proposal that was cancelled before it began is only a consequence of another error, which is the
+                // better one to report.
                 Err(error)
                     if self.failure.as_ref().is_none_or(|known| ErrorKind::of(known) == ErrorKind::Cancelled) =>
                 {
@@ -195,7 +207,7 @@ impl Search<'_> {
         self.failure.take().map_or(Ok(None), Err)
     }
 
-    /// The attempt that is to be recorded as `iteration`, measured. None if no more were asked for.
+    /// Returns the measured attempt that is to be recorded as `iteration`, or `None` if no proposal is under way.
     pub fn take(
         &mut self,
         measurer: &mut Measurer<'_>,

@@ -1,4 +1,4 @@
-//! Makes the mutator that `[mutator]` and a run's flags choose.
+//! Creates the mutator that the `[mutator]` table and a run's flags select.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ const MODEL_TIMEOUT: Duration = Duration::from_secs(600);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
 const MAX_MODELS: usize = 64;
 
-/// What a run's flags say of its mutator. The run's record keeps it, for `--resume`.
+/// The command-line flags that select a run's mutator. The run's record stores them for `--resume`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MutatorFlags {
@@ -27,8 +27,8 @@ pub struct MutatorFlags {
     pub base_url: Option<BaseUrl>,
 }
 
-/// For a model or a command, the mission comes back without the keys in the environment of its other commands,
-/// since what a model wrote runs there.
+/// Creates the mutator, and returns it with the mission. If the mutator is a model or a command, the API keys are
+/// removed from the environment of the mission's other commands, because those run code that a model wrote.
 pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
     let table = &mission.settings.mutator;
     let kinds = [
@@ -55,6 +55,7 @@ pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<d
     }
 }
 
+/// Calls `make` with the user's models and keys, and then removes the keys from the mission's environment.
 fn with_keys(
     mission: Mission,
     make: impl FnOnce(&Mission, &ModelCatalog) -> Result<Box<dyn Mutator>>,

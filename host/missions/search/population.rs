@@ -1,4 +1,4 @@
-//! A population on islands that lets a search go on from attempts other than the best.
+//! Keeps a population of attempts on separate islands, so that a search can continue from attempts other than the best.
 
 use std::collections::HashSet;
 
@@ -7,28 +7,30 @@ use evaluation::values::random::Rng;
 use crate::config::search::SearchTable;
 use crate::ledger::{Direction, Experiment, ExperimentRef};
 
-/// A member makes room after this many children, unless it is its island's best. Otherwise an island
-/// would fill with the neighbours of one local optimum, and stay there.
+/// A member is removed after this many children, unless it is the best of its island. Otherwise an island would fill up
+/// with the neighbours of one local optimum, and never leave that optimum.
 const RETIREMENT: u32 = 16;
 
-/// One proposal in this many starts from its island's best.
+/// One proposal in this many starts from the best member of its island.
 const BEST_ONE_IN: usize = 4;
 
+/// An attempt that proposals on one island may start from.
 #[derive(Clone)]
 struct IslandMember {
     mark: ExperimentRef,
     score: f64,
-    /// A figure for each name in `archive`, if it has one.
+    /// The attempt's value for each name in `archive`, where it has a value.
     features: Vec<Option<f64>>,
     children: u32,
 }
 
+/// The attempts that proposals may start from, divided into islands that evolve mostly apart.
 pub struct Population {
     size: usize,
     migration_interval: usize,
     archive: Vec<String>,
     direction: Direction,
-    /// Each has its best first.
+    /// The members of each island, sorted with the best first.
     islands: Vec<Vec<IslandMember>>,
     experiments: usize,
 }
@@ -52,16 +54,17 @@ impl Population {
         self.islands[island].iter().map(|member| member.mark).collect()
     }
 
-    /// The best, or else the better of two.
+    /// Picks a parent on `island`: sometimes the best member, and otherwise the better of two random members.
     pub fn choose(&self, island: usize, rng: &mut Rng) -> Option<ExperimentRef> {
         let members = &self.islands[island];
         let rank = if rng.index(BEST_ONE_IN) == 0 { 0 } else { rng.index(members.len()).min(rng.index(members.len())) };
         members.get(rank).map(|member| member.mark)
     }
 
-    /// Without a `score`, the experiment only counts as a child.
+    /// Adds an experiment, and lets the best members migrate when that is due. An experiment without a `score` does not
+    /// become a member, and only counts as a child of its parent.
     pub fn take_in(&mut self, mark: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
-        // A baseline, and whatever was found by hill climbing, belongs to every island.
+        // A baseline, or an attempt that hill climbing found, belongs to every island.
         let home = experiment.provenance.island.map(|island| island % self.islands.len());
         let features: Vec<_> = self.archive.iter().map(|name| feature(name, experiment)).collect();
         for island in home.map_or(0..self.islands.len(), |home| home..home + 1) {
@@ -86,7 +89,8 @@ impl Population {
         }
     }
 
-    /// Of two that are alike the newer stays, so that a search can drift across a plateau.
+    /// Inserts a member by rank. It replaces an older member with the same score and features, so that a search can
+    /// drift across a plateau.
     fn admit(&mut self, island: usize, member: IslandMember) {
         let (members, dimensions) = (&mut self.islands[island], member.features.len());
         members.retain(|other| (other.score, &other.features) != (member.score, &member.features));
@@ -100,7 +104,8 @@ impl Population {
     }
 }
 
-/// The grid spans the members' own figures, so it needs no bounds from the user.
+/// Keeps only the best member in each cell of a grid over the features. The grid spans the members' own values, so the
+/// user need not give bounds.
 fn keep_best_of_each_cell(members: &mut Vec<IslandMember>, dimensions: usize, bins: f64) {
     let span = |dimension: usize| {
         let values = members.iter().filter_map(|member| member.features[dimension]);
@@ -113,7 +118,7 @@ fn keep_best_of_each_cell(members: &mut Vec<IslandMember>, dimensions: usize, bi
     members.retain(|member| taken.insert(member.features.iter().zip(&spans).map(bin).collect::<Vec<_>>()));
 }
 
-/// The evaluator's metric of that name, or else a figure of the host's.
+/// Returns the evaluator's metric called `name`, or else the host's own figure for `fuel`, `memory` or `size`.
 pub fn feature(name: &str, experiment: &Experiment) -> Option<f64> {
     let report = experiment.result.as_ref()?;
     report.metrics.get(name).copied().or(match name {

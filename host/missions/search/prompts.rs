@@ -1,4 +1,4 @@
-//! What a mission contributes to every prompt: its template, and what its candidate can import.
+//! Gathers what a mission adds to every prompt: its template, and a description of where the candidate runs.
 
 use std::collections::BTreeSet;
 
@@ -32,6 +32,7 @@ fn template(mission: &Mission) -> Result<PromptTemplate> {
     PromptTemplate::parse(&source).map_err(|fault| usage!("{file}: {fault}"))
 }
 
+/// Describes for a model how the candidate is run and what it can import.
 fn environment(mission: &Mission) -> Result<String> {
     let (settings, sandbox) = (&mission.settings, "in a WebAssembly sandbox, with no network, processes or threads");
     if let Some(command) = settings.evaluator.command() {
@@ -53,7 +54,8 @@ fn environment(mission: &Mission) -> Result<String> {
     })
 }
 
-/// Each of `packages` is a wheel, a package's folder, or a folder of packages.
+/// Returns the names that the mission's `packages` let Python import. Each entry of `packages` is a wheel, the folder
+/// of one package, or a folder of packages.
 fn packages(mission: &Mission) -> Result<BTreeSet<String>> {
     let (root, mut names) = (mission.root(), Vec::new());
     for path in &mission.paths.packages {

@@ -1,4 +1,4 @@
-//! `run`: the unattended loop, and the ways in which it starts and stops.
+//! Implements `run`, the unattended loop of experiments, and the ways in which a run starts and stops.
 
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -27,31 +27,35 @@ use crate::mutator::Mutator;
 /// A run ends when this many proposals in a row give nothing to evaluate.
 const MAX_BARREN: u64 = 20;
 
-/// How often a run looks for its deadline and for a request to stop.
+/// How often a run checks its deadline and looks for a request to stop.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How long `cancel` waits to see the run stop.
 const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
 
+/// The conditions that end a run. The first condition that is met ends it.
 #[derive(Default)]
 pub struct RunBounds {
     pub max_runtime: Option<Duration>,
     pub iterations: Option<u64>,
+    /// The run ends once the best score reaches this value.
     pub target: Option<f64>,
-    /// How many iterations without a gain end the run.
+    /// The run ends after this many iterations in a row without a gain.
     pub patience: Option<u64>,
-    /// What its models may take.
+    /// The number of tokens that the run's models may use.
     pub max_tokens: Option<u64>,
     pub max_cost: Option<f64>,
 }
 
+/// Whether to start a new run or to resume the latest run.
 pub enum RunStart {
-    /// `jobs` is how many proposals are tried at once.
+    /// Starts a new run, which tries `jobs` proposals at once.
     New { bounds: RunBounds, jobs: usize, new_segment: bool, choice: Box<MutatorFlags> },
-    /// Go on with the latest run, under the bounds that it began with.
+    /// Continues the latest run, with the bounds that it began with.
     Resume,
 }
 
+/// Runs experiments until a bound is reached or the run is cancelled, and returns the run's final state.
 pub fn run(
     host: &Host,
     mission: &Mission,
@@ -68,7 +72,7 @@ pub fn run(
     let (repo, branch) = (mission.repo()?, mission.run_branch());
     repo.require_not_checked_out(&branch)?;
     repo.require_room_for(&branch)?;
-    // A resumed run cannot open a segment, and says so itself.
+    // A resumed run cannot open a segment. Changed inputs are let through here, so that `resume` can explain that.
     let asked = match start {
         RunStart::New { new_segment, .. } => new_segment,
         RunStart::Resume => recorder.reason_for_segment(&measurer.inputs, &branch, false).is_err(),
@@ -84,7 +88,7 @@ pub fn run(
 
     let Run { id, deadline_at, .. } = current(&recorder.journal)?.run.clone();
     let request = recorder.journal.history().cancel_request(&id);
-    // A request that came too late for this run's last sitting is not meant for this one.
+    // A request that came too late before the run last stopped must not cancel the run now.
     let _ = std::fs::remove_file(&request);
     let ended = watching(&request, deadline_at, cancel, || {
         work(&mut measurer, &mut recorder, baseline, mutator, cancel, observe)
@@ -92,7 +96,7 @@ pub fn run(
     let _ = std::fs::remove_file(&request);
     let reason = match ended {
         Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => {
-            // After a fault, the ledger is left for recovery.
+            // Only a usage error is recorded as the run's end. After a fault, the ledger is left for recovery.
             if ErrorKind::of(&error) == ErrorKind::Usage && recorder.journal.state().unfinished.is_empty() {
                 let message = Some(evaluation::values::text::one_line(&format!("{error:#}"), 1000));
                 recorder.journal.write(&Record::RunEnd(RunEnd {
@@ -112,9 +116,9 @@ pub fn run(
     current(&recorder.journal).cloned()
 }
 
-/// Asks the mission's run to stop, and waits for that. None if no run is going.
+/// Asks the mission's run to stop, and waits until it has stopped. Returns `None` if no run is in progress.
 ///
-/// It needs no settings, since a mistake in those must not make a run unstoppable.
+/// This works without valid settings, because a mistake in the settings must not make a run unstoppable.
 pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
     let Some((repo, name)) = crate::mission::find::by_ledger(start, mission)? else { return Ok(None) };
     let history = History::read(&repo, &name)?;
@@ -187,7 +191,8 @@ fn resume(journal: &mut Journal<'_>, new_segment: Option<&str>) -> Result<()> {
     journal.write(&Record::Resume { run, time: Time::now() }).map(drop)
 }
 
-/// Returns the recorded condition that ended the run, or none if it was told to stop.
+/// Records the baseline if needed, and runs the search. Returns the condition that ended the run, or `None` if the run
+/// was told to stop.
 fn work(
     measurer: &mut Measurer<'_>,
     recorder: &mut Recorder<'_>,
@@ -205,7 +210,7 @@ fn work(
     if let Some(base) = recorder.journal.branch(&run.branch).and_then(|line| line.best()) {
         require_features(&measurer.mission.settings, &recorder.journal.history().experiment_at(base.offset)?)?;
     }
-    // Commands read their files from git.
+    // New git objects may wait in memory for the group commit, unless commands need their files from git.
     let _holding = (!measurer.runs_commands()).then_some(measurer.mission.repo()?).map(Repo::hold_objects);
     let mut group = GroupCommit::new(measurer, observe);
     with_search(measurer, recorder, mutator, cancel, |measurer, recorder, search| {
@@ -234,7 +239,7 @@ fn iterate(
         if !search.is_ready_by(group.due) {
             group.commit(&mut recorder.journal)?;
         }
-        // Proposals that are under way are paid for, so they are judged even when a condition is met.
+        // Proposals that are under way have been paid for, so they are judged even after a condition is met.
         let iteration = current(&recorder.journal)?.iteration.unwrap_or(0) + 1;
         let Some(attempt) = search.take(measurer, &mut recorder.journal, iteration)? else { return Ok(end) };
         let destination = destination(&recorder.journal, run, iteration)?;
@@ -248,7 +253,7 @@ fn iterate(
     }
 }
 
-/// A budget that cannot be kept must not look as if it were.
+/// Fails if the run has a cost limit but a model has no price, because the limit would be ignored silently.
 fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
     match experiment.provenance.spent.as_ref().filter(|spent| spent.cost.is_none() && spent.tokens() > 0) {
         Some(spent) if run.max_cost.is_some() => Err(usage!(
@@ -259,7 +264,7 @@ fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
     }
 }
 
-/// The run's branch, which nobody else may have touched.
+/// Returns the run's branch as a destination. Fails if someone else has changed the branch's files in scope.
 fn destination(journal: &Journal<'_>, run: &Run, iteration: u64) -> Result<Destination> {
     let repo = journal.mission.repo()?;
     let line = journal.branch(&run.branch).context("the run has no baseline")?;

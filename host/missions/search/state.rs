@@ -1,4 +1,5 @@
-//! What a search remembers of its segment. It follows from the ledger alone, so a resumed run has the same.
+//! Remembers what a search needs from its segment. The state follows from the ledger alone, so a resumed run has the
+//! same state.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
@@ -17,30 +18,36 @@ const RECENT: usize = 20;
 const DEAD_ENDS: usize = 10;
 const STRONG: usize = 32;
 
-/// What was read from the ledger and from git is forgotten when it passes one of these.
+/// The caches of data from the ledger and from git are cleared when they exceed one of these limits.
 const MAX_CACHED: usize = 512;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
+/// The experiments of a segment from which a search picks parents, and which it shows to the mutator.
 pub struct SearchState {
     direction: Direction,
     /// The last keep, or else the baseline.
     base: Option<ExperimentRef>,
     population: Option<Population>,
-    /// The best attempts with distinct scores, the best first.
+    /// The best attempts with distinct scores, sorted with the best first.
     strong: Vec<ExperimentRef>,
+    /// The score of each attempt that may be a parent, by experiment number.
     scores: HashMap<u64, f64>,
-    /// Offsets in the ledger. Dead ends are by the number of their parent.
+    /// The ledger offsets of the latest experiments.
     recent: VecDeque<u64>,
+    /// The ledger offsets of the latest attempts that did not beat their parent, by the parent's number.
     dead_ends: HashMap<u64, VecDeque<u64>>,
+    /// A cache of summaries, by ledger offset.
     told: HashMap<u64, Arc<ExperimentSummary>>,
+    /// A cache of attempts with their files, by ledger offset.
     pasts: HashMap<u64, PastAttempt>,
     cached_bytes: usize,
 }
 
-/// What one proposal starts from.
+/// The attempts that one proposal starts from.
 pub struct ProposalPlan {
     pub parent: ExperimentRef,
     pub island: Option<usize>,
+    /// Further good attempts that the mutator may draw on.
     pub others: Vec<ExperimentRef>,
 }
 
@@ -68,7 +75,7 @@ impl SearchState {
         }
         self.remember(mark.offset, experiment);
         push_bounded(&mut self.recent, mark.offset, RECENT);
-        // What the holdout refused must not breed, or a search would go on to memorise its data.
+        // An attempt that the holdout refused must not become a parent, or the search would go on to memorise its data.
         let is_sound = experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
         let score = mark.score.filter(|_| mark.passed && is_sound);
         if let Some(parent) = experiment.parent {
@@ -90,7 +97,8 @@ impl SearchState {
         }
     }
 
-    /// For the segment's experiment at `index`. Half of the others are the strongest, and the rest are drawn.
+    /// Plans the proposal for the segment's experiment at `index`. Half of the other attempts are the best available,
+    /// and the rest are drawn at random.
     pub fn plan(&self, index: u64, seed: u128, others_wanted: usize) -> Result<ProposalPlan> {
         let (mut rng, base) = (Rng::from_u64(seed as u64), self.base.context("the run has no baseline")?);
         let island = self.population.as_ref().map(|population| (population, population.island_at(index)));

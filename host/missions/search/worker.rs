@@ -1,4 +1,4 @@
-//! What a worker does with one iteration: it gets a proposal, stores it, and evaluates it if it is new.
+//! The workers of a search. For each iteration, a worker gets a proposal, stores it, and evaluates it if it is new.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,6 +21,7 @@ use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::mutator::{self, Edits, Mutator, MutatorInput, Proposal};
 use crate::scope::Scope;
 
+/// A request to a worker to make and evaluate one proposal.
 pub struct ProposalTask {
     pub brief: MutatorInput,
     pub parent: ExperimentRef,
@@ -29,29 +30,32 @@ pub struct ProposalTask {
     pub metric: Option<String>,
 }
 
+/// A worker's answer to a [`ProposalTask`].
 pub struct ProposalResult {
-    /// Its edits are an error if they were not accepted.
+    /// The proposal. If its edits were rejected, they are replaced by the reason.
     pub proposal: Proposal,
     pub parent: ExperimentRef,
     pub island: Option<usize>,
     pub snapshot: Snapshot,
     pub tree: ObjectId,
-    /// None if the tree is in the ledger, or has to be measured alone.
+    /// The worker's report. It is `None` if the edits were rejected, if the tree is in the ledger already, or if the
+    /// main thread has to measure the tree.
     pub report: Option<Report>,
 }
 
-/// What the workers share.
+/// The data that all workers share.
 pub struct WorkerContext<'a> {
     pub mutator: &'a dyn Mutator,
     pub cancel: &'a Cancel,
     pub known: Mutex<KnownTrees>,
-    /// After an error, no further proposal is begun.
+    /// Whether a worker has failed. No further proposal is begun after that.
     pub has_failed: AtomicBool,
     host: &'a Host,
     inputs: Arc<MissionInputs>,
     scope: &'a Scope,
     mount: &'a str,
-    /// The files that builds start from. None where evaluations may not run side by side.
+    /// The files that builds start from. It is `None` if workers may not evaluate, because evaluations must not
+    /// overlap.
     baseline: Option<Tree>,
 }
 
@@ -76,7 +80,7 @@ impl<'a> WorkerContext<'a> {
         })
     }
 
-    /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
+    /// Carries out tasks until either channel is closed. Each result is sent with its iteration.
     pub fn serve(
         &self,
         repo: &Repo,
@@ -86,7 +90,7 @@ impl<'a> WorkerContext<'a> {
         loop {
             let Ok(task) = lock(tasks).recv() else { return };
             let iteration = task.brief.iteration;
-            // Without a result, the run would wait for ever.
+            // A panic is turned into an error, because the run would otherwise wait for the result for ever.
             let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
             let tried = tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
             self.has_failed.fetch_or(tried.is_err(), Ordering::Relaxed);
@@ -118,7 +122,7 @@ impl<'a> WorkerContext<'a> {
         Ok(ProposalResult { proposal, parent, island, snapshot, tree, report })
     }
 
-    /// The parent's files after `edits`, or why those cannot be accepted.
+    /// Returns the parent's files after `edits`, or the reason why the edits are rejected.
     fn changed_files(&self, parent: &Tree, edits: &Edits) -> Result<Tree, String> {
         if let Some(path) = edits.keys().find(|path| !self.scope.contains(&folder::join(self.mount, path))) {
             return Err(format!("the proposal changes `{}`, which is not in scope", text::one_line(path, 100)));

@@ -1,7 +1,7 @@
-//! `verify`: evaluates recorded experiments again, and compares the record with git and with that.
+//! Implements `verify`, which compares recorded experiments with git, with the keep rules and with a new evaluation.
 //!
-//! Nothing in a record is trusted. Evaluations use the mission's own inputs and limits, and only
-//! where those are what the record says that they were.
+//! Nothing in a record is trusted. The new evaluation, in `reevaluation`, uses the mission's own inputs and limits, and
+//! runs only if those match what the record pinned.
 
 mod reevaluation;
 
@@ -22,16 +22,17 @@ use crate::measure::inputs::MissionInputs;
 use crate::mission::Mission;
 use crate::policy::ScoreToBeat;
 
-/// These change no evaluation, only what is decided about it.
+/// These pinned inputs affect only the decision, and not the evaluation.
 const POLICY_INPUTS: [&str; 2] = ["direction", "keep"];
 
-/// Another version of wasmeval may have others of these.
+/// These pinned inputs may differ between versions of wasmeval.
 const HOST_INPUTS: [&str; 2] = ["engine", "runtimes"];
 
+/// Which experiments to verify, and how many to evaluate at once.
 pub struct VerifySelection {
-    /// Discards too.
+    /// Whether discarded experiments are verified too.
     pub all: bool,
-    /// If there are any, just these.
+    /// If this is not empty, only the experiments with these numbers are verified.
     pub numbers: Vec<u64>,
     pub jobs: usize,
 }
@@ -46,6 +47,7 @@ impl VerifySelection {
     }
 }
 
+/// Whether a record was confirmed. The variants are ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum VerifyFinding {
@@ -54,6 +56,7 @@ pub enum VerifyFinding {
     Differs,
 }
 
+/// The result of verifying one experiment.
 #[derive(Debug, Serialize)]
 pub struct VerifiedExperiment {
     pub experiment: u64,
@@ -69,26 +72,28 @@ impl VerifiedExperiment {
     }
 }
 
-/// An experiment whose record has been compared with git.
+/// An experiment whose record has been compared with git, and which may still have to be evaluated again.
 struct PendingCheck {
     checked: VerifiedExperiment,
     again: Option<Reevaluation>,
 }
 
-/// What is known of a segment, as its experiments go by.
+/// The state of a segment while its experiments are replayed.
 struct SegmentProgress {
     segment: Segment,
     best: ScoreToBeat,
     baseline: Option<Experiment>,
-    /// The metric that its first pass was scored by.
+    /// The metric that was the score of the segment's first pass.
     metric: Option<String>,
 }
 
+/// Verifies the recorded experiments of one mission.
 pub struct Verifier<'a> {
     mission: &'a Mission,
     host: &'a Host,
-    /// None where the mission's builds may not run.
+    /// This is `None` if the user has not consented to the mission's builds and commands.
     inputs: Option<MissionInputs>,
+    /// A cache of the keep commits on each branch. An entry is `None` if this clone lacks the branch.
     keeps: HashMap<String, Option<KeepsOnBranch>>,
 }
 
@@ -98,7 +103,7 @@ impl<'a> Verifier<'a> {
         Ok(Self { mission, host, inputs, keeps: HashMap::new() })
     }
 
-    /// Tells `observe` of each selected experiment, in order.
+    /// Verifies the selected experiments, and passes each result to `observe` in order.
     pub fn verify(
         &mut self,
         history: &History,
@@ -126,7 +131,7 @@ impl<'a> Verifier<'a> {
                 }
                 _ => {}
             }
-            // A few for each worker at a time, so that memory does not grow with the history.
+            // Evaluations run in batches of a few for each worker, so that memory does not grow with the history.
             if pending.len() >= 8 * selection.jobs {
                 self.evaluate_again(std::mem::take(&mut pending), selection.jobs, observe)?;
             }
@@ -159,7 +164,7 @@ impl<'a> Verifier<'a> {
             return Ok(PendingCheck { checked, again: None });
         };
         let mut changed = inputs.changed_since(&walk.segment.inputs);
-        // Whoever verifies need not have it.
+        // The person who verifies need not have the holdout.
         changed.retain(|input| *input != holdout::INPUT);
         if !changed.iter().any(|input| POLICY_INPUTS.contains(input)) {
             self.compare_decision(experiment, walk, &mut checked);
@@ -176,7 +181,7 @@ impl<'a> Verifier<'a> {
         Ok(PendingCheck { checked, again })
     }
 
-    /// Why another evaluation would say nothing about `report`, given the inputs that have `changed`.
+    /// Returns the reason why a new evaluation would say nothing about `report`, given the inputs that have `changed`.
     fn obstacle(
         &self,
         experiment: &Experiment,
@@ -228,7 +233,7 @@ impl<'a> Verifier<'a> {
     fn compare_decision(&self, experiment: &Experiment, walk: &SegmentProgress, checked: &mut VerifiedExperiment) {
         let (keep, samples) = (self.mission.settings.keep(), experiment.samples.as_ref());
         let expected = match &experiment.result {
-            // A run measures the best again as it starts. Anything else cannot skip the policy.
+            // Only a segment or a run may start with a baseline. Every other experiment must follow the keep rules.
             _ if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
             None => Decision::Discard,
             _ if experiment.provenance.repeats.is_some() => Decision::Discard,
@@ -274,7 +279,7 @@ impl<'a> Verifier<'a> {
         let commit = claim.commit.short();
         let (mut scored, held) =
             (repo.snapshot(experiment.tree)?, repo.committed(Some(claim.commit), self.mission.scope())?);
-        // The default scope follows the project, and so may have been wider then.
+        // The default scope follows the project's files, so it may have been wider when the experiment ran.
         scored.0.retain(|path, _| self.mission.scope().contains(path));
         let has_same_scope =
             self.inputs.as_ref().is_none_or(|inputs| !inputs.changed_since(&segment.inputs).contains(&"scope"));

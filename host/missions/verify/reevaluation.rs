@@ -13,7 +13,7 @@ use crate::ledger::Samples;
 use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::measure::sampling::averaged;
 
-/// What to evaluate again.
+/// Everything that is needed to evaluate a recorded experiment again.
 pub struct Reevaluation {
     pub recorded: Report,
     pub samples: Option<Samples>,
@@ -51,7 +51,7 @@ impl Reevaluation {
         };
         let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
             Some(samples) => {
-                // As in the measurement, only the first seed meets the stages and the checks.
+                // As in the original measurement, the stages and the checks run only for the first seed.
                 let reports = samples.seeds.iter().enumerate().map(|(round, seed)| on_seed(Some(seed), round > 0));
                 let reports = reports.collect::<Result<Vec<_>>>()?;
                 let scores = reports.iter().filter_map(|report| report.score).collect();
@@ -59,7 +59,7 @@ impl Reevaluation {
             }
             None => on_seed(None, false)?,
         };
-        // Checks outside the sandbox are taken as they were recorded.
+        // Checks outside the sandbox are not run again, so their recorded result is used.
         if self.recorded.native.contains_key("checks") {
             now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
         }
@@ -67,6 +67,7 @@ impl Reevaluation {
     }
 }
 
+/// Returns whether a wall-clock timeout decided the report, so that another machine might give another report.
 pub fn depends_on_wall_time(report: &Report) -> bool {
     let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
     // Checks outside the sandbox are not run again, so their time does not matter.
@@ -99,7 +100,7 @@ fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperi
     let differences = facts(recorded).zip(facts(now)).filter(|(then, now)| then != now);
     for ((name, then), (_, found)) in differences {
         let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
-        // Another compiler gives other code, which may still be right.
+        // A different compiler produces different code, which may still be correct.
         if now.native.is_empty() || matches!(name, "outcome" | "pass") {
             checked.note(VerifyFinding::Differs, note);
         } else {

@@ -1,4 +1,4 @@
-//! Annotations and a step summary for GitHub Actions.
+//! Formats the result of `check` for GitHub Actions, as annotations and a step summary.
 
 use evaluation::values::text;
 
@@ -8,7 +8,7 @@ use super::{CheckReport, CheckStatus, CheckedMission, ComparedFigure};
 /// GitHub drops a summary of more than 1 MiB. The table and the details may each take this much.
 const MAX_PART: usize = 400 << 10;
 
-/// Workflow commands, one for each finding.
+/// Returns a workflow command for each finding.
 pub fn annotations(check: &CheckReport) -> Vec<String> {
     let findings = check.missions.iter().flat_map(|mission| mission.findings.iter().map(move |it| (mission, it)));
     let lines = findings.map(|(mission, (finding, message))| {
@@ -19,20 +19,22 @@ pub fn annotations(check: &CheckReport) -> Vec<String> {
     lines.chain(check.why_empty().map(error)).collect()
 }
 
-/// The annotation of a check that could not be done.
+/// Returns the annotation for a check that could not be done.
 pub fn error(message: &str) -> String {
     format!("::error title=wasmeval::{}", data(message))
 }
 
+/// Escapes the message of a workflow command.
 fn data(text: &str) -> String {
     without_commands(&text::inert(text)).replace('%', "%25").replace('\n', "%0A")
 }
 
+/// Escapes the value of a workflow command's property.
 fn property(text: &str) -> String {
     data(text).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// Markdown, in which untrusted text stands only as code.
+/// Returns the step summary in Markdown. Untrusted text appears only as code, so it cannot add markup.
 pub fn summary(check: &CheckReport) -> String {
     let against = check.base.as_ref().map(|base| format!("Against {} ({}): ", code(&base.name), base.commit.short()));
     let mut out =
@@ -67,12 +69,12 @@ fn row(mission: &CheckedMission) -> String {
 
 fn details(mission: &CheckedMission) -> String {
     let text = mission.details();
-    // Unlike a fence, an indent cannot be closed from within.
+    // The block is indented and not fenced, because untrusted text could close a fence.
     let block: String = text.lines().map(|line| format!("    {line}\n")).collect();
     format!("\n### {}\n\n{block}", code(&mission.folder))
 }
 
-/// A backtick would end the span, and a bar the cell.
+/// Formats untrusted text as inline code. It replaces backticks and bars, which would end the span or the table cell.
 fn code(text: &str) -> String {
     format!("` {} `", text::one_line(text, 200).replace('`', "'").replace('|', "¦"))
 }

@@ -1,4 +1,4 @@
-//! JUnit XML, with a test case for each mission.
+//! Formats the result of `check` as JUnit XML, with a test case for each mission.
 
 use std::path::Path;
 
@@ -11,7 +11,7 @@ use super::{CheckReport, CheckStatus, CheckedMission};
 
 const NAME: &str = "wasmeval";
 
-/// Refuses a file that holds anything but what [`xml`] wrote earlier.
+/// Fails if writing to `file` would overwrite anything other than an earlier output of [`xml`].
 pub fn admit(file: &Path) -> Result<()> {
     if output::is_stream(file) {
         return Ok(());
@@ -57,7 +57,8 @@ fn case(checked: &CheckedMission) -> TestCase {
     case
 }
 
-/// Inert text can still hold two characters that XML forbids. `[[ATTACHMENT|…]]` would name a file.
+/// Replaces the two characters that [`text::inert`] allows but XML forbids. Also breaks up `[[ATTACHMENT|…]]`, which a
+/// CI service would take as the name of a file to attach.
 fn legal(inert: &str) -> String {
     inert.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
 }

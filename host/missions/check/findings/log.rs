@@ -1,7 +1,7 @@
-//! What `check` prints. A CI service reads its log for commands, and must find none in this.
+//! Formats what `check` prints. A CI service scans its log for commands, so untrusted text must never form a command.
 //!
-//! GitHub obeys a line that starts with `::`, so no line starts with untrusted text. It also obeys
-//! `##[` anywhere in a line, as Azure does `##vso[`.
+//! GitHub obeys a line that starts with `::`, so no line starts with untrusted text. GitHub also obeys `##[` anywhere
+//! in a line, and Azure obeys `##vso[`.
 
 use std::sync::LazyLock;
 
@@ -11,10 +11,11 @@ use serde_json::value::RawValue;
 
 use super::{CheckReport, CheckStatus, CheckedMission};
 
-/// A runner's search may pass over invisible characters.
+/// Matches the start of a CI command. It allows invisible characters in between, because a runner may skip them.
 static OPENING: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(#[^ -~\n]*#(?:[^ -~\n]|[vso])*)\[").expect("the pattern is valid"));
 
+/// Escapes everything in `text` that a CI service could take for the start of a command.
 pub fn without_commands(text: &str) -> String {
     OPENING.replace_all(text, r"${1}\[").into_owned()
 }
@@ -33,7 +34,7 @@ pub fn conclusion(check: &CheckReport) -> String {
     without_commands(&format!("The check{} {}: {}.", against.unwrap_or_default(), check.verdict(), check.tally()))
 }
 
-/// The same values, spelt so that they too can be printed to a log.
+/// Returns the report as JSON, escaped so that it too is safe to print to a CI log.
 pub fn json(check: &CheckReport) -> serde_json::Result<Box<RawValue>> {
     RawValue::from_string(OPENING.replace_all(&check.json().to_string(), r"${1}\u005b").into_owned())
 }

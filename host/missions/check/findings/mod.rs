@@ -1,4 +1,4 @@
-//! What `check` found, and its forms for people, programs and CI services.
+//! The results of `check`. The modules [`log`], [`github`] and [`junit`] format them for people and CI services.
 
 pub mod github;
 pub mod junit;
@@ -17,39 +17,46 @@ use crate::view::report_json;
 
 const MAX_MESSAGE: usize = 4000;
 
+/// The result of checking all missions.
 pub struct CheckReport {
     pub base: Option<CheckBase>,
     pub missions: Vec<CheckedMission>,
 }
 
+/// The revision with which the change was compared.
 #[derive(Clone)]
 pub struct CheckBase {
-    /// As the user gave it.
+    /// The revision's name, exactly as the user gave it.
     pub name: String,
     pub commit: ObjectId,
 }
 
-/// One mission. Its folder and messages are untrusted text.
+/// The result of checking one mission. Its folder and its messages are untrusted text.
 #[derive(Default)]
 pub struct CheckedMission {
-    /// `.` for the root.
+    /// The mission's folder, or `.` for the root.
     pub folder: String,
-    /// The path of its settings.
+    /// The path of the mission's settings file.
     pub file: String,
     pub findings: Vec<(CheckFinding, String)>,
     pub score: Option<ComparedFigure>,
     pub fuel: Option<ComparedFigure>,
     pub result: Option<Report>,
-    /// The result of the base's files, by the same judge.
+    /// The result of the base's files under the same judge.
     pub base: Option<Report>,
     pub time: Duration,
 }
 
+/// A kind of remark or problem that `check` reports about a mission.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum CheckFinding {
+    /// The mission is new, so the base has nothing to compare it with.
     NoBase,
+    /// The change could not be compared with the base.
     NotCompared,
+    /// The change alters or deletes the judge, and the user accepts that.
     Accepted,
+    /// The mission was skipped, because its commands lack consent.
     Skipped,
     NotAPass,
     WorseScore,
@@ -57,20 +64,23 @@ pub enum CheckFinding {
     JudgeChanged,
     Deleted,
     NoConsent,
+    /// The mission could not be evaluated, because of a mistake in its settings or files.
     Broken,
+    /// The mission could not be evaluated, because wasmeval or the machine failed.
     Fault,
 }
 
-/// The worst of a mission's findings.
+/// The overall result for a mission, which is the status of its worst finding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum CheckStatus {
     Pass,
     Skipped,
     Fail,
-    /// It could not be evaluated.
+    /// The mission could not be evaluated.
     Error,
 }
 
+/// A score or an amount of fuel, with the base's value and the tolerance if the two were compared.
 pub struct ComparedFigure {
     pub value: f64,
     pub base: Option<f64>,
@@ -158,7 +168,7 @@ impl CheckedMission {
         self.findings.iter().map(|(finding, _)| finding.status()).max().unwrap_or(CheckStatus::Pass)
     }
 
-    /// Its findings, and then all that the guests said of a failure, which those only quote.
+    /// Returns the findings, followed by the guests' full output about a failure unless a finding already quotes it.
     fn details(&self) -> String {
         let said = self.result.iter().filter(|report| !report.pass).flat_map(|report| {
             let checks = report.checks.as_ref().map(|checks| &checks.output);
@@ -199,7 +209,7 @@ impl CheckReport {
         self.missions.iter().flat_map(|mission| &mission.findings).any(|(finding, _)| *finding == CheckFinding::Fault)
     }
 
-    /// A check that looked at nothing must not pass.
+    /// Returns the reason why no mission was evaluated, if none was. Such a check must not pass.
     fn why_empty(&self) -> Option<&'static str> {
         if self.missions.is_empty() {
             return Some("git tracks no wasmeval.toml here; `git add` one, or write one with `wasmeval init`");
@@ -208,7 +218,7 @@ impl CheckReport {
         all_skipped.then_some("every mission was skipped; --allow-native lets their commands run")
     }
 
-    /// One line, with no untrusted text.
+    /// Counts the missions by status, in one line without untrusted text.
     fn tally(&self) -> String {
         let count = |status| self.missions.iter().filter(|mission| mission.status() == status).count();
         let words = [
@@ -236,7 +246,7 @@ impl CheckReport {
     }
 }
 
-/// What is not known is left out.
+/// Removes the null fields of a JSON object.
 fn present(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
