@@ -23,7 +23,7 @@ pub fn with_base(
     base: &Report,
     now: &Report,
     settings: &Settings,
-    usual: Option<Tolerance>,
+    default_tolerance: Option<Tolerance>,
     checked: &mut CheckedMission,
 ) {
     if !now.pass {
@@ -31,11 +31,12 @@ pub fn with_base(
     } else if !base.pass {
         return checked.note(CheckFinding::NotCompared, format!("the base is no yardstick: {}", why_not_a_pass(base)));
     }
-    let usual = usual.unwrap_or(Tolerance::USUAL);
+    let default_tolerance = default_tolerance.unwrap_or(Tolerance::DEFAULT);
     let is_noisy = settings.is_noisy();
     match (base.score, now.score) {
         (Some(base), Some(now)) => {
-            let tolerance = settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { usual });
+            let tolerance =
+                settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { default_tolerance });
             if is_noisy && settings.tolerance.score.is_none() && base != now {
                 let why = "a command or a clock scores it, which need not repeat; set `score` under [tolerance]";
                 checked.note(CheckFinding::NotCompared, why.into());
@@ -49,7 +50,7 @@ pub fn with_base(
     let either = if base.cost.candidate.fuel > 0 { base } else { now };
     let fuel = (fuel(base, either), fuel(now, either));
     if fuel != (0.0, 0.0) {
-        let tolerance = settings.tolerance.fuel.unwrap_or(usual);
+        let tolerance = settings.tolerance.fuel.unwrap_or(default_tolerance);
         checked.fuel = Some(compare(CheckFinding::MoreFuel, Direction::Lower, fuel, tolerance, checked));
     }
 }

@@ -53,16 +53,17 @@ impl std::error::Error for NoConsent {}
 impl<'a> RevisionJudge<'a> {
     /// Reads the judge of the mission in `folder`. Nothing is run, and without consent only the settings are read.
     pub fn read(checker: &'a Checker<'a>, revision: &'a Revision, folder: &str) -> Result<Self> {
-        let Checker { store, cancel, .. } = checker;
-        let outline = TemporaryCopy::new(checker, &needs::of_settings(store, &revision.files, folder)?)?;
-        let outline = outline.mission(checker, folder).map_err(|error| outline.explain(error, revision))?;
-        let sources = needs::of_judge(store, &revision.files, &outline)?;
+        let Checker { repo, cancel, .. } = checker;
+        let settings_only = TemporaryCopy::new(checker, &needs::of_settings(repo, &revision.files, folder)?)?;
+        let settings_only =
+            settings_only.mission(checker, folder).map_err(|error| settings_only.explain(error, revision))?;
+        let sources = needs::of_judge(repo, &revision.files, &settings_only)?;
         let copy = TemporaryCopy::new(checker, &sources)?;
         // The mission is read again, because the links and scripts that exist now affect what is in scope.
         let mission = copy.mission(checker, folder).map_err(|error| copy.explain(error, revision))?;
         let inputs = MissionInputs::read(&mission, cancel).map_err(|error| copy.explain(error, revision))?;
-        let holdout = needs::of_holdout(store, &revision.files, &mission)?;
-        let command_files = needs::of_command(store, &revision.files, &mission)?;
+        let holdout = needs::of_holdout(repo, &revision.files, &mission)?;
+        let command_files = needs::of_command(repo, &revision.files, &mission)?;
         Ok(Self {
             checker,
             revision,
@@ -80,9 +81,9 @@ impl<'a> RevisionJudge<'a> {
     /// Returns whether `other` has exactly the files that this judge was read from. This is much faster than reading
     /// the judge of `other`.
     pub fn is_intact_in(&self, other: &Revision) -> bool {
-        let store = &self.checker.store;
-        needs::of_judge(store, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
-            && needs::of_holdout(store, &other.files, &self.mission).is_ok_and(|files| files == self.holdout)
+        let repo = &self.checker.repo;
+        needs::of_judge(repo, &other.files, &self.mission).is_ok_and(|files| files == self.sources)
+            && needs::of_holdout(repo, &other.files, &self.mission).is_ok_and(|files| files == self.holdout)
     }
 
     /// Returns the names of the parts in which two judges differ.
@@ -113,7 +114,7 @@ impl<'a> RevisionJudge<'a> {
     /// Evaluates the files in scope of `revision`. For a command, all other files come from the judge's own revision.
     pub fn evaluate(&mut self, revision: &Revision) -> Result<Report> {
         let mut files = self.files_in_scope(revision);
-        if self.mission.commands.need_checkout() {
+        if self.mission.commands.needs_checkout() {
             let others = self.revision.files.0.iter().filter(|(path, _)| !self.mission.scope().contains(path));
             files.0.extend(others.map(|(path, item)| (path.clone(), *item)));
         }
@@ -130,13 +131,13 @@ impl<'a> RevisionJudge<'a> {
             shell.set_up(root, self.checker.cancel)?;
         }
         let baseline = self.baseline.get_or_insert_with(|| files.clone());
-        let round = EvaluationOptions {
-            author: Some(SourceOrigin::Experiment { baseline }),
+        let options = EvaluationOptions {
+            origin: Some(SourceOrigin::Experiment { baseline }),
             shell: shell.as_ref().map(|shell| (shell, root)),
             metric: self.metric.as_deref(),
             ..EvaluationOptions::default()
         };
-        let report = self.inputs.judge(self.checker.host, self.inputs.evaluation(files), round)?;
+        let report = self.inputs.evaluate(self.checker.host, self.inputs.evaluation(files), options)?;
         if report.pass && mission.settings.metric.is_none() {
             self.metric = self.metric.take().or(report.metric.clone());
         }
@@ -161,7 +162,7 @@ impl TemporaryCopy {
         let temporary = tempfile::Builder::new().prefix("wasmeval-check-").permissions(private).tempdir();
         let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
         let copy = Self { temporary, checkout: checker.root.clone() };
-        lock(&checker.store.0).export(files, &copy.folder()?)?;
+        lock(&checker.repo.0).export(files, &copy.folder()?)?;
         Ok(copy)
     }
 

@@ -20,9 +20,9 @@ use evaluation::control::sync::lock;
 use evaluation::evaluate::{Host, in_order};
 use evaluation::files::folder::{self, is_within};
 use evaluation::files::tree::Blob;
-use findings::{CheckBase, CheckFinding, CheckReport, CheckedMission};
-use judge::{NoConsent, RevisionJudge};
 
+use self::findings::{CheckBase, CheckFinding, CheckReport, CheckedMission};
+use self::judge::{NoConsent, RevisionJudge};
 use crate::config::settings::{FILE, Settings};
 use crate::config::tolerance::Tolerance;
 use crate::git::{InMemoryRepo, ListedItem, NotFetched, ObjectId, TreeListing};
@@ -78,7 +78,7 @@ pub struct Checker<'a> {
     environment: &'a Environment,
     options: CheckOptions,
     root: PathBuf,
-    store: SharedRepo,
+    repo: SharedRepo,
     base: Option<(CheckBase, Revision)>,
     /// The tracked files, merged into the base if there is one.
     change: Revision,
@@ -93,8 +93,8 @@ impl<'a> Checker<'a> {
         environment: &'a Environment,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        let (repo, _) = find::in_repository(start)?;
-        let revisions = InMemoryRepo::open(&repo)?;
+        let (checkout, _) = find::in_repository(start)?;
+        let revisions = InMemoryRepo::open(&checkout)?;
         let (mut tree, mut base) = (revisions.tracked_files()?, None);
         if let Some(name) = &options.against {
             let commit = revisions.commit(name)?;
@@ -102,8 +102,8 @@ impl<'a> Checker<'a> {
             let revision = Revision::new(&revisions, revisions.tree_of(commit)?, format!("{name}:"))?;
             base = Some((CheckBase { name: name.clone(), commit }, revision));
         }
-        let (change, root) = (Revision::new(&revisions, tree, String::new())?, repo.root.path.clone());
-        Ok(Self { host, cancel, environment, options, root, store: SharedRepo(Mutex::new(revisions)), base, change })
+        let (change, root) = (Revision::new(&revisions, tree, String::new())?, checkout.root.path.clone());
+        Ok(Self { host, cancel, environment, options, root, repo: SharedRepo(Mutex::new(revisions)), base, change })
     }
 
     /// Checks the missions, and passes each result to `observe` in the order of their folders.
@@ -126,9 +126,9 @@ impl<'a> Checker<'a> {
     fn is_named(&self, revision: &Revision, folder: &str, wanted: &str) -> bool {
         let name = || {
             let ListedItem::File { id, .. } = revision.files.0.get(&folder::join(folder, FILE))? else { return None };
-            Some(find::name(&Settings::parse(self.store.read(*id).ok()?.bytes(), FILE).ok()?, folder))
+            Some(find::name(&Settings::parse(self.repo.read(*id).ok()?.bytes(), FILE).ok()?, folder))
         };
-        folder::normalize("", wanted).is_ok_and(|place| is_within(&place, folder))
+        folder::normalize("", wanted).is_ok_and(|target| is_within(&target, folder))
             || folder::split(folder).1 == wanted
             || name().as_deref() == Some(wanted)
     }

@@ -18,8 +18,8 @@ use crate::mission::judge_files::CHECKS_SCRIPTS;
 const MAX_LINKS: usize = 40;
 
 /// Returns the files that are needed to read the settings of the mission in `folder`.
-pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
-    let mut needs = NeededFiles::new(store, all);
+pub fn of_settings(repo: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
+    let mut needs = NeededFiles::new(repo, all);
     for name in CHECKS_SCRIPTS.iter().chain([&FILE]) {
         needs.add(&folder::join(folder, name), 0)?;
     }
@@ -27,12 +27,12 @@ pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Resul
 }
 
 /// Returns all files that affect how `mission` evaluates. A command may read any file.
-pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
-    if mission.commands.need_checkout() {
+pub fn of_judge(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+    if mission.commands.needs_checkout() {
         return Ok(all.clone());
     }
     let paths = &mission.paths;
-    let mut needs = NeededFiles { chosen: of_settings(store, all, &mission.folder)?, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { chosen: of_settings(repo, all, &mission.folder)?, ..NeededFiles::new(repo, all) };
     let fixed_candidate = paths.candidate.as_ref().filter(|path| !paths.scope.contains(path));
     let protected = all.0.keys().filter(|path| mission.settings.protect.is_some() && paths.protect.contains(path));
     let single = [&paths.evaluator, &paths.checks, &paths.data]
@@ -52,19 +52,19 @@ pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Res
 
 /// Returns the holdout's files that git has. `check` never reads them, so they may be missing, in LFS or in a
 /// submodule.
-pub fn of_holdout(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+pub fn of_holdout(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let paths = &mission.paths;
     let is_candidate = |path: &str| paths.scope.contains(path) || paths.candidate.as_deref() == Some(path);
-    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(repo, all) };
     paths.holdout_evaluator.iter().chain(&paths.holdout_data).try_for_each(|path| needs.add(path, 0))?;
     paths.holdout_evaluator.iter().try_for_each(|entry| needs.add_imports(entry, &is_candidate))?;
     Ok(needs.chosen)
 }
 
 /// Returns the files that the settings give to an evaluator command. No guest reads them, so no segment pins them.
-pub fn of_command(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+pub fn of_command(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let Mission { paths, commands, .. } = mission;
-    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(repo, all) };
     if commands.evaluator.is_some() {
         paths.evaluator_files.iter().chain(&paths.packages).try_for_each(|path| needs.add(path, 0))?;
     }
@@ -82,7 +82,7 @@ pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
 
 /// Collects the files of a revision that are needed, following links and imports.
 struct NeededFiles<'a> {
-    store: &'a SharedRepo,
+    repo: &'a SharedRepo,
     all: &'a TreeListing,
     chosen: TreeListing,
     visited: HashSet<String>,
@@ -91,17 +91,17 @@ struct NeededFiles<'a> {
 }
 
 impl<'a> NeededFiles<'a> {
-    fn new(store: &'a SharedRepo, all: &'a TreeListing) -> Self {
-        Self { store, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
+    fn new(repo: &'a SharedRepo, all: &'a TreeListing) -> Self {
+        Self { repo, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
     }
 
     /// Adds a file or a folder, and the targets of the links in it.
-    fn add(&mut self, place: &str, depth: usize) -> Result<()> {
-        let Some(place) = self.follow(place)? else { return Ok(()) };
-        if depth > folder::MAX_DEPTH || !self.visited.insert(place.clone()) {
+    fn add(&mut self, target: &str, depth: usize) -> Result<()> {
+        let Some(target) = self.follow(target)? else { return Ok(()) };
+        if depth > folder::MAX_DEPTH || !self.visited.insert(target.clone()) {
             return Ok(());
         }
-        for (path, item) in self.all.within(&place) {
+        for (path, item) in self.all.within(&target) {
             self.chosen.0.insert(path.clone(), *item);
             if !matches!(item, ListedItem::File { .. }) {
                 self.add(path, depth + 1)?;
@@ -131,7 +131,7 @@ impl<'a> NeededFiles<'a> {
                 _ => return Ok(Some(path)),
             };
             self.chosen.0.insert(link.clone(), ListedItem::Link(id));
-            let target = String::from_utf8_lossy(self.store.read(id)?.bytes()).into_owned() + &path[link.len()..];
+            let target = String::from_utf8_lossy(self.repo.read(id)?.bytes()).into_owned() + &path[link.len()..];
             let Ok(target) = folder::normalize(folder::split(link).0, &target) else { break };
             path = target;
         }
@@ -140,8 +140,8 @@ impl<'a> NeededFiles<'a> {
 
     /// Adds the modules that the guest at `entry` could import from its folder, unless `is_withheld` excludes them.
     fn add_imports(&mut self, entry: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
-        let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
-        let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());
+        let Some(guest_folder) = self.follow(folder::split(entry).0)? else { return Ok(()) };
+        let (mut unread, mut seen) = (vec![folder::join(&guest_folder, folder::split(entry).1)], HashSet::new());
         while let Some(path) = unread.pop() {
             if is_withheld(&path) {
                 continue;
@@ -149,14 +149,14 @@ impl<'a> NeededFiles<'a> {
             let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
             let Some(item @ ListedItem::File { id, .. }) = self.all.0.get(&real) else { continue };
             self.chosen.0.insert(real, *item);
-            let blob = self.store.read(*id)?;
+            let blob = self.repo.read(*id)?;
             let source = encoding::decode_lossy(blob.bytes());
             if path.to_lowercase().ends_with(".py") {
                 let names = imports::python_modules(&source);
                 for name in names.into_iter().filter(|name| !name.is_empty()) {
-                    let place = folder::join(&home, name);
-                    let package = self.all.within(&place).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
-                    unread.extend(package.cloned().chain([format!("{place}.py")]).filter(|path| !seen.contains(path)));
+                    let target = folder::join(&guest_folder, name);
+                    let package = self.all.within(&target).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
+                    unread.extend(package.cloned().chain([format!("{target}.py")]).filter(|path| !seen.contains(path)));
                 }
             } else {
                 let paths = imports::javascript_paths(&source);

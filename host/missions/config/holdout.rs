@@ -39,6 +39,6 @@ fn seeds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<HoldoutSee
         HoldoutSeeds::Generated(count) => *count,
         HoldoutSeeds::Listed(list) => list.len(),
     };
-    let refusal = || de::Error::custom("write how many seeds to generate, from 1 to 1000, or a list of seeds");
-    (1..=MAX_SEEDS).contains(&count).then_some(Some(seeds)).ok_or_else(refusal)
+    let out_of_range = || de::Error::custom("write how many seeds to generate, from 1 to 1000, or a list of seeds");
+    (1..=MAX_SEEDS).contains(&count).then_some(Some(seeds)).ok_or_else(out_of_range)
 }

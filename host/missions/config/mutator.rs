@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use crate::config::syntax;
+use super::syntax;
 use crate::mutator::EditFormat;
 
 /// The `[mutator]` table, which chooses and configures what proposes edits during a run.

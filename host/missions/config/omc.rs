@@ -15,14 +15,14 @@ pub const FILE: &str = "sandbox.md";
 pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
     let text = syntax::read_text(bytes, file)?;
     let mut lines = text.trim_start().lines();
-    let is_rule = |line: &str| line.trim_end() == "---";
-    if !lines.next().is_some_and(is_rule) {
+    let is_delimiter = |line: &str| line.trim_end() == "---";
+    if !lines.next().is_some_and(is_delimiter) {
         return Err(usage!(
             "{file} does not start with `---`; put `evaluator:` and its `command:` between two such lines"
         ));
     }
-    let matter = lines.take_while(|line| !is_rule(line)).filter(|line| !line.trim().is_empty());
-    let block = matter.skip_while(|line| line.trim_end() != "evaluator:").skip(1);
+    let front_matter = lines.take_while(|line| !is_delimiter(line)).filter(|line| !line.trim().is_empty());
+    let block = front_matter.skip_while(|line| line.trim_end() != "evaluator:").skip(1);
     let fields: Vec<_> =
         block.take_while(|line| line.starts_with([' ', '\t', '#'])).filter_map(|line| line.split_once(':')).collect();
     let field = |name: &str| fields.iter().find(|(key, _)| key.trim() == name).map(|(_, value)| unquoted(value.trim()));

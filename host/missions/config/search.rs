@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Deserializer};
 
-use crate::config::syntax;
+use super::syntax;
 
 /// The `[search]` table, which says how a run picks the attempt that each proposal starts from.
 #[derive(Clone, Debug, Deserialize)]

@@ -159,11 +159,11 @@ impl Settings {
         self.stated_direction.unwrap_or_default()
     }
 
-    pub fn keep(&self) -> KeepRules {
+    pub fn keep_rules(&self) -> KeepRules {
         let KeepTable { policy, min_gain, max_pairs, false_keep_rate, many_seeds } = self.keep;
         let noise = PairedTest {
-            max_pairs: max_pairs.unwrap_or(PairedTest::USUAL.max_pairs),
-            false_keep_rate: false_keep_rate.unwrap_or(PairedTest::USUAL.false_keep_rate),
+            max_pairs: max_pairs.unwrap_or(PairedTest::DEFAULT.max_pairs),
+            false_keep_rate: false_keep_rate.unwrap_or(PairedTest::DEFAULT.false_keep_rate),
             many_seeds,
         };
         let may_vary = many_seeds || self.is_noisy();

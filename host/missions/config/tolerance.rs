@@ -17,7 +17,7 @@ pub enum Tolerance {
 
 impl Tolerance {
     /// The default is not zero, because even editing a comment can change the fuel of source code by a few units.
-    pub const USUAL: Self = Self::UpTo(Margin::percent(0.1));
+    pub const DEFAULT: Self = Self::UpTo(Margin::percent(0.1));
 
     pub fn allows(self, loss: f64, base: f64) -> bool {
         match self {

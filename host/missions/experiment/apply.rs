@@ -81,14 +81,14 @@ pub fn run(mission: &Mission) -> Result<ApplyResult> {
         let message = commit_message(mission, best.number, before, best.score.filter(|_| after == wanted));
         applied.commit = Some(repo.commit_change(head.commit.as_slice(), committed, &after, &message)?);
     }
-    let transition =
+    let tree_change =
         |from: &Snapshot| anyhow::Ok(Some(TreeChange { from: repo.store(from)?, to: repo.store(&edited(from))? }));
     let effect = GitEffect {
         checkout: Some(repo.checkout_name()),
         head: head.commit,
         advance: applied.commit.map(|to| BranchMove { branch: head.branch, to }),
-        index: transition(staged)?,
-        files: transition(&working)?,
+        index: tree_change(staged)?,
+        files: tree_change(&working)?,
     };
     journal.write(&Record::Apply(AppliedRun { time: Time::now(), experiment: best.number, effect }))?;
     Ok(applied)

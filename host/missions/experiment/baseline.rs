@@ -27,6 +27,46 @@ pub struct ChosenBaseline {
     pub commits: UserCommits,
 }
 
+/// Where the files of a baseline come from.
+enum BaselineSource<'a> {
+    /// The caller named this tree.
+    Requested(ObjectId),
+    /// The mission has no experiment yet, so the checkout's files are the baseline.
+    Checkout,
+    /// The last keep still applies.
+    LastKeep(&'a Snapshot),
+    /// Commits since this last keep are the edit or a part of it, so the baseline lies before those commits.
+    BeforeCommits(&'a Snapshot),
+    Head,
+}
+
+/// The facts about a mission's history that determine where a baseline comes from.
+struct BaselineFacts<'a> {
+    is_first_experiment: bool,
+    /// The files of the last keep, or else of the last baseline.
+    kept: Option<&'a Snapshot>,
+    /// Whether a commit, pull or reset has changed the files in scope since then.
+    has_moved: bool,
+    /// Whether a new segment is needed whichever files are chosen.
+    needs_new_segment: bool,
+}
+
+/// Decides where the baseline comes from, without reading or writing anything.
+fn choose_source<'a>(facts: BaselineFacts<'a>, options: &TrialOptions, checkout: &CheckoutFiles) -> BaselineSource<'a> {
+    let BaselineFacts { is_first_experiment, kept, has_moved, needs_new_segment } = facts;
+    let committed = &checkout.selection.committed;
+    let judges_commits = || options.reverts_commits || checkout.has_only_added_to(committed);
+    match (options.start, kept) {
+        (Some(tree), _) => BaselineSource::Requested(tree),
+        _ if is_first_experiment => BaselineSource::Checkout,
+        (_, Some(kept)) if !has_moved && is_still_pending(kept, committed, &checkout.files) => {
+            BaselineSource::LastKeep(kept)
+        }
+        (_, Some(kept)) if has_moved && !needs_new_segment && judges_commits() => BaselineSource::BeforeCommits(kept),
+        _ => BaselineSource::Head,
+    }
+}
+
 /// Chooses the baseline, and takes new untracked files that are not part of an edit out of `checkout`.
 ///
 /// `new_segment` is a reason for a new segment that applies whichever files are chosen.
@@ -35,55 +75,52 @@ pub fn choose(
     options: &TrialOptions,
     head: &BranchTip,
     checkout: &mut CheckoutFiles,
-    asked: Option<String>,
+    new_segment: Option<String>,
 ) -> Result<ChosenBaseline> {
     let (mission, state) = (journal.mission, journal.state());
     let (repo, scope, committed) = (mission.repo()?, mission.scope(), checkout.selection.committed.clone());
     let earlier = journal.branch(&head.branch).or(state.latest_line());
-    let kept = earlier.and_then(|line| line.base).map(|base| repo.snapshot(base.tree)).transpose()?;
+    let kept = earlier.and_then(|branch_state| branch_state.base).map(|base| repo.snapshot(base.tree)).transpose()?;
     // The old head may have been rebased away and garbage-collected since.
-    let before = earlier.and_then(|line| repo.committed(line.head, scope).ok()).unwrap_or_default();
+    let before = earlier.and_then(|branch_state| repo.committed(branch_state.head, scope).ok()).unwrap_or_default();
     let has_moved = kept.as_ref().is_some_and(|kept| committed != *kept && committed != before);
-    let mut baseline = ChosenBaseline {
-        files: committed.clone(),
-        commit: head.commit,
-        new_segment: asked,
-        commits: UserCommits::None,
-    };
+    let mut baseline =
+        ChosenBaseline { files: committed.clone(), commit: head.commit, new_segment, commits: UserCommits::None };
 
-    match (options.start, &kept) {
-        (Some(tree), _) => baseline.files = repo.snapshot(tree)?,
-        _ if state.experiments == 0 => baseline.files = checkout.files.clone(),
-        (_, Some(kept)) if !has_moved && is_still_pending(kept, &committed, &checkout.files) => {
-            baseline.files = kept.clone()
-        }
-        (_, Some(kept)) if has_moved && baseline.new_segment.is_none() => {
-            if options.reverts_commits || checkout.has_only_added_to(&committed) {
-                let arrival = repo.arrival(head, &[&before, kept], scope, options.reverts_commits)?;
-                let settled =
-                    last_settled(journal, head, [&before, kept], &committed)?.filter(|_| options.reverts_commits);
-                let is_later =
-                    |commit: &ObjectId| arrival.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
-                match settled.filter(is_later).or(arrival) {
-                    Some(commit) => {
-                        (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
-                    }
-                    None => baseline.files = kept.clone(),
+    let facts = BaselineFacts {
+        is_first_experiment: state.experiments == 0,
+        kept: kept.as_ref(),
+        has_moved,
+        needs_new_segment: baseline.new_segment.is_some(),
+    };
+    match choose_source(facts, options, checkout) {
+        BaselineSource::Requested(tree) => baseline.files = repo.snapshot(tree)?,
+        BaselineSource::Checkout => baseline.files = checkout.files.clone(),
+        BaselineSource::LastKeep(kept) => baseline.files = kept.clone(),
+        BaselineSource::BeforeCommits(kept) => {
+            // Commits that arrived from elsewhere, or that are settled, belong to the baseline and not to the edit.
+            let arrival = repo.arrival(head, &[&before, kept], scope, options.reverts_commits)?;
+            let settled = last_settled(journal, head, [&before, kept], &committed)?.filter(|_| options.reverts_commits);
+            let is_later = |commit: &ObjectId| arrival.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
+            match settled.filter(is_later).or(arrival) {
+                Some(commit) => {
+                    (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
                 }
+                None => baseline.files = kept.clone(),
             }
             if baseline.files != committed {
                 baseline.commits = if options.reverts_commits { UserCommits::Revert } else { UserCommits::Stay };
             }
         }
-        _ => {}
+        BaselineSource::Head => {}
     }
     // HEAD may lack the mission's files, if they were never committed.
-    if mission.require_start(&baseline.files).is_err() {
+    if mission.require_valid_baseline(&baseline.files).is_err() {
         let mut kept = kept.clone().filter(|_| !has_moved).unwrap_or_default();
         kept.0.retain(|path, _| scope.contains(path) && !checkout.selection.left_out.contains(path));
-        baseline.files = if mission.require_start(&kept).is_ok() { kept } else { checkout.files.clone() };
+        baseline.files = if mission.require_valid_baseline(&kept).is_ok() { kept } else { checkout.files.clone() };
         (baseline.commit, baseline.commits) = (head.commit, UserCommits::None);
-        mission.require_start(&baseline.files)?;
+        mission.require_valid_baseline(&baseline.files)?;
     }
     if options.new_segment && options.start.is_none() && moves_markers(repo, &baseline.files, &checkout.files)? {
         baseline.files = checkout.files.clone();
@@ -117,15 +154,16 @@ fn last_settled(
     known: [&Snapshot; 2],
     committed: &Snapshot,
 ) -> Result<Option<ObjectId>> {
-    let (repo, Some(line), Some(tip)) = (journal.mission.repo()?, journal.branch(&head.branch), head.commit) else {
+    let (repo, Some(branch_state), Some(tip)) = (journal.mission.repo()?, journal.branch(&head.branch), head.commit)
+    else {
         return Ok(None);
     };
-    let latest = line.latest.map(|offset| journal.history().experiment_at(offset)).transpose()?;
+    let latest = branch_state.latest.map(|offset| journal.history().experiment_at(offset)).transpose()?;
     let stayed = latest.filter(|latest| latest.stays).and_then(|latest| latest.effect.head);
     let is_before = |earlier: ObjectId, later: ObjectId| repo.common_ancestor(earlier, later) == Some(earlier);
     let pushed = repo.upstream(&head.branch).and_then(|upstream| repo.common_ancestor(upstream, tip));
     let since_keep =
-        |commit: &ObjectId| is_before(*commit, tip) && line.head.is_none_or(|kept| !is_before(*commit, kept));
+        |commit: &ObjectId| is_before(*commit, tip) && branch_state.head.is_none_or(|kept| !is_before(*commit, kept));
     let last = stayed.into_iter().chain(pushed).filter(since_keep).reduce(|a, b| if is_before(a, b) { b } else { a });
     let files = repo.committed(last, journal.mission.scope())?;
     Ok(last.filter(|_| !known.contains(&&files) && files != *committed))

@@ -67,25 +67,23 @@ impl<'a> CheckoutTrial<'a> {
         let (journal, read_at) = (&recorder.journal, SystemTime::now());
         let shell = if measures { ApprovedCommands::new(mission)? } else { None };
         let (head, mut checkout) = enter(mission)?;
-        let base = journal.branch(&head.branch).and_then(|line| line.base);
+        let base = journal.branch(&head.branch).and_then(|branch_state| branch_state.base);
         let has_failed = measures && base.is_some_and(|base| !base.passed);
         // A discard before any measurement records an unmeasured baseline, which only says what files to return to.
         let is_unmeasured = match base.filter(|_| has_failed) {
             Some(base) => journal.history().experiment_at(base.offset)?.result.is_none(),
             None => false,
         };
-        let asked = match base {
+        let asked = options.new_segment || is_unmeasured;
+        let segment_reason = match base {
             Some(_) if !measures && !options.new_segment => None,
-            _ => {
-                match recorder.reason_for_segment(&measurer.inputs, &head.branch, options.new_segment || is_unmeasured)
-                {
-                    Ok(reason) => reason,
-                    Err(refusal) => return Ok(Err(refusal)),
-                }
-            }
+            _ => match recorder.reason_for_segment(&measurer.inputs, &head.branch, asked) {
+                Ok(reason) => reason,
+                Err(refusal) => return Ok(Err(refusal)),
+            },
         };
         let ChosenBaseline { files, commit, mut new_segment, commits } =
-            baseline::choose(journal, options, &head, &mut checkout, asked)?;
+            baseline::choose(journal, options, &head, &mut checkout, segment_reason)?;
         if has_failed && shell.is_some() && files == checkout.files {
             new_segment.get_or_insert("a baseline that failed, measured again".into());
         }
@@ -112,8 +110,9 @@ impl<'a> CheckoutTrial<'a> {
     /// Lets the mission's commands run in the checkout, whose files were read after `read_at`.
     pub fn use_shell(&mut self, shell: Option<ApprovedCommands>, read_at: SystemTime) {
         let CheckoutFiles { selection, files } = &self.checkout;
-        let in_place = |shell| Workspace::in_place(self.mission, self.options.time(shell), files.clone(), read_at);
-        let workspace = shell.map(|shell| in_place(shell).sparing(selection.staged.overlooked.clone()));
+        let in_place =
+            |shell| Workspace::in_place(self.mission, self.options.apply_timeouts(shell), files.clone(), read_at);
+        let workspace = shell.map(|shell| in_place(shell).with_untouchable(selection.staged.overlooked.clone()));
         self.measurer.use_workspace(workspace);
     }
 
@@ -160,15 +159,16 @@ impl<'a> CheckoutTrial<'a> {
             return Ok(measured);
         };
         if let Some(reason) = self.reason_to_measure_again(parent, &measured)? {
-            let commit = self.recorder.journal.branch(&self.head.branch).and_then(|line| line.head);
+            let commit = self.recorder.journal.branch(&self.head.branch).and_then(|branch_state| branch_state.head);
             self.record_baseline(self.mission.repo()?.snapshot(parent.tree)?, commit, reason, true)?;
             measured = self.measure_files(&files, false)?;
         }
-        let line = self.recorder.journal.branch(&self.head.branch).context("the branch has no segment")?;
-        let (keep, best, parent) = (self.mission.settings.keep(), ScoreToBeat::of(line), line.base.unwrap_or(parent));
+        let branch_state = self.recorder.journal.branch(&self.head.branch).context("the branch has no segment")?;
+        let (rules, best, parent) =
+            (self.mission.settings.keep_rules(), ScoreToBeat::of(branch_state), branch_state.base.unwrap_or(parent));
         let Measurement { report, samples } = &measured;
-        let may_be_kept = keep.decide(best, report, samples.as_ref()).0 == Decision::Keep
-            || (may_keep_equal && keep.is_as_good(best, report, samples.as_ref()));
+        let may_be_kept = rules.decide(best, report, samples.as_ref()).0 == Decision::Keep
+            || (may_keep_equal && rules.is_as_good(best, report, samples.as_ref()));
         if let Some(shell) = ApprovedCommands::new(self.mission)?
             .filter(|_| may_be_kept)
             .filter(|_| self.tree().ok() != Some(parent.tree))
@@ -177,7 +177,7 @@ impl<'a> CheckoutTrial<'a> {
             self.measurer.require_fresh_clone_works(
                 &mut self.recorder.journal,
                 edit,
-                self.options.time(shell),
+                self.options.apply_timeouts(shell),
                 &self.options.cancel,
             )?;
         }
@@ -202,7 +202,7 @@ impl<'a> CheckoutTrial<'a> {
             return Ok(passes_now.then(|| "a baseline that had failed passes now".into()));
         }
         let steady = measured.samples.as_ref().filter(|samples| noise::is_steady(samples));
-        self.measurer.drift(
+        self.measurer.score_drift(
             &self.recorder.journal,
             &self.head.branch,
             steady.and_then(|samples| samples.best.first().copied()),
@@ -231,8 +231,9 @@ impl<'a> CheckoutTrial<'a> {
     fn open_segment(&mut self, mut reason: String, baseline: &Attempt) -> Result<()> {
         let earlier = self.recorder.journal.branch(&self.head.branch).or(self.recorder.journal.state().latest_line());
         let report = baseline.result.as_ref().ok().map(|it| &it.report);
-        if let Some(comparison) =
-            earlier.zip(report).and_then(|(line, report)| baseline::comparison(&self.measurer.inputs, line, report))
+        if let Some(comparison) = earlier
+            .zip(report)
+            .and_then(|(branch_state, report)| baseline::comparison(&self.measurer.inputs, branch_state, report))
         {
             reason += &format!("; {comparison}");
         }

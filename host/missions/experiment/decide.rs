@@ -32,13 +32,13 @@ pub struct Judgement {
 /// A request can turn a keep into a discard, but can never get a failure or a worse score kept.
 pub fn decide(
     rules: &KeepRules,
-    segment: &BranchState,
+    branch_state: &BranchState,
     attempt: &Attempt,
     holdout: Option<HoldoutAnswer>,
 ) -> Judgement {
-    let (decision, reason) = by_policy(rules, segment, attempt);
+    let (decision, reason) = by_rules(rules, branch_state, attempt);
     let may_keep_equal = attempt.result.as_ref().is_ok_and(|Measurement { report, samples }| {
-        rules.is_as_good(ScoreToBeat::of(segment), report, samples.as_ref())
+        rules.is_as_good(ScoreToBeat::of(branch_state), report, samples.as_ref())
     });
     if holdout == Some(HoldoutAnswer::Refused) {
         let reason = format!("the holdout refused it, although {reason}");
@@ -69,7 +69,7 @@ impl Judgement {
 }
 
 /// Returns the decision and the reason that the rules give, before any request or the holdout is considered.
-fn by_policy(rules: &KeepRules, line: &BranchState, attempt: &Attempt) -> (Decision, String) {
+fn by_rules(rules: &KeepRules, branch_state: &BranchState, attempt: &Attempt) -> (Decision, String) {
     let Measurement { report, samples } = match (&attempt.result, attempt.parent) {
         (Ok(measurement), _) => measurement,
         (Err(reason), Some(_)) => return (Decision::Discard, reason.clone()),
@@ -78,9 +78,10 @@ fn by_policy(rules: &KeepRules, line: &BranchState, attempt: &Attempt) -> (Decis
     if let Some(earlier) = attempt.provenance.repeats {
         return (Decision::Discard, format!("it repeats experiment {earlier}, and was not evaluated again"));
     } else if attempt.parent.is_some() {
-        return rules.decide(ScoreToBeat::of(line), report, samples.as_ref());
+        return rules.decide(ScoreToBeat::of(branch_state), report, samples.as_ref());
     }
-    let occasion = if line.experiments == 0 { &line.segment.reason } else { "the best so far, measured again" };
+    let occasion =
+        if branch_state.experiments == 0 { &branch_state.segment.reason } else { "the best so far, measured again" };
     let reason = match samples.as_ref().map(|samples| (samples.scores.len(), noise::spread(samples))) {
         _ if !report.pass => format!("{occasion}, but {}", why_not_a_pass(report)),
         None => occasion.to_owned(),
@@ -93,4 +94,57 @@ fn by_policy(rules: &KeepRules, line: &BranchState, attempt: &Attempt) -> (Decis
         }
     };
     (Decision::Baseline, reason)
+}
+
+#[cfg(test)]
+mod tests {
+    use evaluation::evaluate::Report;
+    use evaluation::sandbox::Outcome;
+    use evaluation::values::time::Time;
+    use evaluation::values::units::Margin;
+    use serde_json::json;
+
+    use super::*;
+    use crate::git::Snapshot;
+    use crate::ledger::Direction;
+    use crate::policy::KeepPolicy;
+
+    /// Returns a branch whose best has the score 1.
+    fn branch_state() -> BranchState {
+        let id = "0".repeat(40);
+        let segment = json!({
+            "number": 0, "time": Time::now(), "branch": "main", "folder": "", "reason": "", "direction": "higher",
+            "inputs": {},
+        });
+        let best = json!({"number": 0, "offset": 0, "passed": true, "score": 1.0, "tree": id, "attempt": id});
+        let state = json!({"segment": segment, "experiments": 1, "kept": 0, "failed": 0, "base": best});
+        serde_json::from_value(state).unwrap()
+    }
+
+    #[test]
+    fn a_request_or_the_holdout_never_gets_a_loss_or_a_failure_kept() {
+        use Decision::{Discard, Keep};
+        let (direction, policy) = (Direction::Higher, KeepPolicy::ScoreImprovement);
+        let (rules, state) =
+            (KeepRules { direction, policy, min_gain: Margin::default(), noise: None }, branch_state());
+        let keep_equal = |why: &str| Some(RequestedDecision::KeepEqual(why.into()));
+        for (pass, score, request, holdout, expected) in [
+            (true, 2.0, None, None, Keep),
+            (true, 2.0, None, Some(HoldoutAnswer::Passed), Keep),
+            (true, 2.0, None, Some(HoldoutAnswer::Refused), Discard),
+            (true, 2.0, Some(RequestedDecision::Discard), None, Discard),
+            (true, 1.0, Some(RequestedDecision::Keep), None, Discard),
+            (true, 1.0, keep_equal("simpler"), None, Keep),
+            (true, 1.0, keep_equal(" "), None, Discard),
+            (true, 1.0, keep_equal("simpler"), Some(HoldoutAnswer::Refused), Discard),
+            (true, 0.5, keep_equal("simpler"), None, Discard),
+            (false, 2.0, keep_equal("simpler"), None, Discard),
+        ] {
+            let mut report = Report::blank(Outcome::Ok);
+            (report.pass, report.score) = (pass, Some(score));
+            let attempt = Attempt::new(String::new(), Snapshot::default(), state.base, Ok(report.into()));
+            let judgement = decide(&rules, &state, &Attempt { request, ..attempt }, holdout);
+            assert_eq!(judgement.decision, expected, "{}", judgement.reason);
+        }
+    }
 }

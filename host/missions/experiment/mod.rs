@@ -17,11 +17,11 @@ pub mod run_gains;
 pub mod trial;
 
 use anyhow::{Context, Result};
-pub use decide::{Judgement, RequestedDecision, decide};
-pub use plan::{AttemptOrigin, Destination, UserCommits, UserHead};
-pub use record::{RecordedExperiment, Recorder};
-pub use refusal::Refusal;
 
+pub use self::decide::{Judgement, RequestedDecision, decide};
+pub use self::plan::{AttemptOrigin, Destination, UserCommits, UserHead};
+pub use self::record::{RecordedExperiment, Recorder};
+pub use self::refusal::Refusal;
 use crate::git::Snapshot;
 use crate::ledger::{Decision, ExperimentRef, Provenance};
 use crate::measure::Measurer;
@@ -59,10 +59,10 @@ pub fn judge(
     branch: &str,
     attempt: &Attempt,
 ) -> Result<Judgement> {
-    let rules = measurer.mission.settings.keep();
+    let rules = measurer.mission.settings.keep_rules();
     let decide = |journal: &Journal<'_>, holdout| {
-        let segment = journal.state().lines.get(branch).context("the branch has no segment")?;
-        Ok(decide(&rules, segment, attempt, holdout))
+        let branch_state = journal.state().lines.get(branch).context("the branch has no segment")?;
+        Ok(decide(&rules, branch_state, attempt, holdout))
     };
     let judgement = decide(journal, None)?;
     if judgement.decision != Decision::Keep || !measurer.has_holdout() {

@@ -22,7 +22,7 @@ pub enum AttemptOrigin {
     Checkout { staged: Snapshot, commits: UserCommits },
     /// The attempt belongs to a run, which touches no checkout. `user_head` is set for a baseline that brings the
     /// user's files to the run's branch.
-    Run { id: String, iteration: u64, fork: Option<UserHead> },
+    Run { id: String, iteration: u64, user_head: Option<UserHead> },
 }
 
 /// What a discard does about commits of the user's that are part of the attempt.
@@ -45,7 +45,7 @@ pub struct UserHead {
 impl Recorder<'_> {
     /// Makes the commit that stores an attempt under `refs/wasmeval/`. Its first parent is the attempt that it changed,
     /// so `git show` gives its diff. Further parents only protect other commits from garbage collection.
-    pub fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
+    pub(super) fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
         let before = match self.journal.last_of_group() {
             Some(last) => Some(last.attempt),
@@ -59,27 +59,23 @@ impl Recorder<'_> {
 
     /// Saves the staged files in a commit, if they hold changes that `snapshot` lacks. Both a keep and a discard
     /// replace what is staged in scope, so those changes would otherwise be lost.
-    pub fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
+    pub(super) fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
         let (repo, AttemptOrigin::Checkout { staged, .. }) = (self.journal.mission.repo()?, &destination.origin) else {
             return Ok(None);
         };
-        if destination
-            .committed
-            .edits_to(staged)
-            .iter()
-            .all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path))
-        {
+        let staged_edits = destination.committed.edits_to(staged);
+        if staged_edits.iter().all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path)) {
             return Ok(None);
         }
         repo.commit_tree(repo.store(staged)?, &[], "What was staged, which was not what was scored\n").map(Some)
     }
 
     /// Works out how the experiment's decision changes the branch, the index and the files.
-    pub fn plan(
+    pub(super) fn plan(
         &self,
         experiment: &Experiment,
         snapshot: &Snapshot,
-        line: &BranchState,
+        branch_state: &BranchState,
         destination: &Destination,
     ) -> Result<GitEffect> {
         let repo = self.journal.mission.repo()?;
@@ -90,23 +86,23 @@ impl Recorder<'_> {
                 repo.commit_change(head.commit.as_slice(), committed, files, &self.message(experiment, subject))?;
             Ok(Some(BranchMove { branch: head.branch.clone(), to }))
         };
-        let transition = |from: &Snapshot, to: &Snapshot| -> Result<Option<TreeChange>> {
+        let tree_change = |from: &Snapshot, to: &Snapshot| -> Result<Option<TreeChange>> {
             Ok(if from == to { None } else { Some(TreeChange { from: repo.store(from)?, to: repo.store(to)? }) })
         };
         match (experiment.decision, origin) {
-            (Decision::Baseline, AttemptOrigin::Run { fork: Some(fork), .. }) => {
-                let to = self.commit_start(experiment, snapshot, fork, destination)?;
+            (Decision::Baseline, AttemptOrigin::Run { user_head: Some(user_head), .. }) => {
+                let to = self.commit_start(experiment, snapshot, user_head, destination)?;
                 effect.advance = Some(BranchMove { branch: head.branch.clone(), to });
             }
             (Decision::Keep, _) => {
                 effect.advance = commit(snapshot, &experiment.description)?;
                 match origin {
-                    AttemptOrigin::Checkout { staged, .. } => effect.index = transition(staged, snapshot)?,
+                    AttemptOrigin::Checkout { staged, .. } => effect.index = tree_change(staged, snapshot)?,
                     AttemptOrigin::Run { .. } => repo.require_not_checked_out(&head.branch)?,
                 }
             }
             (Decision::Discard, AttemptOrigin::Checkout { staged, commits }) if *commits != UserCommits::Stay => {
-                let kept = repo.snapshot(line.base.context("the segment has no baseline")?.tree)?;
+                let kept = repo.snapshot(branch_state.base.context("the segment has no baseline")?.tree)?;
                 let reverts = *commits == UserCommits::Revert && *committed != kept;
                 if reverts {
                     effect.advance = commit(&kept, &format!("Revert: {}", experiment.description))?;
@@ -116,9 +112,9 @@ impl Recorder<'_> {
                 for (path, entry) in staged.edits_to(&kept) {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
                 }
-                effect.index = transition(staged, &unstaged)?
+                effect.index = tree_change(staged, &unstaged)?
                     .filter(|_| reverts || experiment.given_up || experiment.result.is_some());
-                effect.files = transition(snapshot, &kept)?;
+                effect.files = tree_change(snapshot, &kept)?;
             }
             _ => {}
         }
@@ -134,17 +130,18 @@ impl Recorder<'_> {
         &self,
         baseline: &Experiment,
         files: &Snapshot,
-        fork: &UserHead,
+        user_head: &UserHead,
         destination: &Destination,
     ) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
-        let is_merged = |tip: &ObjectId| fork.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
+        let is_merged =
+            |tip: &ObjectId| user_head.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
         let tip = destination.head.commit.filter(|tip| !is_merged(tip));
-        if let (Some(head), None, true) = (fork.commit, tip, fork.committed == *files) {
+        if let (Some(head), None, true) = (user_head.commit, tip, user_head.committed == *files) {
             return Ok(head);
         }
-        let parents: Vec<_> = fork.commit.into_iter().chain(tip).collect();
-        let from = if fork.commit.is_some() { &fork.committed } else { &destination.committed };
+        let parents: Vec<_> = user_head.commit.into_iter().chain(tip).collect();
+        let from = if user_head.commit.is_some() { &user_head.committed } else { &destination.committed };
         repo.commit_change(&parents, from, files, &self.message(baseline, "Start from the files in the checkout"))
     }
 

@@ -53,21 +53,21 @@ impl<'a> Recorder<'a> {
         branch: &str,
         asked: bool,
     ) -> Result<Option<String>, Refusal> {
-        let Some(line) = self.journal.branch(branch) else {
+        let Some(branch_state) = self.journal.branch(branch) else {
             return Ok(Some(format!("the first measurement on {branch}")));
         };
-        let name = |input: &str| match line.segment.inputs.get(input).and_then(|pinned| pinned.as_object()) {
+        let name = |input: &str| match branch_state.segment.inputs.get(input).and_then(|pinned| pinned.as_object()) {
             Some(pinned) if input == protect::INPUT => {
                 let paths: Vec<_> = inputs.protected.changed_since(pinned).map(String::as_str).collect();
                 format!("{input} ({})", text::one_line(&paths.join(", "), 300))
             }
             _ => input.to_owned(),
         };
-        let changed = inputs.changed_since(&line.segment.inputs).into_iter().map(name);
+        let changed = inputs.changed_since(&branch_state.segment.inputs).into_iter().map(name);
         let changed = changed.collect::<Vec<_>>().join(" and ");
         match (changed.is_empty(), asked) {
             (true, false) => {
-                Ok((line.segment.compilers != inputs.compilers()).then(|| "the compilers have changed".into()))
+                Ok((branch_state.segment.compilers != inputs.compilers()).then(|| "the compilers have changed".into()))
             }
             (true, true) => Ok(Some("a new segment was asked for".into())),
             (false, true) => Ok(Some(format!("a new segment, after a change of {changed}"))),
@@ -113,10 +113,10 @@ impl<'a> Recorder<'a> {
     pub fn prepare(&mut self, attempt: Attempt, judgement: Judgement, destination: &Destination) -> Result<Experiment> {
         let Judgement { decision, reason, equal_because, holdout, .. } = judgement;
         let (repo, state) = (self.journal.mission.repo()?, self.journal.state());
-        let line = state.lines.get(&destination.head.branch).context("the branch has no segment")?;
+        let branch_state = state.lines.get(&destination.head.branch).context("the branch has no segment")?;
         let (run, iteration, attempt_name) = match &destination.origin {
             AttemptOrigin::Checkout { .. } => {
-                (line.segment.folder.clone(), line.experiments, state.experiments.to_string())
+                (branch_state.segment.folder.clone(), branch_state.experiments, state.experiments.to_string())
             }
             // One ref for each experiment of a long run would slow down every git command.
             AttemptOrigin::Run { id, iteration, .. } => (id.clone(), *iteration, format!("runs/{id}")),
@@ -126,7 +126,7 @@ impl<'a> Recorder<'a> {
             attempt.result.map_or((None, None), |measured| (Some(measured.report), measured.samples));
         let mut experiment = Experiment {
             number: state.experiments,
-            segment: line.segment.number,
+            segment: branch_state.segment.number,
             run,
             iteration,
             time: Time::now(),
@@ -151,7 +151,7 @@ impl<'a> Recorder<'a> {
             effect: GitEffect::default(),
         };
         experiment.attempt = self.commit_attempt(&experiment, attempt.parent)?;
-        experiment.effect = self.plan(&experiment, &attempt.snapshot, line, destination)?;
+        experiment.effect = self.plan(&experiment, &attempt.snapshot, branch_state, destination)?;
         Ok(experiment)
     }
 

@@ -22,14 +22,13 @@ pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     let experiment = journal.history().experiment(number)?;
     repo.require_no_git_operation()?;
     let (attempt, checkout) = (repo.snapshot(experiment.tree)?, mission.checkout(repo.head_commit()?)?);
-    let origin = origin(journal.history(), &experiment)?.map(|tree| repo.snapshot(tree)).transpose()?;
-    let origin = origin.unwrap_or_else(|| checkout.selection.committed.clone());
+    let start = start(journal.history(), &experiment)?.map(|tree| repo.snapshot(tree)).transpose()?;
+    let start = start.unwrap_or_else(|| checkout.selection.committed.clone());
     let baseline = repo.head().ok().and_then(|head| journal.state().lines.get(&head.branch)?.base);
     let baseline = baseline.map(|base| repo.snapshot(base.tree)).transpose()?;
 
     let mut restored = checkout.files.clone();
-    for (path, entry) in
-        origin.edits_to(&attempt).into_iter().filter(|(path, entry)| checkout.files.get(path) != *entry)
+    for (path, entry) in start.edits_to(&attempt).into_iter().filter(|(path, entry)| checkout.files.get(path) != *entry)
     {
         let present = checkout.files.get(path);
         let is_stored = [&checkout.selection.committed].into_iter().chain(&baseline).any(|it| it.get(path) == present);
@@ -50,7 +49,7 @@ pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
 
 /// Returns the tree against which the experiment's changes are counted. That is usually its parent. For a run's attempt
 /// it is the segment's baseline, because the attempt builds on others that the checkout never had.
-fn origin(history: &History, experiment: &Experiment) -> Result<Option<ObjectId>> {
+fn start(history: &History, experiment: &Experiment) -> Result<Option<ObjectId>> {
     if experiment.effect.checkout.is_some() || experiment.decision == Decision::Baseline {
         return Ok(experiment.parent_tree);
     }

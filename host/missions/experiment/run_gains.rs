@@ -24,7 +24,7 @@ pub struct RunSteps(pub Vec<RunStep>);
 impl RunSteps {
     pub fn read(mission: &Mission, history: &History) -> Result<Self> {
         let (branch, mut segments, mut steps) = (mission.run_branch(), BTreeSet::new(), Vec::<RunStep>::new());
-        let latest = history.state.lines.get(&branch).map(|line| line.segment.number);
+        let latest = history.state.lines.get(&branch).map(|branch_state| branch_state.segment.number);
         history.replay(|record| {
             match record {
                 Record::Segment(segment) if segment.branch == branch => drop(segments.insert(segment.number)),
@@ -74,11 +74,15 @@ pub fn next_start(
     let (repo, scope, branch) = (mission.repo()?, mission.scope(), mission.run_branch());
     let (mut start, shared) =
         (repo.committed(Some(tip), scope)?, head.and_then(|head| repo.common_ancestor(head, tip)));
-    let (line, applied) = (history.state.lines.get(&branch), history.state.applied);
-    let last_agreed = line.and_then(|line| line.baseline).into_iter().chain(applied).max_by_key(|mark| mark.number);
+    let (branch_state, applied) = (history.state.lines.get(&branch), history.state.applied);
+    let last_agreed = branch_state
+        .and_then(|branch_state| branch_state.baseline)
+        .into_iter()
+        .chain(applied)
+        .max_by_key(|experiment_ref| experiment_ref.number);
     if shared == Some(tip) {
         return Ok(users.clone());
-    } else if *users == start || last_agreed.map(|mark| mark.tree) == Some(repo.store(users)?) {
+    } else if *users == start || last_agreed.map(|experiment_ref| experiment_ref.tree) == Some(repo.store(users)?) {
         // This is the usual case, and it avoids reading a long ledger.
         return Ok(start);
     }

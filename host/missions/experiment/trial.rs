@@ -14,10 +14,10 @@ use super::checkout_trial::{self, CheckoutTrial};
 use super::{Attempt, RecordedExperiment, Recorder, Refusal, RequestedDecision};
 use crate::git::ObjectId;
 use crate::ledger::{Decision, Samples};
-use crate::measure::MeasureProgress;
 use crate::measure::commands::ApprovedCommands;
-use crate::measure::inputs::{EvaluationOptions, MissionInputs};
+use crate::measure::inputs::EvaluationOptions;
 use crate::measure::sampling::Measurement;
+use crate::measure::{MeasureProgress, Measurer};
 use crate::mission::Mission;
 use crate::mission::journal::Journal;
 
@@ -128,7 +128,7 @@ pub fn settle(
     measured: Option<&PendingMeasurement>,
     request: RequestedDecision,
 ) -> Result<Result<RecordedExperiment, Refusal>> {
-    with_trial(host, mission, options, false, |mut trial| match admit(&mut trial, measured, request)? {
+    with_trial(host, mission, options, false, |mut trial| match check_request(&mut trial, measured, request)? {
         Ok(attempt) => trial.conclude(attempt).map(Ok),
         Err(refusal) => Ok(Err(refusal)),
     })
@@ -142,7 +142,7 @@ pub fn rehearse(
     measured: Option<&PendingMeasurement>,
     request: RequestedDecision,
 ) -> Result<Result<(), Refusal>> {
-    with_trial(host, mission, options, false, |mut trial| Ok(admit(&mut trial, measured, request)?.map(drop)))
+    with_trial(host, mission, options, false, |mut trial| Ok(check_request(&mut trial, measured, request)?.map(drop)))
 }
 
 /// Opens a trial and passes it to `work`, unless opening it is refused.
@@ -157,7 +157,7 @@ fn with_trial<T>(
 }
 
 /// Returns the attempt on which `request` can be carried out, or the reason why the request is refused.
-fn admit(
+fn check_request(
     trial: &mut CheckoutTrial<'_>,
     measured: Option<&PendingMeasurement>,
     request: RequestedDecision,
@@ -175,29 +175,30 @@ fn admit(
         _ => Err("the files in scope were not measured as they are now".to_owned()),
     };
     let attempt = trial.attempt(result, Some(request.clone()));
-    let refusal =
-        match (trial.recorder.reason_for_segment(&trial.measurer.inputs, &trial.head.branch, false), &attempt.result) {
-            _ if matches!(request, RequestedDecision::Discard) => None,
-            (Err(refusal), _) => Some(refusal),
-            (_, Err(reason)) => Some(Refusal::NotMeasured(reason.clone())),
-            _ => trial.judge(&attempt)?.refusal(&request),
-        };
+    let segment_reason = trial.recorder.reason_for_segment(&trial.measurer.inputs, &trial.head.branch, false);
+    let refusal = match (segment_reason, &attempt.result) {
+        _ if matches!(request, RequestedDecision::Discard) => None,
+        (Err(refusal), _) => Some(refusal),
+        (_, Err(reason)) => Some(Refusal::NotMeasured(reason.clone())),
+        _ => trial.judge(&attempt)?.refusal(&request),
+    };
     Ok(refusal.map_or(Ok(attempt), Err))
 }
 
 /// Runs `command` once in place of the mission's evaluator. The result is not comparable, so it is not recorded.
 pub fn probe(host: &Host, mission: &Mission, options: &TrialOptions, command: &str) -> Result<Report> {
-    let shell = options.time(ApprovedCommands::probing(mission, command)?);
-    let (_lock, inputs) =
-        (Recorder::open(mission, "an experiment", None)?, MissionInputs::read(mission, &options.cancel)?);
-    let round = EvaluationOptions { shell: Some((&shell, &mission.root().path)), ..EvaluationOptions::default() };
+    let shell = options.apply_timeouts(ApprovedCommands::with_evaluator(mission, command)?);
+    let _lock = Recorder::open(mission, "an experiment", None)?;
+    let inputs = Measurer::new(host, mission, &options.cancel, None)?.inputs;
+    let evaluation_options =
+        EvaluationOptions { shell: Some((&shell, &mission.root().path)), ..EvaluationOptions::default() };
     let files = if mission.has_guests() { mission.working_files()? } else { Tree::default() };
-    inputs.judge(host, inputs.evaluation(files), round)
+    inputs.evaluate(host, inputs.evaluation(files), evaluation_options)
 }
 
 impl TrialOptions {
     /// Returns `shell` with the timeouts that these options override.
-    pub fn time(&self, mut shell: ApprovedCommands) -> ApprovedCommands {
+    pub fn apply_timeouts(&self, mut shell: ApprovedCommands) -> ApprovedCommands {
         shell.timeout = self.timeout.unwrap_or(shell.timeout);
         shell.checks_timeout = self.checks_timeout.unwrap_or(shell.checks_timeout);
         shell

@@ -20,10 +20,10 @@ use crate::mission::Mission;
 
 fn recipe_of(build: &BuildCommand, mission: &Mission, fixed: Tree) -> Result<BuildRecipe> {
     let BuildCommand { step, output, timeout } = build;
-    let refusal = |fault: &str| usage!("{}: in the `output` of [{}], {fault}", mission.label(), step.name);
-    let output = folder::normalize(&mission.folder, output).map_err(|fault| refusal(&fault))?;
+    let error = |fault: &str| usage!("{}: in the `output` of [{}], {fault}", mission.label(), step.name);
+    let output = folder::normalize(&mission.folder, output).map_err(|fault| error(&fault))?;
     if is_within(&output, &mission.folder) {
-        return Err(refusal("a folder is named; name the file that the command writes"));
+        return Err(error("a folder is named; name the file that the command writes"));
     }
     Ok(BuildRecipe { step: step.clone(), folder: mission.folder.clone(), output, fixed, timeout: *timeout })
 }
@@ -57,7 +57,8 @@ impl Builds {
             }
             anyhow::Ok(recipe)
         };
-        let candidate = recipe(&settings.build.candidate, candidate, &|guest| Ok(placed(&paths.mount, &guest.files)))?;
+        let candidate =
+            recipe(&settings.build.candidate, candidate, &|guest| Ok(under_mount(&paths.mount, &guest.files)))?;
         let evaluator = recipe(&settings.build.evaluator, evaluator, &|_| {
             let mut sources = Guest::default();
             for path in paths.evaluator_files.iter().chain(&paths.evaluator) {
@@ -92,7 +93,7 @@ impl Builds {
         &self,
         host: &Host,
         evaluation: &mut Evaluation,
-        author: Option<SourceOrigin<'_>>,
+        origin: Option<SourceOrigin<'_>>,
     ) -> Result<Report> {
         let mut native = BTreeMap::new();
         let mut install = |party, guest: &mut Guest, recipe: &BuildRecipe, built: BuildResult| {
@@ -110,8 +111,8 @@ impl Builds {
         if let Some(recipe) = &self.evaluator {
             failed = install(Party::Evaluator, &mut evaluation.evaluator, recipe, self.build_evaluator(recipe)?);
         }
-        if let (Some(recipe), Some(author), None) = (&self.candidate, author, &failed) {
-            let built = self.build_candidate(recipe, &evaluation.candidate.files, author)?;
+        if let (Some(recipe), Some(origin), None) = (&self.candidate, origin, &failed) {
+            let built = self.build_candidate(recipe, &evaluation.candidate.files, origin)?;
             failed = install(Party::Candidate, &mut evaluation.candidate, recipe, built);
         }
         let report = failed.map_or_else(|| host.evaluate(evaluation), Ok)?;
@@ -127,20 +128,20 @@ impl Builds {
         }
     }
 
-    fn build_candidate(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
-        let files = placed(&self.mount, files);
-        match author {
+    fn build_candidate(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
+        let files = under_mount(&self.mount, files);
+        match origin {
             SourceOrigin::Experiment { baseline } => self.builder.build(
                 recipe,
                 &files,
-                SourceOrigin::Experiment { baseline: &placed(&self.mount, baseline) },
+                SourceOrigin::Experiment { baseline: &under_mount(&self.mount, baseline) },
             ),
-            _ => self.builder.build(recipe, &files, author),
+            _ => self.builder.build(recipe, &files, origin),
         }
     }
 }
 
 /// Moves the candidate's files under `mount`, so that their paths are relative to the root.
-fn placed(mount: &str, files: &Tree) -> Tree {
+fn under_mount(mount: &str, files: &Tree) -> Tree {
     if mount.is_empty() { files.clone() } else { Tree::default().with_folder(mount, files.clone()) }
 }

@@ -35,15 +35,15 @@ pub struct ApprovedCommands {
 impl ApprovedCommands {
     /// Returns `None` for a mission that measures without commands, and fails if the user has not consented.
     pub fn new(mission: &Mission) -> Result<Option<Self>> {
-        mission.commands.need_checkout().then(|| Self::with(mission, mission.commands.clone())).transpose()
+        mission.commands.needs_checkout().then(|| Self::approve(mission, mission.commands.clone())).transpose()
     }
 
     /// Returns the mission's commands with `command` in place of the evaluator.
-    pub fn probing(mission: &Mission, command: &str) -> Result<Self> {
-        Self::with(mission, ShellCommands { evaluator: Some(command.to_owned()), ..mission.commands.clone() })
+    pub fn with_evaluator(mission: &Mission, command: &str) -> Result<Self> {
+        Self::approve(mission, ShellCommands { evaluator: Some(command.to_owned()), ..mission.commands.clone() })
     }
 
-    fn with(mission: &Mission, commands: ShellCommands) -> Result<Self> {
+    fn approve(mission: &Mission, commands: ShellCommands) -> Result<Self> {
         if commands.evaluator.as_ref().is_some_and(|command| command.trim().is_empty()) {
             let next = if mission.source == SettingsSource::Session { "give one" } else { "set it in `evaluator`" };
             return Err(usage!("{}: there is no command to measure with; {next}", mission.label()));
@@ -65,7 +65,7 @@ impl ApprovedCommands {
     /// guest.
     pub fn evaluate(&self, root: &Path, evaluation: &Evaluation) -> Result<Option<Report>> {
         let Some(command) = &self.commands.evaluator else { return Ok(None) };
-        let (folder, metric) = (root.join(&self.commands.workplace), evaluation.metric.as_deref());
+        let (folder, metric) = (root.join(&self.commands.working_dir), evaluation.metric.as_deref());
         let job = self.job(command, &folder, self.timeout, Some(evaluation));
         shell::evaluate(&self.runner, job, metric, self.needs_verdict, &evaluation.cancel).map(Some)
     }
@@ -73,14 +73,14 @@ impl ApprovedCommands {
     /// Runs the checks if `report` passed, and adds their result to `report`.
     pub fn check(&self, root: &Path, evaluation: &Evaluation, report: &mut Report) -> Result<()> {
         let Some(command) = self.commands.checks.as_ref().filter(|_| report.pass) else { return Ok(()) };
-        let folder = root.join(&self.commands.workplace);
+        let folder = root.join(&self.commands.working_dir);
         let job = self.job(command, &folder, self.checks_timeout, Some(evaluation));
         shell::check(&self.runner, job, report, &evaluation.cancel)
     }
 
     /// Creates the working directory under `root`, and runs the `setup` command there if the mission has one.
     pub fn set_up(&self, root: &Path, cancel: &Cancel) -> Result<()> {
-        let folder = root.join(&self.commands.workplace);
+        let folder = root.join(&self.commands.working_dir);
         std::fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         let Some(command) = &self.commands.setup else { return Ok(()) };
         let finished = self.runner.run(self.job(command, &folder, SETUP_TIMEOUT, None), cancel)?;
@@ -94,12 +94,12 @@ impl ApprovedCommands {
         command: &'a str,
         folder: &'a Path,
         timeout: Duration,
-        of: Option<&Evaluation>,
+        evaluation: Option<&Evaluation>,
     ) -> CommandJob<'a> {
         let mut variables = self.environment.clone();
         variables.push(("PWD".into(), folder.into()));
         variables.extend(self.python_path(folder).map(|path| ("PYTHONPATH".into(), path)));
-        if let Some(Evaluation { seed, params, split, .. }) = of {
+        if let Some(Evaluation { seed, params, split, .. }) = evaluation {
             variables.push(("WASMEVAL_SPLIT".into(), split.into()));
             variables.push(("WASMEVAL_SEED".into(), seed.to_string().into()));
             variables.push(("WASMEVAL_PARAMS".into(), serde_json::Value::from(params.clone()).to_string().into()));
@@ -110,9 +110,9 @@ impl ApprovedCommands {
     /// Returns a `PYTHONPATH` that puts a copy of the project before the user's checkout, for a command that starts in
     /// `folder` of the copy. Returns `None` if the variable needs no change.
     fn python_path(&self, folder: &Path) -> Option<OsString> {
-        let workplace = Path::new(&self.commands.workplace);
-        let root = folder.ancestors().nth(workplace.components().count()).filter(|root| *root != self.checkout)?;
-        let find = || editable::import_folders(&self.checkout, &self.checkout.join(workplace), &self.environment);
+        let working_dir = Path::new(&self.commands.working_dir);
+        let root = folder.ancestors().nth(working_dir.components().count()).filter(|root| *root != self.checkout)?;
+        let find = || editable::import_folders(&self.checkout, &self.checkout.join(working_dir), &self.environment);
         let folders = Some(self.import_folders.get_or_init(find)).filter(|folders| !folders.is_empty())?;
         let own = self.environment.iter().filter(|(name, _)| name == "PYTHONPATH");
         let own = own.flat_map(|(_, path)| std::env::split_paths(path));

@@ -23,17 +23,19 @@ const TIME_UNITS: [&str; 7] = ["min", "minute", "ms", "s", "sec", "second", "us"
 /// Fails if the score of a passing report looks like a cost, unless the mission states a direction.
 /// `evaluator_reads_fuel` says whether the evaluator's source mentions fuel.
 pub fn require(settings: &Settings, report: &Report, evaluator_reads_fuel: bool) -> Result<()> {
-    let is_open = settings.stated_direction.is_none() && settings.keep().policy == KeepPolicy::ScoreImprovement;
-    let cost = report.score.filter(|_| is_open && report.pass).and_then(|it| cost(it, report, evaluator_reads_fuel));
-    cost.map_or(Ok(()), |cost| Err(question(&cost)))
+    let is_unstated =
+        settings.stated_direction.is_none() && settings.keep_rules().policy == KeepPolicy::ScoreImprovement;
+    let cost =
+        report.score.filter(|_| is_unstated && report.pass).and_then(|it| cost(it, report, evaluator_reads_fuel));
+    cost.map_or(Ok(()), |cost| Err(direction_error(&cost)))
 }
 
 /// Fails if `name` looks like the name of a cost. This serves for a metric that has not been measured yet.
 pub fn require_for_metric(name: &str) -> Result<()> {
-    if is_cost(name) { Err(question(&format!("`{}`", text::one_line(name, 60)))) } else { Ok(()) }
+    if is_cost(name) { Err(direction_error(&format!("`{}`", text::one_line(name, 60)))) } else { Ok(()) }
 }
 
-fn question(cost: &str) -> anyhow::Error {
+fn direction_error(cost: &str) -> anyhow::Error {
     usage!(
         "the score is {cost}, which looks like a cost. Which way is better? Put `direction = \"lower\"` or \
          `direction = \"higher\"` at the top of wasmeval.toml, or give `init` --direction"
@@ -43,8 +45,8 @@ fn question(cost: &str) -> anyhow::Error {
 /// Returns a description of the cost that `score` seems to be, or `None` if it does not look like a cost.
 fn cost(score: f64, report: &Report, evaluator_reads_fuel: bool) -> Option<String> {
     // A small whole number can equal another figure by chance.
-    let is_telling = score >= 100.0 || score.fract() != 0.0;
-    let equal = report.metrics.iter().filter(|(_, value)| is_telling && **value == score).map(|(name, _)| &**name);
+    let is_distinctive = score >= 100.0 || score.fract() != 0.0;
+    let equal = report.metrics.iter().filter(|(_, value)| is_distinctive && **value == score).map(|(name, _)| &**name);
     let mut names = report.score_metric().map_or_else(|| equal.collect(), |name| vec![name]).into_iter();
     if let Some(name) = names.find(|name| is_cost(name)) {
         return Some(format!("`{}`", text::one_line(name, 60)));
@@ -53,8 +55,8 @@ fn cost(score: f64, report: &Report, evaluator_reads_fuel: bool) -> Option<Strin
     let is_scaled = [1.0, 1e3, 1e6, 1e9].iter().any(|unit| (score * unit - fuel).abs() < fuel / 100.0);
     let is_part = score.fract() == 0.0 && (1000.0..=fuel).contains(&score);
     match () {
-        () if is_telling && score == memory => Some("the candidate's memory".into()),
-        () if (is_telling && score == fuel) || (evaluator_reads_fuel && (is_scaled || is_part)) => {
+        () if is_distinctive && score == memory => Some("the candidate's memory".into()),
+        () if (is_distinctive && score == fuel) || (evaluator_reads_fuel && (is_scaled || is_part)) => {
             Some("the candidate's fuel".into())
         }
         () => None,

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Returns the folders from which the user's Python environments import, as paths relative to `checkout`.
-pub fn import_folders(checkout: &Path, workplace: &Path, environment: &[(OsString, OsString)]) -> Vec<PathBuf> {
+pub fn import_folders(checkout: &Path, working_dir: &Path, environment: &[(OsString, OsString)]) -> Vec<PathBuf> {
     let list = |name: &str| {
         environment
             .iter()
@@ -21,7 +21,7 @@ pub fn import_folders(checkout: &Path, workplace: &Path, environment: &[(OsStrin
     // pyenv puts only shims on the PATH, and keeps the real interpreters in `versions` beside the shims.
     prefixes.extend(prefixes.iter().flat_map(|prefix| entries(&prefix.join("versions"))).collect::<Vec<_>>());
     prefixes.extend(list("HOME").iter().map(|home| home.join(".local")));
-    prefixes.extend([checkout, workplace].iter().flat_map(|folder| [folder.join(".venv"), folder.join("venv")]));
+    prefixes.extend([checkout, working_dir].iter().flat_map(|folder| [folder.join(".venv"), folder.join("venv")]));
 
     let mut folders = list("PYTHONPATH");
     let pythons =

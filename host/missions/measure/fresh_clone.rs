@@ -51,17 +51,18 @@ impl Measurer<'_> {
             words([stem(name)].into_iter()).is_subset(&added_words)
         };
         let scope = self.mission.scope();
-        let is_stray = |path: &String| {
-            let is_the_missions = self.inputs.protected.contains(path) || scope.is_protected(path);
+        let may_be_needed = |path: &String| {
+            let belongs_to_mission = self.inputs.protected.contains(path) || scope.is_protected(path);
             let is_unlikely = (is_hidden_or_installed(path) || is_prose(path)) && !is_mentioned(path);
-            !(is_the_missions || is_unlikely || edit.files.get(path).is_some())
+            !(belongs_to_mission || is_unlikely || edit.files.get(path).is_some())
         };
         let mut untracked = repo.untracked([""])?;
-        untracked.retain(|path| is_stray(path) && (is_code(path) || scope.contains(path) || is_mentioned(path)));
+        untracked.retain(|path| may_be_needed(path) && (is_code(path) || scope.contains(path) || is_mentioned(path)));
         let ignored = repo.ignored_files()?.into_iter().filter(is_mentioned);
         let modified = repo.modified()?.into_iter().filter(|path| !scope.contains(path));
-        let mut strays: Vec<_> = untracked.iter().cloned().chain(ignored.chain(modified).filter(is_stray)).collect();
-        if strays.is_empty() {
+        let mut uncommitted: Vec<_> =
+            untracked.iter().cloned().chain(ignored.chain(modified).filter(may_be_needed)).collect();
+        if uncommitted.is_empty() {
             return Ok(());
         }
 
@@ -77,8 +78,8 @@ impl Measurer<'_> {
             match self.works_in_worktree(journal, edit, shell, cancel)? {
                 Some(true) => {}
                 Some(false) => {
-                    strays.sort_by_key(|path| !is_mentioned(path));
-                    needed = strays;
+                    uncommitted.sort_by_key(|path| !is_mentioned(path));
+                    needed = uncommitted;
                 }
                 None => needed = untracked.into_iter().filter(is_named).collect(),
             }
@@ -102,12 +103,12 @@ impl Measurer<'_> {
         shell: ApprovedCommands,
         cancel: &Cancel,
     ) -> Result<Option<bool>> {
-        self.tell("once more, without the files that are not committed");
+        self.report_progress("once more, without the files that are not committed");
         let worktree = match Workspace::in_worktree(self.mission, shell, &self.inputs.protected, cancel) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => return Ok(None),
             worktree => worktree?,
         };
-        worktree.borrow_dependencies()?;
+        worktree.link_dependencies()?;
         let checkout = self.workspace.replace(worktree);
         let works = self.repeats_its_result(journal, edit);
         self.workspace = checkout;
@@ -121,11 +122,13 @@ impl Measurer<'_> {
         journal: &mut Journal<'_>,
         MeasuredEdit { branch, parent, files, measured }: MeasuredEdit<'_>,
     ) -> Result<Option<bool>> {
-        let (keep, once) = (self.mission.settings.keep(), self.evaluate_once(journal, files, branch)?);
+        let (rules, once) = (self.mission.settings.keep_rules(), self.evaluate_once(journal, files, branch)?);
         let gain = |measured: &Measurement, score: Option<f64>| {
-            let beside = measured.samples.as_ref().filter(|it| !it.best.is_empty()).map(|it| noise::score(&it.best));
-            let scores = score.zip(beside.or(parent.score)).filter(|_| keep.policy == KeepPolicy::ScoreImprovement);
-            scores.map_or(0.0, |(score, best)| keep.direction.gain(score, best))
+            let paired_best =
+                measured.samples.as_ref().filter(|it| !it.best.is_empty()).map(|it| noise::score(&it.best));
+            let scores =
+                score.zip(paired_best.or(parent.score)).filter(|_| rules.policy == KeepPolicy::ScoreImprovement);
+            scores.map_or(0.0, |(score, best)| rules.direction.gain(score, best))
         };
         let needed = gain(measured, measured.report.score) / 2.0;
         if once.pass && (needed <= 0.0 || gain(measured, once.score) >= needed) {
@@ -136,10 +139,10 @@ impl Measurer<'_> {
             return Ok(Some(false));
         }
         // A single score from another folder says little, so the edit and the best are compared there in full.
-        let there = self.measure(journal, files, Some(branch))?;
+        let in_worktree = self.measure(journal, files, Some(branch))?;
         let best = journal.branch(branch).map_or(ScoreToBeat::NothingPassed, ScoreToBeat::of);
-        let is_kept = keep.decide(best, &there.report, there.samples.as_ref()).0 == Decision::Keep;
-        Ok(Some(is_kept || (there.report.pass && gain(&there, there.report.score) >= needed)))
+        let is_kept = rules.decide(best, &in_worktree.report, in_worktree.samples.as_ref()).0 == Decision::Keep;
+        Ok(Some(is_kept || (in_worktree.report.pass && gain(&in_worktree, in_worktree.report.score) >= needed)))
     }
 }
 

@@ -23,13 +23,14 @@ use crate::policy::{KeepPolicy, noise, why_not_a_pass};
 
 /// The holdout's name among a segment's inputs.
 pub const INPUT: &str = "holdout";
+
 /// The inputs that the mission's `[holdout]` table names, and a cache of the results on them.
 pub struct Holdout {
     evaluator: Option<Guest>,
-    variation: InputOverrides,
+    overrides: InputOverrides,
     seeds: HoldoutSeeds,
     /// The folder name of one segment, and that segment's results by tree. They are read when first needed.
-    consulted: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
+    cached_results: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
 }
 
 impl Holdout {
@@ -49,12 +50,12 @@ impl Holdout {
             ));
         }
         let evaluator = paths.holdout_evaluator.as_deref().map(|path| mission.read_guest(path)).transpose()?;
-        let variation = InputOverrides::read(mission, paths.holdout_data.as_deref(), &table.params)?;
+        let overrides = InputOverrides::read(mission, paths.holdout_data.as_deref(), &table.params)?;
         Ok(Some(Self {
             evaluator: evaluator.map(|guest| Guest { runner: settings.runner, ..guest }),
-            variation,
+            overrides,
             seeds: table.seeds.clone().unwrap_or(HoldoutSeeds::Generated(1)),
-            consulted: None,
+            cached_results: None,
         }))
     }
 
@@ -62,7 +63,7 @@ impl Holdout {
     /// holdout.
     pub fn pinned(&self) -> Value {
         let evaluator = self.evaluator.as_ref().map(|guest| guest.files.digest().to_string());
-        Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+        Digest::of(json!([evaluator, self.overrides.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
     }
 
     pub fn has_own_evaluator(&self) -> bool {
@@ -70,8 +71,8 @@ impl Holdout {
     }
 
     /// Returns a copy of `evaluation` that uses the holdout's inputs and `seed`.
-    pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
-        let varied = self.variation.of(evaluation);
+    pub fn apply_to(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
+        let varied = self.overrides.apply_to(evaluation);
         Evaluation {
             evaluator: self.evaluator.clone().unwrap_or(varied.evaluator),
             seed: seed.0,
@@ -114,14 +115,14 @@ impl Measurer<'_> {
         branch: &str,
     ) -> Result<Option<HoldoutAnswer>> {
         let Some(mut holdout) = self.holdout.take() else { return Ok(None) };
-        let holds = self.holds_up(journal, &mut holdout, snapshot, branch);
+        let passes = self.passes_holdout(journal, &mut holdout, snapshot, branch);
         self.holdout = Some(holdout);
         self.release_workspace(journal)?;
-        Ok(Some(if holds? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
+        Ok(Some(if passes? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
     }
 
     /// Returns whether `snapshot` passes on the holdout and, where scores count, is no worse there than the best.
-    fn holds_up(
+    fn passes_holdout(
         &mut self,
         journal: &mut Journal<'_>,
         holdout: &mut Holdout,
@@ -129,16 +130,16 @@ impl Measurer<'_> {
         branch: &str,
     ) -> Result<bool> {
         let (own, is_new) = self.result_on(journal, holdout, snapshot, branch, HoldoutPurpose::Challenger)?;
-        let keep = self.mission.settings.keep();
-        let best = journal.branch(branch).and_then(|line| line.best());
-        let Some(best) = best.filter(|_| own.pass && keep.policy == KeepPolicy::ScoreImprovement) else {
+        let rules = self.mission.settings.keep_rules();
+        let best = journal.branch(branch).and_then(|branch_state| branch_state.best());
+        let Some(best) = best.filter(|_| own.pass && rules.policy == KeepPolicy::ScoreImprovement) else {
             return Ok(own.pass);
         };
-        let occasion =
+        let purpose =
             if is_new && self.mission.settings.is_noisy() { HoldoutPurpose::BestAgain } else { HoldoutPurpose::Best };
         let (best, _) =
-            self.result_on(journal, holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, occasion)?;
-        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
+            self.result_on(journal, holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, purpose)?;
+        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| rules.direction.gain(score, best) >= 0.0)))
     }
 
     /// Returns the result of `snapshot` on the holdout, and whether this was its first evaluation there.
@@ -150,24 +151,24 @@ impl Measurer<'_> {
         holdout: &mut Holdout,
         snapshot: &Snapshot,
         branch: &str,
-        occasion: HoldoutPurpose,
+        purpose: HoldoutPurpose,
     ) -> Result<(HoldoutResult, bool)> {
         let segment = journal.branch(branch).context("the branch has no segment")?.segment.folder.clone();
-        let mut known = match holdout.consulted.take() {
-            Some((of, known)) if of == segment => known,
+        let mut known = match holdout.cached_results.take() {
+            Some((cached_segment, known)) if cached_segment == segment => known,
             _ => {
                 let all = journal.history().consultations()?.into_iter();
                 all.filter(|it| it.segment == segment).map(|it| (it.tree, it)).collect()
             }
         };
         let tree = self.mission.repo()?.store(snapshot)?;
-        let (is_challenger, is_new) = (occasion == HoldoutPurpose::Challenger, !known.contains_key(&tree));
-        if is_new || occasion == HoldoutPurpose::BestAgain {
+        let (is_challenger, is_new) = (purpose == HoldoutPurpose::Challenger, !known.contains_key(&tree));
+        if is_new || purpose == HoldoutPurpose::BestAgain {
             let seeds =
                 known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
             let (mut scores, mut failure) = (Vec::new(), None);
             for seed in &seeds {
-                let report = self.evaluate_apart(journal, snapshot, branch, holdout, *seed)?;
+                let report = self.evaluate_on_holdout(journal, snapshot, branch, holdout, *seed)?;
                 scores.push(report.score);
                 if !report.pass {
                     failure = Some(why_not_a_pass(&report));
@@ -176,11 +177,10 @@ impl Measurer<'_> {
             }
             let scores: Option<Vec<f64>> = scores.into_iter().collect();
             let (pass, score) = (failure.is_none(), scores.filter(|_| failure.is_none()).map(|all| noise::mean(&all)));
-            let consultation =
-                HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
-            journal.history().add_consultation(&consultation)?;
-            known.insert(tree, consultation);
+            let result = HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
+            journal.history().add_consultation(&result)?;
+            known.insert(tree, result);
         }
-        Ok((holdout.consulted.insert((segment, known)).1[&tree].clone(), is_new))
+        Ok((holdout.cached_results.insert((segment, known)).1[&tree].clone(), is_new))
     }
 }

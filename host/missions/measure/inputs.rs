@@ -2,6 +2,7 @@
 //!
 //! The inputs are read once, so that a segment pins exactly what its experiments used.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -39,7 +40,7 @@ pub struct MissionInputs {
 
 impl MissionInputs {
     pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
-        ceilings::admit(&mission.settings, &mission.label(), mission.environment.user_settings.as_deref())?;
+        ceilings::require_within(&mission.settings, &mission.label(), mission.environment.user_settings.as_deref())?;
         let Mission { settings, paths, .. } = mission;
         let (mut candidate, mut evaluator) = (mission.read_fixed_candidate()?, mission.read_evaluator()?);
         let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
@@ -74,7 +75,7 @@ impl MissionInputs {
     /// existing segment.
     fn pin(&self, Mission { settings, paths, commands, .. }: &Mission) -> Map<String, Value> {
         let Self { template, builds, checks, stages, protected, .. } = self;
-        let keep = settings.keep();
+        let rules = settings.keep_rules();
         let limits = json!({
             "evaluator": pin_limits(template.limits),
             "candidate": pin_limits(template.candidate_limits),
@@ -87,8 +88,8 @@ impl MissionInputs {
             ("params", template.params.clone().into()),
             ("seed", json!(settings.seed)),
             ("metric", json!(settings.metric)),
-            ("direction", keep.direction.name().into()),
-            ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
+            ("direction", rules.direction.name().into()),
+            ("keep", json!({"policy": rules.policy.name(), "min_gain": rules.min_gain.to_string()})),
             ("limits", limits),
             ("packages", template.candidate.packages.digest().to_string().into()),
             ("runtimes", self.runtimes().into()),
@@ -101,7 +102,7 @@ impl MissionInputs {
             // The sandbox's limits, runtimes and engine cannot affect a command, so only guest checks need them pinned.
             pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
         }
-        if let Some(noise) = keep.noise {
+        if let Some(noise) = rules.noise {
             pinned["keep"]["noise"] = json!(noise);
         }
         let where_set = [
@@ -134,21 +135,26 @@ impl MissionInputs {
     }
 
     /// Runs the mission's builds and stages, then the evaluation itself, and then the checks.
-    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, mut round: EvaluationOptions<'_>) -> Result<Report> {
-        let mut native = std::collections::BTreeMap::new();
-        for stage in self.stages.iter().take(if round.skips_checks { 0 } else { usize::MAX }) {
-            let mut staged = stage.of(&evaluation);
-            let mut report = self.evaluate(host, &mut staged, round)?;
+    pub fn evaluate(
+        &self,
+        host: &Host,
+        mut evaluation: Evaluation,
+        mut options: EvaluationOptions<'_>,
+    ) -> Result<Report> {
+        let mut native = BTreeMap::new();
+        for stage in self.stages.iter().take(if options.skips_checks { 0 } else { usize::MAX }) {
+            let mut staged = stage.apply_to(&evaluation);
+            let mut report = self.run_evaluator(host, &mut staged, options)?;
             native.append(&mut report.native);
-            if let Some(stopped) = stage.stops(&report) {
+            if let Some(stopped) = stage.final_report(&report) {
                 return Ok(Report { native, ..stopped });
             }
             // The later stages and the full evaluation reuse the candidate that the first stage built.
-            (evaluation.candidate, round.author) = (staged.candidate, None);
+            (evaluation.candidate, options.origin) = (staged.candidate, None);
         }
-        evaluation.metric = evaluation.metric.or(round.metric.map(str::to_owned));
-        let mut report = self.evaluate(host, &mut evaluation, round)?;
-        if let Some(name) = round.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
+        evaluation.metric = evaluation.metric.or(options.metric.map(str::to_owned));
+        let mut report = self.run_evaluator(host, &mut evaluation, options)?;
+        if let Some(name) = options.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
             let fault = format!("the score should be the metric `{}`, as at the baseline", text::one_line(name, 60));
             report = Report {
                 native: report.native,
@@ -156,9 +162,9 @@ impl MissionInputs {
             };
         }
         report.native.append(&mut native);
-        if round.skips_checks {
+        if options.skips_checks {
             return Ok(report);
-        } else if let Some((shell, root)) = round.shell {
+        } else if let Some((shell, root)) = options.shell {
             shell.check(root, &evaluation, &mut report)?;
         }
         if let Some((guest, limits)) = self.checks.as_ref().filter(|_| report.pass) {
@@ -172,11 +178,16 @@ impl MissionInputs {
     }
 
     /// Runs the evaluator once, after any builds, without stages or checks.
-    fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, round: EvaluationOptions<'_>) -> Result<Report> {
-        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
+    fn run_evaluator(
+        &self,
+        host: &Host,
+        evaluation: &mut Evaluation,
+        options: EvaluationOptions<'_>,
+    ) -> Result<Report> {
+        let by_command = options.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
         let mut report = match (by_command, &self.builds) {
             (Some(report), _) => report,
-            (None, Some(builds)) => builds.evaluate(host, evaluation, round.author)?,
+            (None, Some(builds)) => builds.evaluate(host, evaluation, options.origin)?,
             (None, None) => host.evaluate(evaluation)?,
         };
         if self.is_timed && report.pass {
@@ -222,7 +233,7 @@ fn pin_limits(limits: Limits) -> Value {
 #[derive(Clone, Copy, Default)]
 pub struct EvaluationOptions<'a> {
     /// Where the candidate's source comes from. If this is `None`, the candidate is not built.
-    pub author: Option<SourceOrigin<'a>>,
+    pub origin: Option<SourceOrigin<'a>>,
     /// The mission's commands, and the root of a checkout that holds the candidate.
     pub shell: Option<(&'a ApprovedCommands, &'a Path)>,
     /// The metric that must be the score. It is set if the mission names none, to the metric that the baseline used.
@@ -234,6 +245,6 @@ pub struct EvaluationOptions<'a> {
 impl<'a> EvaluationOptions<'a> {
     /// Returns the options for an experiment whose builds start from `baseline`. No shell command is run.
     pub fn of_experiment(baseline: &'a Tree) -> Self {
-        Self { author: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
+        Self { origin: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
     }
 }

@@ -4,19 +4,6 @@
 //! adds repeated measurements ([`sampling`]), the [`holdout`] and the [`fresh_clone`] test, and runs commands in a
 //! [`workspace`]. [`unrecorded`] evaluates outside any experiment.
 
-use std::sync::Arc;
-
-use anyhow::Result;
-use evaluation::control::cancel::Cancel;
-use evaluation::evaluate::Host;
-use evaluation::files::tree::Tree;
-
-use crate::ledger::BranchState;
-use crate::measure::holdout::Holdout;
-use crate::measure::inputs::MissionInputs;
-use crate::measure::workspace::Workspace;
-use crate::mission::Mission;
-
 pub mod build;
 pub mod commands;
 pub mod direction;
@@ -28,6 +15,19 @@ pub mod sampling;
 mod stages;
 pub mod unrecorded;
 pub mod workspace;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use evaluation::control::cancel::Cancel;
+use evaluation::evaluate::Host;
+use evaluation::files::tree::Tree;
+
+use self::holdout::Holdout;
+use self::inputs::MissionInputs;
+use self::workspace::Workspace;
+use crate::ledger::BranchState;
+use crate::mission::Mission;
 
 /// A callback that is told of each step of a long measurement.
 pub type MeasureProgress = Arc<dyn Fn(&str) + Send + Sync>;
@@ -72,8 +72,8 @@ impl<'a> Measurer<'a> {
 
     /// Returns the files of the branch's baseline, from which builds start. Returns `None` if there is no baseline, or
     /// if the mission has no builds.
-    pub fn baseline_to_build(&self, segment: Option<&BranchState>) -> Result<Option<Tree>> {
-        let (repo, baseline) = (self.mission.repo()?, segment.and_then(|segment| segment.baseline));
+    pub fn baseline_to_build(&self, branch_state: Option<&BranchState>) -> Result<Option<Tree>> {
+        let (repo, baseline) = (self.mission.repo()?, branch_state.and_then(|branch_state| branch_state.baseline));
         let baseline = baseline.filter(|_| self.inputs.builds.is_some());
         baseline.map(|baseline| repo.contents(&repo.snapshot(baseline.tree)?, &self.mission.paths.mount)).transpose()
     }

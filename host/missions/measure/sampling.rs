@@ -17,7 +17,7 @@ use crate::policy::KeepPolicy;
 use crate::policy::noise::{self, BASELINE_SAMPLES, PairedTest, PairedTestResult};
 
 /// If the best fails this many times before it gives a score, it is taken to be broken and not just flaky.
-const MAX_FALSE_STARTS: usize = 3;
+const MAX_FAILURES_OF_BEST: usize = 3;
 
 /// The result of measuring a snapshot once or several times.
 #[derive(Clone, Debug)]
@@ -71,7 +71,7 @@ impl Measurer<'_> {
     /// Evaluates a snapshot a single time, including the stages and the checks.
     pub fn evaluate_once(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: &str) -> Result<Report> {
         let series = self.series(journal, snapshot, Some(branch))?;
-        let report = self.evaluate(journal, snapshot, &series, 0, true);
+        let report = self.evaluate_round(journal, snapshot, &series, 0, true);
         self.release_workspace(journal)?;
         report
     }
@@ -83,18 +83,22 @@ impl Measurer<'_> {
 
     /// Returns a reason for a new segment if the best's score had no noise, but differs from its score `now`. Something
     /// that the segment does not pin must then have changed, such as a tool or a workload.
-    pub fn drift(&self, journal: &Journal<'_>, branch: &str, now: Option<f64>) -> Result<Option<String>> {
-        let line = journal.branch(branch);
-        let Some((then, now)) = line.and_then(|line| line.best()?.score).zip(now) else { return Ok(None) };
+    pub fn score_drift(&self, journal: &Journal<'_>, branch: &str, now: Option<f64>) -> Result<Option<String>> {
+        let branch_state = journal.branch(branch);
+        let Some((then, now)) = branch_state.and_then(|branch_state| branch_state.best()?.score).zip(now) else {
+            return Ok(None);
+        };
         let [then_shown, now_shown] = [then, now].map(text::number);
-        Ok((then != now && self.is_exact(journal, line)?).then(|| {
+        Ok((then != now && self.is_exact(journal, branch_state)?).then(|| {
             format!("the best now scores {now_shown}, not {then_shown}, so something out of scope has changed")
         }))
     }
 
     /// Returns whether the segment's baseline was measured repeatedly and showed no noise.
-    fn is_exact(&self, journal: &Journal<'_>, line: Option<&BranchState>) -> Result<bool> {
-        let baseline = line.and_then(|line| line.baseline).map(|mark| journal.history().experiment_at(mark.offset));
+    fn is_exact(&self, journal: &Journal<'_>, branch_state: Option<&BranchState>) -> Result<bool> {
+        let baseline = branch_state
+            .and_then(|branch_state| branch_state.baseline)
+            .map(|experiment_ref| journal.history().experiment_at(experiment_ref.offset));
         let samples = baseline.transpose()?.and_then(|baseline| baseline.samples);
         Ok(samples.is_some_and(|samples| samples.seeds.is_empty() && noise::is_steady(&samples)))
     }
@@ -105,7 +109,7 @@ impl Measurer<'_> {
     }
 
     /// Evaluates a snapshot once on the holdout. The caller must release the workspace afterwards.
-    pub fn evaluate_apart(
+    pub fn evaluate_on_holdout(
         &mut self,
         journal: &mut Journal<'_>,
         snapshot: &Snapshot,
@@ -113,30 +117,32 @@ impl Measurer<'_> {
         holdout: &Holdout,
         seed: Seed,
     ) -> Result<Report> {
-        self.tell("the holdout");
-        let evaluation = holdout.of(&self.inputs.evaluation(self.files(snapshot)?), seed);
+        self.report_progress("the holdout");
+        let evaluation = holdout.apply_to(&self.inputs.evaluation(self.files(snapshot)?), seed);
         let baseline = self.baseline_to_build(journal.branch(branch))?.unwrap_or_default();
         let metric = self.pinned_metric(journal, branch).filter(|_| !holdout.has_own_evaluator());
-        let round = EvaluationOptions {
+        let options = EvaluationOptions {
             skips_checks: true,
             metric: metric.as_deref(),
             ..EvaluationOptions::of_experiment(&baseline)
         };
-        self.judge(journal, snapshot, evaluation, round)
+        self.evaluate_in_workspace(journal, snapshot, evaluation, options)
     }
 
     /// Returns whether evaluations may run in parallel, with a single evaluation for each measurement.
-    pub fn measures_at_once(&self) -> bool {
-        self.workspace.is_none() && self.mission.settings.keep().noise.is_none() && !self.mission.settings.is_timed()
+    pub fn can_evaluate_in_parallel(&self) -> bool {
+        self.workspace.is_none()
+            && self.mission.settings.keep_rules().noise.is_none()
+            && !self.mission.settings.is_timed()
     }
 
     fn series(&self, journal: &Journal<'_>, snapshot: &Snapshot, branch: Option<&str>) -> Result<SeriesSettings> {
         let (settings, index) = (&self.mission.settings, journal.state().experiments);
         let seeds = RandomKey { seed: settings.seed.0, purpose: "experiment", index }.as_seed();
-        let line = branch.and_then(|branch| journal.branch(branch));
+        let branch_state = branch.and_then(|branch| journal.branch(branch));
         Ok(SeriesSettings {
-            baseline: self.baseline_to_build(line)?.map_or_else(|| self.files(snapshot), Ok)?,
-            seeds: settings.keep().noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
+            baseline: self.baseline_to_build(branch_state)?.map_or_else(|| self.files(snapshot), Ok)?,
+            seeds: settings.keep_rules().noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
             metric: branch.and_then(|branch| self.pinned_metric(journal, branch)),
         })
     }
@@ -146,19 +152,21 @@ impl Measurer<'_> {
     /// A score that can vary is never compared with a recorded score, because the machine, a tool or a workload may
     /// have changed. The best is measured again instead.
     fn sample(&mut self, journal: &mut Journal<'_>, snapshot: &Snapshot, branch: Option<&str>) -> Result<Measurement> {
-        let (settings, line) = (&self.mission.settings, branch.and_then(|branch| journal.branch(branch)));
-        let (keep, best) = (settings.keep(), line.and_then(BranchState::best).filter(|best| best.score.is_some()));
-        let (exact, mut series) = (self.is_exact(journal, line)?, self.series(journal, snapshot, branch)?);
-        let first = self.evaluate(journal, snapshot, &series, 0, true)?;
+        let (settings, branch_state) = (&self.mission.settings, branch.and_then(|branch| journal.branch(branch)));
+        let (rules, best) =
+            (settings.keep_rules(), branch_state.and_then(BranchState::best).filter(|best| best.score.is_some()));
+        let (exact, mut series) = (self.is_exact(journal, branch_state)?, self.series(journal, snapshot, branch)?);
+        let first = self.evaluate_round(journal, snapshot, &series, 0, true)?;
         let Some(score) = first.score.filter(|_| first.pass) else { return Ok(first.into()) };
         series.metric = series.metric.or(first.metric.clone().filter(|_| settings.metric.is_none()));
         let tree = self.mission.repo()?.store(snapshot)?;
-        match (keep.noise, best) {
+        match (rules.noise, best) {
             (_, Some(best)) if best.tree == tree => Ok(first.into()),
             (Some(_), None) => self.repeat(journal, snapshot, &series, first),
             (Some(test), Some(best)) => self.compare(journal, snapshot, best, &series, first, test, exact),
-            (None, Some(best)) if settings.is_noisy() && keep.policy == KeepPolicy::ScoreImprovement => {
-                let other = self.evaluate(journal, &self.mission.repo()?.snapshot(best.tree)?, &series, 0, false)?;
+            (None, Some(best)) if settings.is_noisy() && rules.policy == KeepPolicy::ScoreImprovement => {
+                let other =
+                    self.evaluate_round(journal, &self.mission.repo()?.snapshot(best.tree)?, &series, 0, false)?;
                 let best = other.score.filter(|_| other.pass).into_iter().collect();
                 Ok(Measurement {
                     report: first,
@@ -179,8 +187,8 @@ impl Measurer<'_> {
     ) -> Result<Measurement> {
         let mut reports = vec![first];
         for round in 1..BASELINE_SAMPLES {
-            self.tell(&format!("measurement {} of {BASELINE_SAMPLES}", round + 1));
-            match self.evaluate(journal, snapshot, series, round, false)? {
+            self.report_progress(&format!("measurement {} of {BASELINE_SAMPLES}", round + 1));
+            match self.evaluate_round(journal, snapshot, series, round, false)? {
                 report if report.pass && report.score.is_some() => reports.push(report),
                 failed => return Ok(failed.into()),
             }
@@ -202,14 +210,17 @@ impl Measurer<'_> {
         test: PairedTest,
         exact: bool,
     ) -> Result<Measurement> {
-        let (rival, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction());
+        let (best_files, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction());
         let (mut samples, mut reports) = (Samples { exact, ..Samples::default() }, Vec::new());
         for round in 0..2 * test.max_pairs {
-            self.tell(&format!("pair {} of at most {}", samples.best.len() + 1, test.max_pairs));
-            let before = (round % 2 == 1).then(|| self.evaluate(journal, &rival, series, round, false)).transpose()?;
-            let own = if round == 0 { first.clone() } else { self.evaluate(journal, snapshot, series, round, false)? };
+            self.report_progress(&format!("pair {} of at most {}", samples.best.len() + 1, test.max_pairs));
+            let before = (round % 2 == 1)
+                .then(|| self.evaluate_round(journal, &best_files, series, round, false))
+                .transpose()?;
+            let own =
+                if round == 0 { first.clone() } else { self.evaluate_round(journal, snapshot, series, round, false)? };
             let Some(score) = own.score.filter(|_| own.pass) else { return Ok(own.into()) };
-            let other = before.map_or_else(|| self.evaluate(journal, &rival, series, round, false), Ok)?;
+            let other = before.map_or_else(|| self.evaluate_round(journal, &best_files, series, round, false), Ok)?;
             if let Some(other) = other.score.filter(|_| other.pass) {
                 if exact && round == 0 && Some(other) == best.score && direction.gain(score, other) <= 0.0 {
                     return Ok(first.into());
@@ -219,7 +230,7 @@ impl Measurer<'_> {
                 samples.seeds.extend(series.seed(round));
                 reports.push(own);
             }
-            if samples.best.is_empty() && round + 1 == MAX_FALSE_STARTS {
+            if samples.best.is_empty() && round + 1 == MAX_FAILURES_OF_BEST {
                 return Ok(Measurement { report: first, samples: Some(samples) });
             } else if test.answer(direction, &samples) != PairedTestResult::NotYet {
                 break;
@@ -230,7 +241,7 @@ impl Measurer<'_> {
         Ok(measurement)
     }
 
-    fn evaluate(
+    fn evaluate_round(
         &mut self,
         journal: &mut Journal<'_>,
         snapshot: &Snapshot,
@@ -241,7 +252,7 @@ impl Measurer<'_> {
         let mut evaluation = self.inputs.evaluation(self.files(snapshot)?);
         evaluation.seed = series.seed(round).map_or(evaluation.seed, |seed| seed.0);
         let (skips_checks, metric) = (!with_checks, series.metric.as_deref());
-        self.judge(
+        self.evaluate_in_workspace(
             journal,
             snapshot,
             evaluation,
@@ -250,18 +261,18 @@ impl Measurer<'_> {
     }
 
     /// Evaluates in the workspace, if there is one, and makes sure that its files did not change meanwhile.
-    fn judge(
+    fn evaluate_in_workspace(
         &mut self,
         journal: &mut Journal<'_>,
         snapshot: &Snapshot,
         evaluation: Evaluation,
-        round: EvaluationOptions<'_>,
+        options: EvaluationOptions<'_>,
     ) -> Result<Report> {
-        let Some(workspace) = &mut self.workspace else { return self.inputs.judge(self.host, evaluation, round) };
-        workspace.hold(snapshot, journal)?;
+        let Some(workspace) = &mut self.workspace else { return self.inputs.evaluate(self.host, evaluation, options) };
+        workspace.put_in_place(snapshot, journal)?;
         let shell = Some((&workspace.shell, workspace.repo()?.root.path.as_path()));
-        let report = self.inputs.judge(self.host, evaluation, EvaluationOptions { shell, ..round })?;
-        Ok(match workspace.disturbance(&self.inputs.protected)? {
+        let report = self.inputs.evaluate(self.host, evaluation, EvaluationOptions { shell, ..options })?;
+        Ok(match workspace.check_undisturbed(&self.inputs.protected)? {
             Some(fault) => {
                 Report { native: report.native, ..Report::failed(Party::Candidate, Outcome::Error.because(fault)) }
             }
@@ -277,7 +288,7 @@ impl Measurer<'_> {
         self.mission.repo()?.contents(snapshot, &self.mission.paths.mount)
     }
 
-    pub fn tell(&self, step: &str) {
+    pub fn report_progress(&self, step: &str) {
         self.progress.iter().for_each(|progress| progress(step));
     }
 }

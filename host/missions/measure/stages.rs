@@ -24,7 +24,7 @@ impl InputOverrides {
         })
     }
 
-    pub fn of(&self, evaluation: &Evaluation) -> Evaluation {
+    pub fn apply_to(&self, evaluation: &Evaluation) -> Evaluation {
         let mut varied = evaluation.clone();
         varied.data = self.data.clone().unwrap_or(varied.data);
         varied.params.extend(self.params.clone());
@@ -39,7 +39,7 @@ impl InputOverrides {
 /// One entry of `[[stages]]`, with its data read.
 pub struct Stage {
     number: usize,
-    variation: InputOverrides,
+    overrides: InputOverrides,
     fuel: Option<u64>,
     threshold: Option<f64>,
     direction: Direction,
@@ -50,21 +50,21 @@ impl Stage {
         let tables = mission.settings.stages.iter().zip(&mission.paths.stage_data);
         let read = |(number, (table, data)): (usize, (&StageTable, &Option<String>))| {
             let (fuel, threshold, direction) = (table.fuel, table.threshold, mission.settings.direction());
-            let variation = InputOverrides::read(mission, data.as_deref(), &table.params)?;
-            Ok(Self { number, variation, fuel, threshold, direction })
+            let overrides = InputOverrides::read(mission, data.as_deref(), &table.params)?;
+            Ok(Self { number, overrides, fuel, threshold, direction })
         };
         (1..).zip(tables).map(read).collect()
     }
 
-    pub fn of(&self, evaluation: &Evaluation) -> Evaluation {
-        let mut staged = self.variation.of(evaluation);
+    pub fn apply_to(&self, evaluation: &Evaluation) -> Evaluation {
+        let mut staged = self.overrides.apply_to(evaluation);
         staged.candidate_limits.fuel = staged.candidate_limits.fuel.min(self.fuel.unwrap_or(u64::MAX));
         staged
     }
 
     /// Returns the final report if the evaluation ends at this stage. That report has no score, because a stage's score
     /// cannot be compared with the score of a full evaluation.
-    pub fn stops(&self, report: &Report) -> Option<Report> {
+    pub fn final_report(&self, report: &Report) -> Option<Report> {
         let reaches = |threshold| report.score.is_some_and(|score| self.direction.gain(score, threshold) >= 0.0);
         let why = match self.threshold {
             _ if !report.pass => String::new(),
@@ -78,6 +78,6 @@ impl Stage {
     }
 
     pub fn pinned(&self) -> Value {
-        json!({"of": self.variation.pinned(), "fuel": self.fuel, "threshold": self.threshold})
+        json!({"of": self.overrides.pinned(), "fuel": self.fuel, "threshold": self.threshold})
     }
 }

@@ -26,9 +26,9 @@ pub fn evaluate(
         return Err(usage!("{} runs commands on the checkout, so it takes no --candidate", mission.label()));
     }
     let shell = shell.as_ref().map(|shell| (shell, mission.root().path.as_path()));
-    inputs.judge(
+    inputs.evaluate(
         host,
         evaluation,
-        EvaluationOptions { author: is_own.then_some(SourceOrigin::Unrecorded), shell, ..EvaluationOptions::default() },
+        EvaluationOptions { origin: is_own.then_some(SourceOrigin::Unrecorded), shell, ..EvaluationOptions::default() },
     )
 }

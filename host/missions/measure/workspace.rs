@@ -29,23 +29,36 @@ pub struct Workspace<'a> {
     /// The separate worktree. It is `None` if the commands run in the user's checkout.
     worktree: Option<Repo>,
     /// The files in scope that are on the disk now.
-    holds: Snapshot,
+    current_files: Snapshot,
     /// The last time at which the files were known to be right.
     checked_at: SystemTime,
     /// While other files are swapped in, this holds the record that restores the user's files, and those files.
-    loan: Option<(Record, Snapshot)>,
+    swapped_out: Option<(Record, Snapshot)>,
     /// The paths in scope that hold a file of the user's, which no measurement may replace.
     untouchable: BTreeSet<String>,
 }
 
 impl<'a> Workspace<'a> {
     /// Uses the user's checkout, from which `current_files` was read after `read_at`.
-    pub fn in_place(mission: &'a Mission, shell: ApprovedCommands, holds: Snapshot, read_at: SystemTime) -> Self {
-        Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, untouchable: BTreeSet::new() }
+    pub fn in_place(
+        mission: &'a Mission,
+        shell: ApprovedCommands,
+        current_files: Snapshot,
+        read_at: SystemTime,
+    ) -> Self {
+        Self {
+            mission,
+            shell,
+            worktree: None,
+            current_files,
+            checked_at: read_at,
+            swapped_out: None,
+            untouchable: BTreeSet::new(),
+        }
     }
 
     /// Returns a workspace that never writes or examines the paths in `untouchable`.
-    pub fn sparing(self, untouchable: BTreeSet<String>) -> Self {
+    pub fn with_untouchable(self, untouchable: BTreeSet<String>) -> Self {
         Self { untouchable, ..self }
     }
 
@@ -65,18 +78,18 @@ impl<'a> Workspace<'a> {
         let folder = machine.cache.join("worktrees").join(format!("{}-{owner:.16}", mission.name));
         let worktree = repo.worktree(&format!("wasmeval-{}", mission.name), &folder, head)?;
         let mut workspace = Self::in_place(mission, shell, repo.committed(Some(head), mission.scope())?, UNIX_EPOCH);
-        for path in dependencies(mission).filter(|path| is_borrowed(&worktree, path)) {
+        for path in dependencies(mission).filter(|path| is_linked(&worktree, path)) {
             worktree.root.dir.remove_file(path)?;
         }
         workspace.worktree = Some(worktree);
-        workspace.mend_worktree(protected)?;
+        workspace.repair_worktree(protected)?;
         workspace.shell.set_up(&workspace.repo()?.root.path, cancel)?;
-        workspace.mend_worktree(protected)?;
+        workspace.repair_worktree(protected)?;
         Ok(workspace)
     }
 
     /// Links the checkout's installed dependencies into the worktree, unless `setup` has installed them there.
-    pub fn borrow_dependencies(&self) -> Result<()> {
+    pub fn link_dependencies(&self) -> Result<()> {
         let (own, worktree) = (self.mission.root(), &self.repo()?.root);
         for path in dependencies(self.mission).filter(|path| own.dir.is_dir(path) && !worktree.dir.exists(path)) {
             std::os::unix::fs::symlink(own.path.join(&path), worktree.path.join(&path))?;
@@ -89,10 +102,10 @@ impl<'a> Workspace<'a> {
     }
 
     /// Writes `snapshot` to the disk. The user's own files are stored first, so they come back even after a crash.
-    pub fn hold(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
+    pub fn put_in_place(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         if self.worktree.is_some() {
-            self.overwrite(&self.holds.changed_paths(snapshot), snapshot)?;
-            self.holds = snapshot.clone();
+            self.overwrite(&self.current_files.changed_paths(snapshot), snapshot)?;
+            self.current_files = snapshot.clone();
         } else {
             self.swap(snapshot.clone(), journal)?;
         }
@@ -101,19 +114,19 @@ impl<'a> Workspace<'a> {
 
     /// Puts the user's files back, if they were swapped out.
     pub fn release(&mut self, journal: &mut Journal<'_>) -> Result<()> {
-        if let Some((record, own)) = self.loan.take() {
+        if let Some((record, own)) = self.swapped_out.take() {
             journal.finish(&record)?;
-            self.holds = own;
+            self.current_files = own;
         }
         self.forget_bytecode()
     }
 
     /// Checks that no file changed during the measurement. If a file changed in a worktree, repairs the worktree and
     /// returns the reason. If a file changed in the user's checkout, fails.
-    pub fn disturbance(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
+    pub fn check_undisturbed(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
         let now = SystemTime::now();
         let changed = match self.worktree {
-            Some(_) => self.mend_worktree(protected)?,
+            Some(_) => self.repair_worktree(protected)?,
             None => self.differing(protected)?.concat(),
         };
         self.checked_at = now;
@@ -121,16 +134,16 @@ impl<'a> Workspace<'a> {
         let fault = format!("{} changed while it was being measured", text::one_line(path, 200));
         match self.worktree {
             Some(_) => Ok(Some(fault)),
-            None => Err(self.disturbed(&fault)),
+            None => Err(self.disturbed_error(&fault)),
         }
     }
 
-    fn disturbed(&self, fault: &str) -> anyhow::Error {
-        let stored = match &self.loan {
-            Some((Record::Loan(loan), _)) => {
+    fn disturbed_error(&self, fault: &str) -> anyhow::Error {
+        let stored = match &self.swapped_out {
+            Some((Record::Loan(swap), _)) => {
                 format!(
                     " Your edit is in place, merged with what was saved since, so look that file over; {} has it as it was before.",
-                    loan.attempt_ref
+                    swap.attempt_ref
                 )
             }
             _ => String::new(),
@@ -147,16 +160,18 @@ impl<'a> Workspace<'a> {
         let repo = self.mission.repo()?;
         // A file that git no longer tracks is still on the disk. It must not be swapped, or swapping back would remove
         // it.
-        let is_users = |path: &&String| self.holds.get(path).is_none() && repo.root.is_file(path);
-        let users: Vec<_> = snapshot.0.keys().filter(is_users).filter(|_| self.loan.is_none()).cloned().collect();
+        let is_users = |path: &&String| self.current_files.get(path).is_none() && repo.root.is_file(path);
+        let users: Vec<_> =
+            snapshot.0.keys().filter(is_users).filter(|_| self.swapped_out.is_none()).cloned().collect();
         self.untouchable.extend(users);
-        self.untouchable.iter().for_each(|path| snapshot.set(path, self.holds.get(path)));
-        if snapshot == self.holds {
+        self.untouchable.iter().for_each(|path| snapshot.set(path, self.current_files.get(path)));
+        if snapshot == self.current_files {
             return Ok(());
         }
         let tree = repo.store(&snapshot)?;
-        if self.loan.is_none() {
-            let (own, attempt_ref) = (repo.store(&self.holds)?, format!("refs/wasmeval/{}/lent", self.mission.name));
+        if self.swapped_out.is_none() {
+            let (own, attempt_ref) =
+                (repo.store(&self.current_files)?, format!("refs/wasmeval/{}/lent", self.mission.name));
             let earlier = repo.resolve(&attempt_ref)?;
             let attempt =
                 repo.commit_tree(own, earlier.as_slice(), "The checkout's files, while others were measured\n")?;
@@ -164,14 +179,16 @@ impl<'a> Workspace<'a> {
             let effect = GitEffect { checkout: Some(repo.checkout_name()), files, ..GitEffect::default() };
             let record =
                 Record::Loan(FileSwap { time: Time::now(), attempt, attempt_ref: attempt_ref.clone(), effect });
-            journal.intend(&record)?;
-            self.loan = Some((record, self.holds.clone()));
+            journal.write_intent(&record)?;
+            self.swapped_out = Some((record, self.current_files.clone()));
             repo.keep_alive(&attempt_ref, attempt)?;
         }
-        let left_alone = repo.restore(&self.holds, &snapshot, &self.mission.name)?;
-        self.holds = snapshot;
+        let left_alone = repo.restore(&self.current_files, &snapshot, &self.mission.name)?;
+        self.current_files = snapshot;
         match left_alone.first() {
-            Some(path) => Err(self.disturbed(&format!("{} changed during the measurement", text::one_line(path, 200)))),
+            Some(path) => {
+                Err(self.disturbed_error(&format!("{} changed during the measurement", text::one_line(path, 200))))
+            }
             None => Ok(()),
         }
     }
@@ -179,15 +196,15 @@ impl<'a> Workspace<'a> {
     /// Returns the files in scope, and then the protected files, whose contents on the disk are wrong.
     fn differing(&self, protected: &ProtectedFiles) -> Result<[Vec<String>; 2]> {
         let repo = self.repo()?;
-        let mut held = self.holds.clone();
+        let mut held = self.current_files.clone();
         self.untouchable.iter().for_each(|path| held.set(path, None));
         Ok([repo.differing_files(&held, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
     }
 
     /// Rewrites the worktree's files whose contents are wrong, and returns their paths.
-    fn mend_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
+    fn repair_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
         let [in_scope, pinned] = self.differing(protected)?;
-        self.overwrite(&in_scope, &self.holds)?;
+        self.overwrite(&in_scope, &self.current_files)?;
         let (from, to) = (&self.mission.root().dir, &self.repo()?.root);
         for path in &pinned {
             let _ = to.dir.remove_file(path);
@@ -222,13 +239,14 @@ impl<'a> Workspace<'a> {
     /// the second of its last change, so it could otherwise run the wrong version.
     fn forget_bytecode(&self) -> Result<()> {
         let root = &self.repo()?.root;
-        for path in self.holds.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
+        for path in
+            self.current_files.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
         {
-            let (home, name) = folder::split(path);
-            let compiled = fs::read_dir(root.path.join(home).join("__pycache__")).into_iter().flatten().flatten();
+            let (parent, name) = folder::split(path);
+            let compiled = fs::read_dir(root.path.join(parent).join("__pycache__")).into_iter().flatten().flatten();
             let stem = name.trim_end_matches("py");
             for file in compiled.filter(|file| file.file_name().to_string_lossy().starts_with(stem)) {
-                let _ = root.dir.remove_file(std::path::Path::new(home).join("__pycache__").join(file.file_name()));
+                let _ = root.dir.remove_file(std::path::Path::new(parent).join("__pycache__").join(file.file_name()));
             }
         }
         Ok(())
@@ -236,12 +254,12 @@ impl<'a> Workspace<'a> {
 }
 
 fn dependencies(mission: &Mission) -> impl Iterator<Item = String> {
-    let folders = BTreeSet::from(["", &mission.commands.workplace]).into_iter();
+    let folders = BTreeSet::from(["", &mission.commands.working_dir]).into_iter();
     folders.flat_map(|folder| DEPENDENCIES.map(|name| folder::join(folder, name)))
 }
 
 /// Returns whether `path` is a link that [`Workspace::link_dependencies`] made. Such a link must be removed before
 /// `setup` runs, or `setup` would install into the user's checkout.
-fn is_borrowed(worktree: &Repo, path: &str) -> bool {
+fn is_linked(worktree: &Repo, path: &str) -> bool {
     fs::read_link(worktree.root.path.join(path)).is_ok_and(|target| target.is_absolute())
 }

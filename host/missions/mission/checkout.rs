@@ -56,7 +56,7 @@ impl Mission {
         let is_all_untracked = paths.is_empty();
         let record = LeftOutFiles::read(repo, &self.name);
         let (mut new, mut left_out) = (Vec::new(), Vec::new());
-        for path in self.place.untracked(scope)? {
+        for path in self.root.untracked(scope)? {
             // The default scope does not extend to top-level folders that contain no tracked source.
             let is_near = !scope.is_lenient() || is_all_untracked || folders.contains(top_folder(&path));
             let is_source = is_near && scope.takes_untracked(&path, &kinds);
@@ -164,7 +164,7 @@ impl CheckoutFiles {
     /// Marks the untracked files that appeared after the checkout was read as left out. Such files are either a
     /// command's output or the user's.
     pub fn remember_outputs(&self, mission: &Mission) -> Result<()> {
-        let mut appeared = mission.place.untracked(mission.scope())?;
+        let mut appeared = mission.root.untracked(mission.scope())?;
         appeared.retain(|path| self.files.get(path).is_none());
         LeftOutFiles::add(mission.repo()?, &mission.name, &appeared, None)
     }

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use evaluation::files::folder;
-use evaluation::files::folder::Folder;
+use evaluation::files::folder::{self, Folder};
 use evaluation::native::NativeStep;
 
 use super::Mission;
@@ -17,21 +16,21 @@ use crate::config::settings::Settings;
 #[derive(Clone)]
 pub struct ShellCommands {
     /// The folder in which the commands start, relative to the root.
-    pub workplace: String,
+    pub working_dir: String,
     pub evaluator: Option<String>,
     pub checks: Option<String>,
     pub setup: Option<String>,
 }
 
 impl ShellCommands {
-    pub fn new(root: &Folder, workplace: &str, settings: &Settings) -> Result<Self, String> {
+    pub fn new(root: &Folder, working_dir: &str, settings: &Settings) -> Result<Self, String> {
         let checks = match &settings.checks {
             Some(table) if table.command.is_some() && table.guest.is_some() => {
                 return Err("[checks] has both `command` and `guest`; remove one".into());
             }
             Some(table) if table.command.is_some() || table.guest.is_some() => table.command.clone(),
             _ => {
-                let script = CHECKS_SCRIPTS.iter().find(|script| root.is_file(&folder::join(workplace, script)));
+                let script = CHECKS_SCRIPTS.iter().find(|script| root.is_file(&folder::join(working_dir, script)));
                 script.map(|script| format!("bash {script}"))
             }
         };
@@ -39,7 +38,7 @@ impl ShellCommands {
         if evaluator.is_some() && (settings.runner.is_some() || !settings.build.is_empty()) {
             return Err("a command as `evaluator` takes no `runner` or [build]; let the command do that work".into());
         }
-        let commands = Self { workplace: workplace.to_owned(), evaluator, checks, setup: settings.setup.clone() };
+        let commands = Self { working_dir: working_dir.to_owned(), evaluator, checks, setup: settings.setup.clone() };
         commands.steps().iter().try_for_each(NativeStep::check)?;
         Ok(commands)
     }
@@ -54,7 +53,7 @@ impl ShellCommands {
     }
 
     /// Returns whether measuring runs a command, and therefore needs the files on the disk.
-    pub fn need_checkout(&self) -> bool {
+    pub fn needs_checkout(&self) -> bool {
         self.evaluator.is_some() || self.checks.is_some()
     }
 }
@@ -68,13 +67,8 @@ impl Mission {
 
     /// Returns whether the user has consented to all of [`Mission::native_steps`].
     pub fn may_run_native_steps(&self) -> bool {
-        let steps = self.native_steps();
-        steps.is_empty()
-            || self
-                .environment
-                .machine
-                .as_ref()
-                .is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
+        let (steps, machine) = (self.native_steps(), self.environment.machine.as_ref());
+        steps.is_empty() || machine.is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
     }
 
     /// Returns the absolute path of the mission's folder, with links resolved.
@@ -86,7 +80,7 @@ impl Mission {
     /// worktree, the main checkout.
     pub fn private_folders(&self) -> Vec<PathBuf> {
         let mut folders = vec![self.root().path.clone()];
-        if let MissionRoot::Repo(repo) = &self.place {
+        if let MissionRoot::Repo(repo) = &self.root {
             let storage = repo.storage();
             let git = storage.parent();
             let main_checkout = git.filter(|git| git.ends_with(".git")).and_then(Path::parent);

@@ -101,7 +101,7 @@ fn choose(repo: &Repo, enclosing: Option<String>, wanted: Option<&str>, start: &
 }
 
 /// Returns the repository and the name of a mission, even if its settings are broken. Returns `None` outside git.
-pub fn by_ledger(start: &Path, name: Option<&str>) -> Result<Option<(Repo, String)>> {
+pub fn repo_and_name(start: &Path, name: Option<&str>) -> Result<Option<(Repo, String)>> {
     let (MissionRoot::Repo(repo), folder, session) = locate(start, name)? else { return Ok(None) };
     let name = session.as_ref().map_or_else(|| name_of(&repo, &folder), name_of_session);
     Ok(Some((repo, name)))
@@ -137,9 +137,9 @@ fn no_mission(start: &Path) -> anyhow::Error {
 
 /// Reads the `wasmeval.toml` in `folder`, or else the settings of oh-my-claudecode there.
 pub fn read_settings(root: &Folder, folder: &str) -> Result<(Settings, SettingsSource)> {
-    let [own, foreign] = [FILE, omc::FILE].map(|name| folder::join(folder, name));
-    if root.dir.symlink_metadata(&own).is_err() && root.is_file(&foreign) {
-        return Ok((omc::settings(root.read(&foreign)?.bytes(), &root.show(&foreign))?, SettingsSource::Omc));
+    let [own, omc_file] = [FILE, omc::FILE].map(|name| folder::join(folder, name));
+    if root.dir.symlink_metadata(&own).is_err() && root.is_file(&omc_file) {
+        return Ok((omc::settings(root.read(&omc_file)?.bytes(), &root.show(&omc_file))?, SettingsSource::Omc));
     }
     Ok((Settings::parse(root.read(&own)?.bytes(), &root.show(&own))?, SettingsSource::File))
 }

@@ -10,16 +10,16 @@ use crate::config::settings::Settings;
 pub fn settings(bytes: &[u8]) {
     let Ok(settings) = Settings::parse(bytes, "wasmeval.toml") else { return };
     let root = Folder::open(".".as_ref()).expect("the current folder");
-    let surroundings = PathContext {
+    let context = PathContext {
         root: &root,
         folder: "a/mission",
-        workplace: "a/mission",
+        working_dir: "a/mission",
         commands: settings.evaluator.command().into_iter().collect(),
         has_default_scope: false,
         tracked: &[],
         is_ignored: &|_| false,
     };
-    let Ok(paths) = MissionPaths::resolve(&surroundings, &settings) else { return };
+    let Ok(paths) = MissionPaths::resolve(&context, &settings) else { return };
     for path in
         paths.evaluator.iter().chain([&paths.mount]).chain(&paths.candidate).chain(&paths.data).chain(&paths.packages)
     {

@@ -21,17 +21,17 @@ impl Mission {
 
     /// Reads the files in scope from the disk. Their paths are relative to `/candidate`.
     pub fn working_files(&self) -> Result<Tree> {
-        let files = match &self.place {
+        let files = match &self.root {
             MissionRoot::Repo(_) => self.read_checkout()?,
             MissionRoot::Folder(root) => {
-                let mut tally = ReadTotal::default();
+                let mut total = ReadTotal::default();
                 let paths = self.scope().find(root)?.into_iter();
                 paths
-                    .map(|path| root.read_counted(&path, &mut tally).map(|blob| (path, blob)))
+                    .map(|path| root.read_counted(&path, &mut total).map(|blob| (path, blob)))
                     .collect::<Result<_>>()?
             }
         };
-        self.require_files(|wanted| files.iter().any(|(path, _)| path == wanted))?;
+        self.require_candidate(|wanted| files.iter().any(|(path, _)| path == wanted))?;
         Ok(files
             .into_iter()
             .filter_map(|(path, blob)| Some((folder::below(&self.paths.mount, &path)?.to_owned(), blob)))
@@ -40,12 +40,12 @@ impl Mission {
 
     /// Fails if the files in scope of the checkout could not be a baseline.
     pub fn require_scope(&self) -> Result<()> {
-        self.require_start(&self.checkout(self.repo()?.head_commit()?)?.files)
+        self.require_valid_baseline(&self.checkout(self.repo()?.head_commit()?)?.files)
     }
 
     /// Fails if `files` is empty or lacks the candidate, which is likely a mistake in the settings.
-    pub fn require_start(&self, files: &Snapshot) -> Result<()> {
-        self.require_files(|path| files.get(path).is_some())?;
+    pub fn require_valid_baseline(&self, files: &Snapshot) -> Result<()> {
+        self.require_candidate(|path| files.get(path).is_some())?;
         if files.0.is_empty() {
             return Err(usage!(
                 "the `scope` of {} matches no file; list the files that may change there, or give `init` --scope FILE. Tests, files that a \
@@ -57,7 +57,7 @@ impl Mission {
     }
 
     /// Fails if the candidate is in scope but does not exist, which is likely a mistake in the settings.
-    fn require_files(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
+    fn require_candidate(&self, exists: impl Fn(&str) -> bool) -> Result<()> {
         match &self.paths.candidate {
             Some(path) if self.scope().contains(path) && !exists(path) => {
                 Err(usage!("the candidate {} is not a file; create it, or mend `candidate`", self.root().show(path)))
@@ -89,7 +89,7 @@ impl Mission {
     /// Filters the `files` under `listed`, an entry of `candidate_files`, down to the candidate's fixed files.
     fn fixed_among(&self, listed: &str, mut files: Vec<(String, Blob)>) -> Result<Vec<(String, Blob)>> {
         let mut generated = BTreeSet::new();
-        if let (MissionRoot::Repo(repo), false) = (&self.place, self.root().is_file(listed)) {
+        if let (MissionRoot::Repo(repo), false) = (&self.root, self.root().is_file(listed)) {
             let tracked: HashSet<_> = repo.tracked()?.into_iter().collect();
             // An untracked dot file, such as `.env`, is private to the user.
             let is_hidden = |path: &str| path[listed.len()..].split('/').any(|name| name.starts_with('.'));
@@ -105,9 +105,9 @@ impl Mission {
     /// Reads the evaluator. If the evaluator is a command, the guest has no files.
     pub fn read_evaluator(&self) -> Result<Guest> {
         let Some(entry) = &self.paths.evaluator else { return Ok(Guest::default()) };
-        let (home, mut evaluator) = (folder::split(entry).0, self.read_guest(entry)?);
-        for path in self.paths.evaluator_files.iter().filter(|path| is_within(home, path)) {
-            evaluator.add(self.root(), path, folder::below(home, path).unwrap_or_default())?;
+        let (evaluator_folder, mut evaluator) = (folder::split(entry).0, self.read_guest(entry)?);
+        for path in self.paths.evaluator_files.iter().filter(|path| is_within(evaluator_folder, path)) {
+            evaluator.add(self.root(), path, folder::below(evaluator_folder, path).unwrap_or_default())?;
         }
         Ok(Guest { runner: self.settings.runner, ..evaluator })
     }

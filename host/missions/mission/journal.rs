@@ -20,7 +20,7 @@ const LEFT_UNFINISHED: &str = "the step is recorded, and the next wasmeval comma
 pub struct Journal<'a> {
     pub mission: &'a Mission,
     writer: LedgerWriter,
-    subject: MissionDescription,
+    description: MissionDescription,
     /// The experiments that already count in the ledger's state, but are not on the disk yet.
     group: Vec<Record>,
 }
@@ -28,9 +28,9 @@ pub struct Journal<'a> {
 /// Reads a mission's history. Takes the lock only if something needs repair and no other process holds the lock.
 pub fn read(mission: &Mission) -> Result<History> {
     let history = History::read(mission.repo()?, &mission.name)?;
-    require_own(mission, &history.state)?;
-    let is_whole = history.state.unfinished.is_empty() && mission.run_folders()?.are_whole(&history)?;
-    if is_whole || history.is_busy() {
+    require_own_ledger(mission, &history.state)?;
+    let is_up_to_date = history.state.unfinished.is_empty() && mission.run_folders()?.are_whole(&history)?;
+    if is_up_to_date || history.is_busy() {
         return Ok(history);
     }
     match Journal::open(mission, "a recovery") {
@@ -42,7 +42,7 @@ pub fn read(mission: &Mission) -> Result<History> {
 
 /// Fails if the ledger belongs to a mission of the same name in another folder. A mission that has only moved keeps its
 /// history.
-fn require_own(mission: &Mission, state: &LedgerState) -> Result<()> {
+fn require_own_ledger(mission: &Mission, state: &LedgerState) -> Result<()> {
     let other = state.folder.as_deref().filter(|folder| *folder != mission.folder);
     match other.map(|folder| folder::join(folder, settings::FILE)) {
         Some(file) if mission.root().is_file(&file) => Err(usage!(
@@ -58,21 +58,21 @@ impl<'a> Journal<'a> {
     /// Takes the mission's lock, and finishes any work that a crash interrupted.
     pub fn open(mission: &'a Mission, purpose: &str) -> Result<Self> {
         let writer = LedgerWriter::open(mission.repo()?, &mission.name, purpose)?;
-        require_own(mission, &writer.history.state)?;
+        require_own_ledger(mission, &writer.history.state)?;
         mission.run_folders()?.require_room()?;
-        let subject = MissionDescription {
+        let description = MissionDescription {
             goal: mission.goal()?,
             evaluator: mission.settings.evaluator.text().to_owned(),
-            policy: mission.settings.keep().policy.name(),
+            policy: mission.settings.keep_rules().policy.name(),
         };
-        let mut journal = Self { mission, writer, subject, group: Vec::new() };
+        let mut journal = Self { mission, writer, description, group: Vec::new() };
         let unfinished = journal.history().unfinished()?;
         if !unfinished.is_empty() {
             journal
                 .finish_all(mission.repo()?, &unfinished, true)
                 .context("cannot finish the work that was interrupted")?;
         } else if !mission.run_folders()?.are_whole(journal.history())? {
-            mission.run_folders()?.rebuild(journal.history(), &journal.subject, None)?;
+            mission.run_folders()?.rebuild(journal.history(), &journal.description, None)?;
         }
         Ok(journal)
     }
@@ -92,7 +92,7 @@ impl<'a> Journal<'a> {
 
     /// Writes `record` and carries it out. Returns the files that were not restored because someone had edited them.
     pub fn write(&mut self, record: &Record) -> Result<Vec<String>> {
-        self.intend(record)?;
+        self.write_intent(record)?;
         if self.state().unfinished.is_empty() {
             return Ok(Vec::new());
         }
@@ -126,7 +126,7 @@ impl<'a> Journal<'a> {
     }
 
     /// Writes a record without carrying it out. [`Journal::finish`] does that, or the next command after a crash.
-    pub fn intend(&mut self, record: &Record) -> Result<()> {
+    pub fn write_intent(&mut self, record: &Record) -> Result<()> {
         self.writer.name_folder(&self.mission.folder)?;
         self.writer.append(record)
     }
@@ -147,41 +147,41 @@ impl<'a> Journal<'a> {
 
     fn finish_all(&mut self, repo: &Repo, records: &[Record], after_crash: bool) -> Result<Vec<String>> {
         let name = &self.mission.name;
-        let carried = match records {
+        let outcome = match records {
             [Record::Apply(apply)] => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
-            [Record::Loan(loan)] => {
-                repo.keep_alive(&loan.attempt_ref, loan.attempt)?;
-                repo.end_loan(&loan.effect, name)?;
+            [Record::Loan(swap)] => {
+                repo.keep_alive(&swap.attempt_ref, swap.attempt)?;
+                repo.end_loan(&swap.effect, name)?;
                 EffectResult::default()
             }
             _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };
         let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
         // Appending to a view is the only step that is not safe to repeat, so recovery rebuilds the views instead.
-        if after_crash || views.add(records, self.state(), &self.subject).is_err() {
-            views.rebuild(self.history(), &self.subject, records.first().and_then(Record::run))?;
+        if after_crash || views.add(records, self.state(), &self.description).is_err() {
+            views.rebuild(self.history(), &self.description, records.first().and_then(Record::run))?;
         }
-        self.writer.append(&Record::Done { commit: carried.commit })?;
-        Ok(carried.left_alone)
+        self.writer.append(&Record::Done { commit: outcome.commit })?;
+        Ok(outcome.left_alone)
     }
 }
 
 /// Applies one experiment, or a group of a run's experiments, to git and the checkout.
 fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<EffectResult> {
     let label = |experiment: &Experiment| format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
-    let mut carried = EffectResult::default();
-    let Some(last) = experiments.last() else { return Ok(carried) };
+    let mut outcome = EffectResult::default();
+    let Some(last) = experiments.last() else { return Ok(outcome) };
     // One ref is enough, because the earlier attempts of a run are ancestors of the last attempt.
     repo.keep_alive(&last.attempt_ref, last.attempt)?;
     if experiments.len() > 1 {
         let last_keep = experiments.iter().rfind(|it| it.effect.advance.is_some()).unwrap_or(last);
         if repo.fast_forward(&experiments.iter().map(|it| &it.effect).collect::<Vec<_>>(), &label(last_keep))? {
-            return Ok(carried);
+            return Ok(outcome);
         }
     }
     for experiment in experiments {
         let next = repo.carry_out(&experiment.effect, mission, &label(experiment))?;
-        carried = EffectResult { commit: next.commit.or(carried.commit), ..next };
+        outcome = EffectResult { commit: next.commit.or(outcome.commit), ..next };
     }
-    Ok(carried)
+    Ok(outcome)
 }

@@ -9,8 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use cap_std::fs::MetadataExt;
 use evaluation::files::folder::{self, Folder};
-use evaluation::files::stored;
-use evaluation::files::stored::FileRole;
+use evaluation::files::stored::{self, FileRole};
 use serde::{Deserialize, Serialize};
 
 use crate::git::Repo;

@@ -25,17 +25,16 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use evaluation::control::error::usage;
-use evaluation::files::folder;
-use evaluation::files::folder::Folder;
+use evaluation::files::folder::{self, Folder};
 use evaluation::guest::build::UserMachine;
 
-use crate::config::settings::Settings;
-use crate::config::{omc, settings, syntax};
+use self::commands::ShellCommands;
+use self::paths::{MissionPaths, PathContext};
+use self::root::MissionRoot;
+use crate::config::settings::{self, Settings};
+use crate::config::{omc, syntax};
 use crate::git::Repo;
 use crate::ledger::History;
-use crate::mission::commands::ShellCommands;
-use crate::mission::paths::{MissionPaths, PathContext};
-use crate::mission::root::MissionRoot;
 use crate::scope::Scope;
 use crate::view::RunFolders;
 
@@ -59,7 +58,7 @@ pub struct Mission {
     pub source: SettingsSource,
     pub commands: ShellCommands,
     pub paths: Arc<MissionPaths>,
-    place: MissionRoot,
+    root: MissionRoot,
 }
 
 /// Where a mission's settings come from.
@@ -89,22 +88,22 @@ impl SettingsSource {
 impl Mission {
     /// Reads the mission with the name or folder `name`, or else the mission that contains `start`.
     pub fn find(start: &Path, name: Option<&str>, environment: &Environment) -> Result<Self> {
-        let (place, folder, session) = find::locate(start, name)?;
+        let (root, folder, session) = find::locate(start, name)?;
         let (settings, source) = match session {
             Some(session) => (session.settings()?, SettingsSource::Session),
-            None => find::read_settings(place.root(), &folder)?,
+            None => find::read_settings(root.as_folder(), &folder)?,
         };
-        Self::new(place, folder, settings, source, environment)
+        Self::new(root, folder, settings, source, environment)
     }
 
     pub fn new(
-        place: MissionRoot,
+        root: MissionRoot,
         folder: String,
         settings: Settings,
         source: SettingsSource,
         environment: &Environment,
     ) -> Result<Self> {
-        let (name, file) = (find::name(&settings, &folder), source.label(place.root(), &folder));
+        let (name, file) = (find::name(&settings, &folder), source.label(root.as_folder(), &folder));
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
@@ -112,25 +111,25 @@ impl Mission {
         if source == SettingsSource::File && settings.name.as_deref().is_some_and(|name| !name.is_ascii()) {
             return Err(usage!("{file}: `name` goes into refs and paths, so write it in ASCII letters and digits"));
         }
-        let workplace = if source == SettingsSource::Omc { "" } else { &folder };
+        let working_dir = if source == SettingsSource::Omc { "" } else { &folder };
         let commands =
-            ShellCommands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+            ShellCommands::new(root.as_folder(), working_dir, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
         let has_default_scope =
             settings.has_no_scope() && (source == SettingsSource::Session || commands.evaluator.is_some());
-        let needs_listing = has_default_scope || commands.need_checkout();
-        let tracked = if needs_listing { place.tracked(&Scope::everything())? } else { Vec::new() };
-        let surroundings = PathContext {
-            root: place.root(),
+        let needs_listing = has_default_scope || commands.needs_checkout();
+        let tracked = if needs_listing { root.tracked(&Scope::everything())? } else { Vec::new() };
+        let context = PathContext {
+            root: root.as_folder(),
             folder: &folder,
-            workplace: &commands.workplace,
+            working_dir: &commands.working_dir,
             commands: commands.evaluator.iter().chain(&commands.checks).map(String::as_str).collect(),
             has_default_scope,
             tracked: &tracked,
-            is_ignored: &|path| place.is_ignored(path),
+            is_ignored: &|path| root.is_ignored(path),
         };
-        let paths = MissionPaths::resolve(&surroundings, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+        let paths = MissionPaths::resolve(&context, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
         let (settings, paths, environment) = (settings.into(), paths.into(), environment.clone());
-        Ok(Self { name, folder, settings, environment, source, commands, paths, place })
+        Ok(Self { name, folder, settings, environment, source, commands, paths, root })
     }
 
     /// Returns the same mission in another environment.
@@ -148,7 +147,7 @@ impl Mission {
             source: self.source,
             commands: self.commands.clone(),
             paths: self.paths.clone(),
-            place: MissionRoot::Folder(root),
+            root: MissionRoot::Folder(root),
         }
     }
 
@@ -158,7 +157,7 @@ impl Mission {
     }
 
     pub fn repo(&self) -> Result<&Repo> {
-        match &self.place {
+        match &self.root {
             MissionRoot::Repo(repo) => Ok(repo),
             MissionRoot::Folder(folder) => {
                 Err(usage!("{} is not in a git repository; run `git init` there first", folder.path.display()))
@@ -181,7 +180,7 @@ impl Mission {
     }
 
     pub fn root(&self) -> &Folder {
-        self.place.root()
+        self.root.as_folder()
     }
 
     pub fn has_file(&self, path: &str) -> bool {

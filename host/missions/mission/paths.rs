@@ -28,7 +28,7 @@ pub struct PathContext<'a> {
     pub root: &'a Folder,
     pub folder: &'a str,
     /// The folder in which the mission's commands start.
-    pub workplace: &'a str,
+    pub working_dir: &'a str,
     pub commands: Vec<&'a str>,
     /// Whether the scope is the project's source, because the settings name no scope.
     pub has_default_scope: bool,
@@ -66,8 +66,8 @@ pub struct MissionPaths {
 }
 
 impl MissionPaths {
-    pub fn resolve(surroundings: &PathContext<'_>, settings: &Settings) -> Result<Self, String> {
-        let resolve = |path: &str| normalize(surroundings.folder, path);
+    pub fn resolve(context: &PathContext<'_>, settings: &Settings) -> Result<Self, String> {
+        let resolve = |path: &str| normalize(context.folder, path);
         let one = |path: Option<&str>| path.map(resolve).transpose();
         let all = |paths: &Option<Vec<String>>| {
             paths.iter().flatten().map(|path| resolve(path)).collect::<Result<Vec<_>, _>>()
@@ -87,28 +87,28 @@ impl MissionPaths {
             holdout_evaluator: one(holdout.and_then(|holdout| holdout.evaluator.as_deref()))?,
             ..Self::default()
         };
-        paths.require_in_reach(settings)?;
-        paths.require_apart(surroundings.root)?;
-        paths.set_scope(surroundings, settings)?;
+        paths.require_reachable(settings)?;
+        paths.require_no_leak(context.root)?;
+        paths.set_scope(context, settings)?;
         Ok(paths)
     }
 
     /// Returns the paths of the evaluator, the checks and their data, without those of the holdout.
-    fn of_judge(&self) -> impl Iterator<Item = &String> {
+    fn judge_paths(&self) -> impl Iterator<Item = &String> {
         let single = [&self.evaluator, &self.checks, &self.data].into_iter().chain(&self.stage_data);
         single.flatten().chain(&self.evaluator_files)
     }
 
-    fn of_holdout(&self) -> impl Iterator<Item = &String> {
+    fn holdout_paths(&self) -> impl Iterator<Item = &String> {
         self.holdout_data.iter().chain(&self.holdout_evaluator)
     }
 
     /// Fails if the settings list files that cannot be given to the evaluator.
-    fn require_in_reach(&self, settings: &Settings) -> Result<(), String> {
+    fn require_reachable(&self, settings: &Settings) -> Result<(), String> {
         // An evaluator that is built may use files from anywhere, because a build keeps the repository's layout.
         let entry = self.evaluator.as_deref().filter(|_| settings.build.evaluator.is_none());
-        let home = entry.map_or("", |path| folder::split(path).0);
-        if let Some(path) = self.evaluator_files.iter().find(|path| !is_within(home, path)) {
+        let evaluator_folder = entry.map_or("", |path| folder::split(path).0);
+        if let Some(path) = self.evaluator_files.iter().find(|path| !is_within(evaluator_folder, path)) {
             return Err(format!("`{path}` is not in the evaluator's folder; move it there, or into `data`"));
         } else if let Some(path) = self.stage_data.iter().flatten().next().filter(|_| self.evaluator.is_none()) {
             return Err(format!("a command has no /data, so `{path}` cannot be given to it; name it in `params`"));
@@ -117,12 +117,12 @@ impl MissionPaths {
     }
 
     /// Fails if the search could see the holdout, or if the candidate could see the holdout or the judge.
-    fn require_apart(&self, root: &Folder) -> Result<(), String> {
+    fn require_no_leak(&self, root: &Folder) -> Result<(), String> {
         let overlap = |one: &str, other: &str| is_within(one, other) || is_within(other, one);
-        let searched: Vec<_> = self.of_judge().map(|path| real_path(root, path)).collect();
-        let held_out: Vec<_> = self.of_holdout().map(|path| real_path(root, path)).collect();
+        let seen_by_search: Vec<_> = self.judge_paths().map(|path| real_path(root, path)).collect();
+        let held_out: Vec<_> = self.holdout_paths().map(|path| real_path(root, path)).collect();
         for held in &held_out {
-            if let Some(path) = searched.iter().find(|path| overlap(path, held)) {
+            if let Some(path) = seen_by_search.iter().find(|path| overlap(path, held)) {
                 return Err(format!(
                     "the holdout's `{held}` overlaps `{path}`, which the search sees; keep those apart"
                 ));
@@ -130,7 +130,7 @@ impl MissionPaths {
         }
         for path in self.candidate_files.iter().chain(&self.packages) {
             let real = real_path(root, path);
-            if searched.iter().chain(&held_out).any(|secret| overlap(&real, secret)) {
+            if seen_by_search.iter().chain(&held_out).any(|secret| overlap(&real, secret)) {
                 return Err(format!(
                     "`{path}` would show the evaluator or its data to the candidate; keep those apart"
                 ));
@@ -140,9 +140,9 @@ impl MissionPaths {
     }
 
     /// Returns the paths that are never in scope, even if a glob matches them.
-    fn out_of_scope(&self, surroundings: &PathContext<'_>) -> Vec<String> {
-        let PathContext { root, folder, .. } = *surroundings;
-        let named = self.of_judge().chain(self.of_holdout()).chain(&self.mutator).chain(&self.packages);
+    fn out_of_scope(&self, context: &PathContext<'_>) -> Vec<String> {
+        let PathContext { root, folder, .. } = *context;
+        let named = self.judge_paths().chain(self.holdout_paths()).chain(&self.mutator).chain(&self.packages);
         // The targets of links are excluded too, or an experiment could change the judge under another name.
         let mut paths: Vec<String> = named.flat_map(|path| [path.clone(), real_path(root, path)]).collect();
         paths.extend([GOAL, omc::FILE].iter().chain(&NOTES).map(|name| folder::join(folder, name)));
@@ -151,8 +151,8 @@ impl MissionPaths {
     }
 
     /// Sets `scope`, `protect`, `judge_files` and `mount`, which follow from the other paths.
-    fn set_scope(&mut self, surroundings: &PathContext<'_>, settings: &Settings) -> Result<(), String> {
-        let PathContext { root, folder, has_default_scope, .. } = *surroundings;
+    fn set_scope(&mut self, context: &PathContext<'_>, settings: &Settings) -> Result<(), String> {
+        let PathContext { root, folder, has_default_scope, .. } = *context;
         let split_all =
             |globs: &[String]| globs.iter().map(|glob| split_glob(folder, glob)).collect::<Result<Vec<_>, _>>();
         let literal = |path: &String| (path.clone(), String::new());
@@ -162,7 +162,7 @@ impl MissionPaths {
             None => self.candidate.iter().map(literal).collect(),
         };
         let new_scope = |patterns: &[_]| {
-            Scope::new(patterns, self.out_of_scope(surroundings)).map_err(|error| format!("in `scope`, {error}"))
+            Scope::new(patterns, self.out_of_scope(context)).map_err(|error| format!("in `scope`, {error}"))
         };
         // If a folder or a glob covers the candidate, the candidate counts as if `scope` named it exactly.
         let as_written = new_scope(&patterns)?;
@@ -178,9 +178,9 @@ impl MissionPaths {
             Scope::new(pinned, Vec::new()).map(Scope::lenient).map_err(|error| format!("in `protect`, {error}"))
         };
         if has_default_scope {
-            scope = only_source(scope, &new_protect(&pinned)?, surroundings);
+            scope = only_source(scope, &new_protect(&pinned)?, context);
         }
-        let judge_files = Arc::new(JudgeFiles::find(surroundings, &scope));
+        let judge_files = Arc::new(JudgeFiles::find(context, &scope));
         pinned.extend(judge_files.named.iter().map(literal));
         (self.protect, self.judge_files) = (new_protect(&pinned)?, judge_files.clone());
         let protect = self.protect.clone();
@@ -208,20 +208,20 @@ impl MissionPaths {
 }
 
 /// Narrows a scope of the whole repository to the project's source.
-fn only_source(scope: Scope, protect: &Scope, surroundings: &PathContext<'_>) -> Scope {
+fn only_source(scope: Scope, protect: &Scope, context: &PathContext<'_>) -> Scope {
     // Paths are taken relative to the mission, which may itself lie in a folder such as `examples` or `benchmarks`.
-    let workplace = surroundings.workplace.to_owned();
+    let working_dir = context.working_dir.to_owned();
     let is_source = move |path: &str, has_code| {
-        file_kind::is_project_source(folder::below(&workplace, path).unwrap_or(path), has_code)
+        file_kind::is_project_source(folder::below(&working_dir, path).unwrap_or(path), has_code)
     };
-    let named = JudgeFiles::named_by_commands(surroundings);
+    let named = JudgeFiles::named_by_commands(context);
     let is_free = |path: &&String| scope.contains(path) && !protect.contains(path) && !named.contains(*path);
     // In a repository with several projects, the scope stays inside the mission's own project.
-    let is_project = |path: &String| is_within(surroundings.workplace, path) && is_source(path, true);
-    let home = if surroundings.tracked.iter().filter(is_free).any(is_project) { surroundings.workplace } else { "" };
-    let home = home.to_owned();
-    let has_code = surroundings.tracked.iter().filter(is_free).any(|it| file_kind::is_code(it) && is_source(it, true));
-    scope.lenient().without(Arc::new(move |path| !is_within(&home, path) || !is_source(path, has_code)))
+    let is_project = |path: &String| is_within(context.working_dir, path) && is_source(path, true);
+    let project = if context.tracked.iter().filter(is_free).any(is_project) { context.working_dir } else { "" };
+    let project = project.to_owned();
+    let has_code = context.tracked.iter().filter(is_free).any(|it| file_kind::is_code(it) && is_source(it, true));
+    scope.lenient().without(Arc::new(move |path| !is_within(&project, path) || !is_source(path, has_code)))
 }
 
 /// Returns `path` with links resolved, or `path` itself if it cannot be resolved.
@@ -231,7 +231,7 @@ pub fn real_path(root: &Folder, path: &str) -> String {
 }
 
 /// Splits a glob into its literal start, as a path relative to the root, and the rest.
-pub fn split_glob(folder: &str, glob: &str) -> Result<(String, String), String> {
+fn split_glob(folder: &str, glob: &str) -> Result<(String, String), String> {
     if glob.starts_with('!') {
         return Err(format!("`{glob}` is a negation, which `scope` lacks; list what may change instead"));
     }

@@ -24,15 +24,15 @@ impl ProtectedFiles {
     pub fn read(mission: &Mission) -> Result<Self> {
         let root = mission.root();
         let MissionPaths { protect, judge_files, .. } = &*mission.paths;
-        let (place, mut paths) = (&mission.place, Vec::new());
+        let (mission_root, mut paths) = (&mission.root, Vec::new());
         if protect.starts().next().is_some() {
-            paths = [place.tracked(protect)?, place.untracked(protect)?].concat();
+            paths = [mission_root.tracked(protect)?, mission_root.untracked(protect)?].concat();
         }
-        if mission.commands.need_checkout() {
+        if mission.commands.needs_checkout() {
             let everything = Scope::everything();
             // Tests leave logs and similar files behind, so an untracked file counts only if it is code.
-            let new_code = place.untracked(&everything)?.into_iter().filter(|path| file_kind::is_code(path));
-            let all = place.tracked(&everything)?.into_iter().chain(new_code);
+            let new_code = mission_root.untracked(&everything)?.into_iter().filter(|path| file_kind::is_code(path));
+            let all = mission_root.tracked(&everything)?.into_iter().chain(new_code);
             paths.extend(all.filter(|path| judge_files.contains(path)));
         }
         paths.retain(|path| root.dir.symlink_metadata(path).is_ok_and(|file| file.is_file()));

@@ -16,7 +16,7 @@ pub enum MissionRoot {
 }
 
 impl MissionRoot {
-    pub fn root(&self) -> &Folder {
+    pub fn as_folder(&self) -> &Folder {
         match self {
             Self::Repo(repo) => &repo.root,
             Self::Folder(folder) => folder,

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use evaluation::control::error::usage;
-use evaluation::files::stored;
-use evaluation::files::stored::FileRole;
+use evaluation::files::stored::{self, FileRole};
 use serde::{Deserialize, Serialize};
 
 use super::root::MissionRoot;

@@ -3,14 +3,14 @@
 //! [`KeepRules`] compares a report with the best score so far, and [`noise`] tells a real gain from a lucky
 //! measurement. Everything here is a pure function.
 
+pub mod noise;
+
 use evaluation::evaluate::Report;
 use evaluation::values::text::{self, number};
 use evaluation::values::units::Margin;
 
+use self::noise::{PairedTest, PairedTestResult};
 use crate::ledger::{BranchState, Decision, Direction, Samples};
-pub mod noise;
-
-use noise::{PairedTest, PairedTestResult};
 
 /// Whether an experiment must improve the score to be kept, or only has to pass.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,8 +50,8 @@ pub enum ScoreToBeat {
 }
 
 impl ScoreToBeat {
-    pub fn of(line: &BranchState) -> Self {
-        line.best().map_or(Self::NothingPassed, |best| best.score.map_or(Self::Unscored, Self::Score))
+    pub fn of(branch_state: &BranchState) -> Self {
+        branch_state.best().map_or(Self::NothingPassed, |best| best.score.map_or(Self::Unscored, Self::Score))
     }
 }
 
@@ -160,19 +160,19 @@ pub fn significant(value: f64, digits: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use Decision::{Discard, Keep as Kept};
+    use Decision::{Discard, Keep};
     use evaluation::sandbox::Outcome;
 
     use super::*;
 
     fn decide(direction: Direction, min_gain: &str, best: ScoreToBeat, pass: bool, score: Option<f64>) -> Decision {
-        let keep = KeepRules {
+        let rules = KeepRules {
             direction,
             policy: KeepPolicy::ScoreImprovement,
             min_gain: Margin::parse(min_gain).unwrap(),
             noise: None,
         };
-        keep.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
+        rules.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
     }
 
     #[test]
@@ -180,16 +180,16 @@ mod tests {
         use Direction::{Higher, Lower};
         for (direction, min_gain, best, score, expected) in [
             (Higher, "0", 1.0, 1.0, Discard),
-            (Higher, "0", 1.0, 1.0 + f64::EPSILON, Kept),
-            (Higher, "0.1", 0.2, 0.3, Kept),
+            (Higher, "0", 1.0, 1.0 + f64::EPSILON, Keep),
+            (Higher, "0.1", 0.2, 0.3, Keep),
             (Higher, "0.1", 0.2, 0.29, Discard),
             (Lower, "0", 5.0, 6.0, Discard),
-            (Lower, "1%", 200.0, 198.0, Kept),
+            (Lower, "1%", 200.0, 198.0, Keep),
             (Lower, "1%", 200.0, 198.5, Discard),
             (Higher, "1 %", -200.0, -199.0, Discard),
-            (Higher, "1%", -200.0, -198.0, Kept),
-            (Higher, "5%", 0.0, 0.001, Kept),
-            (Higher, "0", f64::MIN, f64::MAX, Kept),
+            (Higher, "1%", -200.0, -198.0, Keep),
+            (Higher, "5%", 0.0, 0.001, Keep),
+            (Higher, "0", f64::MIN, f64::MAX, Keep),
         ] {
             assert_eq!(
                 decide(direction, min_gain, ScoreToBeat::Score(best), true, Some(score)),
@@ -202,21 +202,21 @@ mod tests {
     #[test]
     fn only_a_pass_is_kept_and_the_first_always_is() {
         assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::NothingPassed, false, Some(9.0)), Discard);
-        assert_eq!(decide(Direction::Higher, "5", ScoreToBeat::NothingPassed, true, None), Kept);
+        assert_eq!(decide(Direction::Higher, "5", ScoreToBeat::NothingPassed, true, None), Keep);
         assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::Unscored, true, None), Discard);
-        assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::Unscored, true, Some(-1.0)), Kept);
+        assert_eq!(decide(Direction::Higher, "0", ScoreToBeat::Unscored, true, Some(-1.0)), Keep);
     }
 
     #[test]
     fn pass_only_ignores_the_score() {
-        let keep = KeepRules {
+        let rules = KeepRules {
             direction: Direction::Higher,
             policy: KeepPolicy::PassOnly,
             min_gain: Margin::default(),
             noise: None,
         };
         let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
-        assert_eq!(keep.decide(ScoreToBeat::Score(9.0), &report(true), None).0, Kept);
-        assert_eq!(keep.decide(ScoreToBeat::Score(-9.0), &report(false), None).0, Discard);
+        assert_eq!(rules.decide(ScoreToBeat::Score(9.0), &report(true), None).0, Keep);
+        assert_eq!(rules.decide(ScoreToBeat::Score(-9.0), &report(false), None).0, Discard);
     }
 }

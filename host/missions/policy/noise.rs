@@ -34,14 +34,15 @@ pub enum PairedTestResult {
 }
 
 impl PairedTest {
-    pub const USUAL: Self = Self { max_pairs: 24, false_keep_rate: 0.002, many_seeds: false };
+    pub const DEFAULT: Self = Self { max_pairs: 24, false_keep_rate: 0.002, many_seeds: false };
 
     /// Says whether `samples` show a gain, show none, or are still too few to tell.
     pub fn answer(&self, direction: Direction, samples: &Samples) -> PairedTestResult {
         let gains = gains(direction, samples);
-        let (pairs, level) = (gains.len(), self.false_keep_rate / self.looks().count() as f64);
-        let is_look = self.looks().any(|look| look == pairs) || (pairs == 2 && samples.exact && is_steady(samples));
-        if is_look && p_value(direction, samples) <= level {
+        let (pairs, level) = (gains.len(), self.false_keep_rate / self.test_points().count() as f64);
+        let is_test_point =
+            self.test_points().any(|point| point == pairs) || (pairs == 2 && samples.exact && is_steady(samples));
+        if is_test_point && p_value(direction, samples) <= level {
             return PairedTestResult::Gain;
         }
         let is_hopeless = match pairs {
@@ -57,7 +58,7 @@ impl PairedTest {
     }
 
     /// Returns the numbers of pairs at which the test runs: 4, 6, 8, 12, 16, 24 and so on, and finally `max_pairs`.
-    fn looks(&self) -> impl Iterator<Item = usize> {
+    fn test_points(&self) -> impl Iterator<Item = usize> {
         let steps = (1..).flat_map(|power| [2 << power, 3 << power]);
         steps.take_while(|pairs| *pairs < self.max_pairs).chain([self.max_pairs])
     }
@@ -141,11 +142,11 @@ mod tests {
         let (mut kept, mut pairs) = (0.0, 0.0);
         for _ in 0..10_000 {
             let mut samples = Samples::default();
-            while PairedTest::USUAL.answer(Direction::Lower, &samples) == PairedTestResult::NotYet {
+            while PairedTest::DEFAULT.answer(Direction::Lower, &samples) == PairedTestResult::NotYet {
                 samples.scores.push(sample(time));
                 samples.best.push(sample(100.0));
             }
-            kept += f64::from(PairedTest::USUAL.answer(Direction::Lower, &samples) == PairedTestResult::Gain);
+            kept += f64::from(PairedTest::DEFAULT.answer(Direction::Lower, &samples) == PairedTestResult::Gain);
             pairs += samples.best.len() as f64;
         }
         (kept / 1e4, pairs / 1e4)

@@ -27,7 +27,7 @@ pub struct RunBaseline {
     /// The files in scope at `head`.
     committed: Snapshot,
     /// The user's HEAD. It is `None` if the run's branch already has `snapshot`.
-    fork: Option<UserHead>,
+    user_head: Option<UserHead>,
     /// The reason why the run needs a new segment, if it does.
     pub new_segment: Option<String>,
 }
@@ -46,7 +46,8 @@ impl RunBaseline {
             Some(tip) => {
                 let start =
                     run_gains::next_start(mission, recorder.journal.history(), &checkout.files, users_head, tip)?;
-                let (base, tree) = (recorder.journal.branch(branch).and_then(|line| line.base), repo.store(&start)?);
+                let (base, tree) =
+                    (recorder.journal.branch(branch).and_then(|branch_state| branch_state.base), repo.store(&start)?);
                 let changed = match start == committed {
                     true => base
                         .filter(|base| base.tree != tree)
@@ -56,11 +57,11 @@ impl RunBaseline {
                 (start, recorder.reason_for_segment(inputs, branch, asked).map_err(Refusal::into_error)?.or(changed))
             }
         };
-        mission.require_start(&snapshot)?;
+        mission.require_valid_baseline(&snapshot)?;
         checkout.remember_left_out(mission)?;
-        let fork = UserHead { commit: users_head, committed: checkout.selection.committed };
-        let fork = (head.commit.is_none() || snapshot != committed).then_some(fork);
-        Ok(Self { snapshot, head, committed, fork, new_segment })
+        let user_head = UserHead { commit: users_head, committed: checkout.selection.committed };
+        let user_head = (head.commit.is_none() || snapshot != committed).then_some(user_head);
+        Ok(Self { snapshot, head, committed, user_head, new_segment })
     }
 
     /// Measures and records the baseline of the run with the id `run`.
@@ -74,11 +75,11 @@ impl RunBaseline {
             .head_to_beat(&recorder.journal)?
             .map(|files| measurer.measure(&mut recorder.journal, files, None))
             .transpose()?;
-        let Self { snapshot, head, committed, fork, mut new_segment } = self;
+        let Self { snapshot, head, committed, user_head, mut new_segment } = self;
         let mut measured =
             measurer.measure(&mut recorder.journal, &snapshot, new_segment.is_none().then_some(&head.branch))?;
         if new_segment.is_none() && measured.report.pass {
-            new_segment = measurer.drift(&recorder.journal, &head.branch, measured.report.score)?;
+            new_segment = measurer.score_drift(&recorder.journal, &head.branch, measured.report.score)?;
             if new_segment.is_some() {
                 measured = measurer.measure(&mut recorder.journal, &snapshot, None)?;
             }
@@ -89,11 +90,8 @@ impl RunBaseline {
         }
         let attempt = Attempt::new("baseline".into(), snapshot, None, Ok(measured));
         let judgement = judge(measurer, &mut recorder.journal, &head.branch, &attempt)?;
-        recorder.record(
-            attempt,
-            judgement,
-            &Destination { head, committed, origin: AttemptOrigin::Run { id: run, iteration: 0, fork } },
-        )
+        let origin = AttemptOrigin::Run { id: run, iteration: 0, user_head };
+        recorder.record(attempt, judgement, &Destination { head, committed, origin })
     }
 
     /// Returns HEAD's files if the run starts from different files that no experiment has accepted. The baseline must
@@ -102,21 +100,22 @@ impl RunBaseline {
         let (state, tree) = (journal.state(), journal.mission.repo()?.store(&self.snapshot)?);
         let is_accepted =
             state.experiments == 0 || state.lines.values().any(|it| it.base.is_some_and(|it| it.tree == tree));
-        let at_head = self.fork.as_ref().map(|fork| &fork.committed);
-        Ok(at_head
-            .filter(|files| !is_accepted && **files != self.snapshot && journal.mission.require_start(files).is_ok()))
+        let at_head = self.user_head.as_ref().map(|user_head| &user_head.committed);
+        Ok(at_head.filter(|files| {
+            !is_accepted && **files != self.snapshot && journal.mission.require_valid_baseline(files).is_ok()
+        }))
     }
 }
 
 fn require_no_worse(mission: &Mission, start: &Measurement, at_head: &Measurement) -> Result<()> {
-    let keep = mission.settings.keep();
+    let rules = mission.settings.keep_rules();
     let noise: f64 = [start, at_head].iter().filter_map(|it| it.samples.as_ref()).map(noise::spread).sum();
     let fault = match (start.report.score, at_head.report.score) {
         _ if !at_head.report.pass => return Ok(()),
         _ if !start.report.pass => format!("fail where HEAD passes: {}", why_not_a_pass(&start.report)),
         (Some(score), Some(best))
-            if keep.policy == KeepPolicy::ScoreImprovement
-                && keep.direction.gain(score, best) < -TOLERATED_NOISE * noise =>
+            if rules.policy == KeepPolicy::ScoreImprovement
+                && rules.direction.gain(score, best) < -TOLERATED_NOISE * noise =>
         {
             format!("score {}, which is worse than HEAD's {}", number(score), number(best))
         }

@@ -29,8 +29,8 @@ impl<'a> GroupCommit<'a> {
     pub fn new(measurer: &Measurer<'_>, observe: RunObserver<'a>) -> Self {
         // Writes are grouped only if the workers do all the evaluating. Otherwise this thread evaluates too, and would
         // miss the deadline.
-        let only_waits = measurer.measures_at_once() && !measurer.has_holdout();
-        let group_time = if only_waits { GROUP_TIME } else { Duration::ZERO };
+        let workers_evaluate = measurer.can_evaluate_in_parallel() && !measurer.has_holdout();
+        let group_time = if workers_evaluate { GROUP_TIME } else { Duration::ZERO };
         Self { observe, group_time, due: Instant::now() + group_time }
     }
 

@@ -11,7 +11,7 @@ mod baseline;
 mod group_commit;
 mod known;
 pub mod mutators;
-pub mod population;
+mod population;
 mod prompts;
 pub mod run;
 mod state;
@@ -29,10 +29,10 @@ use evaluation::control::error::{ErrorKind, usage};
 use evaluation::control::sync::lock;
 use evaluation::sandbox::RandomKey;
 use evaluation::values::text;
-use known::KnownTree;
-use state::SearchState;
-use worker::{ProposalResult, ProposalTask, WorkerContext};
 
+use self::known::KnownTree;
+use self::state::SearchState;
+use self::worker::{ProposalResult, ProposalTask, WorkerContext};
 use crate::config::settings::Settings;
 use crate::experiment::{Attempt, Recorder};
 use crate::ledger::{Experiment, ExperimentRef, Provenance, Run};
@@ -52,7 +52,7 @@ pub struct Search<'a> {
     /// The number of the segment's experiments that came before the run's baseline.
     earlier: u64,
     /// The last iteration that was sent to the workers.
-    asked: u64,
+    requested: u64,
     /// The last iteration whose result was taken.
     taken: u64,
     tasks: Sender<ProposalTask>,
@@ -84,8 +84,8 @@ pub fn with_search<T>(
     let journal = &recorder.journal;
     let state = journal.state().latest_run.clone().context("the run is not in the ledger")?;
     let (run, done) = (&state.run, state.iteration.unwrap_or(0));
-    let line = journal.branch(&run.branch).context("the run has no baseline")?;
-    let workers = &WorkerContext::new(measurer, line, mutator, cancel)?;
+    let branch_state = journal.branch(&run.branch).context("the run has no baseline")?;
+    let workers = &WorkerContext::new(measurer, branch_state, mutator, cancel)?;
     let ((tasks, queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
     let settings = &measurer.mission.settings;
     let mut search = Search {
@@ -94,15 +94,17 @@ pub fn with_search<T>(
         goal: measurer.mission.goal()?.into(),
         state: SearchState::new(settings),
         unseen: VecDeque::new(),
-        earlier: line.experiments.saturating_sub(done + 1),
-        asked: done,
+        earlier: branch_state.experiments.saturating_sub(done + 1),
+        requested: done,
         taken: done,
         tasks,
         results,
         arrived: BTreeMap::new(),
         failure: None,
     };
-    journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
+    journal.history().replay_segment(branch_state.segment.number, |experiment_ref, experiment| {
+        search.add_experiment(experiment_ref, experiment)
+    })?;
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
@@ -121,47 +123,51 @@ impl Search<'_> {
     }
 
     /// Adds an experiment that is in the ledger.
-    pub fn note(&mut self, mark: ExperimentRef, experiment: Experiment) {
+    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: Experiment) {
         if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
-            lock(&self.workers.known).record(mark.tree, mark.offset);
+            lock(&self.workers.known).record(experiment_ref.tree, experiment_ref.offset);
         }
-        self.unseen.push_back((mark, experiment));
-        self.catch_up();
+        self.unseen.push_back((experiment_ref, experiment));
+        self.update_state();
     }
 
     /// Moves the experiments that the next proposal may see into the search's state.
-    fn catch_up(&mut self) {
-        let (run, latest) = (self.run, (self.asked + 1).saturating_sub(self.window()));
+    fn update_state(&mut self) {
+        let (run, latest) = (self.run, (self.requested + 1).saturating_sub(self.window()));
         let is_visible = |(_, it): &mut (ExperimentRef, Experiment)| it.run != run.id || it.iteration <= latest;
-        while let Some((mark, experiment)) = self.unseen.pop_front_if(is_visible) {
-            self.state.take_in(mark, &experiment);
+        while let Some((experiment_ref, experiment)) = self.unseen.pop_front_if(is_visible) {
+            self.state.add_experiment(experiment_ref, &experiment);
         }
     }
 
     /// Sends tasks to the workers until as many proposals are under way as the window allows.
-    pub fn ask(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
-        while self.asked - self.taken < self.window()
+    pub fn request_proposals(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
+        while self.requested - self.taken < self.window()
             && !self.workers.has_failed.load(Ordering::Relaxed)
-            && self.run.max_iterations.is_none_or(|most| self.asked < most)
+            && self.run.max_iterations.is_none_or(|most| self.requested < most)
         {
-            self.catch_up();
-            self.asked += 1;
-            let (settings, index) = (&measurer.mission.settings, self.earlier + self.asked);
+            self.update_state();
+            self.requested += 1;
+            let (settings, index) = (&measurer.mission.settings, self.earlier + self.requested);
             let key = |purpose| RandomKey { seed: settings.seed.0, purpose, index }.as_seed();
             let plan = self.state.plan(index, key("selection"), self.workers.mutator.others_wanted())?;
-            let brief = MutatorInput {
+            let input = MutatorInput {
                 seed: key("proposal"),
                 goal: self.goal.clone(),
                 direction: settings.direction(),
-                iteration: self.asked,
-                parent: self.state.past(journal, plan.parent)?,
-                others: plan.others.iter().map(|other| self.state.past(journal, *other)).collect::<Result<_>>()?,
+                iteration: self.requested,
+                parent: self.state.past_attempt(journal, plan.parent)?,
+                others: plan
+                    .others
+                    .iter()
+                    .map(|other| self.state.past_attempt(journal, *other))
+                    .collect::<Result<_>>()?,
                 recent: self.state.recent(journal)?,
                 dead_ends: self.state.dead_ends(journal, plan.parent)?,
                 cancel: self.workers.cancel.clone(),
             };
             let task = ProposalTask {
-                brief,
+                input,
                 parent: plan.parent,
                 island: plan.island,
                 metric: measurer.pinned_metric(journal, &self.run.branch),
@@ -173,7 +179,7 @@ impl Search<'_> {
 
     /// Waits until [`Search::take_attempt`] would not block. Returns false if `deadline` comes first.
     pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
-        while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
+        while self.taken < self.requested && !self.arrived.contains_key(&(self.taken + 1)) {
             let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
                 return false;
             };
@@ -184,15 +190,15 @@ impl Search<'_> {
     }
 
     /// Waits for the next successful result in order. A worker's error is held back until all results are taken.
-    fn next_tried(&mut self) -> Result<Option<ProposalResult>> {
-        while self.taken < self.asked {
-            let Some(tried) = self.arrived.remove(&(self.taken + 1)) else {
+    fn next_result(&mut self) -> Result<Option<ProposalResult>> {
+        while self.taken < self.requested {
+            let Some(result) = self.arrived.remove(&(self.taken + 1)) else {
                 self.arrived.extend([self.results.recv().context("the search has no workers")?]);
                 continue;
             };
             self.taken += 1;
-            match tried {
-                Ok(tried) => return Ok(Some(tried)),
+            match result {
+                Ok(result) => return Ok(Some(result)),
                 Err(error) if self.workers.cancel.is_cancelled() => return Err(error),
                 // A proposal that was cancelled before it began is only a consequence of another error, which is the
                 // better one to report.
@@ -208,13 +214,13 @@ impl Search<'_> {
     }
 
     /// Returns the measured attempt that is to be recorded as `iteration`, or `None` if no proposal is under way.
-    pub fn take(
+    pub fn take_attempt(
         &mut self,
         measurer: &mut Measurer<'_>,
         journal: &mut Journal<'_>,
         iteration: u64,
     ) -> Result<Option<Attempt>> {
-        let Some(ProposalResult { proposal, parent, island, snapshot, tree, report }) = self.next_tried()? else {
+        let Some(ProposalResult { proposal, parent, island, snapshot, tree, report }) = self.next_result()? else {
             return Ok(None);
         };
         if let Some(exchange) = &proposal.exchange {
@@ -230,7 +236,7 @@ impl Search<'_> {
                 Ok(Measurement { report: result.context("an experiment has lost its result")?, samples })
             }
             (.., Some(report)) => {
-                if journal.branch(&self.run.branch).is_none_or(|line| line.best().is_none()) {
+                if journal.branch(&self.run.branch).is_none_or(|branch_state| branch_state.best().is_none()) {
                     measurer.inputs.require_direction(&measurer.mission.settings, &report)?;
                 }
                 Ok(report.into())

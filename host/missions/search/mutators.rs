@@ -29,7 +29,7 @@ pub struct MutatorFlags {
 
 /// Creates the mutator, and returns it with the mission. If the mutator is a model or a command, the API keys are
 /// removed from the environment of the mission's other commands, because those run code that a model wrote.
-pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
+pub fn choose(mission: Mission, flags: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
     let table = &mission.settings.mutator;
     let kinds = [
         ("guest", table.guest.is_some()),
@@ -40,15 +40,15 @@ pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<d
     ];
     let mut kinds = kinds.into_iter().filter_map(|(kind, is_set)| is_set.then_some(kind));
     let kind = match (kinds.next(), kinds.next()) {
-        _ if choice.model.is_some() => Some("model"),
+        _ if flags.model.is_some() => Some("model"),
         (Some(one), Some(other)) => {
             return Err(usage!("{}: [mutator] has both `{one}` and `{other}`; remove one", mission.label()));
         }
         (kind, _) => kind,
     };
     match kind {
-        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, choice)),
-        _ if choice.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
+        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, flags)),
+        _ if flags.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
         Some("command") => with_keys(mission, command),
         Some("tune") => tune::tuner(&table.params).map(|tuner| (mission, tuner)),
         _ => guest(&mission).map(|guest| (mission, guest)),
@@ -82,9 +82,9 @@ fn guest(mission: &Mission) -> Result<Box<dyn Mutator>> {
     Ok(Box::new(GuestMutator { name, guest, limits, params: serde_json::to_string(&table.params)? }))
 }
 
-fn models(mission: &Mission, catalog: &ModelCatalog, choice: &MutatorFlags) -> Result<Box<dyn Mutator>> {
+fn models(mission: &Mission, catalog: &ModelCatalog, flags: &MutatorFlags) -> Result<Box<dyn Mutator>> {
     let table = &mission.settings.mutator;
-    let mut shares: Vec<_> = match choice.model.as_ref().or(table.model.as_ref()) {
+    let mut shares: Vec<_> = match flags.model.as_ref().or(table.model.as_ref()) {
         Some(name) => vec![(name, 1.0)],
         None => table.models.iter().map(|model| (&model.name, model.weight.unwrap_or(1.0))).collect(),
     };
@@ -97,8 +97,8 @@ fn models(mission: &Mission, catalog: &ModelCatalog, choice: &MutatorFlags) -> R
         if name.is_empty() || text::one_line(name, 200) != name {
             return Err(usage!("`{}` is not the name of a model; check it", text::one_line(name, 60)));
         }
-        let wish = ModelChoice { name, is_named_by_user: choice.model.is_some(), base_url: choice.base_url.as_ref() };
-        Ok(WeightedModel::new(catalog.client(&wish)?, weight))
+        let choice = ModelChoice { name, is_named_by_user: flags.model.is_some(), base_url: flags.base_url.as_ref() };
+        Ok(WeightedModel::new(catalog.client(&choice)?, weight))
     };
     Ok(Box::new(ModelMutator {
         models: shares.into_iter().map(model).collect::<Result<_>>()?,

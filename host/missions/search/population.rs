@@ -9,7 +9,7 @@ use crate::ledger::{Direction, Experiment, ExperimentRef};
 
 /// A member is removed after this many children, unless it is the best of its island. Otherwise an island would fill up
 /// with the neighbours of one local optimum, and never leave that optimum.
-const RETIREMENT: u32 = 16;
+const MAX_CHILDREN: u32 = 16;
 
 /// One proposal in this many starts from the best member of its island.
 const BEST_ONE_IN: usize = 4;
@@ -17,7 +17,7 @@ const BEST_ONE_IN: usize = 4;
 /// An attempt that proposals on one island may start from.
 #[derive(Clone)]
 struct IslandMember {
-    mark: ExperimentRef,
+    experiment_ref: ExperimentRef,
     score: f64,
     /// The attempt's value for each name in `archive`, where it has a value.
     features: Vec<Option<f64>>,
@@ -42,41 +42,39 @@ impl Population {
         Self { size, migration_interval, archive, direction, islands, experiments: 0 }
     }
 
-    pub fn everyone(&self) -> impl Iterator<Item = ExperimentRef> {
-        self.islands.iter().flatten().map(|member| member.mark)
-    }
-
     pub fn island_at(&self, index: u64) -> usize {
         (index % self.islands.len() as u64) as usize
     }
 
     pub fn members(&self, island: usize) -> Vec<ExperimentRef> {
-        self.islands[island].iter().map(|member| member.mark).collect()
+        self.islands[island].iter().map(|member| member.experiment_ref).collect()
     }
 
     /// Picks a parent on `island`: sometimes the best member, and otherwise the better of two random members.
     pub fn choose(&self, island: usize, rng: &mut Rng) -> Option<ExperimentRef> {
         let members = &self.islands[island];
         let rank = if rng.index(BEST_ONE_IN) == 0 { 0 } else { rng.index(members.len()).min(rng.index(members.len())) };
-        members.get(rank).map(|member| member.mark)
+        members.get(rank).map(|member| member.experiment_ref)
     }
 
     /// Adds an experiment, and lets the best members migrate when that is due. An experiment without a `score` does not
     /// become a member, and only counts as a child of its parent.
-    pub fn take_in(&mut self, mark: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
+    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
         // A baseline, or an attempt that hill climbing found, belongs to every island.
-        let home = experiment.provenance.island.map(|island| island % self.islands.len());
+        let own_island = experiment.provenance.island.map(|island| island % self.islands.len());
         let features: Vec<_> = self.archive.iter().map(|name| feature(name, experiment)).collect();
-        for island in home.map_or(0..self.islands.len(), |home| home..home + 1) {
+        for island in own_island.map_or(0..self.islands.len(), |own_island| own_island..own_island + 1) {
             let members = &mut self.islands[island];
-            if let Some(rank) = members.iter().position(|member| Some(member.mark.number) == experiment.parent) {
+            if let Some(rank) =
+                members.iter().position(|member| Some(member.experiment_ref.number) == experiment.parent)
+            {
                 members[rank].children += 1;
-                if rank > 0 && features.is_empty() && members[rank].children >= RETIREMENT {
+                if rank > 0 && features.is_empty() && members[rank].children >= MAX_CHILDREN {
                     members.remove(rank);
                 }
             }
             if let Some(score) = score {
-                self.admit(island, IslandMember { mark, score, features: features.clone(), children: 0 });
+                self.insert(island, IslandMember { experiment_ref, score, features: features.clone(), children: 0 });
             }
         }
         self.experiments += 1;
@@ -84,14 +82,14 @@ impl Population {
             let migrants: Vec<_> = self.islands.iter().map(|members| members.first().cloned()).collect();
             for (from, migrant) in migrants.into_iter().enumerate() {
                 let to = (from + 1) % self.islands.len();
-                migrant.into_iter().for_each(|migrant| self.admit(to, IslandMember { children: 0, ..migrant }));
+                migrant.into_iter().for_each(|migrant| self.insert(to, IslandMember { children: 0, ..migrant }));
             }
         }
     }
 
     /// Inserts a member by rank. It replaces an older member with the same score and features, so that a search can
     /// drift across a plateau.
-    fn admit(&mut self, island: usize, member: IslandMember) {
+    fn insert(&mut self, island: usize, member: IslandMember) {
         let (members, dimensions) = (&mut self.islands[island], member.features.len());
         members.retain(|other| (other.score, &other.features) != (member.score, &member.features));
         let rank = members.partition_point(|other| self.direction.gain(other.score, member.score) > 0.0);

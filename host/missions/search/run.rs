@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use evaluation::control::cancel::Cancel;
 use evaluation::control::error::{ErrorKind, usage};
 use evaluation::evaluate::Host;
+use evaluation::values::text;
 use evaluation::values::time::Time;
 
 use super::baseline::RunBaseline;
@@ -20,18 +21,18 @@ use crate::ledger::{Experiment, ExperimentRef, History, Record, Run, RunEnd, Run
 use crate::measure::Measurer;
 use crate::measure::commands::ApprovedCommands;
 use crate::measure::workspace::Workspace;
-use crate::mission::Mission;
 use crate::mission::journal::Journal;
+use crate::mission::{Mission, find};
 use crate::mutator::Mutator;
 
 /// A run ends when this many proposals in a row give nothing to evaluate.
-const MAX_BARREN: u64 = 20;
+const MAX_EMPTY_PROPOSALS: u64 = 20;
 
 /// How often a run checks its deadline and looks for a request to stop.
 const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
 /// How long `cancel` waits to see the run stop.
-const CANCEL_PATIENCE: Duration = Duration::from_secs(10);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The conditions that end a run. The first condition that is met ends it.
 #[derive(Default)]
@@ -86,7 +87,7 @@ pub fn run(
         RunStart::Resume => resume(&mut recorder.journal, baseline.new_segment.as_deref())?,
     }
 
-    let Run { id, deadline_at, .. } = current(&recorder.journal)?.run.clone();
+    let Run { id, deadline_at, .. } = current_run(&recorder.journal)?.run.clone();
     let request = recorder.journal.history().cancel_request(&id);
     // A request that came too late before the run last stopped must not cancel the run now.
     let _ = std::fs::remove_file(&request);
@@ -98,7 +99,7 @@ pub fn run(
         Err(error) if ErrorKind::of(&error) != ErrorKind::Cancelled => {
             // Only a usage error is recorded as the run's end. After a fault, the ledger is left for recovery.
             if ErrorKind::of(&error) == ErrorKind::Usage && recorder.journal.state().unfinished.is_empty() {
-                let message = Some(evaluation::values::text::one_line(&format!("{error:#}"), 1000));
+                let message = Some(text::one_line(&format!("{error:#}"), 1000));
                 recorder.journal.write(&Record::RunEnd(RunEnd {
                     run: id,
                     time: Time::now(),
@@ -113,21 +114,21 @@ pub fn run(
         _ => RunEndReason::Cancelled,
     };
     recorder.journal.write(&Record::RunEnd(RunEnd { run: id, time: Time::now(), reason, message: None }))?;
-    current(&recorder.journal).cloned()
+    current_run(&recorder.journal).cloned()
 }
 
 /// Asks the mission's run to stop, and waits until it has stopped. Returns `None` if no run is in progress.
 ///
 /// This works without valid settings, because a mistake in the settings must not make a run unstoppable.
 pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
-    let Some((repo, name)) = crate::mission::find::by_ledger(start, mission)? else { return Ok(None) };
+    let Some((repo, name)) = find::repo_and_name(start, mission)? else { return Ok(None) };
     let history = History::read(&repo, &name)?;
-    let Some(going) = history.state.latest_run.as_ref().filter(|run| run.end.is_none() && history.is_busy()) else {
+    let Some(active) = history.state.latest_run.as_ref().filter(|run| run.end.is_none() && history.is_busy()) else {
         return Ok(None);
     };
-    let request = history.cancel_request(&going.run.id);
+    let request = history.cancel_request(&active.run.id);
     let started = Instant::now();
-    while history.is_busy() && started.elapsed() < CANCEL_PATIENCE {
+    while history.is_busy() && started.elapsed() < CANCEL_TIMEOUT {
         std::fs::write(&request, "").with_context(|| format!("cannot write {}", request.display()))?;
         std::thread::sleep(WATCH_INTERVAL);
     }
@@ -137,7 +138,7 @@ pub fn cancel(start: &Path, mission: Option<&str>) -> Result<Option<RunState>> {
     Ok(History::read(&repo, &name)?.state.latest_run)
 }
 
-fn current<'a>(journal: &'a Journal<'_>) -> Result<&'a RunState> {
+fn current_run<'a>(journal: &'a Journal<'_>) -> Result<&'a RunState> {
     journal.state().latest_run.as_ref().context("the run is not in the ledger")
 }
 
@@ -146,12 +147,16 @@ fn begin(
     bounds: &RunBounds,
     jobs: usize,
     mutator: &dyn Mutator,
-    choice: &MutatorFlags,
+    flags: &MutatorFlags,
 ) -> Result<()> {
     let started_at = Time::now();
-    if let Some(dead) = journal.state().latest_run.as_ref().filter(|run| run.end.is_none()) {
-        let end =
-            RunEnd { run: dead.run.id.clone(), time: started_at, reason: RunEndReason::Interrupted, message: None };
+    if let Some(interrupted) = journal.state().latest_run.as_ref().filter(|run| run.end.is_none()) {
+        let end = RunEnd {
+            run: interrupted.run.id.clone(),
+            time: started_at,
+            reason: RunEndReason::Interrupted,
+            message: None,
+        };
         journal.write(&Record::RunEnd(end))?;
     }
     let Mission { folder, settings, .. } = journal.mission;
@@ -160,7 +165,7 @@ fn begin(
         mission_folder: if folder.is_empty() { ".".into() } else { folder.clone() },
         evaluator: settings.evaluator.text().to_owned(),
         mutator: mutator.name(),
-        mutator_flags: serde_json::from_value(serde_json::to_value(choice)?)?,
+        mutator_flags: serde_json::from_value(serde_json::to_value(flags)?)?,
         branch: journal.mission.run_branch(),
         started_at,
         deadline_at: bounds.max_runtime.map(|runtime| started_at.after(runtime)),
@@ -179,7 +184,7 @@ fn resume(journal: &mut Journal<'_>, new_segment: Option<&str>) -> Result<()> {
         return Err(usage!("there is no run to resume; start one with --max-runtime or --iterations"));
     };
     let (run, start_anew) = (latest.run.id.clone(), "start a new one with --max-runtime or --iterations");
-    let last = journal.branch(&latest.run.branch).and_then(|line| line.latest);
+    let last = journal.branch(&latest.run.branch).and_then(|branch_state| branch_state.latest);
     let last = last.map(|offset| journal.history().experiment_at(offset)).transpose()?;
     if let Some(end) = latest.end.filter(|end| !matches!(end, RunEndReason::Cancelled | RunEndReason::Error)) {
         return Err(usage!("the run {run} ended because {}; {start_anew}", end.explanation()));
@@ -201,23 +206,21 @@ fn work(
     cancel: &Cancel,
     observe: RunObserver<'_>,
 ) -> Result<Option<RunEndReason>> {
-    if current(&recorder.journal)?.iteration.is_none() {
-        let run = current(&recorder.journal)?.run.id.clone();
+    if current_run(&recorder.journal)?.iteration.is_none() {
+        let run = current_run(&recorder.journal)?.run.id.clone();
         let recorded = baseline.measure(measurer, recorder, run)?;
         observe(&recorded.experiment, recorder.journal.state());
     }
-    let run = current(&recorder.journal)?.run.clone();
-    if let Some(base) = recorder.journal.branch(&run.branch).and_then(|line| line.best()) {
+    let run = current_run(&recorder.journal)?.run.clone();
+    if let Some(base) = recorder.journal.branch(&run.branch).and_then(|branch_state| branch_state.best()) {
         require_features(&measurer.mission.settings, &recorder.journal.history().experiment_at(base.offset)?)?;
     }
     // New git objects may wait in memory for the group commit, unless commands need their files from git.
-    let _holding = (!measurer.runs_commands()).then_some(measurer.mission.repo()?).map(Repo::hold_objects);
+    let _object_buffer = (!measurer.runs_commands()).then_some(measurer.mission.repo()?).map(Repo::hold_objects);
     let mut group = GroupCommit::new(measurer, observe);
     with_search(measurer, recorder, mutator, cancel, |measurer, recorder, search| {
         let ended = iterate(measurer, recorder, &run, search, &mut group, cancel);
-        let end = group.commit(&mut recorder.journal).and(ended)?;
-        if end.is_some() {}
-        Ok(end)
+        group.commit(&mut recorder.journal).and(ended)
     })
 }
 
@@ -234,22 +237,25 @@ fn iterate(
         if cancel.is_cancelled() {
             return Ok(end);
         } else if end.is_none() {
-            search.ask(measurer, &recorder.journal)?;
+            search.request_proposals(measurer, &recorder.journal)?;
         }
         if !search.is_ready_by(group.due) {
             group.commit(&mut recorder.journal)?;
         }
         // Proposals that are under way have been paid for, so they are judged even after a condition is met.
-        let iteration = current(&recorder.journal)?.iteration.unwrap_or(0) + 1;
-        let Some(attempt) = search.take(measurer, &mut recorder.journal, iteration)? else { return Ok(end) };
+        let iteration = current_run(&recorder.journal)?.iteration.unwrap_or(0) + 1;
+        let Some(attempt) = search.take_attempt(measurer, &mut recorder.journal, iteration)? else { return Ok(end) };
         let destination = destination(&recorder.journal, run, iteration)?;
         let judgement = judge(measurer, &mut recorder.journal, &run.branch, &attempt)?;
         let experiment = recorder.prepare(attempt, judgement, &destination)?;
         group.record(&mut recorder.journal, &experiment)?;
         require_price(run, &experiment)?;
-        let offset =
-            recorder.journal.branch(&run.branch).and_then(|line| line.latest).context("the run has no baseline")?;
-        search.note(ExperimentRef::new(offset, &experiment), experiment);
+        let offset = recorder
+            .journal
+            .branch(&run.branch)
+            .and_then(|branch_state| branch_state.latest)
+            .context("the run has no baseline")?;
+        search.add_experiment(ExperimentRef::new(offset, &experiment), experiment);
     }
 }
 
@@ -258,7 +264,7 @@ fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
     match experiment.provenance.spent.as_ref().filter(|spent| spent.cost.is_none() && spent.tokens() > 0) {
         Some(spent) if run.max_cost.is_some() => Err(usage!(
             "--max-cost cannot be kept, since `{}` has no price; give it one in your config.toml, or use --max-tokens",
-            evaluation::values::text::one_line(&spent.model, 100)
+            text::one_line(&spent.model, 100)
         )),
         _ => Ok(()),
     }
@@ -267,29 +273,29 @@ fn require_price(run: &Run, experiment: &Experiment) -> Result<()> {
 /// Returns the run's branch as a destination. Fails if someone else has changed the branch's files in scope.
 fn destination(journal: &Journal<'_>, run: &Run, iteration: u64) -> Result<Destination> {
     let repo = journal.mission.repo()?;
-    let line = journal.branch(&run.branch).context("the run has no baseline")?;
+    let branch_state = journal.branch(&run.branch).context("the run has no baseline")?;
     let head = match journal.last_of_group() {
-        Some(_) => BranchTip { branch: run.branch.clone(), commit: line.head },
+        Some(_) => BranchTip { branch: run.branch.clone(), commit: branch_state.head },
         None => repo.branch(&run.branch)?,
     };
-    let committed = repo.snapshot(line.base.context("the run has no baseline")?.tree)?;
-    if head.commit != line.head
+    let committed = repo.snapshot(branch_state.base.context("the run has no baseline")?.tree)?;
+    if head.commit != branch_state.head
         && (head.commit.is_none() || repo.committed(head.commit, journal.mission.scope())? != committed)
     {
         return Err(usage!("the branch {} was changed under the run; start a new run to go on from it", run.branch));
     }
-    Ok(Destination { head, committed, origin: AttemptOrigin::Run { id: run.id.clone(), iteration, fork: None } })
+    Ok(Destination { head, committed, origin: AttemptOrigin::Run { id: run.id.clone(), iteration, user_head: None } })
 }
 
 fn condition_met(journal: &Journal<'_>) -> Result<Option<RunEndReason>> {
-    let RunState { run, iteration, since_gain, barren, tokens, cost, .. } = current(journal)?;
-    let best = journal.branch(&run.branch).and_then(|line| line.best()?.score);
+    let RunState { run, iteration, since_gain, barren, tokens, cost, .. } = current_run(journal)?;
+    let best = journal.branch(&run.branch).and_then(|branch_state| branch_state.best()?.score);
     let direction = journal.mission.settings.direction();
     let conditions = [
         (RunEndReason::Target, best.zip(run.target).is_some_and(|(best, target)| direction.gain(best, target) >= 0.0)),
         (RunEndReason::Budget, tokens.zip(run.max_tokens).is_some_and(|(tokens, most)| tokens >= most)),
         (RunEndReason::Budget, cost.zip(run.max_cost).is_some_and(|(cost, most)| cost >= most)),
-        (RunEndReason::MutatorFailing, *barren >= MAX_BARREN),
+        (RunEndReason::MutatorFailing, *barren >= MAX_EMPTY_PROPOSALS),
         (RunEndReason::Iterations, run.max_iterations.is_some_and(|limit| iteration.unwrap_or(0) >= limit)),
         (RunEndReason::Patience, run.patience.is_some_and(|patience| *since_gain >= patience)),
         (RunEndReason::Deadline, run.deadline_at.is_some_and(|deadline| Time::now() >= deadline)),

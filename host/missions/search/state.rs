@@ -14,9 +14,9 @@ use crate::ledger::{Decision, Direction, Experiment, ExperimentRef, HoldoutAnswe
 use crate::mission::journal::Journal;
 use crate::mutator::{ExperimentSummary, PastAttempt};
 
-const RECENT: usize = 20;
-const DEAD_ENDS: usize = 10;
-const STRONG: usize = 32;
+const MAX_RECENT: usize = 20;
+const MAX_DEAD_ENDS: usize = 10;
+const MAX_TOP_ATTEMPTS: usize = 32;
 
 /// The caches of data from the ledger and from git are cleared when they exceed one of these limits.
 const MAX_CACHED: usize = 512;
@@ -29,7 +29,7 @@ pub struct SearchState {
     base: Option<ExperimentRef>,
     population: Option<Population>,
     /// The best attempts with distinct scores, sorted with the best first.
-    strong: Vec<ExperimentRef>,
+    top_attempts: Vec<ExperimentRef>,
     /// The score of each attempt that may be a parent, by experiment number.
     scores: HashMap<u64, f64>,
     /// The ledger offsets of the latest experiments.
@@ -37,9 +37,9 @@ pub struct SearchState {
     /// The ledger offsets of the latest attempts that did not beat their parent, by the parent's number.
     dead_ends: HashMap<u64, VecDeque<u64>>,
     /// A cache of summaries, by ledger offset.
-    told: HashMap<u64, Arc<ExperimentSummary>>,
+    summaries: HashMap<u64, Arc<ExperimentSummary>>,
     /// A cache of attempts with their files, by ledger offset.
-    pasts: HashMap<u64, PastAttempt>,
+    past_attempts: HashMap<u64, PastAttempt>,
     cached_bytes: usize,
 }
 
@@ -58,42 +58,44 @@ impl SearchState {
             direction,
             base: None,
             population: (search.strategy == SearchStrategy::Population).then(|| Population::new(search, direction)),
-            strong: Vec::new(),
+            top_attempts: Vec::new(),
             scores: HashMap::new(),
             recent: VecDeque::new(),
             dead_ends: HashMap::new(),
-            told: HashMap::new(),
-            pasts: HashMap::new(),
+            summaries: HashMap::new(),
+            past_attempts: HashMap::new(),
             cached_bytes: 0,
         }
     }
 
-    pub fn take_in(&mut self, mark: ExperimentRef, experiment: &Experiment) {
+    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: &Experiment) {
         let is_start = experiment.decision == Decision::Baseline && self.base.is_none_or(|base| !base.passed);
         if is_start || experiment.decision == Decision::Keep {
-            self.base = Some(mark);
+            self.base = Some(experiment_ref);
         }
-        self.remember(mark.offset, experiment);
-        push_bounded(&mut self.recent, mark.offset, RECENT);
+        self.cache_summary(experiment_ref.offset, experiment);
+        push_bounded(&mut self.recent, experiment_ref.offset, MAX_RECENT);
         // An attempt that the holdout refused must not become a parent, or the search would go on to memorise its data.
-        let is_sound = experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
-        let score = mark.score.filter(|_| mark.passed && is_sound);
+        let may_be_parent =
+            experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
+        let score = experiment_ref.score.filter(|_| experiment_ref.passed && may_be_parent);
         if let Some(parent) = experiment.parent {
             let gains = |score| self.scores.get(&parent).is_none_or(|before| self.direction.gain(score, *before) > 0.0);
             if !score.is_some_and(gains) {
-                push_bounded(self.dead_ends.entry(parent).or_default(), mark.offset, DEAD_ENDS);
+                push_bounded(self.dead_ends.entry(parent).or_default(), experiment_ref.offset, MAX_DEAD_ENDS);
             }
         }
         if let Some(score) = score {
-            self.scores.insert(mark.number, score);
-            let rank = self.strong.partition_point(|it| self.direction.gain(it.score.unwrap_or(score), score) > 0.0);
-            if self.strong.get(rank).is_none_or(|next| next.score != mark.score) {
-                self.strong.insert(rank, mark);
-                self.strong.truncate(STRONG);
+            self.scores.insert(experiment_ref.number, score);
+            let rank =
+                self.top_attempts.partition_point(|it| self.direction.gain(it.score.unwrap_or(score), score) > 0.0);
+            if self.top_attempts.get(rank).is_none_or(|next| next.score != experiment_ref.score) {
+                self.top_attempts.insert(rank, experiment_ref);
+                self.top_attempts.truncate(MAX_TOP_ATTEMPTS);
             }
         }
         if let Some(population) = &mut self.population {
-            population.take_in(mark, score, experiment);
+            population.add_experiment(experiment_ref, score, experiment);
         }
     }
 
@@ -105,7 +107,7 @@ impl SearchState {
         let parent = island.and_then(|(population, island)| population.choose(island, &mut rng)).unwrap_or(base);
 
         let mut pool = island.map_or_else(Vec::new, |(population, island)| population.members(island));
-        pool.extend(&self.strong);
+        pool.extend(&self.top_attempts);
         let mut others: Vec<ExperimentRef> = Vec::new();
         while others.len() < others_wanted {
             pool.retain(|it| it.score != others.last().unwrap_or(&parent).score);
@@ -118,42 +120,42 @@ impl SearchState {
     }
 
     pub fn recent(&mut self, journal: &Journal<'_>) -> Result<Vec<Arc<ExperimentSummary>>> {
-        self.recent.clone().into_iter().map(|offset| self.told(journal, offset)).collect()
+        self.recent.clone().into_iter().map(|offset| self.summary(journal, offset)).collect()
     }
 
     pub fn dead_ends(&mut self, journal: &Journal<'_>, parent: ExperimentRef) -> Result<Vec<Arc<ExperimentSummary>>> {
         let offsets = self.dead_ends.get(&parent.number).cloned().unwrap_or_default();
-        offsets.into_iter().map(|offset| self.told(journal, offset)).collect()
+        offsets.into_iter().map(|offset| self.summary(journal, offset)).collect()
     }
 
-    pub fn past(&mut self, journal: &Journal<'_>, mark: ExperimentRef) -> Result<PastAttempt> {
-        if let Some(past) = self.pasts.get(&mark.offset) {
+    pub fn past_attempt(&mut self, journal: &Journal<'_>, experiment_ref: ExperimentRef) -> Result<PastAttempt> {
+        if let Some(past) = self.past_attempts.get(&experiment_ref.offset) {
             return Ok(past.clone());
-        } else if self.pasts.len() >= MAX_CACHED || self.cached_bytes > MAX_CACHED_BYTES {
-            (self.pasts, self.cached_bytes) = (HashMap::new(), 0);
+        } else if self.past_attempts.len() >= MAX_CACHED || self.cached_bytes > MAX_CACHED_BYTES {
+            (self.past_attempts, self.cached_bytes) = (HashMap::new(), 0);
         }
         let repo = journal.mission.repo()?;
-        let files = repo.contents(&repo.snapshot(mark.tree)?, &journal.mission.paths.mount)?;
+        let files = repo.contents(&repo.snapshot(experiment_ref.tree)?, &journal.mission.paths.mount)?;
         self.cached_bytes += files.files().iter().map(|(_, blob)| blob.bytes().len()).sum::<usize>();
-        let past = PastAttempt { told: self.told(journal, mark.offset)?, files };
-        self.pasts.insert(mark.offset, past.clone());
+        let past = PastAttempt { told: self.summary(journal, experiment_ref.offset)?, files };
+        self.past_attempts.insert(experiment_ref.offset, past.clone());
         Ok(past)
     }
 
-    fn told(&mut self, journal: &Journal<'_>, offset: u64) -> Result<Arc<ExperimentSummary>> {
-        match self.told.get(&offset) {
-            Some(told) => Ok(told.clone()),
-            None => Ok(self.remember(offset, &journal.history().experiment_at(offset)?)),
+    fn summary(&mut self, journal: &Journal<'_>, offset: u64) -> Result<Arc<ExperimentSummary>> {
+        match self.summaries.get(&offset) {
+            Some(summary) => Ok(summary.clone()),
+            None => Ok(self.cache_summary(offset, &journal.history().experiment_at(offset)?)),
         }
     }
 
-    fn remember(&mut self, offset: u64, experiment: &Experiment) -> Arc<ExperimentSummary> {
-        if self.told.len() >= MAX_CACHED {
-            self.told.clear();
+    fn cache_summary(&mut self, offset: u64, experiment: &Experiment) -> Arc<ExperimentSummary> {
+        if self.summaries.len() >= MAX_CACHED {
+            self.summaries.clear();
         }
-        let told = Arc::new(ExperimentSummary::from(experiment));
-        self.told.insert(offset, told.clone());
-        told
+        let summary = Arc::new(ExperimentSummary::from(experiment));
+        self.summaries.insert(offset, summary.clone());
+        summary
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use evaluation::control::cancel::Cancel;
+use evaluation::control::error::ErrorKind;
 use evaluation::control::sync::lock;
 use evaluation::evaluate::{Host, Report};
 use evaluation::files::folder;
@@ -23,7 +24,7 @@ use crate::scope::Scope;
 
 /// A request to a worker to make and evaluate one proposal.
 pub struct ProposalTask {
-    pub brief: MutatorInput,
+    pub input: MutatorInput,
     pub parent: ExperimentRef,
     pub island: Option<usize>,
     /// The metric that has to be the score, in a mission that names none.
@@ -62,11 +63,11 @@ pub struct WorkerContext<'a> {
 impl<'a> WorkerContext<'a> {
     pub fn new(
         measurer: &Measurer<'a>,
-        line: &BranchState,
+        branch_state: &BranchState,
         mutator: &'a dyn Mutator,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        let baseline = measurer.baseline_to_build(Some(line))?.unwrap_or_default();
+        let baseline = measurer.baseline_to_build(Some(branch_state))?.unwrap_or_default();
         Ok(Self {
             mutator,
             cancel,
@@ -76,7 +77,7 @@ impl<'a> WorkerContext<'a> {
             inputs: measurer.inputs.clone(),
             scope: measurer.mission.scope(),
             mount: &measurer.mission.paths.mount,
-            baseline: measurer.measures_at_once().then_some(baseline),
+            baseline: measurer.can_evaluate_in_parallel().then_some(baseline),
         })
     }
 
@@ -89,12 +90,12 @@ impl<'a> WorkerContext<'a> {
     ) {
         loop {
             let Ok(task) = lock(tasks).recv() else { return };
-            let iteration = task.brief.iteration;
+            let iteration = task.input.iteration;
             // A panic is turned into an error, because the run would otherwise wait for the result for ever.
-            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
-            let tried = tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
-            self.has_failed.fetch_or(tried.is_err(), Ordering::Relaxed);
-            if results.send((iteration, tried)).is_err() {
+            let result = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
+            let result = result.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
+            self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+            if results.send((iteration, result)).is_err() {
                 return;
             }
         }
@@ -103,15 +104,15 @@ impl<'a> WorkerContext<'a> {
     fn carry_out(
         &self,
         repo: &Repo,
-        ProposalTask { brief, parent, island, metric }: ProposalTask,
+        ProposalTask { input, parent, island, metric }: ProposalTask,
     ) -> Result<ProposalResult> {
         if self.cancel.is_cancelled() || self.has_failed.load(Ordering::Relaxed) {
-            return Err(evaluation::control::error::ErrorKind::Cancelled.error("cancelled"));
+            return Err(ErrorKind::Cancelled.error("cancelled"));
         }
-        let mut proposal = self.mutator.propose(self.host, &brief)?;
+        let mut proposal = self.mutator.propose(self.host, &input)?;
         let (mut snapshot, mut tree, mut report) = (repo.snapshot(parent.tree)?, parent.tree, None);
         if let Ok(edits) = &proposal.edits {
-            match self.changed_files(&brief.parent.files, edits) {
+            match self.changed_files(&input.parent.files, edits) {
                 Ok(files) => {
                     tree = self.store(repo, edits, &mut snapshot)?;
                     report = self.evaluate_if_new(tree, files, metric.as_deref())?;
@@ -145,8 +146,8 @@ impl<'a> WorkerContext<'a> {
         let KnownTree::UnderWay(report) = lock(&self.known).get_or_begin(tree) else { return Ok(None) };
         let mut report = lock(&report);
         if report.is_none() {
-            let round = EvaluationOptions { metric, ..EvaluationOptions::of_experiment(baseline) };
-            *report = Some(self.inputs.judge(self.host, self.inputs.evaluation(files), round)?);
+            let options = EvaluationOptions { metric, ..EvaluationOptions::of_experiment(baseline) };
+            *report = Some(self.inputs.evaluate(self.host, self.inputs.evaluation(files), options)?);
         }
         Ok(report.clone())
     }

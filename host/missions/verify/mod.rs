@@ -12,9 +12,9 @@ use evaluation::control::cancel::Cancel;
 use evaluation::control::error::usage;
 use evaluation::evaluate::{Host, Report, in_order};
 use evaluation::values::text;
-use reevaluation::{Reevaluation, depends_on_wall_time};
 use serde::Serialize;
 
+use self::reevaluation::{Reevaluation, depends_on_wall_time};
 use crate::git::KeepsOnBranch;
 use crate::ledger::{Decision, Experiment, History, HoldoutAnswer, Record, Segment};
 use crate::measure::holdout;
@@ -74,8 +74,8 @@ impl VerifiedExperiment {
 
 /// An experiment whose record has been compared with git, and which may still have to be evaluated again.
 struct PendingCheck {
-    checked: VerifiedExperiment,
-    again: Option<Reevaluation>,
+    verified: VerifiedExperiment,
+    reevaluation: Option<Reevaluation>,
 }
 
 /// The state of a segment while its experiments are replayed.
@@ -113,21 +113,21 @@ impl<'a> Verifier<'a> {
         if let Some(number) = selection.numbers.iter().find(|number| **number >= history.state.experiments) {
             return Err(usage!("there is no experiment {number}; `wasmeval log --all` lists them"));
         }
-        let latest = history.state.latest_line().map(|line| line.segment.number);
-        let (mut walks, mut pending) = (HashMap::new(), Vec::new());
+        let latest = history.state.latest_line().map(|branch_state| branch_state.segment.number);
+        let (mut segments, mut pending) = (HashMap::new(), Vec::new());
         history.replay(|record| {
             match record {
-                Record::Segment(segment) => drop(walks.insert(
+                Record::Segment(segment) => drop(segments.insert(
                     segment.number,
                     SegmentProgress { segment, best: ScoreToBeat::NothingPassed, baseline: None, metric: None },
                 )),
                 Record::Experiment(experiment) => {
-                    let Some(walk) = walks.get_mut(&experiment.segment) else { return Ok(()) };
-                    walk.baseline.get_or_insert_with(|| (*experiment).clone());
+                    let Some(progress) = segments.get_mut(&experiment.segment) else { return Ok(()) };
+                    progress.baseline.get_or_insert_with(|| (*experiment).clone());
                     if selection.includes(&experiment) {
-                        pending.push(self.compare_record(&experiment, walk, Some(experiment.segment) == latest)?);
+                        pending.push(self.compare_record(&experiment, progress, Some(experiment.segment) == latest)?);
                     }
-                    walk.take_in(&experiment);
+                    progress.add_experiment(&experiment);
                 }
                 _ => {}
             }
@@ -143,42 +143,42 @@ impl<'a> Verifier<'a> {
     fn compare_record(
         &mut self,
         experiment: &Experiment,
-        walk: &SegmentProgress,
+        progress: &SegmentProgress,
         is_latest: bool,
     ) -> Result<PendingCheck> {
-        let mut checked =
+        let mut verified =
             VerifiedExperiment { experiment: experiment.number, finding: VerifyFinding::Same, notes: Vec::new() };
         let repo = self.mission.repo()?;
         if !repo.has(experiment.tree) {
-            checked.note(VerifyFinding::NotComparable, "its files are no longer in this repository".into());
-            return Ok(PendingCheck { checked, again: None });
+            verified.note(VerifyFinding::NotComparable, "its files are no longer in this repository".into());
+            return Ok(PendingCheck { verified, reevaluation: None });
         }
         if experiment.decision == Decision::Keep {
-            self.compare_commit(experiment, &walk.segment, &mut checked)?;
+            self.compare_commit(experiment, &progress.segment, &mut verified)?;
         }
         let Some(inputs) = &self.inputs else {
-            checked.note(
+            verified.note(
                 VerifyFinding::NotComparable,
                 "it has a native step; `wasmeval trust` or --allow-native lets that run".into(),
             );
-            return Ok(PendingCheck { checked, again: None });
+            return Ok(PendingCheck { verified, reevaluation: None });
         };
-        let mut changed = inputs.changed_since(&walk.segment.inputs);
+        let mut changed = inputs.changed_since(&progress.segment.inputs);
         // The person who verifies need not have the holdout.
         changed.retain(|input| *input != holdout::INPUT);
         if !changed.iter().any(|input| POLICY_INPUTS.contains(input)) {
-            self.compare_decision(experiment, walk, &mut checked);
+            self.compare_decision(experiment, progress, &mut verified);
         }
-        let Some(report) = &experiment.result else { return Ok(PendingCheck { checked, again: None }) };
+        let Some(report) = &experiment.result else { return Ok(PendingCheck { verified, reevaluation: None }) };
         changed.retain(|input| !POLICY_INPUTS.contains(input));
-        let again = match self.obstacle(experiment, report, changed, is_latest) {
+        let reevaluation = match self.obstacle(experiment, report, changed, is_latest) {
             Some(obstacle) => Err(obstacle),
             None => self
-                .read_again(experiment, report, walk, inputs)
+                .prepare_reevaluation(experiment, report, progress, inputs)
                 .map_err(|error| (VerifyFinding::Differs, format!("its files cannot be read: {error}"))),
         };
-        let again = again.map_err(|(finding, note)| checked.note(finding, note)).ok();
-        Ok(PendingCheck { checked, again })
+        let reevaluation = reevaluation.map_err(|(finding, note)| verified.note(finding, note)).ok();
+        Ok(PendingCheck { verified, reevaluation })
     }
 
     /// Returns the reason why a new evaluation would say nothing about `report`, given the inputs that have `changed`.
@@ -201,7 +201,7 @@ impl<'a> Verifier<'a> {
             format!("it was scored with another {}; use that version of wasmeval", of_host.join(", "))
         } else if self.mission.settings.is_noisy() {
             "a shell command or a clock scored it, which need not repeat".into()
-        } else if experiment.samples.is_none() && self.mission.settings.keep().noise.is_some() {
+        } else if experiment.samples.is_none() && self.mission.settings.keep_rules().noise.is_some() {
             format!("it ended with {} on a seed of its own", report.outcome.name())
         } else if depends_on_wall_time(report) {
             "it ended by a wall-clock timeout, which depends on the machine".into()
@@ -211,45 +211,45 @@ impl<'a> Verifier<'a> {
         Some((VerifyFinding::NotComparable, why))
     }
 
-    fn read_again(
+    fn prepare_reevaluation(
         &self,
         experiment: &Experiment,
         report: &Report,
-        walk: &SegmentProgress,
+        progress: &SegmentProgress,
         inputs: &MissionInputs,
     ) -> Result<Reevaluation> {
         let repo = self.mission.repo()?;
         let files = |of: &Experiment| repo.contents(&repo.snapshot(of.tree)?, &self.mission.paths.mount);
-        let baseline = walk.baseline.as_ref().filter(|_| inputs.builds.is_some());
+        let baseline = progress.baseline.as_ref().filter(|_| inputs.builds.is_some());
         Ok(Reevaluation {
             recorded: report.clone(),
             samples: experiment.samples.clone(),
             files: files(experiment)?,
-            metric: walk.metric.clone().filter(|_| self.mission.settings.metric.is_none()),
+            metric: progress.metric.clone().filter(|_| self.mission.settings.metric.is_none()),
             baseline: baseline.map(files).transpose()?.unwrap_or_default(),
         })
     }
 
-    fn compare_decision(&self, experiment: &Experiment, walk: &SegmentProgress, checked: &mut VerifiedExperiment) {
-        let (keep, samples) = (self.mission.settings.keep(), experiment.samples.as_ref());
+    fn compare_decision(&self, experiment: &Experiment, progress: &SegmentProgress, verified: &mut VerifiedExperiment) {
+        let (rules, samples) = (self.mission.settings.keep_rules(), experiment.samples.as_ref());
         let expected = match &experiment.result {
             // Only a segment or a run may start with a baseline. Every other experiment must follow the keep rules.
             _ if experiment.iteration == 0 && experiment.parent.is_none() => Decision::Baseline,
             None => Decision::Discard,
             _ if experiment.provenance.repeats.is_some() => Decision::Discard,
-            _ if walk.segment.inputs.contains_key(holdout::INPUT)
+            _ if progress.segment.inputs.contains_key(holdout::INPUT)
                 && experiment.holdout != Some(HoldoutAnswer::Passed) =>
             {
                 Decision::Discard
             }
-            Some(report) if experiment.equal_because.is_some() && keep.is_as_good(walk.best, report, samples) => {
+            Some(report) if experiment.equal_because.is_some() && rules.is_as_good(progress.best, report, samples) => {
                 Decision::Keep
             }
             Some(_) if experiment.given_up => Decision::Discard,
-            Some(report) => keep.decide(walk.best, report, samples).0,
+            Some(report) => rules.decide(progress.best, report, samples).0,
         };
         if expected != experiment.decision {
-            checked.note(
+            verified.note(
                 VerifyFinding::Differs,
                 format!("it is a {}, but the policy makes it a {}", experiment.decision.name(), expected.name()),
             );
@@ -260,7 +260,7 @@ impl<'a> Verifier<'a> {
         &mut self,
         experiment: &Experiment,
         segment: &Segment,
-        checked: &mut VerifiedExperiment,
+        verified: &mut VerifiedExperiment,
     ) -> Result<()> {
         let (repo, branch) = (self.mission.repo()?, &segment.branch);
         if !self.keeps.contains_key(branch) {
@@ -268,12 +268,12 @@ impl<'a> Verifier<'a> {
         }
         let branch_shown = text::one_line(branch, 80);
         let (Some(keeps), Some(recorded)) = (&self.keeps[branch], experiment.commit()) else {
-            checked.notes.push(format!("its commit was not checked, since this clone has no branch {branch_shown}"));
+            verified.notes.push(format!("its commit was not checked, since this clone has no branch {branch_shown}"));
             return Ok(());
         };
         let Some(claim) = keeps.claims.get(&experiment.number) else {
             let finding = if repo.has(recorded) { VerifyFinding::Differs } else { VerifyFinding::Same };
-            checked.note(finding, format!("its commit {} is not on {branch_shown}", recorded.short()));
+            verified.note(finding, format!("its commit {} is not on {branch_shown}", recorded.short()));
             return Ok(());
         };
         let commit = claim.commit.short();
@@ -284,12 +284,12 @@ impl<'a> Verifier<'a> {
         let has_same_scope =
             self.inputs.as_ref().is_none_or(|inputs| !inputs.changed_since(&segment.inputs).contains(&"scope"));
         if has_same_scope && held != scored {
-            checked
+            verified
                 .note(VerifyFinding::Differs, format!("its commit {commit} does not hold the files that were scored"));
         } else if claim.score != experiment.score().map(text::number) {
-            checked.note(VerifyFinding::Differs, format!("its commit {commit} claims another score"));
+            verified.note(VerifyFinding::Differs, format!("its commit {commit} claims another score"));
         } else if !keeps.commits.contains(&recorded) && claim.parent == experiment.effect.head {
-            checked.note(VerifyFinding::Differs, format!("its commit {} was amended to {commit}", recorded.short()));
+            verified.note(VerifyFinding::Differs, format!("its commit {} was amended to {commit}", recorded.short()));
         }
         Ok(())
     }
@@ -301,18 +301,18 @@ impl<'a> Verifier<'a> {
         observe: &mut (dyn FnMut(VerifiedExperiment) + Send),
     ) -> Result<()> {
         let (host, inputs) = (self.host, self.inputs.as_ref());
-        let finish = |PendingCheck { mut checked, again }| {
-            if let (Some(again), Some(inputs)) = (again, inputs) {
-                again.compare(host, inputs, &mut checked)?;
+        let finish = |PendingCheck { mut verified, reevaluation }| {
+            if let (Some(reevaluation), Some(inputs)) = (reevaluation, inputs) {
+                reevaluation.compare(host, inputs, &mut verified)?;
             }
-            anyhow::Ok(checked)
+            anyhow::Ok(verified)
         };
-        in_order(jobs, pending.into_iter(), finish, |checked| checked.map(&mut *observe))
+        in_order(jobs, pending.into_iter(), finish, |verified| verified.map(&mut *observe))
     }
 }
 
 impl SegmentProgress {
-    fn take_in(&mut self, experiment: &Experiment) {
+    fn add_experiment(&mut self, experiment: &Experiment) {
         let is_first_pass =
             experiment.decision == Decision::Baseline && matches!(self.best, ScoreToBeat::NothingPassed);
         if experiment.passed() && (is_first_pass || experiment.decision == Decision::Keep) {

@@ -25,12 +25,12 @@ pub struct Reevaluation {
 }
 
 impl Reevaluation {
-    pub fn compare(&self, host: &Host, inputs: &MissionInputs, checked: &mut VerifiedExperiment) -> Result<()> {
+    pub fn compare(&self, host: &Host, inputs: &MissionInputs, verified: &mut VerifiedExperiment) -> Result<()> {
         match self.evaluate(host, inputs) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
-                checked.note(VerifyFinding::NotComparable, error.to_string())
+                verified.note(VerifyFinding::NotComparable, error.to_string())
             }
-            now => compare_reports(&self.recorded, &now?, checked),
+            now => compare_reports(&self.recorded, &now?, verified),
         }
         Ok(())
     }
@@ -39,7 +39,7 @@ impl Reevaluation {
         let on_seed = |seed: Option<&Seed>, skips_checks: bool| {
             let mut evaluation = inputs.evaluation(self.files.clone());
             evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
-            inputs.judge(
+            inputs.evaluate(
                 host,
                 evaluation,
                 EvaluationOptions {
@@ -77,9 +77,9 @@ pub fn depends_on_wall_time(report: &Report) -> bool {
         || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
 }
 
-fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperiment) {
+fn compare_reports(recorded: &Report, now: &Report, verified: &mut VerifiedExperiment) {
     if depends_on_wall_time(now) {
-        return checked.note(VerifyFinding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
+        return verified.note(VerifyFinding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
     }
     let verdict = |report: &Report| {
         let score = report.score.map_or("none".into(), text::number);
@@ -102,9 +102,9 @@ fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperi
         let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
         // A different compiler produces different code, which may still be correct.
         if now.native.is_empty() || matches!(name, "outcome" | "pass") {
-            checked.note(VerifyFinding::Differs, note);
+            verified.note(VerifyFinding::Differs, note);
         } else {
-            checked.note(
+            verified.note(
                 VerifyFinding::NotComparable,
                 format!("{note}, but a native step built it, perhaps with other tools"),
             );

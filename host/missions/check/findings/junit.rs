@@ -43,22 +43,22 @@ fn case(checked: &CheckedMission) -> TestCase {
         CheckStatus::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
     };
     if let Some((finding, message)) = checked.findings.iter().find(|(it, _)| it.status() == checked.status()) {
-        status.set_type(finding.name()).set_message(legal(&text::one_line(message, 300)));
-        status.set_description(legal(&checked.details()));
+        status.set_type(finding.name()).set_message(xml_safe(&text::one_line(message, 300)));
+        status.set_description(xml_safe(&checked.details()));
     }
-    let mut case = TestCase::new(legal(&text::one_line(&checked.folder, 1000)), status);
+    let mut case = TestCase::new(xml_safe(&text::one_line(&checked.folder, 1000)), status);
     case.set_classname(NAME).set_time(checked.time);
     case.add_properties(checked.figures().map(|(name, figure)| (name.to_owned(), text::number(figure.value))));
     let mut out: String = checked.figures().map(|(name, figure)| format!("{name} {figure}\n")).collect();
     if checked.status() == CheckStatus::Pass {
         out += &checked.details();
     }
-    case.set_system_out(legal(&out));
+    case.set_system_out(xml_safe(&out));
     case
 }
 
 /// Replaces the two characters that [`text::inert`] allows but XML forbids. Also breaks up `[[ATTACHMENT|…]]`, which a
 /// CI service would take as the name of a file to attach.
-fn legal(inert: &str) -> String {
+fn xml_safe(inert: &str) -> String {
     inert.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
 }

@@ -12,12 +12,12 @@ use serde_json::value::RawValue;
 use super::{CheckReport, CheckStatus, CheckedMission};
 
 /// Matches the start of a CI command. It allows invisible characters in between, because a runner may skip them.
-static OPENING: LazyLock<Regex> =
+static COMMAND_START: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(#[^ -~\n]*#(?:[^ -~\n]|[vso])*)\[").expect("the pattern is valid"));
 
 /// Escapes everything in `text` that a CI service could take for the start of a command.
 pub fn without_commands(text: &str) -> String {
-    OPENING.replace_all(text, r"${1}\[").into_owned()
+    COMMAND_START.replace_all(text, r"${1}\[").into_owned()
 }
 
 pub fn mission(checked: &CheckedMission) -> String {
@@ -36,5 +36,5 @@ pub fn conclusion(check: &CheckReport) -> String {
 
 /// Returns the report as JSON, escaped so that it too is safe to print to a CI log.
 pub fn json(check: &CheckReport) -> serde_json::Result<Box<RawValue>> {
-    RawValue::from_string(OPENING.replace_all(&check.json().to_string(), r"${1}\u005b").into_owned())
+    RawValue::from_string(COMMAND_START.replace_all(&check.json().to_string(), r"${1}\u005b").into_owned())
 }

@@ -134,7 +134,9 @@ impl ComparedFigure {
     }
 
     fn json(&self) -> Value {
-        present(json!({"value": to_json(self.value), "base": self.base.map(to_json), "tolerance": self.tolerance}))
+        without_nulls(
+            json!({"value": to_json(self.value), "base": self.base.map(to_json), "tolerance": self.tolerance}),
+        )
     }
 }
 
@@ -170,14 +172,14 @@ impl CheckedMission {
 
     /// Returns the findings, followed by the guests' full output about a failure unless a finding already quotes it.
     fn details(&self) -> String {
-        let said = self.result.iter().filter(|report| !report.pass).flat_map(|report| {
+        let output = self.result.iter().filter(|report| !report.pass).flat_map(|report| {
             let checks = report.checks.as_ref().map(|checks| &checks.output);
             report.message.iter().chain([&report.feedback]).chain(checks)
         });
-        let is_quoted = |said: &str| self.findings.iter().any(|(_, message)| message.contains(said));
-        let said = said.map(|said| said.trim()).filter(|said| !is_quoted(said));
+        let is_quoted = |output: &str| self.findings.iter().any(|(_, message)| message.contains(output));
+        let output = output.map(|output| output.trim()).filter(|output| !is_quoted(output));
         let findings = self.findings.iter().map(|(_, message)| message.clone());
-        let parts: Vec<_> = findings.chain(said.map(|said| text::clip(said.to_owned(), MAX_MESSAGE))).collect();
+        let parts: Vec<_> = findings.chain(output.map(|output| text::clip(output.to_owned(), MAX_MESSAGE))).collect();
         text::inert(&parts.join("\n"))
     }
 
@@ -187,7 +189,7 @@ impl CheckedMission {
 
     fn json(&self) -> Value {
         let findings = self.findings.iter().map(|(kind, message)| json!({"kind": kind.name(), "message": message}));
-        present(json!({
+        without_nulls(json!({
             "folder": self.folder,
             "status": self.status().name(),
             "findings": findings.collect::<Vec<_>>(),
@@ -237,7 +239,7 @@ impl CheckReport {
     }
 
     fn json(&self) -> Value {
-        present(json!({
+        without_nulls(json!({
             "pass": self.passed(),
             "message": self.tally(),
             "against": self.base.as_ref().map(|base| json!({"ref": base.name, "commit": base.commit})),
@@ -247,7 +249,7 @@ impl CheckReport {
 }
 
 /// Removes the null fields of a JSON object.
-fn present(mut object: Value) -> Value {
+fn without_nulls(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
     }
