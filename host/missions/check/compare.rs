@@ -8,6 +8,7 @@ use crate::config::tolerance::Tolerance;
 use crate::ledger::Direction;
 use crate::policy::why_not_a_pass;
 
+/// Stores the report of the change in `checked`, with a finding if it did not pass.
 pub fn record(report: Report, checked: &mut CheckedMission) {
     if !report.pass {
         checked.note(CheckFinding::NotAPass, why_not_a_pass(&report));
@@ -17,11 +18,12 @@ pub fn record(report: Report, checked: &mut CheckedMission) {
     checked.result = Some(report);
 }
 
+/// Compares the score and the fuel of the change with those of the base, and adds the findings to `checked`.
 pub fn with_base(
     base: &Report,
     now: &Report,
     settings: &Settings,
-    usual: Option<Tolerance>,
+    default_tolerance: Option<Tolerance>,
     checked: &mut CheckedMission,
 ) {
     if !now.pass {
@@ -29,11 +31,12 @@ pub fn with_base(
     } else if !base.pass {
         return checked.note(CheckFinding::NotCompared, format!("the base is no yardstick: {}", why_not_a_pass(base)));
     }
-    let usual = usual.unwrap_or(Tolerance::USUAL);
+    let default_tolerance = default_tolerance.unwrap_or(Tolerance::DEFAULT);
     let is_noisy = settings.is_noisy();
     match (base.score, now.score) {
         (Some(base), Some(now)) => {
-            let tolerance = settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { usual });
+            let tolerance =
+                settings.tolerance.score.unwrap_or(if is_noisy { Tolerance::Unlimited } else { default_tolerance });
             if is_noisy && settings.tolerance.score.is_none() && base != now {
                 let why = "a command or a clock scores it, which need not repeat; set `score` under [tolerance]";
                 checked.note(CheckFinding::NotCompared, why.into());
@@ -47,16 +50,18 @@ pub fn with_base(
     let either = if base.cost.candidate.fuel > 0 { base } else { now };
     let fuel = (fuel(base, either), fuel(now, either));
     if fuel != (0.0, 0.0) {
-        let tolerance = settings.tolerance.fuel.unwrap_or(usual);
+        let tolerance = settings.tolerance.fuel.unwrap_or(default_tolerance);
         checked.fuel = Some(compare(CheckFinding::MoreFuel, Direction::Lower, fuel, tolerance, checked));
     }
 }
 
-/// The candidate's. If in `sample` that is only read and never run, its cost is the evaluator's.
+/// Returns the candidate's fuel in `report`. If the candidate used no fuel in `sample`, it is only read and never run,
+/// so this returns the evaluator's fuel instead.
 fn fuel(report: &Report, sample: &Report) -> f64 {
     (if sample.cost.candidate.fuel > 0 { report.cost.candidate } else { report.cost.evaluator }).fuel as f64
 }
 
+/// Compares a value with its base, and adds the finding `worse` if the loss exceeds `tolerance`.
 fn compare(
     worse: CheckFinding,
     better: Direction,

@@ -1,6 +1,7 @@
-//! `check`: evaluates every tracked mission, by its own judge or by that of a trusted base.
+//! Implements `check`, which evaluates every tracked mission with its own judge or with the judge of a trusted base.
 //!
-//! Everything is read from git's objects into temporary copies, never from the checkout itself.
+//! Everything is read from git's objects into temporary copies, and never from the checkout itself. `needs` picks the
+//! files to copy, `judge` evaluates them, `compare` compares the reports, and [`findings`] formats the result.
 
 mod compare;
 pub mod findings;
@@ -19,9 +20,9 @@ use evaluation::control::sync::lock;
 use evaluation::evaluate::{Host, in_order};
 use evaluation::files::folder::{self, is_within};
 use evaluation::files::tree::Blob;
-use findings::{CheckBase, CheckFinding, CheckReport, CheckedMission};
-use judge::{NoConsent, RevisionJudge};
 
+use self::findings::{CheckBase, CheckFinding, CheckReport, CheckedMission};
+use self::judge::{NoConsent, RevisionJudge};
 use crate::config::settings::{FILE, Settings};
 use crate::config::tolerance::Tolerance;
 use crate::git::{InMemoryRepo, ListedItem, NotFetched, ObjectId, TreeListing};
@@ -29,18 +30,21 @@ use crate::mission::{Environment, find};
 
 const ACCEPT: &str = "a maintainer can accept that with --accept-judge-changes";
 
+/// The command-line options of `check`.
 pub struct CheckOptions {
+    /// The git revision that serves as the trusted base.
     pub against: Option<String>,
-    /// Only the mission of this name, or those in this folder.
+    /// Limits the check to the mission with this name, or to the missions in this folder.
     pub only: Option<String>,
-    /// For missions that state none.
+    /// The tolerance for missions that set none.
     pub tolerance: Option<Tolerance>,
     pub accepts_judge_changes: bool,
+    /// Skips the missions whose commands lack consent, instead of reporting an error.
     pub skips_native: bool,
     pub jobs: usize,
 }
 
-/// Git's objects, for all workers.
+/// The git repository, behind a lock so that all workers can read it.
 struct SharedRepo(Mutex<InMemoryRepo>);
 
 impl SharedRepo {
@@ -49,11 +53,12 @@ impl SharedRepo {
     }
 }
 
+/// The files of one side of the comparison: either the base or the change.
 struct Revision {
     files: TreeListing,
-    /// The folders of its missions.
+    /// The folders that contain a mission.
     missions: BTreeSet<String>,
-    /// Stands before its paths in errors.
+    /// The text that error messages put before this revision's paths, such as `main:`.
     prefix: String,
 }
 
@@ -66,20 +71,21 @@ impl Revision {
     }
 }
 
+/// Checks all missions of one repository.
 pub struct Checker<'a> {
     host: &'a Host,
     cancel: &'a Cancel,
     environment: &'a Environment,
     options: CheckOptions,
     root: PathBuf,
-    store: SharedRepo,
+    repo: SharedRepo,
     base: Option<(CheckBase, Revision)>,
     /// The tracked files, merged into the base if there is one.
     change: Revision,
 }
 
 impl<'a> Checker<'a> {
-    /// For the repository that holds `start`.
+    /// Prepares to check the repository that contains `start`.
     pub fn new(
         host: &'a Host,
         start: &Path,
@@ -87,8 +93,8 @@ impl<'a> Checker<'a> {
         environment: &'a Environment,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        let (repo, _) = find::in_repository(start)?;
-        let revisions = InMemoryRepo::open(&repo)?;
+        let (checkout, _) = find::in_repository(start)?;
+        let revisions = InMemoryRepo::open(&checkout)?;
         let (mut tree, mut base) = (revisions.tracked_files()?, None);
         if let Some(name) = &options.against {
             let commit = revisions.commit(name)?;
@@ -96,11 +102,11 @@ impl<'a> Checker<'a> {
             let revision = Revision::new(&revisions, revisions.tree_of(commit)?, format!("{name}:"))?;
             base = Some((CheckBase { name: name.clone(), commit }, revision));
         }
-        let (change, root) = (Revision::new(&revisions, tree, String::new())?, repo.root.path.clone());
-        Ok(Self { host, cancel, environment, options, root, store: SharedRepo(Mutex::new(revisions)), base, change })
+        let (change, root) = (Revision::new(&revisions, tree, String::new())?, checkout.root.path.clone());
+        Ok(Self { host, cancel, environment, options, root, repo: SharedRepo(Mutex::new(revisions)), base, change })
     }
 
-    /// Tells `observe` of each mission, in the order of their folders.
+    /// Checks the missions, and passes each result to `observe` in the order of their folders.
     pub fn run(&self, observe: &mut (dyn FnMut(&CheckedMission) + Send)) -> Result<CheckReport> {
         let revisions = || self.base.iter().map(|(_, base)| base).chain([&self.change]);
         let mut folders: BTreeSet<&String> = revisions().flat_map(|revision| &revision.missions).collect();
@@ -120,14 +126,14 @@ impl<'a> Checker<'a> {
     fn is_named(&self, revision: &Revision, folder: &str, wanted: &str) -> bool {
         let name = || {
             let ListedItem::File { id, .. } = revision.files.0.get(&folder::join(folder, FILE))? else { return None };
-            Some(find::name(&Settings::parse(self.store.read(*id).ok()?.bytes(), FILE).ok()?, folder))
+            Some(find::name(&Settings::parse(self.repo.read(*id).ok()?.bytes(), FILE).ok()?, folder))
         };
-        folder::normalize("", wanted).is_ok_and(|place| is_within(&place, folder))
+        folder::normalize("", wanted).is_ok_and(|target| is_within(&target, folder))
             || folder::split(folder).1 == wanted
             || name().as_deref() == Some(wanted)
     }
 
-    /// Only a cancel is an error, so that one broken mission hides no other.
+    /// Checks one mission. Every error except a cancel becomes a finding, so that a broken mission hides no other.
     fn check(&self, folder: &str) -> Result<CheckedMission> {
         let (mut checked, started) = (CheckedMission::new(folder, FILE), Instant::now());
         if let Err(error) = self.examine(folder, &mut checked) {
@@ -184,7 +190,7 @@ impl<'a> Checker<'a> {
         Ok(())
     }
 
-    /// The base's, unless the change has another and that is accepted.
+    /// Returns the base's judge, unless the change has a different judge and the user accepts that.
     fn choose_judge<'b>(
         &'b self,
         base: &'b Revision,

@@ -14,25 +14,25 @@ use crate::git::{ListedItem, TreeListing};
 use crate::mission::Mission;
 use crate::mission::judge_files::CHECKS_SCRIPTS;
 
-/// As many as Linux follows in one path.
+/// This is the number of links that Linux follows in one path.
 const MAX_LINKS: usize = 40;
 
-/// Enough to read the settings of the mission in `folder`.
-pub fn of_settings(store: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
-    let mut needs = NeededFiles::new(store, all);
+/// Returns the files that are needed to read the settings of the mission in `folder`.
+pub fn of_settings(repo: &SharedRepo, all: &TreeListing, folder: &str) -> Result<TreeListing> {
+    let mut needs = NeededFiles::new(repo, all);
     for name in CHECKS_SCRIPTS.iter().chain([&FILE]) {
         needs.add(&folder::join(folder, name), 0)?;
     }
     Ok(needs.chosen)
 }
 
-/// All that decides how `mission` judges.
-pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
-    if mission.commands.need_checkout() {
+/// Returns all files that affect how `mission` evaluates. A command may read any file.
+pub fn of_judge(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+    if mission.commands.needs_checkout() {
         return Ok(all.clone());
     }
     let paths = &mission.paths;
-    let mut needs = NeededFiles { chosen: of_settings(store, all, &mission.folder)?, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { chosen: of_settings(repo, all, &mission.folder)?, ..NeededFiles::new(repo, all) };
     let fixed_candidate = paths.candidate.as_ref().filter(|path| !paths.scope.contains(path));
     let protected = all.0.keys().filter(|path| mission.settings.protect.is_some() && paths.protect.contains(path));
     let single = [&paths.evaluator, &paths.checks, &paths.data]
@@ -50,27 +50,28 @@ pub fn of_judge(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Res
     Ok(needs.chosen)
 }
 
-/// What git has of the holdout. `check` never reads it, so it may be missing, in LFS or in a submodule.
-pub fn of_holdout(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+/// Returns the holdout's files that git has. `check` never reads them, so they may be missing, in LFS or in a
+/// submodule.
+pub fn of_holdout(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let paths = &mission.paths;
     let is_candidate = |path: &str| paths.scope.contains(path) || paths.candidate.as_deref() == Some(path);
-    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(repo, all) };
     paths.holdout_evaluator.iter().chain(&paths.holdout_data).try_for_each(|path| needs.add(path, 0))?;
     paths.holdout_evaluator.iter().try_for_each(|entry| needs.add_imports(entry, &is_candidate))?;
     Ok(needs.chosen)
 }
 
-/// The files that the settings give to a command as its own, which no guest reads and so no segment pins.
-pub fn of_command(store: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
+/// Returns the files that the settings give to an evaluator command. No guest reads them, so no segment pins them.
+pub fn of_command(repo: &SharedRepo, all: &TreeListing, mission: &Mission) -> Result<TreeListing> {
     let Mission { paths, commands, .. } = mission;
-    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(store, all) };
+    let mut needs = NeededFiles { is_for_reading: false, ..NeededFiles::new(repo, all) };
     if commands.evaluator.is_some() {
         paths.evaluator_files.iter().chain(&paths.packages).try_for_each(|path| needs.add(path, 0))?;
     }
     Ok(needs.chosen)
 }
 
-/// The files in scope, and whatever stands where a folder of them could be.
+/// Returns the files in scope, and any link or submodule that is where a folder of such files could be.
 pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
     let scope = mission.scope();
     let is_wanted = |(path, item): &(&String, &ListedItem)| {
@@ -79,27 +80,28 @@ pub fn of_scope(all: &TreeListing, mission: &Mission) -> TreeListing {
     TreeListing(all.within(&mission.paths.mount).filter(is_wanted).map(|(path, item)| (path.clone(), *item)).collect())
 }
 
+/// Collects the files of a revision that are needed, following links and imports.
 struct NeededFiles<'a> {
-    store: &'a SharedRepo,
+    repo: &'a SharedRepo,
     all: &'a TreeListing,
     chosen: TreeListing,
     visited: HashSet<String>,
-    /// False if the files are only compared, for which a submodule's commit is enough.
+    /// This is false if the files are only compared, in which case a submodule's commit id is enough.
     is_for_reading: bool,
 }
 
 impl<'a> NeededFiles<'a> {
-    fn new(store: &'a SharedRepo, all: &'a TreeListing) -> Self {
-        Self { store, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
+    fn new(repo: &'a SharedRepo, all: &'a TreeListing) -> Self {
+        Self { repo, all, chosen: TreeListing::default(), visited: HashSet::new(), is_for_reading: true }
     }
 
-    /// Adds a file or a folder, and what the links in it lead to.
-    fn add(&mut self, place: &str, depth: usize) -> Result<()> {
-        let Some(place) = self.follow(place)? else { return Ok(()) };
-        if depth > folder::MAX_DEPTH || !self.visited.insert(place.clone()) {
+    /// Adds a file or a folder, and the targets of the links in it.
+    fn add(&mut self, target: &str, depth: usize) -> Result<()> {
+        let Some(target) = self.follow(target)? else { return Ok(()) };
+        if depth > folder::MAX_DEPTH || !self.visited.insert(target.clone()) {
             return Ok(());
         }
-        for (path, item) in self.all.within(&place) {
+        for (path, item) in self.all.within(&target) {
             self.chosen.0.insert(path.clone(), *item);
             if !matches!(item, ListedItem::File { .. }) {
                 self.add(path, depth + 1)?;
@@ -108,8 +110,8 @@ impl<'a> NeededFiles<'a> {
         Ok(())
     }
 
-    /// Adds the links on the way to `path`, and says where that ends. Reading will report one that
-    /// loops or leaves the repository.
+    /// Adds the links on the way to `path`, and returns the path that they lead to. Returns `None` for a link that
+    /// loops or leaves the repository, which is reported later when the file is read.
     fn follow(&mut self, path: &str) -> Result<Option<String>> {
         let mut path = path.to_owned();
         for _ in 0..MAX_LINKS {
@@ -129,17 +131,17 @@ impl<'a> NeededFiles<'a> {
                 _ => return Ok(Some(path)),
             };
             self.chosen.0.insert(link.clone(), ListedItem::Link(id));
-            let target = String::from_utf8_lossy(self.store.read(id)?.bytes()).into_owned() + &path[link.len()..];
+            let target = String::from_utf8_lossy(self.repo.read(id)?.bytes()).into_owned() + &path[link.len()..];
             let Ok(target) = folder::normalize(folder::split(link).0, &target) else { break };
             path = target;
         }
         Ok(None)
     }
 
-    /// Adds the modules that a guest could import from its folder, but for those that are `withheld`.
+    /// Adds the modules that the guest at `entry` could import from its folder, unless `is_withheld` excludes them.
     fn add_imports(&mut self, entry: &str, is_withheld: &dyn Fn(&str) -> bool) -> Result<()> {
-        let Some(home) = self.follow(folder::split(entry).0)? else { return Ok(()) };
-        let (mut unread, mut seen) = (vec![folder::join(&home, folder::split(entry).1)], HashSet::new());
+        let Some(guest_folder) = self.follow(folder::split(entry).0)? else { return Ok(()) };
+        let (mut unread, mut seen) = (vec![folder::join(&guest_folder, folder::split(entry).1)], HashSet::new());
         while let Some(path) = unread.pop() {
             if is_withheld(&path) {
                 continue;
@@ -147,14 +149,14 @@ impl<'a> NeededFiles<'a> {
             let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
             let Some(item @ ListedItem::File { id, .. }) = self.all.0.get(&real) else { continue };
             self.chosen.0.insert(real, *item);
-            let blob = self.store.read(*id)?;
+            let blob = self.repo.read(*id)?;
             let source = encoding::decode_lossy(blob.bytes());
             if path.to_lowercase().ends_with(".py") {
                 let names = imports::python_modules(&source);
                 for name in names.into_iter().filter(|name| !name.is_empty()) {
-                    let place = folder::join(&home, name);
-                    let package = self.all.within(&place).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
-                    unread.extend(package.cloned().chain([format!("{place}.py")]).filter(|path| !seen.contains(path)));
+                    let target = folder::join(&guest_folder, name);
+                    let package = self.all.within(&target).map(|(path, _)| path).filter(|path| path.ends_with(".py"));
+                    unread.extend(package.cloned().chain([format!("{target}.py")]).filter(|path| !seen.contains(path)));
                 }
             } else {
                 let paths = imports::javascript_paths(&source);

@@ -1,4 +1,4 @@
-//! An oh-my-claudecode mission: a folder with `mission.md` and `sandbox.md`.
+//! Converts the settings of an oh-my-claudecode mission, which is a folder with `mission.md` and `sandbox.md`.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -8,20 +8,21 @@ use super::syntax;
 
 pub const FILE: &str = "sandbox.md";
 
-/// The settings that the front matter stands for. `file` is the path to show in errors.
+/// Converts the front matter of `sandbox.md` to settings. `file` is the path to show in errors.
 ///
-/// That tool reads lines, not YAML, so a command may hold `: ` or `#` without quotes.
+/// oh-my-claudecode reads the front matter line by line and not as YAML, so a command may contain `: ` or `#` without
+/// quotes.
 pub fn settings(bytes: &[u8], file: &str) -> Result<Settings> {
     let text = syntax::read_text(bytes, file)?;
     let mut lines = text.trim_start().lines();
-    let is_rule = |line: &str| line.trim_end() == "---";
-    if !lines.next().is_some_and(is_rule) {
+    let is_delimiter = |line: &str| line.trim_end() == "---";
+    if !lines.next().is_some_and(is_delimiter) {
         return Err(usage!(
             "{file} does not start with `---`; put `evaluator:` and its `command:` between two such lines"
         ));
     }
-    let matter = lines.take_while(|line| !is_rule(line)).filter(|line| !line.trim().is_empty());
-    let block = matter.skip_while(|line| line.trim_end() != "evaluator:").skip(1);
+    let front_matter = lines.take_while(|line| !is_delimiter(line)).filter(|line| !line.trim().is_empty());
+    let block = front_matter.skip_while(|line| line.trim_end() != "evaluator:").skip(1);
     let fields: Vec<_> =
         block.take_while(|line| line.starts_with([' ', '\t', '#'])).filter_map(|line| line.split_once(':')).collect();
     let field = |name: &str| fields.iter().find(|(key, _)| key.trim() == name).map(|(_, value)| unquoted(value.trim()));

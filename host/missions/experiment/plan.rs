@@ -1,4 +1,4 @@
-//! Makes an experiment's commits, and plans what is to happen to its branch and files. Nothing moves yet.
+//! Makes an experiment's commits, and plans the changes to its branch and files. No ref or file is changed here.
 
 use anyhow::{Context, Result};
 use evaluation::values::text;
@@ -8,7 +8,7 @@ use super::{Recorder, message};
 use crate::git::{BranchMove, BranchTip, GitEffect, ObjectId, Snapshot, TreeChange};
 use crate::ledger::{BranchState, Decision, Experiment, ExperimentRef};
 
-/// Where an attempt came from, which decides what becomes of it.
+/// The branch on which an attempt is recorded, and the state that a keep or a discard starts from.
 pub struct Destination {
     pub head: BranchTip,
     /// The files in scope at `head`.
@@ -16,19 +16,23 @@ pub struct Destination {
     pub origin: AttemptOrigin,
 }
 
+/// Where an attempt came from, which determines what a keep or a discard has to change.
 pub enum AttemptOrigin {
-    /// The user's checkout.
+    /// The attempt is an edit in the user's checkout.
     Checkout { staged: Snapshot, commits: UserCommits },
-    /// A run, which touches no checkout. Its baseline has a `fork` if it takes in the user's files.
-    Run { id: String, iteration: u64, fork: Option<UserHead> },
+    /// The attempt belongs to a run, which touches no checkout. `user_head` is set for a baseline that brings the
+    /// user's files to the run's branch.
+    Run { id: String, iteration: u64, user_head: Option<UserHead> },
 }
 
-/// What a discard does about somebody's commits that are part of the attempt.
+/// What a discard does about commits of the user's that are part of the attempt.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UserCommits {
-    /// There are none.
+    /// The attempt includes no commits.
     None,
+    /// The commits stay on the branch.
     Stay,
+    /// A new commit reverts them.
     Revert,
 }
 
@@ -39,9 +43,9 @@ pub struct UserHead {
 }
 
 impl Recorder<'_> {
-    /// The commit under `refs/wasmeval/`. Its first parent is the attempt that it changed, so
-    /// `git show` gives its diff. Further parents only keep things alive.
-    pub fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
+    /// Makes the commit that stores an attempt under `refs/wasmeval/`. Its first parent is the attempt that it changed,
+    /// so `git show` gives its diff. Further parents only protect other commits from garbage collection.
+    pub(super) fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
         let before = match self.journal.last_of_group() {
             Some(last) => Some(last.attempt),
@@ -53,27 +57,25 @@ impl Recorder<'_> {
         repo.commit_tree(experiment.tree, &parents, &self.message(experiment, &experiment.description))
     }
 
-    /// Keep and discard both replace what is staged in scope, which must not be lost either.
-    pub fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
+    /// Saves the staged files in a commit, if they hold changes that `snapshot` lacks. Both a keep and a discard
+    /// replace what is staged in scope, so those changes would otherwise be lost.
+    pub(super) fn commit_staged(&self, snapshot: &Snapshot, destination: &Destination) -> Result<Option<ObjectId>> {
         let (repo, AttemptOrigin::Checkout { staged, .. }) = (self.journal.mission.repo()?, &destination.origin) else {
             return Ok(None);
         };
-        if destination
-            .committed
-            .edits_to(staged)
-            .iter()
-            .all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path))
-        {
+        let staged_edits = destination.committed.edits_to(staged);
+        if staged_edits.iter().all(|(path, entry)| entry.is_none() || *entry == snapshot.get(path)) {
             return Ok(None);
         }
         repo.commit_tree(repo.store(staged)?, &[], "What was staged, which was not what was scored\n").map(Some)
     }
 
-    pub fn plan(
+    /// Works out how the experiment's decision changes the branch, the index and the files.
+    pub(super) fn plan(
         &self,
         experiment: &Experiment,
         snapshot: &Snapshot,
-        line: &BranchState,
+        branch_state: &BranchState,
         destination: &Destination,
     ) -> Result<GitEffect> {
         let repo = self.journal.mission.repo()?;
@@ -84,35 +86,35 @@ impl Recorder<'_> {
                 repo.commit_change(head.commit.as_slice(), committed, files, &self.message(experiment, subject))?;
             Ok(Some(BranchMove { branch: head.branch.clone(), to }))
         };
-        let transition = |from: &Snapshot, to: &Snapshot| -> Result<Option<TreeChange>> {
+        let tree_change = |from: &Snapshot, to: &Snapshot| -> Result<Option<TreeChange>> {
             Ok(if from == to { None } else { Some(TreeChange { from: repo.store(from)?, to: repo.store(to)? }) })
         };
         match (experiment.decision, origin) {
-            (Decision::Baseline, AttemptOrigin::Run { fork: Some(fork), .. }) => {
-                let to = self.commit_start(experiment, snapshot, fork, destination)?;
+            (Decision::Baseline, AttemptOrigin::Run { user_head: Some(user_head), .. }) => {
+                let to = self.commit_start(experiment, snapshot, user_head, destination)?;
                 effect.advance = Some(BranchMove { branch: head.branch.clone(), to });
             }
             (Decision::Keep, _) => {
                 effect.advance = commit(snapshot, &experiment.description)?;
                 match origin {
-                    AttemptOrigin::Checkout { staged, .. } => effect.index = transition(staged, snapshot)?,
+                    AttemptOrigin::Checkout { staged, .. } => effect.index = tree_change(staged, snapshot)?,
                     AttemptOrigin::Run { .. } => repo.require_not_checked_out(&head.branch)?,
                 }
             }
             (Decision::Discard, AttemptOrigin::Checkout { staged, commits }) if *commits != UserCommits::Stay => {
-                let kept = repo.snapshot(line.base.context("the segment has no baseline")?.tree)?;
+                let kept = repo.snapshot(branch_state.base.context("the segment has no baseline")?.tree)?;
                 let reverts = *commits == UserCommits::Revert && *committed != kept;
                 if reverts {
                     effect.advance = commit(&kept, &format!("Revert: {}", experiment.description))?;
                 }
-                // What was staged of the kept files stays staged.
+                // A staged file that matches the kept version stays staged.
                 let mut unstaged = staged.clone();
                 for (path, entry) in staged.edits_to(&kept) {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
                 }
-                effect.index = transition(staged, &unstaged)?
+                effect.index = tree_change(staged, &unstaged)?
                     .filter(|_| reverts || experiment.given_up || experiment.result.is_some());
-                effect.files = transition(snapshot, &kept)?;
+                effect.files = tree_change(snapshot, &kept)?;
             }
             _ => {}
         }
@@ -122,23 +124,24 @@ impl Recorder<'_> {
         Ok(effect)
     }
 
-    /// The commit at which a run's branch has the user's files. It merges the branch's old tip, so that
-    /// earlier keeps stay in its history and `git merge` still works.
+    /// Returns the commit that brings the user's files to a run's branch. That commit merges the branch's old tip, so
+    /// that earlier keeps stay in the history and `git merge` still works.
     fn commit_start(
         &self,
         baseline: &Experiment,
         files: &Snapshot,
-        fork: &UserHead,
+        user_head: &UserHead,
         destination: &Destination,
     ) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
-        let is_merged = |tip: &ObjectId| fork.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
+        let is_merged =
+            |tip: &ObjectId| user_head.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
         let tip = destination.head.commit.filter(|tip| !is_merged(tip));
-        if let (Some(head), None, true) = (fork.commit, tip, fork.committed == *files) {
+        if let (Some(head), None, true) = (user_head.commit, tip, user_head.committed == *files) {
             return Ok(head);
         }
-        let parents: Vec<_> = fork.commit.into_iter().chain(tip).collect();
-        let from = if fork.commit.is_some() { &fork.committed } else { &destination.committed };
+        let parents: Vec<_> = user_head.commit.into_iter().chain(tip).collect();
+        let from = if user_head.commit.is_some() { &user_head.committed } else { &destination.committed };
         repo.commit_change(&parents, from, files, &self.message(baseline, "Start from the files in the checkout"))
     }
 

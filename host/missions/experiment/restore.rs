@@ -1,4 +1,4 @@
-//! `restore`: brings a stored attempt back into the checkout, as an edit that is not committed.
+//! Implements `restore`, which brings a stored attempt back into the checkout as an uncommitted edit.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -8,27 +8,27 @@ use crate::ledger::{Decision, Experiment, History, Record};
 use crate::mission::Mission;
 use crate::mission::journal::Journal;
 
+/// What `restore` did to the checkout.
 pub struct RestoreResult {
     /// The files that were written or removed.
     pub files: Vec<String>,
-    /// Files in scope that the experiment did not change, and that are not as it was scored with them.
+    /// The files in scope that the experiment did not change, and that now differ from the files that were scored.
     pub differing: Vec<String>,
 }
 
-/// Only the files that the experiment changed are touched, so later keeps and commits in others stay.
+/// Restores experiment `number`. Only the files that it changed are touched, so later changes to other files stay.
 pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     let (repo, journal) = (mission.repo()?, Journal::open(mission, "a restore")?);
     let experiment = journal.history().experiment(number)?;
     repo.require_no_git_operation()?;
     let (attempt, checkout) = (repo.snapshot(experiment.tree)?, mission.checkout(repo.head_commit()?)?);
-    let origin = origin(journal.history(), &experiment)?.map(|tree| repo.snapshot(tree)).transpose()?;
-    let origin = origin.unwrap_or_else(|| checkout.selection.committed.clone());
+    let start = start(journal.history(), &experiment)?.map(|tree| repo.snapshot(tree)).transpose()?;
+    let start = start.unwrap_or_else(|| checkout.selection.committed.clone());
     let baseline = repo.head().ok().and_then(|head| journal.state().lines.get(&head.branch)?.base);
     let baseline = baseline.map(|base| repo.snapshot(base.tree)).transpose()?;
 
     let mut restored = checkout.files.clone();
-    for (path, entry) in
-        origin.edits_to(&attempt).into_iter().filter(|(path, entry)| checkout.files.get(path) != *entry)
+    for (path, entry) in start.edits_to(&attempt).into_iter().filter(|(path, entry)| checkout.files.get(path) != *entry)
     {
         let present = checkout.files.get(path);
         let is_stored = [&checkout.selection.committed].into_iter().chain(&baseline).any(|it| it.get(path) == present);
@@ -47,9 +47,9 @@ pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     Ok(RestoreResult { files: checkout.files.changed_paths(&restored), differing: restored.changed_paths(&attempt) })
 }
 
-/// The files that the experiment's changes are counted from. A run's attempt builds on others that the
-/// checkout never had, so for that they are the baseline's.
-fn origin(history: &History, experiment: &Experiment) -> Result<Option<ObjectId>> {
+/// Returns the tree against which the experiment's changes are counted. That is usually its parent. For a run's attempt
+/// it is the segment's baseline, because the attempt builds on others that the checkout never had.
+fn start(history: &History, experiment: &Experiment) -> Result<Option<ObjectId>> {
     if experiment.effect.checkout.is_some() || experiment.decision == Decision::Baseline {
         return Ok(experiment.parent_tree);
     }

@@ -20,15 +20,15 @@ use crate::mission::Mission;
 
 fn recipe_of(build: &BuildCommand, mission: &Mission, fixed: Tree) -> Result<BuildRecipe> {
     let BuildCommand { step, output, timeout } = build;
-    let refusal = |fault: &str| usage!("{}: in the `output` of [{}], {fault}", mission.label(), step.name);
-    let output = folder::normalize(&mission.folder, output).map_err(|fault| refusal(&fault))?;
+    let error = |fault: &str| usage!("{}: in the `output` of [{}], {fault}", mission.label(), step.name);
+    let output = folder::normalize(&mission.folder, output).map_err(|fault| error(&fault))?;
     if is_within(&output, &mission.folder) {
-        return Err(refusal("a folder is named; name the file that the command writes"));
+        return Err(error("a folder is named; name the file that the command writes"));
     }
     Ok(BuildRecipe { step: step.clone(), folder: mission.folder.clone(), output, fixed, timeout: *timeout })
 }
 
-/// The builds of a mission whose user has consented to them.
+/// The builds of a mission, to which the user has consented.
 pub struct Builds {
     builder: GuestBuilder,
     mount: String,
@@ -38,7 +38,8 @@ pub struct Builds {
 }
 
 impl Builds {
-    /// None for a mission without builds. A guest that is built gets its output as its entry.
+    /// Prepares the mission's builds, or returns `None` if it has none. Sets the entry of each guest that is built to
+    /// the build's output.
     pub fn read(
         mission: &Mission,
         evaluator: &mut Guest,
@@ -56,7 +57,8 @@ impl Builds {
             }
             anyhow::Ok(recipe)
         };
-        let candidate = recipe(&settings.build.candidate, candidate, &|guest| Ok(placed(&paths.mount, &guest.files)))?;
+        let candidate =
+            recipe(&settings.build.candidate, candidate, &|guest| Ok(under_mount(&paths.mount, &guest.files)))?;
         let evaluator = recipe(&settings.build.evaluator, evaluator, &|_| {
             let mut sources = Guest::default();
             for path in paths.evaluator_files.iter().chain(&paths.evaluator) {
@@ -69,12 +71,12 @@ impl Builds {
         Ok(Some(Self { builder, mount: paths.mount.clone(), candidate, evaluator, built_evaluator: Mutex::default() }))
     }
 
-    /// Changes when a compiler is installed, removed or upgraded.
+    /// Returns a digest that changes when a compiler is installed, removed or upgraded.
     pub fn compilers(&self) -> String {
         self.builder.compilers().to_string()
     }
 
-    /// What a segment pins of them.
+    /// Returns the value that a segment pins for the builds.
     pub fn pinned(&self) -> Value {
         let pin = |BuildRecipe { step, output, fixed, .. }: &BuildRecipe| {
             (
@@ -85,12 +87,13 @@ impl Builds {
         Value::Object(self.candidate.iter().chain(&self.evaluator).map(pin).collect())
     }
 
-    /// Builds the guests into `evaluation`, and evaluates that. With no `author`, the candidate is taken as it is.
+    /// Builds the guests, puts them into `evaluation`, and evaluates it. Without an `origin`, the candidate is not
+    /// built.
     pub fn evaluate(
         &self,
         host: &Host,
         evaluation: &mut Evaluation,
-        author: Option<SourceOrigin<'_>>,
+        origin: Option<SourceOrigin<'_>>,
     ) -> Result<Report> {
         let mut native = BTreeMap::new();
         let mut install = |party, guest: &mut Guest, recipe: &BuildRecipe, built: BuildResult| {
@@ -108,8 +111,8 @@ impl Builds {
         if let Some(recipe) = &self.evaluator {
             failed = install(Party::Evaluator, &mut evaluation.evaluator, recipe, self.build_evaluator(recipe)?);
         }
-        if let (Some(recipe), Some(author), None) = (&self.candidate, author, &failed) {
-            let built = self.build_candidate(recipe, &evaluation.candidate.files, author)?;
+        if let (Some(recipe), Some(origin), None) = (&self.candidate, origin, &failed) {
+            let built = self.build_candidate(recipe, &evaluation.candidate.files, origin)?;
             failed = install(Party::Candidate, &mut evaluation.candidate, recipe, built);
         }
         let report = failed.map_or_else(|| host.evaluate(evaluation), Ok)?;
@@ -117,7 +120,7 @@ impl Builds {
     }
 
     fn build_evaluator(&self, recipe: &BuildRecipe) -> Result<BuildResult> {
-        // Held while building, so that workers wait for one build.
+        // The lock is held during the build, so that all workers wait for a single build.
         let mut built = lock(&self.built_evaluator);
         match &*built {
             Some(built) => Ok(built.clone()),
@@ -125,20 +128,20 @@ impl Builds {
         }
     }
 
-    fn build_candidate(&self, recipe: &BuildRecipe, files: &Tree, author: SourceOrigin<'_>) -> Result<BuildResult> {
-        let files = placed(&self.mount, files);
-        match author {
+    fn build_candidate(&self, recipe: &BuildRecipe, files: &Tree, origin: SourceOrigin<'_>) -> Result<BuildResult> {
+        let files = under_mount(&self.mount, files);
+        match origin {
             SourceOrigin::Experiment { baseline } => self.builder.build(
                 recipe,
                 &files,
-                SourceOrigin::Experiment { baseline: &placed(&self.mount, baseline) },
+                SourceOrigin::Experiment { baseline: &under_mount(&self.mount, baseline) },
             ),
-            _ => self.builder.build(recipe, &files, author),
+            _ => self.builder.build(recipe, &files, origin),
         }
     }
 }
 
-/// Files of the candidate, by their paths from the root.
-fn placed(mount: &str, files: &Tree) -> Tree {
+/// Moves the candidate's files under `mount`, so that their paths are relative to the root.
+fn under_mount(mount: &str, files: &Tree) -> Tree {
     if mount.is_empty() { files.clone() } else { Tree::default().with_folder(mount, files.clone()) }
 }

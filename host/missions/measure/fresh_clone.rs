@@ -23,7 +23,7 @@ use crate::mission::journal::Journal;
 use crate::policy::{KeepPolicy, ScoreToBeat, noise};
 use crate::scope::file_kind::{is_code, is_hidden_or_installed, is_prose, stem};
 
-/// An edit that was measured in the checkout.
+/// An edit that was measured in the user's checkout.
 #[derive(Clone, Copy)]
 pub struct MeasuredEdit<'a> {
     pub branch: &'a str,
@@ -33,7 +33,7 @@ pub struct MeasuredEdit<'a> {
 }
 
 impl Measurer<'_> {
-    /// Refuses an edit that depends on files which are neither committed nor part of it.
+    /// Fails if the edit depends on files that are neither committed nor part of the edit.
     pub fn require_fresh_clone_works(
         &mut self,
         journal: &mut Journal<'_>,
@@ -51,21 +51,23 @@ impl Measurer<'_> {
             words([stem(name)].into_iter()).is_subset(&added_words)
         };
         let scope = self.mission.scope();
-        let is_stray = |path: &String| {
-            let is_the_missions = self.inputs.protected.contains(path) || scope.is_protected(path);
+        let may_be_needed = |path: &String| {
+            let belongs_to_mission = self.inputs.protected.contains(path) || scope.is_protected(path);
             let is_unlikely = (is_hidden_or_installed(path) || is_prose(path)) && !is_mentioned(path);
-            !(is_the_missions || is_unlikely || edit.files.get(path).is_some())
+            !(belongs_to_mission || is_unlikely || edit.files.get(path).is_some())
         };
         let mut untracked = repo.untracked([""])?;
-        untracked.retain(|path| is_stray(path) && (is_code(path) || scope.contains(path) || is_mentioned(path)));
+        untracked.retain(|path| may_be_needed(path) && (is_code(path) || scope.contains(path) || is_mentioned(path)));
         let ignored = repo.ignored_files()?.into_iter().filter(is_mentioned);
         let modified = repo.modified()?.into_iter().filter(|path| !scope.contains(path));
-        let mut strays: Vec<_> = untracked.iter().cloned().chain(ignored.chain(modified).filter(is_stray)).collect();
-        if strays.is_empty() {
+        let mut uncommitted: Vec<_> =
+            untracked.iter().cloned().chain(ignored.chain(modified).filter(may_be_needed)).collect();
+        if uncommitted.is_empty() {
             return Ok(());
         }
 
-        // A path can lead back into the checkout, so a pass in the worktree does not clear an import.
+        // An import path can lead back into the checkout, so an edit that imports an untracked file might pass in the
+        // worktree too. Such imports are therefore looked for in the edit's text.
         let (imported, tracked) = (words(added.iter().copied().filter(|line| is_import(line))), repo.tracked()?);
         let own_stems: HashSet<_> = tracked.iter().chain(edit.files.0.keys()).map(|path| stem(path)).collect();
         let is_imported =
@@ -76,8 +78,8 @@ impl Measurer<'_> {
             match self.works_in_worktree(journal, edit, shell, cancel)? {
                 Some(true) => {}
                 Some(false) => {
-                    strays.sort_by_key(|path| !is_mentioned(path));
-                    needed = strays;
+                    uncommitted.sort_by_key(|path| !is_mentioned(path));
+                    needed = uncommitted;
                 }
                 None => needed = untracked.into_iter().filter(is_named).collect(),
             }
@@ -92,7 +94,8 @@ impl Measurer<'_> {
         ))
     }
 
-    /// None if a worktree cannot tell, because the best fails there too.
+    /// Returns whether the edit works in a clean worktree. Returns `None` if the worktree cannot tell, because it
+    /// cannot be set up or because the edit's parent fails there too.
     fn works_in_worktree(
         &mut self,
         journal: &mut Journal<'_>,
@@ -100,28 +103,32 @@ impl Measurer<'_> {
         shell: ApprovedCommands,
         cancel: &Cancel,
     ) -> Result<Option<bool>> {
-        self.tell("once more, without the files that are not committed");
+        self.report_progress("once more, without the files that are not committed");
         let worktree = match Workspace::in_worktree(self.mission, shell, &self.inputs.protected, cancel) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => return Ok(None),
             worktree => worktree?,
         };
-        worktree.borrow_dependencies()?;
+        worktree.link_dependencies()?;
         let checkout = self.workspace.replace(worktree);
         let works = self.repeats_its_result(journal, edit);
         self.workspace = checkout;
         works
     }
 
+    /// Returns whether the edit still passes in the current workspace, and still gains enough. Returns `None` if the
+    /// edit's parent fails there too.
     fn repeats_its_result(
         &mut self,
         journal: &mut Journal<'_>,
         MeasuredEdit { branch, parent, files, measured }: MeasuredEdit<'_>,
     ) -> Result<Option<bool>> {
-        let (keep, once) = (self.mission.settings.keep(), self.evaluate_once(journal, files, branch)?);
+        let (rules, once) = (self.mission.settings.keep_rules(), self.evaluate_once(journal, files, branch)?);
         let gain = |measured: &Measurement, score: Option<f64>| {
-            let beside = measured.samples.as_ref().filter(|it| !it.best.is_empty()).map(|it| noise::score(&it.best));
-            let scores = score.zip(beside.or(parent.score)).filter(|_| keep.policy == KeepPolicy::ScoreImprovement);
-            scores.map_or(0.0, |(score, best)| keep.direction.gain(score, best))
+            let paired_best =
+                measured.samples.as_ref().filter(|it| !it.best.is_empty()).map(|it| noise::score(&it.best));
+            let scores =
+                score.zip(paired_best.or(parent.score)).filter(|_| rules.policy == KeepPolicy::ScoreImprovement);
+            scores.map_or(0.0, |(score, best)| rules.direction.gain(score, best))
         };
         let needed = gain(measured, measured.report.score) / 2.0;
         if once.pass && (needed <= 0.0 || gain(measured, once.score) >= needed) {
@@ -131,11 +138,11 @@ impl Measurer<'_> {
         } else if !once.pass {
             return Ok(Some(false));
         }
-        // One figure from another folder says little, so the two are compared there in full.
-        let there = self.measure(journal, files, Some(branch))?;
+        // A single score from another folder says little, so the edit and the best are compared there in full.
+        let in_worktree = self.measure(journal, files, Some(branch))?;
         let best = journal.branch(branch).map_or(ScoreToBeat::NothingPassed, ScoreToBeat::of);
-        let is_kept = keep.decide(best, &there.report, there.samples.as_ref()).0 == Decision::Keep;
-        Ok(Some(is_kept || (there.report.pass && gain(&there, there.report.score) >= needed)))
+        let is_kept = rules.decide(best, &in_worktree.report, in_worktree.samples.as_ref()).0 == Decision::Keep;
+        Ok(Some(is_kept || (in_worktree.report.pass && gain(&in_worktree, in_worktree.report.score) >= needed)))
     }
 }
 

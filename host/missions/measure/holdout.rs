@@ -1,6 +1,6 @@
-//! `[holdout]`: inputs that a search never sees, on which whatever would be kept has to hold up.
+//! Tests an attempt on the holdout, which is a set of inputs that the search never sees, before the attempt is kept.
 //!
-//! Only the answer, yes or no, leaves this module. Scores and feedback go to a file of their own.
+//! Only a yes or a no leaves this module. The scores and the feedback go to a separate file.
 
 use std::collections::HashMap;
 
@@ -23,12 +23,14 @@ use crate::policy::{KeepPolicy, noise, why_not_a_pass};
 
 /// The holdout's name among a segment's inputs.
 pub const INPUT: &str = "holdout";
+
+/// The inputs that the mission's `[holdout]` table names, and a cache of the results on them.
 pub struct Holdout {
     evaluator: Option<Guest>,
-    variation: InputOverrides,
+    overrides: InputOverrides,
     seeds: HoldoutSeeds,
-    /// What is known of one segment, which is read when it is first needed.
-    consulted: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
+    /// The folder name of one segment, and that segment's results by tree. They are read when first needed.
+    cached_results: Option<(String, HashMap<ObjectId, HoldoutResult>)>,
 }
 
 impl Holdout {
@@ -48,27 +50,29 @@ impl Holdout {
             ));
         }
         let evaluator = paths.holdout_evaluator.as_deref().map(|path| mission.read_guest(path)).transpose()?;
-        let variation = InputOverrides::read(mission, paths.holdout_data.as_deref(), &table.params)?;
+        let overrides = InputOverrides::read(mission, paths.holdout_data.as_deref(), &table.params)?;
         Ok(Some(Self {
             evaluator: evaluator.map(|guest| Guest { runner: settings.runner, ..guest }),
-            variation,
+            overrides,
             seeds: table.seeds.clone().unwrap_or(HoldoutSeeds::Generated(1)),
-            consulted: None,
+            cached_results: None,
         }))
     }
 
-    /// A digest, since the ledger is shared.
+    /// Returns the value that a segment pins. It is only a digest, because the ledger is shared and must not reveal the
+    /// holdout.
     pub fn pinned(&self) -> Value {
         let evaluator = self.evaluator.as_ref().map(|guest| guest.files.digest().to_string());
-        Digest::of(json!([evaluator, self.variation.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
+        Digest::of(json!([evaluator, self.overrides.pinned(), self.seeds]).to_string().as_bytes()).to_string().into()
     }
 
     pub fn has_own_evaluator(&self) -> bool {
         self.evaluator.is_some()
     }
 
-    pub fn of(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
-        let varied = self.variation.of(evaluation);
+    /// Returns a copy of `evaluation` that uses the holdout's inputs and `seed`.
+    pub fn apply_to(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
+        let varied = self.overrides.apply_to(evaluation);
         Evaluation {
             evaluator: self.evaluator.clone().unwrap_or(varied.evaluator),
             seed: seed.0,
@@ -90,17 +94,20 @@ impl Holdout {
     }
 }
 
-/// Why a tree's result on the holdout is wanted.
+/// Why a tree's result on the holdout is needed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum HoldoutPurpose {
+    /// The tree is about to be kept.
     Challenger,
+    /// The tree is the best so far, and a stored result will do.
     Best,
-    /// A command or a clock gave its last score, perhaps under other conditions than there are now.
+    /// The tree is the best so far, and must be evaluated again. A command or a clock gave its stored score, perhaps
+    /// under other conditions.
     BestAgain,
 }
 
 impl Measurer<'_> {
-    /// Whether files that would be kept on `branch` hold up. None without a holdout.
+    /// Tests files that are about to be kept on `branch` against the holdout. Returns `None` if there is no holdout.
     pub fn consult_holdout(
         &mut self,
         journal: &mut Journal<'_>,
@@ -108,13 +115,14 @@ impl Measurer<'_> {
         branch: &str,
     ) -> Result<Option<HoldoutAnswer>> {
         let Some(mut holdout) = self.holdout.take() else { return Ok(None) };
-        let holds = self.holds_up(journal, &mut holdout, snapshot, branch);
+        let passes = self.passes_holdout(journal, &mut holdout, snapshot, branch);
         self.holdout = Some(holdout);
         self.release_workspace(journal)?;
-        Ok(Some(if holds? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
+        Ok(Some(if passes? { HoldoutAnswer::Passed } else { HoldoutAnswer::Refused }))
     }
 
-    fn holds_up(
+    /// Returns whether `snapshot` passes on the holdout and, where scores count, is no worse there than the best.
+    fn passes_holdout(
         &mut self,
         journal: &mut Journal<'_>,
         holdout: &mut Holdout,
@@ -122,44 +130,45 @@ impl Measurer<'_> {
         branch: &str,
     ) -> Result<bool> {
         let (own, is_new) = self.result_on(journal, holdout, snapshot, branch, HoldoutPurpose::Challenger)?;
-        let keep = self.mission.settings.keep();
-        let best = journal.branch(branch).and_then(|line| line.best());
-        let Some(best) = best.filter(|_| own.pass && keep.policy == KeepPolicy::ScoreImprovement) else {
+        let rules = self.mission.settings.keep_rules();
+        let best = journal.branch(branch).and_then(|branch_state| branch_state.best());
+        let Some(best) = best.filter(|_| own.pass && rules.policy == KeepPolicy::ScoreImprovement) else {
             return Ok(own.pass);
         };
-        let occasion =
+        let purpose =
             if is_new && self.mission.settings.is_noisy() { HoldoutPurpose::BestAgain } else { HoldoutPurpose::Best };
         let (best, _) =
-            self.result_on(journal, holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, occasion)?;
-        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| keep.direction.gain(score, best) >= 0.0)))
+            self.result_on(journal, holdout, &self.mission.repo()?.snapshot(best.tree)?, branch, purpose)?;
+        Ok(best.score.is_none_or(|best| own.score.is_some_and(|score| rules.direction.gain(score, best) >= 0.0)))
     }
 
-    /// A challenger is evaluated once in a segment, so asking again cannot bring better luck. Also returns
-    /// whether that happened now.
+    /// Returns the result of `snapshot` on the holdout, and whether this was its first evaluation there.
+    ///
+    /// A challenger is evaluated only once in a segment, so asking again cannot bring better luck.
     fn result_on(
         &mut self,
         journal: &mut Journal<'_>,
         holdout: &mut Holdout,
         snapshot: &Snapshot,
         branch: &str,
-        occasion: HoldoutPurpose,
+        purpose: HoldoutPurpose,
     ) -> Result<(HoldoutResult, bool)> {
         let segment = journal.branch(branch).context("the branch has no segment")?.segment.folder.clone();
-        let mut known = match holdout.consulted.take() {
-            Some((of, known)) if of == segment => known,
+        let mut known = match holdout.cached_results.take() {
+            Some((cached_segment, known)) if cached_segment == segment => known,
             _ => {
                 let all = journal.history().consultations()?.into_iter();
                 all.filter(|it| it.segment == segment).map(|it| (it.tree, it)).collect()
             }
         };
         let tree = self.mission.repo()?.store(snapshot)?;
-        let (is_challenger, is_new) = (occasion == HoldoutPurpose::Challenger, !known.contains_key(&tree));
-        if is_new || occasion == HoldoutPurpose::BestAgain {
+        let (is_challenger, is_new) = (purpose == HoldoutPurpose::Challenger, !known.contains_key(&tree));
+        if is_new || purpose == HoldoutPurpose::BestAgain {
             let seeds =
                 known.values().next().map_or_else(|| holdout.draw_seeds(), |earlier| Ok(earlier.seeds.clone()))?;
             let (mut scores, mut failure) = (Vec::new(), None);
             for seed in &seeds {
-                let report = self.evaluate_apart(journal, snapshot, branch, holdout, *seed)?;
+                let report = self.evaluate_on_holdout(journal, snapshot, branch, holdout, *seed)?;
                 scores.push(report.score);
                 if !report.pass {
                     failure = Some(why_not_a_pass(&report));
@@ -168,11 +177,10 @@ impl Measurer<'_> {
             }
             let scores: Option<Vec<f64>> = scores.into_iter().collect();
             let (pass, score) = (failure.is_none(), scores.filter(|_| failure.is_none()).map(|all| noise::mean(&all)));
-            let consultation =
-                HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
-            journal.history().add_consultation(&consultation)?;
-            known.insert(tree, consultation);
+            let result = HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
+            journal.history().add_consultation(&result)?;
+            known.insert(tree, result);
         }
-        Ok((holdout.consulted.insert((segment, known)).1[&tree].clone(), is_new))
+        Ok((holdout.cached_results.insert((segment, known)).1[&tree].clone(), is_new))
     }
 }

@@ -1,7 +1,8 @@
-//! Everything but the files in scope that goes into a mission's evaluations.
+//! Reads everything that goes into a mission's evaluations besides the files in scope, and runs those evaluations.
 //!
-//! It is read once, so that what a segment pins is exactly what its experiments used.
+//! The inputs are read once, so that a segment pins exactly what its experiments used.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
@@ -23,22 +24,23 @@ use crate::config::settings::{Settings, WALL_TIME};
 use crate::mission::Mission;
 use crate::mission::protect::{self, ProtectedFiles};
 
+/// Everything that determines a mission's scores, except for the files in scope.
 pub struct MissionInputs {
-    /// Its candidate has only the files that no experiment can change.
+    /// The evaluation that all others are copied from. Its candidate has only the files that no experiment can change.
     template: Evaluation,
     pub builds: Option<Builds>,
-    /// Checks that run in the sandbox.
+    /// The checks that run in the sandbox, and their limits.
     checks: Option<(Guest, Limits)>,
     stages: Vec<Stage>,
     is_timed: bool,
     pub protected: ProtectedFiles,
-    /// What a segment records, and compares to notice a change.
+    /// The values that a segment records, so that a later change of the inputs is noticed.
     pub pinned: Map<String, Value>,
 }
 
 impl MissionInputs {
     pub fn read(mission: &Mission, cancel: &Cancel) -> Result<Self> {
-        ceilings::admit(&mission.settings, &mission.label(), mission.environment.user_settings.as_deref())?;
+        ceilings::require_within(&mission.settings, &mission.label(), mission.environment.user_settings.as_deref())?;
         let Mission { settings, paths, .. } = mission;
         let (mut candidate, mut evaluator) = (mission.read_fixed_candidate()?, mission.read_evaluator()?);
         let checks = paths.checks.as_deref().map(|path| mission.read_guest(path)).transpose()?;
@@ -69,10 +71,11 @@ impl MissionInputs {
         Ok(inputs)
     }
 
-    /// Ledgers hold this, so a change to any name or spelling in it ends every segment.
+    /// Computes the values that a segment pins. Ledgers store them, so changing any name or spelling here ends every
+    /// existing segment.
     fn pin(&self, Mission { settings, paths, commands, .. }: &Mission) -> Map<String, Value> {
         let Self { template, builds, checks, stages, protected, .. } = self;
-        let keep = settings.keep();
+        let rules = settings.keep_rules();
         let limits = json!({
             "evaluator": pin_limits(template.limits),
             "candidate": pin_limits(template.candidate_limits),
@@ -85,8 +88,8 @@ impl MissionInputs {
             ("params", template.params.clone().into()),
             ("seed", json!(settings.seed)),
             ("metric", json!(settings.metric)),
-            ("direction", keep.direction.name().into()),
-            ("keep", json!({"policy": keep.policy.name(), "min_gain": keep.min_gain.to_string()})),
+            ("direction", rules.direction.name().into()),
+            ("keep", json!({"policy": rules.policy.name(), "min_gain": rules.min_gain.to_string()})),
             ("limits", limits),
             ("packages", template.candidate.packages.digest().to_string().into()),
             ("runtimes", self.runtimes().into()),
@@ -96,10 +99,10 @@ impl MissionInputs {
         let mut pinned: Map<_, _> = always.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
         if let Some(command) = &commands.evaluator {
             pinned["evaluator"] = json!({"command": command});
-            // None of these can change what a command measures.
+            // The sandbox's limits, runtimes and engine cannot affect a command, so only guest checks need them pinned.
             pinned.retain(|name, _| checks.is_some() || !matches!(name.as_str(), "limits" | "runtimes" | "engine"));
         }
-        if let Some(noise) = keep.noise {
+        if let Some(noise) = rules.noise {
             pinned["keep"]["noise"] = json!(noise);
         }
         let where_set = [
@@ -111,7 +114,7 @@ impl MissionInputs {
         pinned
     }
 
-    /// The version of each runtime that an evaluation may use.
+    /// Returns the version of each runtime that an evaluation may use.
     fn runtimes(&self) -> Map<String, Value> {
         let Evaluation { evaluator, candidate, .. } = &self.template;
         let checks = self.checks.as_ref().map(|(guest, _)| guest);
@@ -124,29 +127,34 @@ impl MissionInputs {
         versions
     }
 
-    /// The evaluation of these files in scope, whose paths are those under `/candidate`.
+    /// Returns the evaluation of the files in scope `files`, whose paths are relative to `/candidate`.
     pub fn evaluation(&self, files: Tree) -> Evaluation {
         let mut evaluation = self.template.clone();
         evaluation.candidate.files = files.overlaid(&self.template.candidate.files);
         evaluation
     }
 
-    /// Evaluates, after the mission's builds and stages, and then runs its checks.
-    pub fn judge(&self, host: &Host, mut evaluation: Evaluation, mut round: EvaluationOptions<'_>) -> Result<Report> {
-        let mut native = std::collections::BTreeMap::new();
-        for stage in self.stages.iter().take(if round.skips_checks { 0 } else { usize::MAX }) {
-            let mut staged = stage.of(&evaluation);
-            let mut report = self.evaluate(host, &mut staged, round)?;
+    /// Runs the mission's builds and stages, then the evaluation itself, and then the checks.
+    pub fn evaluate(
+        &self,
+        host: &Host,
+        mut evaluation: Evaluation,
+        mut options: EvaluationOptions<'_>,
+    ) -> Result<Report> {
+        let mut native = BTreeMap::new();
+        for stage in self.stages.iter().take(if options.skips_checks { 0 } else { usize::MAX }) {
+            let mut staged = stage.apply_to(&evaluation);
+            let mut report = self.run_evaluator(host, &mut staged, options)?;
             native.append(&mut report.native);
-            if let Some(stopped) = stage.stops(&report) {
+            if let Some(stopped) = stage.final_report(&report) {
                 return Ok(Report { native, ..stopped });
             }
-            // What the first stage has built serves the rest.
-            (evaluation.candidate, round.author) = (staged.candidate, None);
+            // The later stages and the full evaluation reuse the candidate that the first stage built.
+            (evaluation.candidate, options.origin) = (staged.candidate, None);
         }
-        evaluation.metric = evaluation.metric.or(round.metric.map(str::to_owned));
-        let mut report = self.evaluate(host, &mut evaluation, round)?;
-        if let Some(name) = round.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
+        evaluation.metric = evaluation.metric.or(options.metric.map(str::to_owned));
+        let mut report = self.run_evaluator(host, &mut evaluation, options)?;
+        if let Some(name) = options.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
             let fault = format!("the score should be the metric `{}`, as at the baseline", text::one_line(name, 60));
             report = Report {
                 native: report.native,
@@ -154,9 +162,9 @@ impl MissionInputs {
             };
         }
         report.native.append(&mut native);
-        if round.skips_checks {
+        if options.skips_checks {
             return Ok(report);
-        } else if let Some((shell, root)) = round.shell {
+        } else if let Some((shell, root)) = options.shell {
             shell.check(root, &evaluation, &mut report)?;
         }
         if let Some((guest, limits)) = self.checks.as_ref().filter(|_| report.pass) {
@@ -169,11 +177,17 @@ impl MissionInputs {
         Ok(report)
     }
 
-    fn evaluate(&self, host: &Host, evaluation: &mut Evaluation, round: EvaluationOptions<'_>) -> Result<Report> {
-        let by_command = round.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
+    /// Runs the evaluator once, after any builds, without stages or checks.
+    fn run_evaluator(
+        &self,
+        host: &Host,
+        evaluation: &mut Evaluation,
+        options: EvaluationOptions<'_>,
+    ) -> Result<Report> {
+        let by_command = options.shell.map(|(shell, root)| shell.evaluate(root, evaluation)).transpose()?.flatten();
         let mut report = match (by_command, &self.builds) {
             (Some(report), _) => report,
-            (None, Some(builds)) => builds.evaluate(host, evaluation, round.author)?,
+            (None, Some(builds)) => builds.evaluate(host, evaluation, options.origin)?,
             (None, None) => host.evaluate(evaluation)?,
         };
         if self.is_timed && report.pass {
@@ -183,7 +197,7 @@ impl MissionInputs {
         Ok(report)
     }
 
-    /// Refuses a score that looks like a cost, unless the mission says which way is better.
+    /// Fails if the score looks like a cost, unless the mission says which direction is better.
     pub fn require_direction(&self, settings: &Settings, report: &Report) -> Result<()> {
         let Guest { entry, files, .. } = &self.template.evaluator;
         let source =
@@ -195,12 +209,12 @@ impl MissionInputs {
         )
     }
 
-    /// For a mission with builds, a digest of the compilers that are installed.
+    /// Returns a digest of the installed compilers, if the mission has builds.
     pub fn compilers(&self) -> Option<String> {
         self.builds.as_ref().map(Builds::compilers)
     }
 
-    /// The names of the inputs that are not as `pinned` has them.
+    /// Returns the names of the inputs that differ from `pinned`.
     pub fn changed_since<'a>(&'a self, pinned: &'a Map<String, Value>) -> Vec<&'a str> {
         let names = self.pinned.keys().chain(pinned.keys().filter(|name| !self.pinned.contains_key(*name)));
         names.filter(|name| pinned.get(*name) != self.pinned.get(*name)).map(String::as_str).collect()
@@ -215,22 +229,22 @@ fn pin_limits(limits: Limits) -> Value {
     json!({"fuel": limits.fuel, "memory": limits.memory, "timeout": limits.timeout.as_secs_f64()})
 }
 
-/// How one evaluation is done.
+/// The options of one call to [`MissionInputs::evaluate`].
 #[derive(Clone, Copy, Default)]
 pub struct EvaluationOptions<'a> {
-    /// With none, the candidate needs no build.
-    pub author: Option<SourceOrigin<'a>>,
+    /// Where the candidate's source comes from. If this is `None`, the candidate is not built.
+    pub origin: Option<SourceOrigin<'a>>,
     /// The mission's commands, and the root of a checkout that holds the candidate.
     pub shell: Option<(&'a ApprovedCommands, &'a Path)>,
-    /// The metric that was the score at the baseline, in a mission that names none.
+    /// The metric that must be the score. It is set if the mission names none, to the metric that the baseline used.
     pub metric: Option<&'a str>,
     /// Skips the checks and the stages.
     pub skips_checks: bool,
 }
 
 impl<'a> EvaluationOptions<'a> {
-    /// Of an experiment with this baseline, with no command but builds.
+    /// Returns the options for an experiment whose builds start from `baseline`. No shell command is run.
     pub fn of_experiment(baseline: &'a Tree) -> Self {
-        Self { author: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
+        Self { origin: Some(SourceOrigin::Experiment { baseline }), ..Self::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! `[[stages]]`: cheap evaluations that a candidate must get through before the real one.
+//! The stages of a mission, which are cheap evaluations that a candidate must pass before the full evaluation.
 
 use anyhow::Result;
 use evaluation::evaluate::{Data, Evaluation, Report};
@@ -9,14 +9,14 @@ use crate::config::stages::StageTable;
 use crate::ledger::Direction;
 use crate::mission::Mission;
 
-/// Other data or params than the mission's own.
+/// The data and params that a stage or the holdout uses in place of the mission's own.
 pub struct InputOverrides {
     data: Option<Data>,
     params: Map<String, Value>,
 }
 
 impl InputOverrides {
-    /// `data` is a path from the root.
+    /// Reads the overrides. `data` is a path relative to the root.
     pub fn read(mission: &Mission, data: Option<&str>, params: &Map<String, Value>) -> Result<Self> {
         Ok(Self {
             data: data.map(|path| mission.root().read_tree(path)).transpose()?.map(Data),
@@ -24,7 +24,7 @@ impl InputOverrides {
         })
     }
 
-    pub fn of(&self, evaluation: &Evaluation) -> Evaluation {
+    pub fn apply_to(&self, evaluation: &Evaluation) -> Evaluation {
         let mut varied = evaluation.clone();
         varied.data = self.data.clone().unwrap_or(varied.data);
         varied.params.extend(self.params.clone());
@@ -36,9 +36,10 @@ impl InputOverrides {
     }
 }
 
+/// One entry of `[[stages]]`, with its data read.
 pub struct Stage {
     number: usize,
-    variation: InputOverrides,
+    overrides: InputOverrides,
     fuel: Option<u64>,
     threshold: Option<f64>,
     direction: Direction,
@@ -49,20 +50,21 @@ impl Stage {
         let tables = mission.settings.stages.iter().zip(&mission.paths.stage_data);
         let read = |(number, (table, data)): (usize, (&StageTable, &Option<String>))| {
             let (fuel, threshold, direction) = (table.fuel, table.threshold, mission.settings.direction());
-            let variation = InputOverrides::read(mission, data.as_deref(), &table.params)?;
-            Ok(Self { number, variation, fuel, threshold, direction })
+            let overrides = InputOverrides::read(mission, data.as_deref(), &table.params)?;
+            Ok(Self { number, overrides, fuel, threshold, direction })
         };
         (1..).zip(tables).map(read).collect()
     }
 
-    pub fn of(&self, evaluation: &Evaluation) -> Evaluation {
-        let mut staged = self.variation.of(evaluation);
+    pub fn apply_to(&self, evaluation: &Evaluation) -> Evaluation {
+        let mut staged = self.overrides.apply_to(evaluation);
         staged.candidate_limits.fuel = staged.candidate_limits.fuel.min(self.fuel.unwrap_or(u64::MAX));
         staged
     }
 
-    /// The result of the whole evaluation, if it ends here. A stage's score compares with no other, so it has none.
-    pub fn stops(&self, report: &Report) -> Option<Report> {
+    /// Returns the final report if the evaluation ends at this stage. That report has no score, because a stage's score
+    /// cannot be compared with the score of a full evaluation.
+    pub fn final_report(&self, report: &Report) -> Option<Report> {
         let reaches = |threshold| report.score.is_some_and(|score| self.direction.gain(score, threshold) >= 0.0);
         let why = match self.threshold {
             _ if !report.pass => String::new(),
@@ -76,6 +78,6 @@ impl Stage {
     }
 
     pub fn pinned(&self) -> Value {
-        json!({"of": self.variation.pinned(), "fuel": self.fuel, "threshold": self.threshold})
+        json!({"of": self.overrides.pinned(), "fuel": self.fuel, "threshold": self.threshold})
     }
 }

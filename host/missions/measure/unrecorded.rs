@@ -11,8 +11,8 @@ use super::commands::ApprovedCommands;
 use super::inputs::{EvaluationOptions, MissionInputs};
 use crate::mission::Mission;
 
-/// Evaluates the files as they are on disk, and records nothing. `amend` may change the
-/// evaluation, and says whether the candidate is still the mission's.
+/// Evaluates the files as they are on the disk, and records nothing. `amend` may change the evaluation, and also
+/// returns whether the candidate is still the mission's own.
 pub fn evaluate(
     mission: &Mission,
     host: &Host,
@@ -26,9 +26,9 @@ pub fn evaluate(
         return Err(usage!("{} runs commands on the checkout, so it takes no --candidate", mission.label()));
     }
     let shell = shell.as_ref().map(|shell| (shell, mission.root().path.as_path()));
-    inputs.judge(
+    inputs.evaluate(
         host,
         evaluation,
-        EvaluationOptions { author: is_own.then_some(SourceOrigin::Unrecorded), shell, ..EvaluationOptions::default() },
+        EvaluationOptions { origin: is_own.then_some(SourceOrigin::Unrecorded), shell, ..EvaluationOptions::default() },
     )
 }

@@ -1,4 +1,4 @@
-//! The checkout in which a mission's commands measure: the user's own, or the worktree of a run.
+//! Manages the checkout in which a mission's commands run: either the user's own, or a separate worktree.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -22,33 +22,48 @@ use crate::mission::protect::ProtectedFiles;
 /// Where package managers install a project's dependencies.
 const DEPENDENCIES: [&str; 3] = [".venv", "node_modules", "venv"];
 
+/// A checkout into which each snapshot is written, so that the mission's commands can measure it.
 pub struct Workspace<'a> {
     mission: &'a Mission,
     pub shell: ApprovedCommands,
-    /// None in the user's checkout.
+    /// The separate worktree. It is `None` if the commands run in the user's checkout.
     worktree: Option<Repo>,
-    /// The files in scope that are there now.
-    holds: Snapshot,
-    /// When the files were last known to be right.
+    /// The files in scope that are on the disk now.
+    current_files: Snapshot,
+    /// The last time at which the files were known to be right.
     checked_at: SystemTime,
-    /// The record that puts the user's files back, while others stand in for them.
-    loan: Option<(Record, Snapshot)>,
-    /// Paths in scope at which the checkout has something that is the user's, whatever is measured.
+    /// While other files are swapped in, this holds the record that restores the user's files, and those files.
+    swapped_out: Option<(Record, Snapshot)>,
+    /// The paths in scope that hold a file of the user's, which no measurement may replace.
     untouchable: BTreeSet<String>,
 }
 
 impl<'a> Workspace<'a> {
-    /// `holds` was read from the checkout after `read_at`.
-    pub fn in_place(mission: &'a Mission, shell: ApprovedCommands, holds: Snapshot, read_at: SystemTime) -> Self {
-        Self { mission, shell, worktree: None, holds, checked_at: read_at, loan: None, untouchable: BTreeSet::new() }
+    /// Uses the user's checkout, from which `current_files` was read after `read_at`.
+    pub fn in_place(
+        mission: &'a Mission,
+        shell: ApprovedCommands,
+        current_files: Snapshot,
+        read_at: SystemTime,
+    ) -> Self {
+        Self {
+            mission,
+            shell,
+            worktree: None,
+            current_files,
+            checked_at: read_at,
+            swapped_out: None,
+            untouchable: BTreeSet::new(),
+        }
     }
 
-    /// Never writes or looks at these paths.
-    pub fn sparing(self, untouchable: BTreeSet<String>) -> Self {
+    /// Returns a workspace that never writes or examines the paths in `untouchable`.
+    pub fn with_untouchable(self, untouchable: BTreeSet<String>) -> Self {
         Self { untouchable, ..self }
     }
 
-    /// The user's HEAD and protected files in a worktree that lasts, so that what git ignores there does too.
+    /// Uses a worktree with the user's HEAD and protected files. The worktree lasts from run to run, so that ignored
+    /// files, such as build caches, are reused.
     pub fn in_worktree(
         mission: &'a Mission,
         shell: ApprovedCommands,
@@ -63,18 +78,18 @@ impl<'a> Workspace<'a> {
         let folder = machine.cache.join("worktrees").join(format!("{}-{owner:.16}", mission.name));
         let worktree = repo.worktree(&format!("wasmeval-{}", mission.name), &folder, head)?;
         let mut workspace = Self::in_place(mission, shell, repo.committed(Some(head), mission.scope())?, UNIX_EPOCH);
-        for path in dependencies(mission).filter(|path| is_borrowed(&worktree, path)) {
+        for path in dependencies(mission).filter(|path| is_linked(&worktree, path)) {
             worktree.root.dir.remove_file(path)?;
         }
         workspace.worktree = Some(worktree);
-        workspace.mend_worktree(protected)?;
+        workspace.repair_worktree(protected)?;
         workspace.shell.set_up(&workspace.repo()?.root.path, cancel)?;
-        workspace.mend_worktree(protected)?;
+        workspace.repair_worktree(protected)?;
         Ok(workspace)
     }
 
-    /// Links the checkout's installed dependencies into a worktree that no `setup` has given its own.
-    pub fn borrow_dependencies(&self) -> Result<()> {
+    /// Links the checkout's installed dependencies into the worktree, unless `setup` has installed them there.
+    pub fn link_dependencies(&self) -> Result<()> {
         let (own, worktree) = (self.mission.root(), &self.repo()?.root);
         for path in dependencies(self.mission).filter(|path| own.dir.is_dir(path) && !worktree.dir.exists(path)) {
             std::os::unix::fs::symlink(own.path.join(&path), worktree.path.join(&path))?;
@@ -86,32 +101,32 @@ impl<'a> Workspace<'a> {
         self.worktree.as_ref().map_or_else(|| self.mission.repo(), Ok)
     }
 
-    /// Puts these files in scope in place. The user's own are stored first, and come back after a crash too.
-    pub fn hold(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
+    /// Writes `snapshot` to the disk. The user's own files are stored first, so they come back even after a crash.
+    pub fn put_in_place(&mut self, snapshot: &Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         if self.worktree.is_some() {
-            self.overwrite(&self.holds.changed_paths(snapshot), snapshot)?;
-            self.holds = snapshot.clone();
+            self.overwrite(&self.current_files.changed_paths(snapshot), snapshot)?;
+            self.current_files = snapshot.clone();
         } else {
             self.swap(snapshot.clone(), journal)?;
         }
         self.forget_bytecode()
     }
 
-    /// Gives the user's files back.
+    /// Puts the user's files back, if they were swapped out.
     pub fn release(&mut self, journal: &mut Journal<'_>) -> Result<()> {
-        if let Some((record, own)) = self.loan.take() {
+        if let Some((record, own)) = self.swapped_out.take() {
             journal.finish(&record)?;
-            self.holds = own;
+            self.current_files = own;
         }
         self.forget_bytecode()
     }
 
-    /// Makes sure that what was measured is what was meant. If not, a worktree is mended and the
-    /// reason returned, and in the user's checkout it is an error.
-    pub fn disturbance(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
+    /// Checks that no file changed during the measurement. If a file changed in a worktree, repairs the worktree and
+    /// returns the reason. If a file changed in the user's checkout, fails.
+    pub fn check_undisturbed(&mut self, protected: &ProtectedFiles) -> Result<Option<String>> {
         let now = SystemTime::now();
         let changed = match self.worktree {
-            Some(_) => self.mend_worktree(protected)?,
+            Some(_) => self.repair_worktree(protected)?,
             None => self.differing(protected)?.concat(),
         };
         self.checked_at = now;
@@ -119,16 +134,16 @@ impl<'a> Workspace<'a> {
         let fault = format!("{} changed while it was being measured", text::one_line(path, 200));
         match self.worktree {
             Some(_) => Ok(Some(fault)),
-            None => Err(self.disturbed(&fault)),
+            None => Err(self.disturbed_error(&fault)),
         }
     }
 
-    fn disturbed(&self, fault: &str) -> anyhow::Error {
-        let stored = match &self.loan {
-            Some((Record::Loan(loan), _)) => {
+    fn disturbed_error(&self, fault: &str) -> anyhow::Error {
+        let stored = match &self.swapped_out {
+            Some((Record::Loan(swap), _)) => {
                 format!(
                     " Your edit is in place, merged with what was saved since, so look that file over; {} has it as it was before.",
-                    loan.attempt_ref
+                    swap.attempt_ref
                 )
             }
             _ => String::new(),
@@ -140,19 +155,23 @@ impl<'a> Workspace<'a> {
         )
     }
 
+    /// Replaces the files in the user's checkout. The first swap also records how to restore the user's files.
     fn swap(&mut self, mut snapshot: Snapshot, journal: &mut Journal<'_>) -> Result<()> {
         let repo = self.mission.repo()?;
-        // A file that git has stopped tracking is still on the disk, and swapping back would remove it.
-        let is_users = |path: &&String| self.holds.get(path).is_none() && repo.root.is_file(path);
-        let users: Vec<_> = snapshot.0.keys().filter(is_users).filter(|_| self.loan.is_none()).cloned().collect();
+        // A file that git no longer tracks is still on the disk. It must not be swapped, or swapping back would remove
+        // it.
+        let is_users = |path: &&String| self.current_files.get(path).is_none() && repo.root.is_file(path);
+        let users: Vec<_> =
+            snapshot.0.keys().filter(is_users).filter(|_| self.swapped_out.is_none()).cloned().collect();
         self.untouchable.extend(users);
-        self.untouchable.iter().for_each(|path| snapshot.set(path, self.holds.get(path)));
-        if snapshot == self.holds {
+        self.untouchable.iter().for_each(|path| snapshot.set(path, self.current_files.get(path)));
+        if snapshot == self.current_files {
             return Ok(());
         }
         let tree = repo.store(&snapshot)?;
-        if self.loan.is_none() {
-            let (own, attempt_ref) = (repo.store(&self.holds)?, format!("refs/wasmeval/{}/lent", self.mission.name));
+        if self.swapped_out.is_none() {
+            let (own, attempt_ref) =
+                (repo.store(&self.current_files)?, format!("refs/wasmeval/{}/lent", self.mission.name));
             let earlier = repo.resolve(&attempt_ref)?;
             let attempt =
                 repo.commit_tree(own, earlier.as_slice(), "The checkout's files, while others were measured\n")?;
@@ -160,30 +179,32 @@ impl<'a> Workspace<'a> {
             let effect = GitEffect { checkout: Some(repo.checkout_name()), files, ..GitEffect::default() };
             let record =
                 Record::Loan(FileSwap { time: Time::now(), attempt, attempt_ref: attempt_ref.clone(), effect });
-            journal.intend(&record)?;
-            self.loan = Some((record, self.holds.clone()));
+            journal.write_intent(&record)?;
+            self.swapped_out = Some((record, self.current_files.clone()));
             repo.keep_alive(&attempt_ref, attempt)?;
         }
-        let left_alone = repo.restore(&self.holds, &snapshot, &self.mission.name)?;
-        self.holds = snapshot;
+        let left_alone = repo.restore(&self.current_files, &snapshot, &self.mission.name)?;
+        self.current_files = snapshot;
         match left_alone.first() {
-            Some(path) => Err(self.disturbed(&format!("{} changed during the measurement", text::one_line(path, 200)))),
+            Some(path) => {
+                Err(self.disturbed_error(&format!("{} changed during the measurement", text::one_line(path, 200))))
+            }
             None => Ok(()),
         }
     }
 
-    /// The files in scope, and the protected ones, that are not as they should be.
+    /// Returns the files in scope, and then the protected files, whose contents on the disk are wrong.
     fn differing(&self, protected: &ProtectedFiles) -> Result<[Vec<String>; 2]> {
         let repo = self.repo()?;
-        let mut held = self.holds.clone();
+        let mut held = self.current_files.clone();
         self.untouchable.iter().for_each(|path| held.set(path, None));
         Ok([repo.differing_files(&held, self.checked_at)?, protected.differing(&repo.root, self.checked_at)])
     }
 
-    /// Returns the files that it had to write again.
-    fn mend_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
+    /// Rewrites the worktree's files whose contents are wrong, and returns their paths.
+    fn repair_worktree(&mut self, protected: &ProtectedFiles) -> Result<Vec<String>> {
         let [in_scope, pinned] = self.differing(protected)?;
-        self.overwrite(&in_scope, &self.holds)?;
+        self.overwrite(&in_scope, &self.current_files)?;
         let (from, to) = (&self.mission.root().dir, &self.repo()?.root);
         for path in &pinned {
             let _ = to.dir.remove_file(path);
@@ -202,7 +223,7 @@ impl<'a> Workspace<'a> {
         Ok([in_scope, pinned].concat())
     }
 
-    /// Makes `paths` of the worktree as they are in `snapshot`, whatever stands there.
+    /// Makes `paths` in the worktree match `snapshot`, and removes whatever is in the way.
     fn overwrite(&self, paths: &[String], snapshot: &Snapshot) -> Result<()> {
         let (repo, mut rest) = (self.repo()?, snapshot.clone());
         for path in paths {
@@ -214,16 +235,18 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    /// Python knows a source by its size and its second, and so would run one version for another.
+    /// Removes the bytecode of Python files that were rewritten. Python recognises a source file only by its size and
+    /// the second of its last change, so it could otherwise run the wrong version.
     fn forget_bytecode(&self) -> Result<()> {
         let root = &self.repo()?.root;
-        for path in self.holds.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
+        for path in
+            self.current_files.0.keys().filter(|path| path.ends_with(".py") && root.was_touched(path, self.checked_at))
         {
-            let (home, name) = folder::split(path);
-            let compiled = fs::read_dir(root.path.join(home).join("__pycache__")).into_iter().flatten().flatten();
+            let (parent, name) = folder::split(path);
+            let compiled = fs::read_dir(root.path.join(parent).join("__pycache__")).into_iter().flatten().flatten();
             let stem = name.trim_end_matches("py");
             for file in compiled.filter(|file| file.file_name().to_string_lossy().starts_with(stem)) {
-                let _ = root.dir.remove_file(std::path::Path::new(home).join("__pycache__").join(file.file_name()));
+                let _ = root.dir.remove_file(std::path::Path::new(parent).join("__pycache__").join(file.file_name()));
             }
         }
         Ok(())
@@ -231,11 +254,12 @@ impl<'a> Workspace<'a> {
 }
 
 fn dependencies(mission: &Mission) -> impl Iterator<Item = String> {
-    let folders = BTreeSet::from(["", &mission.commands.workplace]).into_iter();
+    let folders = BTreeSet::from(["", &mission.commands.working_dir]).into_iter();
     folders.flat_map(|folder| DEPENDENCIES.map(|name| folder::join(folder, name)))
 }
 
-/// `setup` must not install through such a link, into the user's checkout.
-fn is_borrowed(worktree: &Repo, path: &str) -> bool {
+/// Returns whether `path` is a link that [`Workspace::link_dependencies`] made. Such a link must be removed before
+/// `setup` runs, or `setup` would install into the user's checkout.
+fn is_linked(worktree: &Repo, path: &str) -> bool {
     fs::read_link(worktree.root.path.join(path)).is_ok_and(|target| target.is_absolute())
 }

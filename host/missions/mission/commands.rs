@@ -1,10 +1,9 @@
-//! The commands that a mission runs outside the sandbox.
+//! Lists the commands that a mission runs outside the sandbox.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use evaluation::files::folder;
-use evaluation::files::folder::Folder;
+use evaluation::files::folder::{self, Folder};
 use evaluation::native::NativeStep;
 
 use super::Mission;
@@ -13,24 +12,25 @@ use super::root::MissionRoot;
 use crate::config::build::BuildSettings;
 use crate::config::settings::Settings;
 
+/// The shell commands of a mission, other than its builds and its mutator.
 #[derive(Clone)]
 pub struct ShellCommands {
-    /// The folder in which they start, from the root.
-    pub workplace: String,
+    /// The folder in which the commands start, relative to the root.
+    pub working_dir: String,
     pub evaluator: Option<String>,
     pub checks: Option<String>,
     pub setup: Option<String>,
 }
 
 impl ShellCommands {
-    pub fn new(root: &Folder, workplace: &str, settings: &Settings) -> Result<Self, String> {
+    pub fn new(root: &Folder, working_dir: &str, settings: &Settings) -> Result<Self, String> {
         let checks = match &settings.checks {
             Some(table) if table.command.is_some() && table.guest.is_some() => {
                 return Err("[checks] has both `command` and `guest`; remove one".into());
             }
             Some(table) if table.command.is_some() || table.guest.is_some() => table.command.clone(),
             _ => {
-                let script = CHECKS_SCRIPTS.iter().find(|script| root.is_file(&folder::join(workplace, script)));
+                let script = CHECKS_SCRIPTS.iter().find(|script| root.is_file(&folder::join(working_dir, script)));
                 script.map(|script| format!("bash {script}"))
             }
         };
@@ -38,11 +38,12 @@ impl ShellCommands {
         if evaluator.is_some() && (settings.runner.is_some() || !settings.build.is_empty()) {
             return Err("a command as `evaluator` takes no `runner` or [build]; let the command do that work".into());
         }
-        let commands = Self { workplace: workplace.to_owned(), evaluator, checks, setup: settings.setup.clone() };
+        let commands = Self { working_dir: working_dir.to_owned(), evaluator, checks, setup: settings.setup.clone() };
         commands.steps().iter().try_for_each(NativeStep::check)?;
         Ok(commands)
     }
 
+    /// Returns the commands as steps to which the user can consent.
     pub fn steps(&self) -> Vec<NativeStep> {
         let named = [("evaluator", &self.evaluator), ("checks", &self.checks), ("setup", &self.setup)];
         let steps = named
@@ -51,39 +52,35 @@ impl ShellCommands {
         steps.filter(|step| !step.command.is_empty()).collect()
     }
 
-    /// Whether measuring needs the files on disk.
-    pub fn need_checkout(&self) -> bool {
+    /// Returns whether measuring runs a command, and therefore needs the files on the disk.
+    pub fn needs_checkout(&self) -> bool {
         self.evaluator.is_some() || self.checks.is_some()
     }
 }
 
 impl Mission {
-    /// Every command that measuring runs outside the sandbox.
+    /// Returns every command that a measurement runs outside the sandbox.
     pub fn native_steps(&self) -> Vec<NativeStep> {
         let BuildSettings { candidate, evaluator } = &self.settings.build;
         candidate.iter().chain(evaluator).map(|build| build.step.clone()).chain(self.commands.steps()).collect()
     }
 
-    /// Whether the user has consented to all of those.
+    /// Returns whether the user has consented to all of [`Mission::native_steps`].
     pub fn may_run_native_steps(&self) -> bool {
-        let steps = self.native_steps();
-        steps.is_empty()
-            || self
-                .environment
-                .machine
-                .as_ref()
-                .is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
+        let (steps, machine) = (self.native_steps(), self.environment.machine.as_ref());
+        steps.is_empty() || machine.is_some_and(|machine| machine.native.runner(&self.location(), &steps).is_ok())
     }
 
-    /// Its folder on this machine, without links.
+    /// Returns the absolute path of the mission's folder, with links resolved.
     pub fn location(&self) -> PathBuf {
         self.root().path.join(&self.folder).components().collect()
     }
 
-    /// The checkout and, if that is a linked worktree, the repository that it belongs to.
+    /// Returns the folders that a build must not read: the checkout, git's directory and, if the checkout is a linked
+    /// worktree, the main checkout.
     pub fn private_folders(&self) -> Vec<PathBuf> {
         let mut folders = vec![self.root().path.clone()];
-        if let MissionRoot::Repo(repo) = &self.place {
+        if let MissionRoot::Repo(repo) = &self.root {
             let storage = repo.storage();
             let git = storage.parent();
             let main_checkout = git.filter(|git| git.ends_with(".git")).and_then(Path::parent);
@@ -92,7 +89,7 @@ impl Mission {
         folders
     }
 
-    /// Only a run needs consent to this, so it is not among [`Mission::native_steps`].
+    /// Returns the mutator's command. Only a run needs consent to it, so it is not among [`Mission::native_steps`].
     pub fn mutator_step(&self) -> Option<NativeStep> {
         self.settings.mutator.command.clone().map(|command| NativeStep { name: "mutator".into(), command })
     }

@@ -1,24 +1,25 @@
-//! What must hold of a mission's settings, whatever their bytes.
+//! The fuzz target for a mission's settings.
 
 use evaluation::files::folder::Folder;
 
 use super::paths::{MissionPaths, PathContext};
 use crate::config::settings::Settings;
 
-/// No path that is accepted leads up or into git, and the judge is never in scope.
+/// Checks that no accepted path leaves the root or enters `.git`, and that neither the evaluator nor the settings file
+/// is ever in scope.
 pub fn settings(bytes: &[u8]) {
     let Ok(settings) = Settings::parse(bytes, "wasmeval.toml") else { return };
     let root = Folder::open(".".as_ref()).expect("the current folder");
-    let surroundings = PathContext {
+    let context = PathContext {
         root: &root,
         folder: "a/mission",
-        workplace: "a/mission",
+        working_dir: "a/mission",
         commands: settings.evaluator.command().into_iter().collect(),
         has_default_scope: false,
         tracked: &[],
         is_ignored: &|_| false,
     };
-    let Ok(paths) = MissionPaths::resolve(&surroundings, &settings) else { return };
+    let Ok(paths) = MissionPaths::resolve(&context, &settings) else { return };
     for path in
         paths.evaluator.iter().chain([&paths.mount]).chain(&paths.candidate).chain(&paths.data).chain(&paths.packages)
     {

@@ -1,6 +1,10 @@
-//! A mission: a folder with settings, which say what is judged, by what, and which files may change.
+//! A mission is a folder with settings that say what is evaluated, by what, and which files may change.
 //!
-//! A [`Mission`] is read once and never changes. Its [`journal::Journal`] holds what it has done.
+//! A [`Mission`] is read once and never changes. Its [`journal::Journal`] records what happens to it.
+//!
+//! [`find`], [`root`] and [`session`] locate a mission and its settings. [`paths`], [`judge_files`] and [`protect`]
+//! work out which files are in scope and which belong to the judge. [`checkout`] and `guests` read those files, and
+//! [`commands`] lists what runs outside the sandbox.
 
 pub mod checkout;
 mod command_words;
@@ -21,55 +25,57 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use evaluation::control::error::usage;
-use evaluation::files::folder;
-use evaluation::files::folder::Folder;
+use evaluation::files::folder::{self, Folder};
 use evaluation::guest::build::UserMachine;
 
-use crate::config::settings::Settings;
-use crate::config::{omc, settings, syntax};
+use self::commands::ShellCommands;
+use self::paths::{MissionPaths, PathContext};
+use self::root::MissionRoot;
+use crate::config::settings::{self, Settings};
+use crate::config::{omc, syntax};
 use crate::git::Repo;
 use crate::ledger::History;
-use crate::mission::commands::ShellCommands;
-use crate::mission::paths::{MissionPaths, PathContext};
-use crate::mission::root::MissionRoot;
 use crate::scope::Scope;
 use crate::view::RunFolders;
 
 /// What the user's machine provides. With the default, a mission can run no command.
 #[derive(Clone, Default)]
 pub struct Environment {
-    /// Where builds and commands run, and whether they may.
+    /// The machine on which builds and commands run, together with the user's consent to them.
     pub machine: Option<UserMachine>,
     /// The folder of the user's own settings, which may raise or lower the ceilings on a mission's limits.
     pub user_settings: Option<PathBuf>,
 }
 
-/// A folder with settings for a judge.
+/// A mission's settings, together with the paths and commands that follow from them.
 pub struct Mission {
-    /// Names its ledger, refs, run branch and run folders.
+    /// The name of the mission's ledger, refs, run branch and run folders.
     pub name: String,
-    /// Its path from the root, which is empty for the root itself.
+    /// The mission's folder, relative to the root. It is empty for the root itself.
     pub folder: String,
     pub settings: Arc<Settings>,
     pub environment: Environment,
     pub source: SettingsSource,
     pub commands: ShellCommands,
     pub paths: Arc<MissionPaths>,
-    place: MissionRoot,
+    root: MissionRoot,
 }
 
 /// Where a mission's settings come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SettingsSource {
+    /// The settings come from a `wasmeval.toml`.
     File,
+    /// The settings come from the `sandbox.md` of oh-my-claudecode.
     Omc,
+    /// The settings come from an agent's session, and are stored in git's directory.
     Session,
 }
 
 impl SettingsSource {
     const SESSION_LABEL: &str = "the settings of the agent's session";
 
-    /// The settings' name in errors.
+    /// Returns the name by which errors refer to the settings.
     pub fn label(self, root: &Folder, folder: &str) -> String {
         match self {
             Self::File => root.show(&folder::join(folder, settings::FILE)),
@@ -80,58 +86,58 @@ impl SettingsSource {
 }
 
 impl Mission {
-    /// The mission with this name or folder, or else the one that `start` lies in.
+    /// Reads the mission with the name or folder `name`, or else the mission that contains `start`.
     pub fn find(start: &Path, name: Option<&str>, environment: &Environment) -> Result<Self> {
-        let (place, folder, session) = find::locate(start, name)?;
+        let (root, folder, session) = find::locate(start, name)?;
         let (settings, source) = match session {
             Some(session) => (session.settings()?, SettingsSource::Session),
-            None => find::read_settings(place.root(), &folder)?,
+            None => find::read_settings(root.as_folder(), &folder)?,
         };
-        Self::new(place, folder, settings, source, environment)
+        Self::new(root, folder, settings, source, environment)
     }
 
     pub fn new(
-        place: MissionRoot,
+        root: MissionRoot,
         folder: String,
         settings: Settings,
         source: SettingsSource,
         environment: &Environment,
     ) -> Result<Self> {
-        let (name, file) = (find::name(&settings, &folder), source.label(place.root(), &folder));
+        let (name, file) = (find::name(&settings, &folder), source.label(root.as_folder(), &folder));
         if let Some(branch) = settings.branch.as_deref().filter(|branch| !Repo::is_branch_name(branch)) {
             return Err(usage!("{file}: git does not allow a branch named `{branch}`; choose another"));
         }
-        // The name of its ledger would lose those letters, and two missions could then share one.
+        // The ledger's name would drop letters outside ASCII, so two missions could end up sharing a ledger.
         if source == SettingsSource::File && settings.name.as_deref().is_some_and(|name| !name.is_ascii()) {
             return Err(usage!("{file}: `name` goes into refs and paths, so write it in ASCII letters and digits"));
         }
-        let workplace = if source == SettingsSource::Omc { "" } else { &folder };
+        let working_dir = if source == SettingsSource::Omc { "" } else { &folder };
         let commands =
-            ShellCommands::new(place.root(), workplace, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+            ShellCommands::new(root.as_folder(), working_dir, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
         let has_default_scope =
             settings.has_no_scope() && (source == SettingsSource::Session || commands.evaluator.is_some());
-        let needs_listing = has_default_scope || commands.need_checkout();
-        let tracked = if needs_listing { place.tracked(&Scope::everything())? } else { Vec::new() };
-        let surroundings = PathContext {
-            root: place.root(),
+        let needs_listing = has_default_scope || commands.needs_checkout();
+        let tracked = if needs_listing { root.tracked(&Scope::everything())? } else { Vec::new() };
+        let context = PathContext {
+            root: root.as_folder(),
             folder: &folder,
-            workplace: &commands.workplace,
+            working_dir: &commands.working_dir,
             commands: commands.evaluator.iter().chain(&commands.checks).map(String::as_str).collect(),
             has_default_scope,
             tracked: &tracked,
-            is_ignored: &|path| place.is_ignored(path),
+            is_ignored: &|path| root.is_ignored(path),
         };
-        let paths = MissionPaths::resolve(&surroundings, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
+        let paths = MissionPaths::resolve(&context, &settings).map_err(|fault| usage!("{file}: {fault}"))?;
         let (settings, paths, environment) = (settings.into(), paths.into(), environment.clone());
-        Ok(Self { name, folder, settings, environment, source, commands, paths, place })
+        Ok(Self { name, folder, settings, environment, source, commands, paths, root })
     }
 
-    /// The same mission in another environment.
+    /// Returns the same mission in another environment.
     pub fn with_environment(self, environment: Environment) -> Self {
         Self { environment, ..self }
     }
 
-    /// The same mission, with its files in scope read from another folder.
+    /// Returns a copy of the mission that reads its files from `root`.
     pub fn reading_from(&self, root: Folder) -> Self {
         Self {
             name: self.name.clone(),
@@ -141,17 +147,17 @@ impl Mission {
             source: self.source,
             commands: self.commands.clone(),
             paths: self.paths.clone(),
-            place: MissionRoot::Folder(root),
+            root: MissionRoot::Folder(root),
         }
     }
 
-    /// The name of its settings in errors.
+    /// Returns the name by which errors refer to the mission's settings.
     pub fn label(&self) -> String {
         self.source.label(self.root(), &self.folder)
     }
 
     pub fn repo(&self) -> Result<&Repo> {
-        match &self.place {
+        match &self.root {
             MissionRoot::Repo(repo) => Ok(repo),
             MissionRoot::Folder(folder) => {
                 Err(usage!("{} is not in a git repository; run `git init` there first", folder.path.display()))
@@ -159,7 +165,7 @@ impl Mission {
         }
     }
 
-    /// The history, after finishing whatever a crash left undone.
+    /// Reads the mission's history, after finishing any work that a crash interrupted.
     pub fn history(&self) -> Result<History> {
         journal::read(self)
     }
@@ -168,13 +174,13 @@ impl Mission {
         Ok(RunFolders::new(self.repo()?, &self.name, self.settings.run_folders))
     }
 
-    /// The branch on which runs keep their gains.
+    /// Returns the branch to which runs commit their keeps.
     pub fn run_branch(&self) -> String {
         format!("wasmeval/{}", self.name)
     }
 
     pub fn root(&self) -> &Folder {
-        self.place.root()
+        self.root.as_folder()
     }
 
     pub fn has_file(&self, path: &str) -> bool {
@@ -189,7 +195,7 @@ impl Mission {
         &self.paths.scope
     }
 
-    /// The text of `mission.md`, which may be missing.
+    /// Reads `mission.md`. Returns an empty string if the file is missing.
     pub fn goal(&self) -> Result<String> {
         let path = folder::join(&self.folder, paths::GOAL);
         if self.root().dir.symlink_metadata(&path).is_err() {

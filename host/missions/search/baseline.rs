@@ -1,4 +1,5 @@
-//! The files that a run starts from: the user's, with the gains of earlier runs that were not applied yet.
+//! Chooses and measures the files that a run starts from. These are the user's files, plus the gains of earlier runs
+//! that have not been applied yet.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -15,20 +16,24 @@ use crate::mission::Mission;
 use crate::mission::journal::Journal;
 use crate::policy::{KeepPolicy, noise, why_not_a_pass};
 
-/// How many standard deviations of noise a start may lie below HEAD.
+/// A run's baseline may score this many standard deviations of noise worse than HEAD.
 const TOLERATED_NOISE: f64 = 2.0;
 
+/// The files that a run starts from, before they are measured.
 pub struct RunBaseline {
     snapshot: Snapshot,
-    /// The run's branch, and its files in scope.
+    /// The tip of the run's branch.
     head: BranchTip,
+    /// The files in scope at `head`.
     committed: Snapshot,
-    /// Set unless the branch has `snapshot` already.
-    fork: Option<UserHead>,
+    /// The user's HEAD. It is `None` if the run's branch already has `snapshot`.
+    user_head: Option<UserHead>,
+    /// The reason why the run needs a new segment, if it does.
     pub new_segment: Option<String>,
 }
 
 impl RunBaseline {
+    /// Chooses the baseline of a run on `branch`. `asked` says whether the user asked for a new segment.
     pub fn find(inputs: &MissionInputs, recorder: &Recorder<'_>, branch: &str, asked: bool) -> Result<Self> {
         let (mission, repo) = (recorder.journal.mission, recorder.journal.mission.repo()?);
         let (head, users_head) = (repo.branch(branch)?, repo.head_commit()?);
@@ -41,7 +46,8 @@ impl RunBaseline {
             Some(tip) => {
                 let start =
                     run_gains::next_start(mission, recorder.journal.history(), &checkout.files, users_head, tip)?;
-                let (base, tree) = (recorder.journal.branch(branch).and_then(|line| line.base), repo.store(&start)?);
+                let (base, tree) =
+                    (recorder.journal.branch(branch).and_then(|branch_state| branch_state.base), repo.store(&start)?);
                 let changed = match start == committed {
                     true => base
                         .filter(|base| base.tree != tree)
@@ -51,14 +57,14 @@ impl RunBaseline {
                 (start, recorder.reason_for_segment(inputs, branch, asked).map_err(Refusal::into_error)?.or(changed))
             }
         };
-        mission.require_start(&snapshot)?;
+        mission.require_valid_baseline(&snapshot)?;
         checkout.remember_left_out(mission)?;
-        let fork = UserHead { commit: users_head, committed: checkout.selection.committed };
-        let fork = (head.commit.is_none() || snapshot != committed).then_some(fork);
-        Ok(Self { snapshot, head, committed, fork, new_segment })
+        let user_head = UserHead { commit: users_head, committed: checkout.selection.committed };
+        let user_head = (head.commit.is_none() || snapshot != committed).then_some(user_head);
+        Ok(Self { snapshot, head, committed, user_head, new_segment })
     }
 
-    /// Records the baseline of the run with the id `run`.
+    /// Measures and records the baseline of the run with the id `run`.
     pub fn measure(
         self,
         measurer: &mut Measurer<'_>,
@@ -69,11 +75,11 @@ impl RunBaseline {
             .head_to_beat(&recorder.journal)?
             .map(|files| measurer.measure(&mut recorder.journal, files, None))
             .transpose()?;
-        let Self { snapshot, head, committed, fork, mut new_segment } = self;
+        let Self { snapshot, head, committed, user_head, mut new_segment } = self;
         let mut measured =
             measurer.measure(&mut recorder.journal, &snapshot, new_segment.is_none().then_some(&head.branch))?;
         if new_segment.is_none() && measured.report.pass {
-            new_segment = measurer.drift(&recorder.journal, &head.branch, measured.report.score)?;
+            new_segment = measurer.score_drift(&recorder.journal, &head.branch, measured.report.score)?;
             if new_segment.is_some() {
                 measured = measurer.measure(&mut recorder.journal, &snapshot, None)?;
             }
@@ -84,33 +90,32 @@ impl RunBaseline {
         }
         let attempt = Attempt::new("baseline".into(), snapshot, None, Ok(measured));
         let judgement = judge(measurer, &mut recorder.journal, &head.branch, &attempt)?;
-        recorder.record(
-            attempt,
-            judgement,
-            &Destination { head, committed, origin: AttemptOrigin::Run { id: run, iteration: 0, fork } },
-        )
+        let origin = AttemptOrigin::Run { id: run, iteration: 0, user_head };
+        recorder.record(attempt, judgement, &Destination { head, committed, origin })
     }
 
-    /// HEAD's files, if the run starts from others that nobody has judged. `apply` would commit those on top of it.
+    /// Returns HEAD's files if the run starts from different files that no experiment has accepted. The baseline must
+    /// then be no worse than HEAD, because `apply` would commit it on top of HEAD.
     fn head_to_beat(&self, journal: &Journal<'_>) -> Result<Option<&Snapshot>> {
         let (state, tree) = (journal.state(), journal.mission.repo()?.store(&self.snapshot)?);
         let is_accepted =
             state.experiments == 0 || state.lines.values().any(|it| it.base.is_some_and(|it| it.tree == tree));
-        let at_head = self.fork.as_ref().map(|fork| &fork.committed);
-        Ok(at_head
-            .filter(|files| !is_accepted && **files != self.snapshot && journal.mission.require_start(files).is_ok()))
+        let at_head = self.user_head.as_ref().map(|user_head| &user_head.committed);
+        Ok(at_head.filter(|files| {
+            !is_accepted && **files != self.snapshot && journal.mission.require_valid_baseline(files).is_ok()
+        }))
     }
 }
 
 fn require_no_worse(mission: &Mission, start: &Measurement, at_head: &Measurement) -> Result<()> {
-    let keep = mission.settings.keep();
+    let rules = mission.settings.keep_rules();
     let noise: f64 = [start, at_head].iter().filter_map(|it| it.samples.as_ref()).map(noise::spread).sum();
     let fault = match (start.report.score, at_head.report.score) {
         _ if !at_head.report.pass => return Ok(()),
         _ if !start.report.pass => format!("fail where HEAD passes: {}", why_not_a_pass(&start.report)),
         (Some(score), Some(best))
-            if keep.policy == KeepPolicy::ScoreImprovement
-                && keep.direction.gain(score, best) < -TOLERATED_NOISE * noise =>
+            if rules.policy == KeepPolicy::ScoreImprovement
+                && rules.direction.gain(score, best) < -TOLERATED_NOISE * noise =>
         {
             format!("score {}, which is worse than HEAD's {}", number(score), number(best))
         }

@@ -1,13 +1,17 @@
-//! The search: which attempt each proposal starts from, and the workers that propose and evaluate.
+//! Runs a search, in which a mutator proposes edits and workers evaluate them in parallel.
 //!
-//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged
-//! in order. So a run's decisions depend on its seed and its number of jobs, and never on timing.
+//! A proposal sees exactly the experiments that lie a fixed number before it, and proposals are judged in order. A
+//! run's decisions therefore depend on its seed and its number of jobs, and never on timing.
+//!
+//! [`run`] has the main loop, which starts from a `baseline` and writes through `group_commit`. `state` and
+//! `population` pick the parent of each proposal. [`mutators`] and `prompts` set up the mutator, each `worker` calls
+//! it, and `known` prevents repeated evaluations.
 
 mod baseline;
 mod group_commit;
 mod known;
 pub mod mutators;
-pub mod population;
+mod population;
 mod prompts;
 pub mod run;
 mod state;
@@ -25,10 +29,10 @@ use evaluation::control::error::{ErrorKind, usage};
 use evaluation::control::sync::lock;
 use evaluation::sandbox::RandomKey;
 use evaluation::values::text;
-use known::KnownTree;
-use state::SearchState;
-use worker::{ProposalResult, ProposalTask, WorkerContext};
 
+use self::known::KnownTree;
+use self::state::SearchState;
+use self::worker::{ProposalResult, ProposalTask, WorkerContext};
 use crate::config::settings::Settings;
 use crate::experiment::{Attempt, Recorder};
 use crate::ledger::{Experiment, ExperimentRef, Provenance, Run};
@@ -37,26 +41,29 @@ use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
 use crate::mutator::{Mutator, MutatorInput};
 
+/// Hands out proposal tasks to the workers, and returns their results in order.
 pub struct Search<'a> {
     workers: &'a WorkerContext<'a>,
     run: &'a Run,
     goal: Arc<str>,
     state: SearchState,
-    /// Recorded experiments that the next proposal is too early to see.
+    /// The recorded experiments that are too recent for the next proposal to see.
     unseen: VecDeque<(ExperimentRef, Experiment)>,
-    /// How many of the segment's experiments came before the run's baseline.
+    /// The number of the segment's experiments that came before the run's baseline.
     earlier: u64,
-    /// The iterations that were asked for last, and taken last.
-    asked: u64,
+    /// The last iteration that was sent to the workers.
+    requested: u64,
+    /// The last iteration whose result was taken.
     taken: u64,
     tasks: Sender<ProposalTask>,
     results: Receiver<(u64, Result<ProposalResult>)>,
+    /// The results that have arrived but have not been taken yet, by iteration.
     arrived: BTreeMap<u64, Result<ProposalResult>>,
-    /// What ends the run, once the proposals that were paid for are recorded.
+    /// The error that will end the run, once the proposals that were already paid for are recorded.
     failure: Option<anyhow::Error>,
 }
 
-/// Refuses an archive over a metric that a passing experiment lacks, which is likely a slip.
+/// Fails if `archive` names a metric that the passing experiment `passed` lacks, which is likely a typing mistake.
 pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> {
     let is_missing = |name: &&String| *name != "size" && population::feature(name, passed).is_none();
     let Some(name) = settings.search.archive.iter().flatten().find(is_missing) else { return Ok(()) };
@@ -65,7 +72,8 @@ pub fn require_features(settings: &Settings, passed: &Experiment) -> Result<()> 
     Err(usage!("`archive` in [search] names `{name}`, which the evaluator does not report; choose from {known}"))
 }
 
-/// Gives `work` a search that goes on from the ledger. If that fails, `cancel` stops the workers.
+/// Rebuilds the search from the ledger, starts the workers, and calls `work`. If `work` fails, `cancel` is triggered to
+/// stop the workers.
 pub fn with_search<T>(
     measurer: &mut Measurer<'_>,
     recorder: &mut Recorder<'_>,
@@ -76,8 +84,8 @@ pub fn with_search<T>(
     let journal = &recorder.journal;
     let state = journal.state().latest_run.clone().context("the run is not in the ledger")?;
     let (run, done) = (&state.run, state.iteration.unwrap_or(0));
-    let line = journal.branch(&run.branch).context("the run has no baseline")?;
-    let workers = &WorkerContext::new(measurer, line, mutator, cancel)?;
+    let branch_state = journal.branch(&run.branch).context("the run has no baseline")?;
+    let workers = &WorkerContext::new(measurer, branch_state, mutator, cancel)?;
     let ((tasks, queue), (finished, results)) = (mpsc::channel(), mpsc::channel());
     let settings = &measurer.mission.settings;
     let mut search = Search {
@@ -86,15 +94,17 @@ pub fn with_search<T>(
         goal: measurer.mission.goal()?.into(),
         state: SearchState::new(settings),
         unseen: VecDeque::new(),
-        earlier: line.experiments.saturating_sub(done + 1),
-        asked: done,
+        earlier: branch_state.experiments.saturating_sub(done + 1),
+        requested: done,
         taken: done,
         tasks,
         results,
         arrived: BTreeMap::new(),
         failure: None,
     };
-    journal.history().replay_segment(line.segment.number, |mark, experiment| search.note(mark, experiment))?;
+    journal.history().replay_segment(branch_state.segment.number, |experiment_ref, experiment| {
+        search.add_experiment(experiment_ref, experiment)
+    })?;
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
@@ -106,52 +116,58 @@ pub fn with_search<T>(
 }
 
 impl Search<'_> {
-    /// How many proposals may be under way. With more than there are workers, one slow one idles no other.
+    /// Returns how many proposals may be under way. There are more proposals than workers, so that one slow proposal
+    /// does not leave the other workers idle.
     fn window(&self) -> u64 {
         2 * self.run.jobs as u64 - 1
     }
 
-    /// Takes in an experiment that is in the ledger.
-    pub fn note(&mut self, mark: ExperimentRef, experiment: Experiment) {
+    /// Adds an experiment that is in the ledger.
+    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: Experiment) {
         if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
-            lock(&self.workers.known).record(mark.tree, mark.offset);
+            lock(&self.workers.known).record(experiment_ref.tree, experiment_ref.offset);
         }
-        self.unseen.push_back((mark, experiment));
-        self.catch_up();
+        self.unseen.push_back((experiment_ref, experiment));
+        self.update_state();
     }
 
-    fn catch_up(&mut self) {
-        let (run, latest) = (self.run, (self.asked + 1).saturating_sub(self.window()));
+    /// Moves the experiments that the next proposal may see into the search's state.
+    fn update_state(&mut self) {
+        let (run, latest) = (self.run, (self.requested + 1).saturating_sub(self.window()));
         let is_visible = |(_, it): &mut (ExperimentRef, Experiment)| it.run != run.id || it.iteration <= latest;
-        while let Some((mark, experiment)) = self.unseen.pop_front_if(is_visible) {
-            self.state.take_in(mark, &experiment);
+        while let Some((experiment_ref, experiment)) = self.unseen.pop_front_if(is_visible) {
+            self.state.add_experiment(experiment_ref, &experiment);
         }
     }
 
-    /// Asks for as many proposals as may be under way.
-    pub fn ask(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
-        while self.asked - self.taken < self.window()
+    /// Sends tasks to the workers until as many proposals are under way as the window allows.
+    pub fn request_proposals(&mut self, measurer: &Measurer<'_>, journal: &Journal<'_>) -> Result<()> {
+        while self.requested - self.taken < self.window()
             && !self.workers.has_failed.load(Ordering::Relaxed)
-            && self.run.max_iterations.is_none_or(|most| self.asked < most)
+            && self.run.max_iterations.is_none_or(|most| self.requested < most)
         {
-            self.catch_up();
-            self.asked += 1;
-            let (settings, index) = (&measurer.mission.settings, self.earlier + self.asked);
+            self.update_state();
+            self.requested += 1;
+            let (settings, index) = (&measurer.mission.settings, self.earlier + self.requested);
             let key = |purpose| RandomKey { seed: settings.seed.0, purpose, index }.as_seed();
             let plan = self.state.plan(index, key("selection"), self.workers.mutator.others_wanted())?;
-            let brief = MutatorInput {
+            let input = MutatorInput {
                 seed: key("proposal"),
                 goal: self.goal.clone(),
                 direction: settings.direction(),
-                iteration: self.asked,
-                parent: self.state.past(journal, plan.parent)?,
-                others: plan.others.iter().map(|other| self.state.past(journal, *other)).collect::<Result<_>>()?,
+                iteration: self.requested,
+                parent: self.state.past_attempt(journal, plan.parent)?,
+                others: plan
+                    .others
+                    .iter()
+                    .map(|other| self.state.past_attempt(journal, *other))
+                    .collect::<Result<_>>()?,
                 recent: self.state.recent(journal)?,
                 dead_ends: self.state.dead_ends(journal, plan.parent)?,
                 cancel: self.workers.cancel.clone(),
             };
             let task = ProposalTask {
-                brief,
+                input,
                 parent: plan.parent,
                 island: plan.island,
                 metric: measurer.pinned_metric(journal, &self.run.branch),
@@ -161,29 +177,31 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Waits until [`Search::take`] need not. False if `deadline` came first.
+    /// Waits until [`Search::take_attempt`] would not block. Returns false if `deadline` comes first.
     pub fn is_ready_by(&mut self, deadline: Instant) -> bool {
-        while self.taken < self.asked && !self.arrived.contains_key(&(self.taken + 1)) {
+        while self.taken < self.requested && !self.arrived.contains_key(&(self.taken + 1)) {
             let Ok(result) = self.results.recv_timeout(deadline.saturating_duration_since(Instant::now())) else {
                 return false;
             };
             self.arrived.extend([result]);
         }
-        // After an error, `take` waits for all the others.
+        // After an error, `take_attempt` blocks until all other proposals are done.
         self.failure.is_none() && self.arrived.get(&(self.taken + 1)).is_none_or(Result::is_ok)
     }
 
-    fn next_tried(&mut self) -> Result<Option<ProposalResult>> {
-        while self.taken < self.asked {
-            let Some(tried) = self.arrived.remove(&(self.taken + 1)) else {
+    /// Waits for the next successful result in order. A worker's error is held back until all results are taken.
+    fn next_result(&mut self) -> Result<Option<ProposalResult>> {
+        while self.taken < self.requested {
+            let Some(result) = self.arrived.remove(&(self.taken + 1)) else {
                 self.arrived.extend([self.results.recv().context("the search has no workers")?]);
                 continue;
             };
             self.taken += 1;
-            match tried {
-                Ok(tried) => return Ok(Some(tried)),
+            match result {
+                Ok(result) => return Ok(Some(result)),
                 Err(error) if self.workers.cancel.is_cancelled() => return Err(error),
-                // A proposal that was not begun only follows from another's error.
+                // A proposal that was cancelled before it began is only a consequence of another error, which is the
+                // better one to report.
                 Err(error)
                     if self.failure.as_ref().is_none_or(|known| ErrorKind::of(known) == ErrorKind::Cancelled) =>
                 {
@@ -195,14 +213,14 @@ impl Search<'_> {
         self.failure.take().map_or(Ok(None), Err)
     }
 
-    /// The attempt that is to be recorded as `iteration`, measured. None if no more were asked for.
-    pub fn take(
+    /// Returns the measured attempt that is to be recorded as `iteration`, or `None` if no proposal is under way.
+    pub fn take_attempt(
         &mut self,
         measurer: &mut Measurer<'_>,
         journal: &mut Journal<'_>,
         iteration: u64,
     ) -> Result<Option<Attempt>> {
-        let Some(ProposalResult { proposal, parent, island, snapshot, tree, report }) = self.next_tried()? else {
+        let Some(ProposalResult { proposal, parent, island, snapshot, tree, report }) = self.next_result()? else {
             return Ok(None);
         };
         if let Some(exchange) = &proposal.exchange {
@@ -218,7 +236,7 @@ impl Search<'_> {
                 Ok(Measurement { report: result.context("an experiment has lost its result")?, samples })
             }
             (.., Some(report)) => {
-                if journal.branch(&self.run.branch).is_none_or(|line| line.best().is_none()) {
+                if journal.branch(&self.run.branch).is_none_or(|branch_state| branch_state.best().is_none()) {
                     measurer.inputs.require_direction(&measurer.mission.settings, &report)?;
                 }
                 Ok(report.into())

@@ -1,4 +1,4 @@
-//! Makes the mutator that `[mutator]` and a run's flags choose.
+//! Creates the mutator that the `[mutator]` table and a run's flags select.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ const MODEL_TIMEOUT: Duration = Duration::from_secs(600);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(1800);
 const MAX_MODELS: usize = 64;
 
-/// What a run's flags say of its mutator. The run's record keeps it, for `--resume`.
+/// The command-line flags that select a run's mutator. The run's record stores them for `--resume`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MutatorFlags {
@@ -27,9 +27,9 @@ pub struct MutatorFlags {
     pub base_url: Option<BaseUrl>,
 }
 
-/// For a model or a command, the mission comes back without the keys in the environment of its other commands,
-/// since what a model wrote runs there.
-pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
+/// Creates the mutator, and returns it with the mission. If the mutator is a model or a command, the API keys are
+/// removed from the environment of the mission's other commands, because those run code that a model wrote.
+pub fn choose(mission: Mission, flags: &MutatorFlags) -> Result<(Mission, Box<dyn Mutator>)> {
     let table = &mission.settings.mutator;
     let kinds = [
         ("guest", table.guest.is_some()),
@@ -40,21 +40,22 @@ pub fn choose(mission: Mission, choice: &MutatorFlags) -> Result<(Mission, Box<d
     ];
     let mut kinds = kinds.into_iter().filter_map(|(kind, is_set)| is_set.then_some(kind));
     let kind = match (kinds.next(), kinds.next()) {
-        _ if choice.model.is_some() => Some("model"),
+        _ if flags.model.is_some() => Some("model"),
         (Some(one), Some(other)) => {
             return Err(usage!("{}: [mutator] has both `{one}` and `{other}`; remove one", mission.label()));
         }
         (kind, _) => kind,
     };
     match kind {
-        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, choice)),
-        _ if choice.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
+        Some("model" | "models") => with_keys(mission, |mission, catalog| models(mission, catalog, flags)),
+        _ if flags.base_url.is_some() => Err(usage!("--base-url is for a model; name one with --model")),
         Some("command") => with_keys(mission, command),
         Some("tune") => tune::tuner(&table.params).map(|tuner| (mission, tuner)),
         _ => guest(&mission).map(|guest| (mission, guest)),
     }
 }
 
+/// Calls `make` with the user's models and keys, and then removes the keys from the mission's environment.
 fn with_keys(
     mission: Mission,
     make: impl FnOnce(&Mission, &ModelCatalog) -> Result<Box<dyn Mutator>>,
@@ -81,9 +82,9 @@ fn guest(mission: &Mission) -> Result<Box<dyn Mutator>> {
     Ok(Box::new(GuestMutator { name, guest, limits, params: serde_json::to_string(&table.params)? }))
 }
 
-fn models(mission: &Mission, catalog: &ModelCatalog, choice: &MutatorFlags) -> Result<Box<dyn Mutator>> {
+fn models(mission: &Mission, catalog: &ModelCatalog, flags: &MutatorFlags) -> Result<Box<dyn Mutator>> {
     let table = &mission.settings.mutator;
-    let mut shares: Vec<_> = match choice.model.as_ref().or(table.model.as_ref()) {
+    let mut shares: Vec<_> = match flags.model.as_ref().or(table.model.as_ref()) {
         Some(name) => vec![(name, 1.0)],
         None => table.models.iter().map(|model| (&model.name, model.weight.unwrap_or(1.0))).collect(),
     };
@@ -96,8 +97,8 @@ fn models(mission: &Mission, catalog: &ModelCatalog, choice: &MutatorFlags) -> R
         if name.is_empty() || text::one_line(name, 200) != name {
             return Err(usage!("`{}` is not the name of a model; check it", text::one_line(name, 60)));
         }
-        let wish = ModelChoice { name, is_named_by_user: choice.model.is_some(), base_url: choice.base_url.as_ref() };
-        Ok(WeightedModel::new(catalog.client(&wish)?, weight))
+        let choice = ModelChoice { name, is_named_by_user: flags.model.is_some(), base_url: flags.base_url.as_ref() };
+        Ok(WeightedModel::new(catalog.client(&choice)?, weight))
     };
     Ok(Box::new(ModelMutator {
         models: shares.into_iter().map(model).collect::<Result<_>>()?,

@@ -1,4 +1,4 @@
-//! A population on islands that lets a search go on from attempts other than the best.
+//! Keeps a population of attempts on separate islands, so that a search can continue from attempts other than the best.
 
 use std::collections::HashSet;
 
@@ -7,28 +7,30 @@ use evaluation::values::random::Rng;
 use crate::config::search::SearchTable;
 use crate::ledger::{Direction, Experiment, ExperimentRef};
 
-/// A member makes room after this many children, unless it is its island's best. Otherwise an island
-/// would fill with the neighbours of one local optimum, and stay there.
-const RETIREMENT: u32 = 16;
+/// A member is removed after this many children, unless it is the best of its island. Otherwise an island would fill up
+/// with the neighbours of one local optimum, and never leave that optimum.
+const MAX_CHILDREN: u32 = 16;
 
-/// One proposal in this many starts from its island's best.
+/// One proposal in this many starts from the best member of its island.
 const BEST_ONE_IN: usize = 4;
 
+/// An attempt that proposals on one island may start from.
 #[derive(Clone)]
 struct IslandMember {
-    mark: ExperimentRef,
+    experiment_ref: ExperimentRef,
     score: f64,
-    /// A figure for each name in `archive`, if it has one.
+    /// The attempt's value for each name in `archive`, where it has a value.
     features: Vec<Option<f64>>,
     children: u32,
 }
 
+/// The attempts that proposals may start from, divided into islands that evolve mostly apart.
 pub struct Population {
     size: usize,
     migration_interval: usize,
     archive: Vec<String>,
     direction: Direction,
-    /// Each has its best first.
+    /// The members of each island, sorted with the best first.
     islands: Vec<Vec<IslandMember>>,
     experiments: usize,
 }
@@ -40,40 +42,39 @@ impl Population {
         Self { size, migration_interval, archive, direction, islands, experiments: 0 }
     }
 
-    pub fn everyone(&self) -> impl Iterator<Item = ExperimentRef> {
-        self.islands.iter().flatten().map(|member| member.mark)
-    }
-
     pub fn island_at(&self, index: u64) -> usize {
         (index % self.islands.len() as u64) as usize
     }
 
     pub fn members(&self, island: usize) -> Vec<ExperimentRef> {
-        self.islands[island].iter().map(|member| member.mark).collect()
+        self.islands[island].iter().map(|member| member.experiment_ref).collect()
     }
 
-    /// The best, or else the better of two.
+    /// Picks a parent on `island`: sometimes the best member, and otherwise the better of two random members.
     pub fn choose(&self, island: usize, rng: &mut Rng) -> Option<ExperimentRef> {
         let members = &self.islands[island];
         let rank = if rng.index(BEST_ONE_IN) == 0 { 0 } else { rng.index(members.len()).min(rng.index(members.len())) };
-        members.get(rank).map(|member| member.mark)
+        members.get(rank).map(|member| member.experiment_ref)
     }
 
-    /// Without a `score`, the experiment only counts as a child.
-    pub fn take_in(&mut self, mark: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
-        // A baseline, and whatever was found by hill climbing, belongs to every island.
-        let home = experiment.provenance.island.map(|island| island % self.islands.len());
+    /// Adds an experiment, and lets the best members migrate when that is due. An experiment without a `score` does not
+    /// become a member, and only counts as a child of its parent.
+    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
+        // A baseline, or an attempt that hill climbing found, belongs to every island.
+        let own_island = experiment.provenance.island.map(|island| island % self.islands.len());
         let features: Vec<_> = self.archive.iter().map(|name| feature(name, experiment)).collect();
-        for island in home.map_or(0..self.islands.len(), |home| home..home + 1) {
+        for island in own_island.map_or(0..self.islands.len(), |own_island| own_island..own_island + 1) {
             let members = &mut self.islands[island];
-            if let Some(rank) = members.iter().position(|member| Some(member.mark.number) == experiment.parent) {
+            if let Some(rank) =
+                members.iter().position(|member| Some(member.experiment_ref.number) == experiment.parent)
+            {
                 members[rank].children += 1;
-                if rank > 0 && features.is_empty() && members[rank].children >= RETIREMENT {
+                if rank > 0 && features.is_empty() && members[rank].children >= MAX_CHILDREN {
                     members.remove(rank);
                 }
             }
             if let Some(score) = score {
-                self.admit(island, IslandMember { mark, score, features: features.clone(), children: 0 });
+                self.insert(island, IslandMember { experiment_ref, score, features: features.clone(), children: 0 });
             }
         }
         self.experiments += 1;
@@ -81,13 +82,14 @@ impl Population {
             let migrants: Vec<_> = self.islands.iter().map(|members| members.first().cloned()).collect();
             for (from, migrant) in migrants.into_iter().enumerate() {
                 let to = (from + 1) % self.islands.len();
-                migrant.into_iter().for_each(|migrant| self.admit(to, IslandMember { children: 0, ..migrant }));
+                migrant.into_iter().for_each(|migrant| self.insert(to, IslandMember { children: 0, ..migrant }));
             }
         }
     }
 
-    /// Of two that are alike the newer stays, so that a search can drift across a plateau.
-    fn admit(&mut self, island: usize, member: IslandMember) {
+    /// Inserts a member by rank. It replaces an older member with the same score and features, so that a search can
+    /// drift across a plateau.
+    fn insert(&mut self, island: usize, member: IslandMember) {
         let (members, dimensions) = (&mut self.islands[island], member.features.len());
         members.retain(|other| (other.score, &other.features) != (member.score, &member.features));
         let rank = members.partition_point(|other| self.direction.gain(other.score, member.score) > 0.0);
@@ -100,7 +102,8 @@ impl Population {
     }
 }
 
-/// The grid spans the members' own figures, so it needs no bounds from the user.
+/// Keeps only the best member in each cell of a grid over the features. The grid spans the members' own values, so the
+/// user need not give bounds.
 fn keep_best_of_each_cell(members: &mut Vec<IslandMember>, dimensions: usize, bins: f64) {
     let span = |dimension: usize| {
         let values = members.iter().filter_map(|member| member.features[dimension]);
@@ -113,7 +116,7 @@ fn keep_best_of_each_cell(members: &mut Vec<IslandMember>, dimensions: usize, bi
     members.retain(|member| taken.insert(member.features.iter().zip(&spans).map(bin).collect::<Vec<_>>()));
 }
 
-/// The evaluator's metric of that name, or else a figure of the host's.
+/// Returns the evaluator's metric called `name`, or else the host's own figure for `fuel`, `memory` or `size`.
 pub fn feature(name: &str, experiment: &Experiment) -> Option<f64> {
     let report = experiment.result.as_ref()?;
     report.metrics.get(name).copied().or(match name {

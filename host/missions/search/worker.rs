@@ -1,4 +1,4 @@
-//! What a worker does with one iteration: it gets a proposal, stores it, and evaluates it if it is new.
+//! The workers of a search. For each iteration, a worker gets a proposal, stores it, and evaluates it if it is new.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use evaluation::control::cancel::Cancel;
+use evaluation::control::error::ErrorKind;
 use evaluation::control::sync::lock;
 use evaluation::evaluate::{Host, Report};
 use evaluation::files::folder;
@@ -21,48 +22,52 @@ use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::mutator::{self, Edits, Mutator, MutatorInput, Proposal};
 use crate::scope::Scope;
 
+/// A request to a worker to make and evaluate one proposal.
 pub struct ProposalTask {
-    pub brief: MutatorInput,
+    pub input: MutatorInput,
     pub parent: ExperimentRef,
     pub island: Option<usize>,
     /// The metric that has to be the score, in a mission that names none.
     pub metric: Option<String>,
 }
 
+/// A worker's answer to a [`ProposalTask`].
 pub struct ProposalResult {
-    /// Its edits are an error if they were not accepted.
+    /// The proposal. If its edits were rejected, they are replaced by the reason.
     pub proposal: Proposal,
     pub parent: ExperimentRef,
     pub island: Option<usize>,
     pub snapshot: Snapshot,
     pub tree: ObjectId,
-    /// None if the tree is in the ledger, or has to be measured alone.
+    /// The worker's report. It is `None` if the edits were rejected, if the tree is in the ledger already, or if the
+    /// main thread has to measure the tree.
     pub report: Option<Report>,
 }
 
-/// What the workers share.
+/// The data that all workers share.
 pub struct WorkerContext<'a> {
     pub mutator: &'a dyn Mutator,
     pub cancel: &'a Cancel,
     pub known: Mutex<KnownTrees>,
-    /// After an error, no further proposal is begun.
+    /// Whether a worker has failed. No further proposal is begun after that.
     pub has_failed: AtomicBool,
     host: &'a Host,
     inputs: Arc<MissionInputs>,
     scope: &'a Scope,
     mount: &'a str,
-    /// The files that builds start from. None where evaluations may not run side by side.
+    /// The files that builds start from. It is `None` if workers may not evaluate, because evaluations must not
+    /// overlap.
     baseline: Option<Tree>,
 }
 
 impl<'a> WorkerContext<'a> {
     pub fn new(
         measurer: &Measurer<'a>,
-        line: &BranchState,
+        branch_state: &BranchState,
         mutator: &'a dyn Mutator,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        let baseline = measurer.baseline_to_build(Some(line))?.unwrap_or_default();
+        let baseline = measurer.baseline_to_build(Some(branch_state))?.unwrap_or_default();
         Ok(Self {
             mutator,
             cancel,
@@ -72,11 +77,11 @@ impl<'a> WorkerContext<'a> {
             inputs: measurer.inputs.clone(),
             scope: measurer.mission.scope(),
             mount: &measurer.mission.paths.mount,
-            baseline: measurer.measures_at_once().then_some(baseline),
+            baseline: measurer.can_evaluate_in_parallel().then_some(baseline),
         })
     }
 
-    /// Works until there are no more tasks, or nobody wants the results, which go by iteration.
+    /// Carries out tasks until either channel is closed. Each result is sent with its iteration.
     pub fn serve(
         &self,
         repo: &Repo,
@@ -85,12 +90,12 @@ impl<'a> WorkerContext<'a> {
     ) {
         loop {
             let Ok(task) = lock(tasks).recv() else { return };
-            let iteration = task.brief.iteration;
-            // Without a result, the run would wait for ever.
-            let tried = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
-            let tried = tried.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
-            self.has_failed.fetch_or(tried.is_err(), Ordering::Relaxed);
-            if results.send((iteration, tried)).is_err() {
+            let iteration = task.input.iteration;
+            // A panic is turned into an error, because the run would otherwise wait for the result for ever.
+            let result = catch_unwind(AssertUnwindSafe(|| self.carry_out(repo, task)));
+            let result = result.unwrap_or_else(|_| Err(anyhow::anyhow!("a worker panicked")));
+            self.has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+            if results.send((iteration, result)).is_err() {
                 return;
             }
         }
@@ -99,15 +104,15 @@ impl<'a> WorkerContext<'a> {
     fn carry_out(
         &self,
         repo: &Repo,
-        ProposalTask { brief, parent, island, metric }: ProposalTask,
+        ProposalTask { input, parent, island, metric }: ProposalTask,
     ) -> Result<ProposalResult> {
         if self.cancel.is_cancelled() || self.has_failed.load(Ordering::Relaxed) {
-            return Err(evaluation::control::error::ErrorKind::Cancelled.error("cancelled"));
+            return Err(ErrorKind::Cancelled.error("cancelled"));
         }
-        let mut proposal = self.mutator.propose(self.host, &brief)?;
+        let mut proposal = self.mutator.propose(self.host, &input)?;
         let (mut snapshot, mut tree, mut report) = (repo.snapshot(parent.tree)?, parent.tree, None);
         if let Ok(edits) = &proposal.edits {
-            match self.changed_files(&brief.parent.files, edits) {
+            match self.changed_files(&input.parent.files, edits) {
                 Ok(files) => {
                     tree = self.store(repo, edits, &mut snapshot)?;
                     report = self.evaluate_if_new(tree, files, metric.as_deref())?;
@@ -118,7 +123,7 @@ impl<'a> WorkerContext<'a> {
         Ok(ProposalResult { proposal, parent, island, snapshot, tree, report })
     }
 
-    /// The parent's files after `edits`, or why those cannot be accepted.
+    /// Returns the parent's files after `edits`, or the reason why the edits are rejected.
     fn changed_files(&self, parent: &Tree, edits: &Edits) -> Result<Tree, String> {
         if let Some(path) = edits.keys().find(|path| !self.scope.contains(&folder::join(self.mount, path))) {
             return Err(format!("the proposal changes `{}`, which is not in scope", text::one_line(path, 100)));
@@ -141,8 +146,8 @@ impl<'a> WorkerContext<'a> {
         let KnownTree::UnderWay(report) = lock(&self.known).get_or_begin(tree) else { return Ok(None) };
         let mut report = lock(&report);
         if report.is_none() {
-            let round = EvaluationOptions { metric, ..EvaluationOptions::of_experiment(baseline) };
-            *report = Some(self.inputs.judge(self.host, self.inputs.evaluation(files), round)?);
+            let options = EvaluationOptions { metric, ..EvaluationOptions::of_experiment(baseline) };
+            *report = Some(self.inputs.evaluate(self.host, self.inputs.evaluation(files), options)?);
         }
         Ok(report.clone())
     }

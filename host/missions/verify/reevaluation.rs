@@ -13,7 +13,7 @@ use crate::ledger::Samples;
 use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::measure::sampling::averaged;
 
-/// What to evaluate again.
+/// Everything that is needed to evaluate a recorded experiment again.
 pub struct Reevaluation {
     pub recorded: Report,
     pub samples: Option<Samples>,
@@ -25,12 +25,12 @@ pub struct Reevaluation {
 }
 
 impl Reevaluation {
-    pub fn compare(&self, host: &Host, inputs: &MissionInputs, checked: &mut VerifiedExperiment) -> Result<()> {
+    pub fn compare(&self, host: &Host, inputs: &MissionInputs, verified: &mut VerifiedExperiment) -> Result<()> {
         match self.evaluate(host, inputs) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
-                checked.note(VerifyFinding::NotComparable, error.to_string())
+                verified.note(VerifyFinding::NotComparable, error.to_string())
             }
-            now => compare_reports(&self.recorded, &now?, checked),
+            now => compare_reports(&self.recorded, &now?, verified),
         }
         Ok(())
     }
@@ -39,7 +39,7 @@ impl Reevaluation {
         let on_seed = |seed: Option<&Seed>, skips_checks: bool| {
             let mut evaluation = inputs.evaluation(self.files.clone());
             evaluation.seed = seed.map_or(evaluation.seed, |seed| seed.0);
-            inputs.judge(
+            inputs.evaluate(
                 host,
                 evaluation,
                 EvaluationOptions {
@@ -51,7 +51,7 @@ impl Reevaluation {
         };
         let mut now = match self.samples.as_ref().filter(|samples| !samples.seeds.is_empty()) {
             Some(samples) => {
-                // As in the measurement, only the first seed meets the stages and the checks.
+                // As in the original measurement, the stages and the checks run only for the first seed.
                 let reports = samples.seeds.iter().enumerate().map(|(round, seed)| on_seed(Some(seed), round > 0));
                 let reports = reports.collect::<Result<Vec<_>>>()?;
                 let scores = reports.iter().filter_map(|report| report.score).collect();
@@ -59,7 +59,7 @@ impl Reevaluation {
             }
             None => on_seed(None, false)?,
         };
-        // Checks outside the sandbox are taken as they were recorded.
+        // Checks outside the sandbox are not run again, so their recorded result is used.
         if self.recorded.native.contains_key("checks") {
             now.pass &= self.recorded.checks.as_ref().is_some_and(|checks| checks.pass);
         }
@@ -67,6 +67,7 @@ impl Reevaluation {
     }
 }
 
+/// Returns whether a wall-clock timeout decided the report, so that another machine might give another report.
 pub fn depends_on_wall_time(report: &Report) -> bool {
     let says = |phrase| report.message.as_deref().is_some_and(|message| message.contains(phrase));
     // Checks outside the sandbox are not run again, so their time does not matter.
@@ -76,9 +77,9 @@ pub fn depends_on_wall_time(report: &Report) -> bool {
         || (report.outcome == Outcome::InvalidGuest && says("did not compile within"))
 }
 
-fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperiment) {
+fn compare_reports(recorded: &Report, now: &Report, verified: &mut VerifiedExperiment) {
     if depends_on_wall_time(now) {
-        return checked.note(VerifyFinding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
+        return verified.note(VerifyFinding::NotComparable, "it ends by a wall-clock timeout on this machine".into());
     }
     let verdict = |report: &Report| {
         let score = report.score.map_or("none".into(), text::number);
@@ -99,11 +100,11 @@ fn compare_reports(recorded: &Report, now: &Report, checked: &mut VerifiedExperi
     let differences = facts(recorded).zip(facts(now)).filter(|(then, now)| then != now);
     for ((name, then), (_, found)) in differences {
         let note = format!("{name} is {}, not {} as recorded", text::one_line(&found, 200), text::one_line(&then, 200));
-        // Another compiler gives other code, which may still be right.
+        // A different compiler produces different code, which may still be correct.
         if now.native.is_empty() || matches!(name, "outcome" | "pass") {
-            checked.note(VerifyFinding::Differs, note);
+            verified.note(VerifyFinding::Differs, note);
         } else {
-            checked.note(
+            verified.note(
                 VerifyFinding::NotComparable,
                 format!("{note}, but a native step built it, perhaps with other tools"),
             );
