@@ -220,14 +220,14 @@ impl AgentSession<'_> {
         timeouts: &Timeouts,
         step: impl Fn(&Host, &Mission, &TrialOptions) -> Result<Result<T, Refusal>>,
     ) -> Result<T> {
-        let (host, options) = ((self.call.setting.host)()?, self.trial(description, timeouts)?);
-        let answer = match step(&host, &self.mission, &options) {
-            // While nothing has passed there is no score to protect, so the benchmark may be mended.
-            Ok(Err(Refusal::InputsChanged { .. })) if self.standing()?.best.is_none() => {
-                step(&host, &self.mission, &TrialOptions { new_segment: true, ..options })
-            }
-            answer => answer,
-        };
+        let host = (self.call.setting.host)()?;
+        let mut answer = step(&host, &self.mission, &self.trial(description, timeouts)?);
+        // While nothing has passed there is no score to protect, so the agent may repair the benchmark, or code
+        // outside the editable regions. The repaired files become the baseline of a new segment.
+        if matches!(answer, Ok(Err(_))) && !self.state.new_segment && self.standing()?.best.is_none() {
+            let options = TrialOptions { new_segment: true, ..self.trial(description, timeouts)? };
+            answer = step(&host, &self.mission, &options);
+        }
         answer.map_err(for_the_agent)?.map_err(refused)
     }
 
