@@ -1,21 +1,21 @@
-//! Fuzz targets for the parsers that wasmeval has of its own. Each panics if a promise is broken.
+//! Fuzz targets for wasmeval's own parsers. A target panics if its parser breaks an invariant.
 //!
-//! `scripts/fuzz` runs them under libFuzzer, and the tests run them on seeded mutations.
+//! `scripts/fuzz` runs the targets under libFuzzer, and the tests run them on seeded mutations.
 
 use evaluation::{evaluate, sandbox};
 use missions::{ledger, mission};
 
 /// A parser under test.
 pub struct FuzzTarget {
-    /// What `scripts/fuzz` calls it.
+    /// The name by which `scripts/fuzz` selects the target.
     pub name: &'static str,
-    /// Runs it on any bytes.
+    /// Runs the parser on arbitrary bytes.
     pub run: fn(&[u8]),
     /// Valid inputs to mutate.
     pub seeds: &'static [&'static str],
 }
 
-/// All of them.
+/// Every fuzz target.
 pub const TARGETS: [FuzzTarget; 6] = [
     FuzzTarget {
         name: "verdicts",
@@ -59,7 +59,7 @@ mod tests {
     proptest! {
         #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
-        /// Each edit copies a stretch of the seed over another place, and then changes one byte.
+        /// Each edit copies a slice of the seed, plus perhaps one random byte, over another part of the input.
         #[test]
         fn no_mutation_breaks_a_parser(edits in prop::collection::vec((any::<[usize; 2]>(), 0..12usize, any::<Option<u8>>()), 0..4)) {
             for target in &TARGETS {

@@ -1,16 +1,18 @@
-//! How each agent is told of the MCP server.
+//! Builds the settings that register wasmeval's MCP server with each agent.
 
 use serde::Serialize;
 use serde_json::json;
 
 use super::{Agent, AgentPaths};
 
-/// A call measures many times over, and most agents would give up on it after a minute.
+/// The timeout for a tool call. One call may repeat a benchmark many times, and most agents would give up after a
+/// minute.
 const CALL_SECONDS: u64 = 3600;
 
+/// What the user must add to an agent's settings, or run, to register the server.
 #[derive(Serialize)]
 pub struct McpSettings {
-    /// Where `text` belongs. Without one, `text` is a command.
+    /// The file to merge `text` into. If there is no file, `text` is a shell command to run.
     pub file: Option<String>,
     pub text: String,
     pub note: Option<&'static str>,

@@ -1,4 +1,7 @@
-//! Where each coding agent keeps its skills and settings, and what wasmeval puts there.
+//! Sets up coding agents to use wasmeval.
+//!
+//! This file knows where each agent keeps its files. `skill` installs the skill, and `mcp_settings` builds the settings
+//! for the MCP server.
 
 mod mcp_settings;
 pub mod skill;
@@ -8,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use evaluation::control::error::usage;
 
+// A coding agent that wasmeval can install its skill for.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Agent {
     #[value(alias = "claude-code")]
@@ -28,17 +32,18 @@ impl Agent {
     }
 }
 
-/// One agent's files, for a user or for a project.
+/// The locations of one agent's files, either for the user or for one project.
 pub struct AgentPaths {
     agent: Agent,
     is_project: bool,
-    /// The root of the repository, or else the home folder.
+    /// The root of the project, or the home folder for the user's own files.
     base: PathBuf,
+    /// The agent's settings folder.
     settings: PathBuf,
 }
 
 impl AgentPaths {
-    /// `variable` reads the environment, which may move an agent's settings.
+    /// Returns the user's own paths. `variable` reads the environment variables that can move the settings folder.
     pub fn personal(agent: Agent, home: PathBuf, variable: impl Fn(&str) -> Option<PathBuf>) -> Self {
         let (usual, moved) = match agent {
             Agent::Claude => (".claude", variable("CLAUDE_CONFIG_DIR")),
@@ -50,7 +55,8 @@ impl AgentPaths {
         Self { agent, is_project: false, base: home, settings }
     }
 
-    /// `here` has no link in it. Outside a repository, it is itself the project.
+    /// Returns the paths for the repository around `here`, or for `here` itself outside a repository. `here` must
+    /// contain no symbolic link.
     pub fn project(agent: Agent, here: &Path) -> Self {
         let root = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(here);
         let settings = root.join(match agent {
@@ -62,7 +68,7 @@ impl AgentPaths {
         Self { agent, is_project: true, base: root.to_owned(), settings }
     }
 
-    /// Where to write a file of the agent's settings.
+    /// Returns the path at which to write the settings file `name`.
     pub fn settings_file(&self, name: &str) -> Result<PathBuf> {
         self.refuse_a_way_out(self.settings.join(name))
     }
@@ -72,9 +78,10 @@ impl AgentPaths {
         self.refuse_a_way_out(folder.join("skills").join(name))
     }
 
-    /// A cloned repository could bring a link, to have files written elsewhere.
+    /// Refuses a project's file that a symbolic link leads out of the project. A cloned repository could contain such a
+    /// link in order to have files written elsewhere.
     fn refuse_a_way_out(&self, file: PathBuf) -> Result<PathBuf> {
-        // A link to nothing counts too, since writing through it would create its target.
+        // A dangling link is refused too, since writing through it would create its target.
         let deepest = file.ancestors().find(|path| path.symlink_metadata().is_ok());
         let real = deepest.and_then(|path| path.canonicalize().ok());
         if !self.is_project || real.is_some_and(|real| real.starts_with(&self.base)) {

@@ -1,4 +1,4 @@
-//! The skill `autoresearch`: the instructions that teach an agent the loop.
+//! Installs the `autoresearch` skill, which holds the instructions that teach an agent the experiment loop.
 
 use std::fs;
 use std::io::{self, Cursor, Read, Write};
@@ -16,18 +16,20 @@ use super::AgentPaths;
 
 const TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/skill/SKILL.md"));
 const FILE: &str = "autoresearch/SKILL.md";
-/// The last line of an installed skill. It tells an older copy, which may go, from an edited one.
+/// The start of an installed skill's last line, which holds a checksum of the text above it. The checksum distinguishes
+/// an older version, which may be replaced, from a copy that the user has edited.
 const SEAL: &str = "<!-- Installed by wasmeval, seal 1: ";
 
+/// The result of installing the skill.
 pub struct InstalledSkill {
     pub file: PathBuf,
-    /// `installed`, `unchanged`, `updated` or `replaced`.
+    /// What happened: `installed`, `unchanged`, `updated` or `replaced`.
     pub action: &'static str,
-    /// Where the file that was replaced is now.
+    /// The path of the copy that was made of a replaced file.
     pub backup: Option<String>,
 }
 
-/// Without `force`, only an unedited skill of wasmeval's own is replaced.
+/// Writes the skill into an agent's folder. Without `force`, it replaces only an unedited copy of this skill.
 pub fn install(site: &AgentPaths, force: bool) -> Result<InstalledSkill> {
     let (file, sealed) = (site.skill_file(FILE)?, seal(TEXT));
     let (action, backup) = match existing(&file)?.map(|bytes| author(&bytes, &sealed)) {
@@ -45,7 +47,8 @@ pub fn install(site: &AgentPaths, force: bool) -> Result<InstalledSkill> {
     Ok(InstalledSkill { file, action, backup })
 }
 
-/// Without `force`, only an earlier zip is replaced. With it, returns where any other file is now.
+/// Writes the skill as a zip file. Without `force`, it replaces only an unedited zip of this skill. With `force`, it
+/// backs up any other file and returns the backup's path.
 pub fn write_zip(file: &Path, force: bool) -> Result<Option<PathBuf>> {
     let backup = match output::require_replaceable(file, "wasmeval's skill", is_unedited_zip) {
         Ok(()) => None,
@@ -67,11 +70,14 @@ fn is_unedited_zip(file: fs::File) -> bool {
         && matches!(author(&skill, &seal(TEXT)), SkillAuthor::ThisVersion | SkillAuthor::OtherVersion)
 }
 
+/// Where the contents of an existing skill file came from.
 #[derive(PartialEq)]
 enum SkillAuthor {
     ThisVersion,
     OtherVersion,
+    /// wasmeval installed the file, and somebody has edited it since.
     Editor,
+    /// The file is an unrelated skill with the same name.
     Stranger,
 }
 
@@ -80,7 +86,7 @@ fn seal(text: &str) -> String {
 }
 
 fn author(installed: &[u8], sealed: &str) -> SkillAuthor {
-    // Git may have changed the line ends of a project's copy.
+    // Git may have changed the line endings of a copy that is committed to a project.
     let installed = encoding::decode(installed).unwrap_or_default().replace("\r\n", "\n");
     match installed.rsplit_once(&format!("\n{SEAL}")) {
         _ if installed == sealed || installed == TEXT => SkillAuthor::ThisVersion,

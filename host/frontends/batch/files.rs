@@ -1,4 +1,4 @@
-//! Reads the guests and data that evaluations name, each once while it stays the same.
+//! Reads the guests and data that evaluations name, and caches them until their files change.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,40 +14,43 @@ use evaluation::guest::{Guest, imports};
 
 use super::stamps::FileStamps;
 
-/// What is remembered is forgotten past this many bytes or entries.
+/// The cache is emptied when it grows past this many bytes, or reaches `MAX_ENTRIES`.
 const MAX_BYTES: usize = 256 << 20;
 const MAX_ENTRIES: usize = 256;
 
-/// Lines that are waiting share one look at the disk, until it is this many times as old as it was slow.
+/// Queued lines share one check of the files on disk. A check expires after this many times its own duration.
 const PATIENCE: u32 = 20;
 
-/// What was read, and from where.
+/// The role of what was read, such as `evaluator`, and the paths that it depends on.
 type CacheKey = (&'static str, Vec<PathBuf>);
 
-/// What has been read so far, and its size.
+/// The guests and data that have been read so far, and their total size in bytes.
 #[derive(Default)]
 pub struct FileCache(Mutex<(HashMap<CacheKey, Arc<CachedGuest>>, usize)>);
 
+/// One entry of the cache. Data and packages are stored in a `Guest` too.
 struct CachedGuest {
     guest: Guest,
     stamps: FileStamps,
-    /// When the latest look began that found it to be current, and how long that took.
+    /// When the latest successful check of the stamps began, and how long that check took.
     confirmed: Mutex<(Instant, Duration)>,
 }
 
-/// The files as they were at some time after a request was made.
+/// Reads through the cache for one request, and never returns files as they were before that request was made.
 pub struct FileView<'a> {
     memory: &'a FileCache,
     asked: Instant,
 }
 
 impl FileCache {
+    /// Returns a view for a request that was made at `asked`.
     pub fn since(&self, asked: Instant) -> FileView<'_> {
         FileView { memory: self, asked }
     }
 }
 
 impl CachedGuest {
+    /// Returns whether this entry is fresh enough for a request that was made at `asked`.
     fn serves(&self, asked: Instant) -> bool {
         let (confirmed, cost) = *lock(&self.confirmed);
         if confirmed > asked && confirmed.elapsed() < cost * PATIENCE {
@@ -63,8 +66,8 @@ impl CachedGuest {
 }
 
 impl FileView<'_> {
-    /// The evaluator with what it imports, which is never a file of the candidate. A folder is
-    /// read whole.
+    /// Reads an evaluator file and the files that it imports, except for the candidate's files. If `path` is a folder,
+    /// it reads the whole folder.
     pub fn evaluator(&self, path: &Path, candidate: &[PathBuf]) -> Result<Guest> {
         let is_source = |path: &&PathBuf| path.extension().is_none_or(|extension| extension != "wasm");
         let candidate: Vec<PathBuf> =
@@ -92,7 +95,8 @@ impl FileView<'_> {
         })
     }
 
-    /// The first path is what runs. The others keep their places relative to it, or else stand beside it.
+    /// Reads a candidate, whose first path is the entry point. Other paths inside the entry point's folder keep their
+    /// relative location, and the rest are placed beside the entry point.
     pub fn candidate(&self, paths: &[PathBuf]) -> Result<Guest> {
         let Some((first, others)) = paths.split_first() else { return Ok(Guest::default()) };
         self.remembered("candidate", paths, &[], |stamps| {
@@ -132,7 +136,8 @@ impl FileView<'_> {
         self.remembered("packages", paths, &[], read).map(|holder| holder.packages)
     }
 
-    /// `read` reads `paths`, but for what is `withheld`, and stamps whatever else it looks at.
+    /// Returns the cached guest, or else calls `read` and caches its result. `read` must read `paths`, leave out the
+    /// `withheld` ones, and stamp any other path that it looks at.
     fn remembered(
         &self,
         kind: &'static str,
@@ -158,7 +163,7 @@ impl FileView<'_> {
     }
 }
 
-/// Reads a file or a folder, and stamps all that is in a folder.
+/// Reads a file or a folder. For a folder, it also stamps everything inside.
 fn open(path: &Path, stamps: &mut FileStamps) -> Result<Guest> {
     let guest = Guest::open(path)?;
     if guest.entry.is_none() {

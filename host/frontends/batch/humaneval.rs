@@ -1,4 +1,4 @@
-//! Scores HumanEval samples, with the files and the pass@k of OpenAI's human-eval.
+//! Scores HumanEval samples. The file formats and pass@k match those of OpenAI's human-eval.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -20,13 +20,14 @@ use super::lines::InputLine;
 use super::results::{BatchKind, LineTask, ResultWriter};
 use super::{Batch, BatchObserver, BatchProgress, EvaluationSpec, FileCache, GuestSource, InputLines, input_digests};
 
-/// human-eval's limit for a sample.
+/// The time that human-eval allows for one sample.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// About the work that native CPython does in a second. As fuel, the limit gives the same verdict on
-/// every machine and under any load.
+/// Roughly the work that native CPython does in a second. The timeout is converted to fuel, so that the verdict is the
+/// same on every machine and under any load.
 const FUEL_PER_SECOND: f64 = 25e9;
 
+/// One line of HumanEval's file of problems.
 #[derive(Deserialize)]
 struct Problem {
     task_id: String,
@@ -35,12 +36,14 @@ struct Problem {
     test: String,
 }
 
+/// One completion that a model wrote for a problem.
 #[derive(Deserialize)]
 struct Sample {
     task_id: String,
     completion: String,
 }
 
+/// The outcome of scoring a file of samples.
 pub struct HumanEvalScores {
     /// Each k for which every task has enough samples, with its pass@k.
     pub pass_at: Vec<(u64, f64)>,
@@ -49,6 +52,7 @@ pub struct HumanEvalScores {
 }
 
 impl Batch<'_> {
+    /// Evaluates every sample, writes the results file, and computes pass@k for each of `ks`.
     pub fn human_eval(
         &self,
         problems: &Path,
@@ -102,12 +106,13 @@ impl Batch<'_> {
         Ok(HumanEvalScores { pass_at, tally, results: results_path })
     }
 
-    /// The test gets its helpers from the prompt as published, and never from the completion.
+    /// Describes the evaluation of one sample. The test takes its helper functions from the published prompt, and never
+    /// from the completion.
     fn spec(&self, Problem { prompt, test, entry_point, .. }: &Problem, sample: &Sample) -> EvaluationSpec {
         let mut defaults = self.defaults.clone();
         let timeout = defaults.limits.timeout.take().unwrap_or(DEFAULT_TIMEOUT);
         defaults.limits.fuel.get_or_insert((timeout.as_secs_f64() * FUEL_PER_SECOND) as u64);
-        // Only a backstop, far beyond the time that the fuel lasts.
+        // Wall time is only a fallback limit, so it is set far beyond the time that the fuel lasts.
         defaults.limits.timeout = Some(timeout.saturating_mul(40).max(Duration::from_secs(120)));
         let spec = EvaluationSpec {
             evaluator: Some(GuestSource::Inline(Guest::new("test.py", format!("{prompt}\n{test}\n")))),
@@ -124,13 +129,13 @@ impl Batch<'_> {
 struct HumanEvalBatch<'a> {
     batch: &'a Batch<'a>,
     problems: BTreeMap<String, Problem>,
-    /// Of the file of samples.
+    /// The name of the samples file, for error messages.
     name: String,
     memory: FileCache,
 }
 
 impl HumanEvalBatch<'_> {
-    /// The sample's row of results, and the digest of its inputs.
+    /// Returns the sample's row for the results file, and the digest of its inputs.
     fn score(&self, LineTask { line, earlier }: LineTask) -> Result<(Value, Digest)> {
         let (problem, evaluation, inputs) = self.read(&line)?;
         if let Some(earlier) = earlier.filter(|earlier| earlier.holds_for(inputs)) {
@@ -148,7 +153,7 @@ impl HumanEvalBatch<'_> {
         let problem =
             self.problems.get(&sample.task_id).with_context(|| format!("{name} changed while it was read"))?;
         let evaluation = self.batch.spec(problem, &sample).evaluation(&self.memory.since(line.arrived))?;
-        // A row repeats all the fields of its sample.
+        // The digest covers the whole line, because a row repeats every field of its sample.
         let inputs = input_digests::inputs_of(line.text.as_deref().unwrap_or_default(), &evaluation);
         Ok((problem, evaluation, inputs))
     }
@@ -168,7 +173,7 @@ fn is_result(row: &Value) -> bool {
     row["task_id"].is_string() && row["result"].is_string() && row["passed"].is_boolean()
 }
 
-/// human-eval's word for a report. A problem that cannot be run is an error, and not a failed sample.
+/// Returns human-eval's `result` text for a report. A problem that cannot run is an error, not a failed sample.
 fn describe(report: &Report, problem: &Problem) -> Result<String> {
     let message = report.message.as_deref().unwrap_or(&report.feedback);
     Ok(match (report.outcome, report.blame) {
@@ -200,7 +205,7 @@ fn read_problems(path: &Path) -> Result<BTreeMap<String, Problem>> {
     if problems.is_empty() { Err(usage!("{name} has no problems; check the path")) } else { Ok(problems) }
 }
 
-/// Checks all samples before any is run, and counts those of each task.
+/// Validates all samples before any of them runs, and counts the samples of each task.
 fn count_samples(path: &Path, problems: &BTreeMap<String, Problem>) -> Result<BTreeMap<String, u64>> {
     if !path.is_file() {
         return Err(usage!("{} is not a file; the samples are read twice, so name one", path.display()));
@@ -230,7 +235,7 @@ fn count_samples(path: &Path, problems: &BTreeMap<String, Problem>) -> Result<BT
     }
 }
 
-/// 1 - C(n - c, k) / C(n, k) for `n` samples of which `c` pass, without the large numbers.
+/// Computes 1 - C(n - c, k) / C(n, k) for `n` samples of which `c` pass, in a form that avoids huge numbers.
 fn pass_at(n: u64, c: u64, k: u64) -> f64 {
     let failing = n.saturating_sub(c);
     if failing < k { 1.0 } else { 1.0 - (failing + 1..=n).map(|i| 1.0 - k as f64 / i as f64).product::<f64>() }

@@ -1,8 +1,8 @@
-//! The file beside a batch's results that records what each was judged with.
+//! Keeps the `.inputs` file beside a batch's results, which lets `--resume` check that a result is still valid.
 //!
-//! A seal is a digest of a result's text and of all its inputs, so it vouches for nothing else. Seals
-//! have one length, and each has the place of its result. They are not in the results themselves, whose
-//! format for HumanEval is not ours.
+//! For each result, the file holds one digest of the result's text and of all its inputs, so a digest cannot validate
+//! any other result. The digests have a fixed length and the same order as the results. They are in a separate file
+//! because human-eval defines the format of HumanEval results.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -22,16 +22,17 @@ use serde_json::json;
 const HEADER: &str = "wasmeval-batch-inputs-1\n";
 const SEAL_LENGTH: usize = 64;
 
-/// A seal has a line to itself. Where there is no file, no result has one.
+/// An open `.inputs` file, with one digest on each line. A missing file counts as having no digests.
 pub struct InputDigests(Option<File>);
 
-/// A result of an earlier batch.
+/// A result of an earlier batch, with the digest that was recorded for it.
 pub struct EarlierResult {
     pub result: String,
     seal: Digest,
 }
 
 impl EarlierResult {
+    /// Returns whether the result is unedited and was computed from these inputs.
     pub fn holds_for(&self, inputs: Digest) -> bool {
         seal(&self.result, inputs) == self.seal
     }
@@ -42,7 +43,8 @@ impl InputDigests {
         Ok(Self(path_beside(results)?.and_then(|path| File::open(path).ok())))
     }
 
-    /// None for results that have no path of their own, such as a deleted file behind `/dev/stdout`.
+    /// Opens the file for writing. Returns `None` if the results have no path of their own, such as a deleted file
+    /// behind `/dev/stdout`.
     pub fn write(results: &Path) -> Result<Option<Self>> {
         let Some(path) = path_beside(results)? else { return Ok(None) };
         let file = File::options().write(true).create(true).truncate(false).open(&path);
@@ -54,7 +56,7 @@ impl InputDigests {
         self.get(place).is_some()
     }
 
-    /// The line of results at `place`, with its seal if it has one.
+    /// Pairs the result `line` with the digest at `index`. Returns `None` if no digest is recorded there.
     pub fn pair(&self, place: u64, line: &[u8]) -> Option<EarlierResult> {
         Some(EarlierResult { seal: self.get(place)?, result: str::from_utf8(line).ok()?.trim_end().to_owned() })
     }
@@ -72,7 +74,7 @@ impl InputDigests {
     }
 }
 
-/// A digest of all that an evaluation's report follows from, and of the `label` that its result repeats.
+/// Returns a digest of everything that determines an evaluation's report, and of the `label` that the result repeats.
 pub fn inputs_of(label: &str, evaluation: &Evaluation) -> Digest {
     static HOST: LazyLock<String> =
         LazyLock::new(|| Runtime::ALL.map(Runtime::version).join(" ") + &sandbox::identity());
@@ -95,6 +97,7 @@ fn offset(place: u64) -> u64 {
     HEADER.len() as u64 + place * (SEAL_LENGTH as u64 + 1)
 }
 
+/// Returns the path of the `.inputs` file, and refuses to use an unrelated file of that name.
 fn path_beside(results: &Path) -> Result<Option<PathBuf>> {
     let Ok(path) = results.canonicalize().map(|path| path.with_added_extension("inputs")) else { return Ok(None) };
     output::require_replaceable(&path, "a batch's record of its inputs", |file| output::starts_with(file, HEADER))?;

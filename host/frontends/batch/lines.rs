@@ -10,26 +10,27 @@ use evaluation::control::error::usage;
 use evaluation::values::encoding;
 
 pub const MAX_LINE: usize = 128 << 20;
-/// As much as a pipe holds.
+/// The size of the read buffer, which matches the capacity of a pipe.
 const BUFFER: usize = 64 << 10;
 
+/// One non-blank line of a batch's input.
 pub struct InputLine {
-    /// Counted from 1, with the blank ones.
+    /// The line number, counted from 1 and including blank lines.
     pub number: u64,
-    /// Its text, or what is wrong with it.
+    /// The line's text, or why it cannot be read.
     pub text: Result<String, &'static str>,
-    /// A time by which it had been written.
+    /// When the line's last bytes were read. Its writer had finished it by then.
     pub arrived: Instant,
 }
 
-/// The lines of a file that are not blank.
+/// Iterates over the non-blank lines of a file or of the standard input.
 pub struct InputLines {
     pub name: String,
     reader: BufReader<TimedReader>,
     number: u64,
 }
 
-/// Notes when bytes last came from its source.
+/// A reader that remembers the time of its latest read.
 struct TimedReader {
     source: Box<dyn Read + Send>,
     latest: Instant,
@@ -42,7 +43,7 @@ impl Read for TimedReader {
 }
 
 impl InputLines {
-    /// A file, which may be compressed with gzip, or with no path the standard input.
+    /// Opens a file, which may be compressed with gzip. With no path, or with `-`, it reads the standard input.
     pub fn open(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Self::new("the standard input".into(), Box::new(io::stdin())));
@@ -78,7 +79,7 @@ impl InputLines {
                 self.reader.skip_until(b'\n')?;
                 return Ok(Some(InputLine { number, text: Err("is over the limit of 128 MiB"), arrived }));
             }
-            // Files that were joined have a BOM at each seam. A lone CR in JSON is only a space.
+            // Concatenated files can have a BOM on any line. JSON treats a lone CR as white space.
             let text = encoding::decode(&bytes).map(|text| text.trim().replace('\r', " "));
             if text.as_deref() != Some("") {
                 return Ok(Some(InputLine {

@@ -1,4 +1,7 @@
-//! Evaluations that belong to no mission: one from flags, or any number from JSON Lines.
+//! Evaluations outside a mission: a single one from flags, or many from JSON Lines.
+//!
+//! `lines` reads the input, `spec` turns a line into an evaluation, and `results` writes the output. `file_cache` and
+//! `stamps` avoid reading files twice, `input_digests` supports `--resume`, and `humaneval` scores HumanEval samples.
 
 mod files;
 pub mod humaneval;
@@ -25,12 +28,12 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 pub use spec::{EvaluationSpec, GuestSource};
 
-/// How far a batch has come.
+/// Counts the lines of a batch that have a result so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BatchProgress {
     pub done: u64,
     pub passed: u64,
-    /// Lines that could not be evaluated.
+    /// The number of lines that could not be evaluated.
     pub bad: u64,
 }
 
@@ -42,25 +45,26 @@ impl BatchProgress {
     }
 }
 
-/// Sees the tally after each result.
+/// A callback that receives the counts after each result.
 pub type BatchObserver<'a> = &'a mut (dyn FnMut(BatchProgress) + Send);
 
+/// The host and the options with which a batch runs.
 pub struct Batch<'a> {
     pub host: &'a Host,
-    /// What a line does not say for itself.
+    /// The options for lines that omit them.
     pub defaults: EvaluationSpec,
     pub jobs: usize,
-    /// Go on after the results that are already there.
+    /// Whether to continue after the results that the output already has.
     pub resume: bool,
-    /// Is told at once of an error that ends the batch. The error itself comes only when no worker is
-    /// waiting for a line any more, which on a pipe may be never.
+    /// Is called as soon as an error ends the batch. `run` returns that error only once no worker is waiting for a
+    /// line, which may never happen if the input is a pipe.
     pub on_error: &'a (dyn Fn(&anyhow::Error) + Sync),
-    /// Is told when resuming finds results that no longer hold.
+    /// Is called with a message when `--resume` finds results that are no longer valid.
     pub notify: &'a (dyn Fn(&str) + Sync),
 }
 
 impl Batch<'_> {
-    /// Writes a result for each line, in order. A fault of the host ends the batch: it is no result.
+    /// Writes a result for each line, in order. A fault of the host ends the batch and is not written as a result.
     pub fn run(&self, input: InputLines, output: Option<&Path>, observe: BatchObserver<'_>) -> Result<BatchProgress> {
         let (mut tally, work) =
             (BatchProgress::default(), EvaluationBatch { batch: self, memory: FileCache::default() });
@@ -105,14 +109,16 @@ struct EvaluationBatch<'a> {
     memory: FileCache,
 }
 
+/// The result of one line, as JSON text, with what the writer and the counts need.
 struct LineResult {
-    /// None for a bad line.
+    /// Whether the candidate passed, or `None` if the line could not be evaluated.
     pass: Option<bool>,
     result: String,
     inputs: Option<Digest>,
 }
 
 impl EvaluationBatch<'_> {
+    /// Evaluates a line, or reuses its earlier result if that is still valid.
     fn answer(&self, LineTask { line, earlier }: LineTask, is_sealed: bool) -> Result<LineResult> {
         let read = self.read(&line)?;
         let inputs = is_sealed.then(|| inputs_of(&line, &read));
@@ -131,7 +137,7 @@ impl EvaluationBatch<'_> {
         Ok(LineResult { pass, result, inputs })
     }
 
-    /// The line's evaluation, or what is wrong with the line.
+    /// Builds the line's evaluation. The inner error says what is wrong with the line.
     fn read(&self, line: &InputLine) -> Result<Result<Evaluation, String>> {
         let spec = line.text.as_deref().map_err(|fault| usage!("it {fault}")).and_then(EvaluationSpec::parse);
         match spec.and_then(|spec| spec.or(&self.batch.defaults).evaluation(&self.memory.since(line.arrived))) {
@@ -145,7 +151,7 @@ impl EvaluationBatch<'_> {
 
 impl BatchKind for EvaluationBatch<'_> {
     fn belongs(&self, line: &InputLine, result: &Value) -> bool {
-        // A bad line may have had no id that could be read.
+        // An invalid line may have no readable id, so its error is matched by line number.
         let is_its_error = result["line"] == line.number;
         let has_its_id = serde_json::from_str::<Value>(id_of(line)).is_ok_and(|id| !id.is_null() && id == result["id"]);
         is_result(result) && (is_its_error || has_its_id)
@@ -168,6 +174,7 @@ fn inputs_of(line: &InputLine, read: &Result<Evaluation, String>) -> Digest {
     }
 }
 
+/// Returns the line's `id` as raw JSON text, or `null` if it has none.
 fn id_of(line: &InputLine) -> &str {
     #[derive(serde::Deserialize)]
     struct Identified<'a> {

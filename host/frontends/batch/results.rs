@@ -1,4 +1,4 @@
-//! Where a batch's results go, and which of an earlier batch's results still hold.
+//! Writes a batch's results, and resumes a batch by checking which earlier results are still valid.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -14,38 +14,38 @@ use serde_json::Value;
 use super::input_digests::{EarlierResult, InputDigests};
 use super::lines::{InputLine, InputLines, MAX_LINE};
 
-/// One kind of batch, as far as resuming has to know it.
+/// What `--resume` needs to know about a kind of batch, which is either plain evaluations or HumanEval samples.
 pub trait BatchKind {
-    /// Whether `result` is meant for `line`, by the names that both give.
+    /// Returns whether `result` was written for `line`, judging by the ids in both.
     fn belongs(&self, line: &InputLine, result: &Value) -> bool;
-    /// A digest of all that the line's result would now follow from.
+    /// Returns a digest of everything that would determine the line's result if it were evaluated now.
     fn inputs(&self, line: &InputLine) -> Result<Digest>;
 }
 
-/// A line to answer, and the result that an earlier batch had in its place.
+/// An input line to evaluate, and the result that an earlier batch wrote for it.
 pub struct LineTask {
     pub line: InputLine,
     pub earlier: Option<EarlierResult>,
 }
 
-/// Each result is written as soon as it is there.
+/// Writes results to a file or a stream, without buffering them.
 pub struct ResultWriter {
     name: String,
     writer: Box<dyn Write + Send>,
-    /// None where results cannot be read back.
+    /// The `.inputs` file. It is `None` if the results cannot be read back.
     seals: Option<InputDigests>,
     written: u64,
 }
 
-/// The lines that have no result yet.
+/// Iterates over the input lines that have no result yet.
 pub struct LineTasks {
     input: InputLines,
-    /// The line at which resuming stopped, which has been read already.
+    /// The line that `resume` stopped at. It has already been taken from `input`.
     first: Option<InputLine>,
     earlier: Option<EarlierResults>,
 }
 
-/// The results from the first that no longer holds, in the copy that was made of them.
+/// Reads the backup of an earlier batch's results, starting at the first result that is no longer valid.
 struct EarlierResults {
     reader: BufReader<File>,
     seals: InputDigests,
@@ -57,7 +57,7 @@ impl ResultWriter {
         Self { name: "the standard output".into(), writer: Box::new(io::stdout()), seals: None, written: 0 }
     }
 
-    /// Refuses a file that holds anything but results, of which `is_result` knows the first.
+    /// Refuses to replace a file that does not hold results. `is_result` tests the file's first line.
     pub fn admit(path: &Path, is_result: impl FnOnce(&Value) -> bool) -> Result<()> {
         if output::is_stream(path) {
             return Ok(());
@@ -68,7 +68,7 @@ impl ResultWriter {
         })
     }
 
-    /// In place of what is there, which [`Self::admit`] must have seen.
+    /// Replaces the file at `path`. Call [`Self::require_replaceable`] first.
     pub fn create(path: &Path) -> Result<Self> {
         if output::is_stream(path) {
             let file = File::options().append(true).open(path).map_err(|error| unwritable(path, &error))?;
@@ -77,8 +77,11 @@ impl ResultWriter {
         Self::after(path, locked(path)?, 0, 0)
     }
 
-    /// Takes a line from `input` for each result that still holds, and shows that to `count`. A last
-    /// result that is torn is dropped. Before any other is, the file is copied, and `notify` is told.
+    /// Skips each line of `input` whose result is still valid, and passes that result to `count`. Returns a writer and
+    /// the remaining lines.
+    ///
+    /// A half-written last result is dropped. Before any other result is dropped, the file is backed up and `notify` is
+    /// called.
     pub fn resume(
         path: &Path,
         mut input: InputLines,
@@ -130,6 +133,7 @@ impl ResultWriter {
         Ok((Self::after(path, file, length, place)?, tasks))
     }
 
+    /// Returns a writer that appends after the first `written` results, which take `length` bytes.
     fn after(path: &Path, file: File, length: u64, written: u64) -> Result<Self> {
         let seals = InputDigests::write(path)?;
         if file.metadata()?.len() > length {
@@ -138,7 +142,7 @@ impl ResultWriter {
         Ok(Self { name: path.display().to_string(), writer: Box::new(file), seals, written })
     }
 
-    /// Whether [`Self::write`] has a use for the digest of a result's inputs.
+    /// Returns whether [`Self::write`] records the digest of a result's inputs.
     pub fn are_sealed(&self) -> bool {
         self.seals.is_some()
     }
@@ -165,7 +169,7 @@ impl Iterator for LineTasks {
 
     fn next(&mut self) -> Option<Self::Item> {
         let line = self.first.take().map(Ok).or_else(|| self.input.next())?;
-        // An earlier result that cannot be read is only made again.
+        // If an earlier result cannot be read, its line is simply evaluated again.
         let earlier = self.earlier.as_mut().and_then(|EarlierResults { reader, seals, place }| {
             *place += 1;
             seals.pair(*place - 1, &read_line(reader).ok()?)
@@ -180,14 +184,15 @@ fn read_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
     Ok(line)
 }
 
-/// Whether text that is not JSON is the start of a result. In the first line, it could be anybody's file.
+/// Returns whether `text`, which is not valid JSON, is a half-written result. On the first line it could belong to an
+/// unrelated file, so a digest must have been recorded for it.
 fn is_torn(path: &Path, text: &[u8], place: u64) -> bool {
     text.starts_with(b"{")
         && !text.ends_with(b"\n")
         && (place > 0 || InputDigests::read(path).is_ok_and(|seals| seals.has(0)))
 }
 
-/// Copies a file to a name that is free, and opens the copy at `offset`.
+/// Copies a file to an unused name, and opens the copy at `offset`.
 fn set_aside(path: &Path, offset: u64) -> Result<(PathBuf, BufReader<File>)> {
     let copy = stored::back_up(path)?;
     let mut reader = BufReader::new(File::open(&copy)?);

@@ -33,15 +33,18 @@ const KEYS: [&str; 13] = [
     "compile_timeout",
 ];
 
+/// Where an evaluator, a candidate or the data comes from.
 #[derive(Clone)]
 pub enum GuestSource {
     Paths(Vec<PathBuf>),
+    /// Files whose contents are written in the batch's line.
     Inline(Guest),
-    /// Asserts, or cases of input and output. What a list means depends on the runner.
+    /// A JSON array. For an evaluator it holds asserts or input/output cases, depending on the runner. For a candidate
+    /// or packages it holds paths.
     List(Vec<Value>),
 }
 
-/// What is left out is none, or empty.
+/// The options that a user gave for one evaluation. An omitted option is `None` or empty.
 #[derive(Clone, Default)]
 pub struct EvaluationSpec {
     pub evaluator: Option<GuestSource>,
@@ -56,6 +59,7 @@ pub struct EvaluationSpec {
 }
 
 impl EvaluationSpec {
+    /// Parses one line of a batch.
     pub fn parse(line: &str) -> Result<Self> {
         let fields: Map<String, Value> = serde_json::from_str(line).map_err(|error| {
             let error = error.to_string().replace(" line 1 ", " ");
@@ -94,7 +98,7 @@ impl EvaluationSpec {
         Ok(spec)
     }
 
-    /// With `defaults` for what it leaves out.
+    /// Fills the omitted options from `defaults`.
     pub fn or(self, defaults: &Self) -> Self {
         let Self { evaluator, runner, candidate, data, packages, params, seed, metric, limits } = self;
         Self {
@@ -110,6 +114,7 @@ impl EvaluationSpec {
         }
     }
 
+    /// Reads the files that the options name, and builds the evaluation.
     pub fn evaluation(mut self, files: &FileView<'_>) -> Result<Evaluation> {
         let candidate = match &self.candidate {
             Some(GuestSource::Inline(_)) | None => Vec::new(),
@@ -129,7 +134,7 @@ impl EvaluationSpec {
         self.over(Evaluation::new(evaluator, Guest::default()), files)
     }
 
-    /// `base`, with all that this says but the evaluator.
+    /// Applies every option except `evaluator` to `base`.
     pub fn over(self, mut base: Evaluation, files: &FileView<'_>) -> Result<Evaluation> {
         base.evaluator.runner = self.runner.or(base.evaluator.runner);
         match self.candidate {
@@ -156,7 +161,7 @@ impl EvaluationSpec {
     }
 }
 
-/// Read from the text, since a JSON value holds no number above 64 bits.
+/// Reads the seed from the line's text, since a parsed JSON value cannot hold an integer above 64 bits.
 fn seed_in(line: &str) -> Result<Seed, String> {
     #[derive(Deserialize)]
     struct Seeded<'a> {
@@ -166,6 +171,7 @@ fn seed_in(line: &str) -> Result<Seed, String> {
     serde_json::from_str::<Seeded<'_>>(line).map_err(|error| error.to_string())?.seed.get().trim_matches('"').parse()
 }
 
+/// The JSON object that gives files inline: one `source` with its `name`, or several `files` with an `entry`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Inline {

@@ -6,10 +6,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use evaluation::files::tree::{Tree, TreeNode};
 
-/// Some file systems keep times to two seconds.
+/// The resolution of file times, in seconds, on the coarsest file systems.
 const COARSEST_CLOCK: i64 = 2;
 
-/// A folder's changes when a name in it comes or goes.
+/// Metadata that changes whenever a file does. A folder's stamp changes when an entry is added or removed.
 #[derive(PartialEq)]
 struct FileStamp {
     identity: (u64, u64),
@@ -18,30 +18,30 @@ struct FileStamp {
 }
 
 impl FileStamp {
-    /// Of what a path leads to, if anything.
+    /// Stamps the file that `path` leads to, following links. Returns `None` if there is no such file.
     fn of(path: &Path) -> Option<Self> {
         let file = path.metadata().ok()?;
         Some(Self { identity: (file.dev(), file.ino()), size: file.len(), changed: (file.ctime(), file.ctime_nsec()) })
     }
 }
 
-/// The paths on which one reading depends.
+/// The stamps of all the paths that one read of a guest depended on.
 pub struct FileStamps {
     started: i64,
     all: Vec<(PathBuf, Option<FileStamp>)>,
-    /// Whether something changed so near to the reading that its stamp proves nothing.
+    /// Whether the stamps prove nothing, because a file changed too close to the read or vanished after it.
     is_unsettled: bool,
 }
 
 impl FileStamps {
-    /// Call it before reading starts, so that a link which moves meanwhile is noticed.
+    /// Stamps the `named` paths. Call this before reading them, so that a link that is redirected meanwhile is noticed.
     pub fn before_reading(named: &[PathBuf]) -> Self {
         let mut stamps = Self { started: now(), all: Vec::new(), is_unsettled: false };
         named.iter().for_each(|path| stamps.add_read(path.clone()));
         stamps
     }
 
-    /// A path at which something was looked for, and need not have been found.
+    /// Stamps a path that was looked up, whether or not a file exists there.
     pub fn add_sought(&mut self, path: PathBuf) {
         let stamp = FileStamp::of(&path);
         let recent = self.started - COARSEST_CLOCK..=now() + COARSEST_CLOCK;
@@ -49,12 +49,13 @@ impl FileStamps {
         self.all.push((path, stamp));
     }
 
+    /// Stamps a path that was read, and so must exist.
     pub fn add_read(&mut self, path: PathBuf) {
         self.add_sought(path);
         self.is_unsettled |= self.all.last().is_some_and(|(_, stamp)| stamp.is_none());
     }
 
-    /// All that was read into `tree` from below `folder`.
+    /// Stamps everything that was read from `folder` into `tree`.
     pub fn add_tree(&mut self, folder: &Path, tree: &Tree) {
         for (name, node) in tree.entries() {
             self.add_read(folder.join(name));
@@ -64,6 +65,7 @@ impl FileStamps {
         }
     }
 
+    /// Returns whether every path is certain to be unchanged.
     pub fn are_current(&self) -> bool {
         !self.is_unsettled && self.all.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }

@@ -1,4 +1,4 @@
-//! The commands and their flags.
+//! Declares the commands and their flags. The doc comments here are the text of `--help`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -41,6 +41,7 @@ pub struct Cli {
     pub command: Command,
 }
 
+// The top-level commands.
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a mission and run a real search in it: no model, network or toolchain needed
@@ -217,6 +218,7 @@ Examples:
     Supervise,
 }
 
+// The subcommands of `runtime`.
 #[derive(Subcommand)]
 pub enum RuntimeCommand {
     /// Build and compile runtimes now
@@ -262,6 +264,7 @@ pub struct BatchArgs {
     pub options: EvalOptions,
 }
 
+// The flags that `eval` and `batch` share.
 #[derive(Args)]
 pub struct EvalOptions {
     /// The evaluator is a file of tests, for this ready-made runner
@@ -364,6 +367,7 @@ pub struct VerifyArgs {
     pub jobs: Option<u16>,
 }
 
+/// Parses `KEY=VALUE`, where the value is JSON or else a plain string.
 fn param(text: &str) -> Result<(String, Value), String> {
     let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
     Ok((key.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| value.into())))
@@ -373,6 +377,7 @@ fn finite(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("it is not a finite number")
 }
 
+/// Parses a positive amount of money, with or without a dollar sign.
 fn amount(text: &str) -> Result<f64, &'static str> {
     finite(text.trim_start_matches('$')).ok().filter(|amount| *amount > 0.0).ok_or("write a number above 0, like 2.50")
 }

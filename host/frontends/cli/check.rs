@@ -1,4 +1,4 @@
-//! `check`.
+//! `wasmeval check` evaluates every mission in the repository, and reports the results in the formats that CI reads.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -67,7 +67,7 @@ fn evaluate(session: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
         skips_native: args.skip_native,
         jobs: environment::jobs(args.jobs),
     };
-    // Each mission is evaluated only twice, which a pool of instances would not repay.
+    // Each mission is evaluated at most twice, which is too little for an instance pool to pay off.
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
     Checker::new(&host, ".".as_ref(), options, &session.environment()?, &cancel)?
         .run(&mut |checked| session.terminal.progress(&log::mission(checked)))

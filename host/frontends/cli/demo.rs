@@ -1,4 +1,4 @@
-//! `demo`: evolves a bin packing heuristic in a new repository, and tests it on unseen instances.
+//! `wasmeval demo` evolves a bin packing heuristic in a new repository, and tests it on unseen instances.
 
 use std::path::Path;
 
@@ -20,7 +20,8 @@ use super::{Invocation, ProgramExit, environment, render, views};
 
 const HEURISTIC: &str = "heuristic.txt";
 
-/// The folder also holds the sources of the guests, so the files are named. Only the first may be edited.
+/// The demo's files. They are listed one by one because their folder also holds the guests' sources. The search edits
+/// only the first file.
 static FILES: [(&str, &[u8]); 6] = [
     ("heuristic.txt", include_bytes!("../../../examples/binpacking/heuristic.txt")),
     ("wasmeval.toml", include_bytes!("../../../examples/binpacking/wasmeval.toml")),
@@ -32,7 +33,7 @@ static FILES: [(&str, &[u8]); 6] = [
 
 const ITERATIONS: u64 = 300;
 
-/// Any seed but the mission's own gives instances that the search never saw.
+/// A seed other than the mission's own, which gives instances that the search never saw.
 const UNSEEN_SEED: u128 = 2;
 
 pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
@@ -81,7 +82,8 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// Fills an empty folder. An earlier demo is left as it is, and its search goes on.
+/// Writes the demo into a new or empty folder. A folder with an earlier demo is left as it is, so that its search
+/// continues.
 fn install(folder: &Path) -> Result<()> {
     let is_as_shipped =
         |(name, bytes): &(&str, &[u8])| std::fs::read(folder.join(name)).is_ok_and(|found| found == *bytes);
@@ -96,6 +98,7 @@ fn install(folder: &Path) -> Result<()> {
     Repo::create(folder)?.commit_first_files(&FILES, "Start from best fit\n")
 }
 
+/// Returns how many bins the heuristic in `files` needs on the unseen instances.
 fn unseen_bins(host: &Host, mission: &Mission, files: Tree) -> Result<f64> {
     let mut evaluation = MissionInputs::read(mission, &Cancel::default())?.evaluation(files);
     evaluation.seed = UNSEEN_SEED;

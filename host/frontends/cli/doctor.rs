@@ -1,4 +1,4 @@
-//! `doctor`.
+//! `wasmeval doctor` shows the version, the cache, how builds are confined, and which runtimes are installed.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! `eval` and `batch`.
+//! `wasmeval eval` runs one evaluation and records nothing.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -61,7 +61,8 @@ fn result_json(report: &Report, profile: Option<&Profile>) -> Value {
     result
 }
 
-/// Signals are left to end it at once: every result is written already, and `--resume` goes on.
+/// Runs the batch. It installs no signal handler, so a signal ends it at once. Finished results are already written,
+/// and `--resume` continues after them.
 pub fn batch(session: &Invocation, args: BatchArgs) -> Result<ProgramExit> {
     let jobs = environment::jobs(args.jobs);
     let host = environment::host(jobs)?;
@@ -79,7 +80,7 @@ pub fn batch(session: &Invocation, args: BatchArgs) -> Result<ProgramExit> {
         resume: args.resume,
     };
     let output = args.output.as_deref();
-    // Results on the terminal are progress enough.
+    // No progress bar is needed if the results themselves appear on the terminal.
     let shows_progress =
         output.is_some() || args.humaneval.is_some() || !std::io::IsTerminal::is_terminal(&std::io::stdout());
     let mut observe = |tally| {

@@ -1,4 +1,4 @@
-//! `try`, `restore` and `apply`.
+//! `wasmeval try` judges the files in the checkout, and then commits or restores them.
 
 use std::sync::{Arc, LazyLock};
 
@@ -42,7 +42,7 @@ fn restore_command(experiment: &Experiment) -> Option<String> {
     (experiment.decision == Decision::Discard).then(|| format!("wasmeval restore {}", experiment.number))
 }
 
-/// What became of the files and the branch.
+/// Describes what the experiment did to the files and to the branch.
 fn effects(mission: &Mission, recorded: &RecordedExperiment) -> String {
     let RecordedExperiment { experiment, files, left_alone, left_out, .. } = recorded;
     let (number, mut lines) = (experiment.number, Vec::new());
@@ -90,7 +90,7 @@ pub fn restore(session: &Invocation, number: u64) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// Signals can cancel it, and it shows its steps on a terminal.
+/// Runs one experiment that signals can cancel, and shows its steps on a terminal. A refusal becomes an error.
 pub fn run_trial(mission: &Mission, trial: TrialOptions) -> Result<RecordedExperiment> {
     let (cancel, host) = (environment::cancel_on_signals()?, environment::host(0)?);
     let bar = Arc::new(LazyLock::new(terminal::spinner));

@@ -1,4 +1,4 @@
-//! `mcp`.
+//! `wasmeval mcp` starts the MCP server on stdin and stdout.
 
 use anyhow::{Context, Result};
 

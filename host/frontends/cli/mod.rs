@@ -1,4 +1,10 @@
-//! The command line. It alone reads the environment, handles signals and prints.
+//! The command line. Only this folder reads environment variables, handles signals and prints.
+//!
+//! Each command is in the file or folder of its name, and `dispatch` calls it. The commands share these files:
+//! - `args` declares the commands and most of their flags, and `mutator_flags` the flags that choose a mutator.
+//! - `environment` finds the user's folders, builds the host and handles signals.
+//! - `history` chooses between a mission's own and imported history, and `other_logs` shows other tools' logs.
+//! - `render` and `table` format text, and `terminal` prints it.
 
 mod args;
 mod check;
@@ -36,17 +42,20 @@ use missions::experiment::trial::TrialOptions;
 use missions::mission::{Environment, Mission};
 use terminal::Terminal;
 
-/// The exit codes, which are part of the interface.
+/// The exit codes. They are documented, so scripts rely on them.
 #[derive(Clone, Copy)]
 enum ProgramExit {
-    /// A pass, a keep, a baseline, or a run's recorded stop.
+    /// A pass, a keep, a baseline, or a run that stopped and recorded why.
     Success = 0,
-    /// Not a pass, or a discard.
+    /// A candidate that did not pass, or a discard.
     Rejected = 1,
+    /// Wrong flags or settings.
     Usage = 2,
+    /// A failure of wasmeval or of the machine.
     Fault = 3,
+    /// Another process holds the lock.
     Busy = 4,
-    /// As a shell reports Ctrl-C.
+    /// A cancellation. Shells use the same code for Ctrl-C.
     Cancelled = 130,
 }
 
@@ -56,7 +65,7 @@ impl ProgramExit {
     }
 }
 
-/// What every command is given.
+/// The global options and the terminal, which every command receives.
 struct Invocation {
     terminal: Terminal,
     mission: Option<String>,
@@ -64,7 +73,7 @@ struct Invocation {
 }
 
 impl Invocation {
-    /// Shows an error, and gives its exit code.
+    /// Prints an error and returns its exit code.
     fn fail(&self, error: &anyhow::Error) -> ProgramExit {
         let (exit, kind) = match ErrorKind::of(error) {
             ErrorKind::Usage => (ProgramExit::Usage, "usage"),
@@ -76,6 +85,7 @@ impl Invocation {
         exit
     }
 
+    /// Finds the mission that `--mission` names, or else the one that holds the current folder.
     fn mission(&self) -> Result<Mission> {
         Mission::find(".".as_ref(), self.mission.as_deref(), &self.environment()?)
     }
@@ -88,7 +98,7 @@ impl Invocation {
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    // In a child process that compiles a guest, this does not return.
+    // If this process is a child that was started to compile a guest, the call does that and exits.
     let _ = evaluation::sandbox::embedding::serve_compiler();
     let Cli { directories, json, mission, allow_native, command } = Cli::parse();
     let session = Invocation { terminal: Terminal::new(json), mission, allow_native };

@@ -20,7 +20,8 @@ pub struct MutatorArgs {
 }
 
 impl MutatorArgs {
-    /// Combines these flags with the `earlier` ones of a run that is resumed.
+    /// Combines these flags with the `earlier` flags of a run that is being resumed. An earlier URL is used only if the
+    /// user once typed it on this machine.
     pub fn over(&self, mission: &Mission, earlier: MutatorFlags) -> Result<MutatorFlags> {
         let typed = base_url(self.base_url.as_deref())?;
         let choice = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
@@ -39,7 +40,7 @@ impl MutatorArgs {
     }
 }
 
-/// Not parsed by clap, whose error would repeat a URL with a password in it.
+/// Parses `--base-url`. clap is not used for this, because its error would print a URL that may hold a password.
 pub fn base_url(flag: Option<&str>) -> Result<Option<BaseUrl>> {
     flag.map(str::parse).transpose().map_err(|fault| usage!("--base-url: {fault}"))
 }

@@ -1,4 +1,4 @@
-//! Other tools' logs: `status --log`, and `import`, `log` and `show` where they are about one.
+//! Implements `status --log`, `import`, `log` and `show` for logs that other tools wrote.
 
 use std::path::Path;
 
@@ -66,7 +66,7 @@ fn describe(summary: &LogSummary) -> String {
     out
 }
 
-/// What the status of a mission says of the log that it goes on from.
+/// Summarises an imported log in one line, for the status of a mission.
 pub fn brief(summary: &LogSummary) -> String {
     let RowCounts { runs, kept, .. } = summary.counts;
     let best = summary.standing.as_ref().and_then(|standing| {
@@ -94,12 +94,12 @@ fn metric(standing: &SegmentScores) -> String {
     format!("{}{unit} ({} is better{basis})", text::one_line(&standing.metric, 60), standing.direction.name())
 }
 
-/// Each row with the number of its segment.
+/// Iterates over all rows, each with the number of its segment.
 fn rows(log: &OtherLog) -> impl Iterator<Item = (usize, &LogRow)> {
     log.segments.iter().enumerate().flat_map(|(number, segment)| segment.rows.iter().map(move |row| (number, row)))
 }
 
-/// A row under the names that a mission's own experiments have.
+/// Converts a row to JSON, with the same field names as a mission's own experiments.
 fn row_json(log: &OtherLog, segment: usize, row: &LogRow) -> Value {
     let mut json = json!({"verified": false, "segment": segment, "metric": log.segments[segment].metric});
     for (name, value) in json!(row).as_object().into_iter().flatten() {

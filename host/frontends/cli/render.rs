@@ -1,4 +1,4 @@
-//! Reports and experiments as text for people.
+//! Formats reports and experiments as text for people.
 
 use bytesize::ByteSize;
 use evaluation::evaluate::{Cost, Printed, Profile, Report};
@@ -8,10 +8,10 @@ use missions::ledger::{Direction, Experiment};
 use super::table::Align::{Left, Right};
 use super::table::columns;
 
-/// How many functions of a profile are shown. `--json` has more.
+/// How many functions of a profile are shown as text. `--json` lists more.
 const PROFILE_ROWS: usize = 20;
 
-/// `direction` is that of the mission, if there is one.
+/// Formats an evaluation's report. `direction` is the mission's, and is `None` outside a mission.
 pub fn report(report: &Report, direction: Option<Direction>) -> String {
     let better = direction.map(|direction| format!(" ({} is better)", direction.name())).unwrap_or_default();
     let mut out = match (report.blame, report.score) {
@@ -30,7 +30,7 @@ pub fn report(report: &Report, direction: Option<Direction>) -> String {
     for (party, Printed { stdout, stderr, .. }) in
         [("evaluator", &report.printed.evaluator), ("candidate", &report.printed.candidate)]
     {
-        // What a guest printed as it failed is often in the message already.
+        // The message often includes the stderr of a guest that failed, and then it is not repeated.
         let stderr =
             if report.message.as_ref().is_some_and(|message| message.contains(stderr.trim())) { "" } else { stderr };
         out += &quoted(&format!("the {party} printed (untrusted)"), &[stdout.trim_end(), stderr].join("\n"));
@@ -51,13 +51,13 @@ pub fn report(report: &Report, direction: Option<Direction>) -> String {
     out
 }
 
-/// An experiment's report, if it was evaluated, and then its decision.
+/// Formats an experiment's report, if it was evaluated, followed by its decision.
 pub fn outcome(experiment: &Experiment, direction: Direction) -> String {
     let result = experiment.result.as_ref().map(|result| report(result, Some(direction)));
     format!("{}\n{}", result.unwrap_or_default(), experiment.summary())
 }
 
-/// A line about files in scope that were not judged, if there are any.
+/// Returns a line that names the files in scope that were not judged, or `None` if there are none.
 pub fn left_out(paths: &[String]) -> Option<String> {
     let names = Some(text::some_of(paths)).filter(|_| !paths.is_empty())?;
     Some(format!("Left out, since git does not track it or is told to overlook it: {names}"))
@@ -92,7 +92,7 @@ pub fn profile(profile: &Profile) -> String {
     out
 }
 
-/// Marks each line as somebody else's, so that none can pass for ours.
+/// Prefixes each line of untrusted text with a bar, so that no line can pass for wasmeval's own output.
 pub fn quoted(label: &str, text: &str) -> String {
     let text = text.trim_matches('\n').trim_end();
     if text.is_empty() {
@@ -101,7 +101,7 @@ pub fn quoted(label: &str, text: &str) -> String {
     text.lines().fold(format!("{label}:\n"), |out, line| out + format!("  | {line}").trim_end() + "\n")
 }
 
-/// One line of a list.
+/// Formats an experiment as one row under [`row_header`].
 pub fn row(experiment: &Experiment) -> String {
     let result = match (&experiment.result, experiment.score()) {
         (None, _) => "not run".to_owned(),
@@ -118,13 +118,13 @@ pub fn row_header() -> String {
     format!("{:>5}  {:<8}  {:>13}  description", "#", "decision", "score")
 }
 
-/// A path as short as it can be written from the current folder.
+/// Formats a path relative to the current folder if it lies inside that folder.
 pub fn path(path: &std::path::Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
-/// A score, with its change from the baseline.
+/// Formats a score with its percentage change from the baseline.
 pub fn against(score: f64, baseline: Option<f64>) -> String {
     let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
     let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));

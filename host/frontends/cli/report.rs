@@ -1,4 +1,4 @@
-//! `report`.
+//! `wasmeval report` writes a history as a page, a chart or a table.
 
 use std::path::PathBuf;
 use std::thread;
@@ -61,7 +61,7 @@ pub fn report(session: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// Writes the report after each change, until a signal. Returns the last model.
+/// Rewrites the report whenever its source changes, until a signal arrives. Returns the data that was read last.
 fn follow(
     session: &Invocation,
     source: &mut ReportSource<'_>,
@@ -93,7 +93,7 @@ fn follow(
         if is_last {
             return Ok(model);
         }
-        // The run that is followed needs the machine more.
+        // Updating takes at most a tenth of the time, to leave the machine to the run that is being followed.
         next = Instant::now() + (started.elapsed() * 9).max(Duration::from_secs(1));
     }
 }

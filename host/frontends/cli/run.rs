@@ -1,4 +1,4 @@
-//! `run` and `cancel`, with live progress on a terminal and plain lines in a pipe.
+//! `wasmeval run` lets a mutator search. It shows live progress on a terminal, and plain lines in a pipe.
 
 use std::cell::LazyCell;
 
@@ -36,13 +36,15 @@ pub fn run(session: &Invocation, args: &RunArgs) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// Which experiments get a line in a pipe. On a terminal the discards only move the bar.
+/// Selects which experiments are printed when the output is a pipe. On a terminal, a discard only updates the progress
+/// bar.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ShownRows {
     All,
     Kept,
 }
 
+/// Runs a search and prints its progress.
 pub fn search(
     session: &Invocation,
     host: &Host,
@@ -51,7 +53,7 @@ pub fn search(
     start: RunStart,
     lines: ShownRows,
 ) -> Result<RunState> {
-    // Made with the first result, since setting up a runtime shows progress of its own before that.
+    // The bar is created with the first result, because setting up a runtime shows its own progress before that.
     let bar = LazyCell::new(terminal::spinner);
     let mut header = Some(format!("{} ({} is better)", render::row_header(), mission.settings.direction().name()));
     let mut observe = |experiment: &Experiment, state: &LedgerState| {

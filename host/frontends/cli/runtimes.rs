@@ -1,4 +1,4 @@
-//! `runtime`.
+//! `wasmeval runtime` builds, exports and installs language runtimes.
 
 use anyhow::Result;
 use evaluation::guest::runtime::{Runtime, RuntimeCache};

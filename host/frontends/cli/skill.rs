@@ -1,4 +1,4 @@
-//! `skill`: puts the instructions for agents where an agent finds them.
+//! `wasmeval skill` installs the instructions for coding agents, or writes them to a zip file.
 
 use std::path::{Path, PathBuf};
 
@@ -44,7 +44,7 @@ pub fn skill(session: &Invocation, command: SkillCommand) -> Result<ProgramExit>
     }
 }
 
-/// The agent's files in this project, or else the user's own.
+/// Returns the agent's paths in the current project, or the user's own paths if `for_project` is false.
 pub fn site(agent: Agent, for_project: bool) -> Result<AgentPaths> {
     if for_project {
         return Ok(AgentPaths::project(agent, &std::env::current_dir().context("cannot find the current folder")?));

@@ -5,7 +5,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, Table, Width};
 
 const GAP: u16 = 2;
 
-/// The side at which a column's text sits, and the column's least width.
+/// The alignment of a column, with its minimum width.
 #[derive(Clone, Copy)]
 pub enum Align {
     Left(u16),

@@ -1,6 +1,6 @@
-//! The one way to stdout and stderr. All text is made inert here, so no guest can drive a terminal.
+//! Prints to stdout and stderr. All text is made inert here, so that no guest can send control sequences to a terminal.
 //!
-//! Errors in writing are passed over: a closed pipe must not stop a run, or undo a keep.
+//! Write errors are ignored, because a closed pipe must not stop a run or undo a keep.
 
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
@@ -13,6 +13,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 
+/// Prints results as text for people, or as JSON under `--json`.
 pub struct Terminal {
     pub json: bool,
 }
@@ -22,13 +23,13 @@ impl Terminal {
         Self { json }
     }
 
-    /// Prints a command's result, in the form that was asked for.
+    /// Prints a command's result: `json` under `--json`, and otherwise `text`.
     pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
         let shown = if self.json { to_inert_json(json) } else { text::inert(text().trim_end()) };
         let _ = writeln!(io::stdout(), "{shown}");
     }
 
-    /// Prints a line of progress, where it cannot mix with JSON.
+    /// Prints a line of progress. Under `--json` the line goes to stderr, so that stdout holds only JSON.
     pub fn progress(&self, line: &str) {
         if self.json {
             self.note(line);
@@ -37,6 +38,7 @@ impl Terminal {
         }
     }
 
+    /// Prints a line to stderr.
     pub fn note(&self, line: &str) {
         let _ = writeln!(io::stderr(), "{}", text::inert(line));
     }
@@ -55,7 +57,7 @@ pub fn to_inert_json(value: &impl Serialize) -> String {
     text::inert_json(json)
 }
 
-/// A line of live progress on stderr, which is hidden unless that is a terminal.
+/// Returns a live progress line on stderr. It is hidden unless stderr is a terminal.
 pub fn spinner() -> ProgressBar {
     let style = ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_spinner());
@@ -64,7 +66,7 @@ pub fn spinner() -> ProgressBar {
     bar
 }
 
-/// Shows the steps of setting up a runtime: live on a terminal, and as lines in a pipe.
+/// Returns a callback that shows the steps of setting up a runtime: live on a terminal, and as lines in a pipe.
 pub fn setup_progress() -> SetupProgress {
     let shown = Mutex::new(None::<ProgressBar>);
     Arc::new(move |step| match (step.map(|step| text::one_line(step, 200)), &mut *lock(&shown)) {

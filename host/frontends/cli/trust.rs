@@ -1,4 +1,4 @@
-//! `trust`.
+//! `wasmeval trust` grants or revokes consent for a mission's commands to run outside the sandbox.
 
 use anyhow::Result;
 use evaluation::native::{Confinement, NativeStep};
@@ -26,7 +26,7 @@ pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// The rest of a sentence that begins with the mission.
+/// Describes what `steps` may now do. The text completes a sentence whose subject is the mission.
 pub fn describe(steps: &[NativeStep]) -> String {
     let commands: String = steps.iter().map(NativeStep::describe).collect();
     let reach = match Confinement::of_this_kernel() {

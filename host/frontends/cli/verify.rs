@@ -1,4 +1,4 @@
-//! `verify`.
+//! `wasmeval verify` evaluates recorded experiments again, and reports those that differ from the ledger.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -16,7 +16,7 @@ pub fn verify(session: &Invocation, args: VerifyArgs) -> Result<ProgramExit> {
         _ => Ok(history),
     });
     let history = match chosen {
-        // Here a ledger that was tampered with is the answer, and not an obstacle.
+        // For this command, a damaged ledger is a finding to report rather than an error.
         Err(error) if error.is::<LedgerDamage>() => {
             session
                 .terminal

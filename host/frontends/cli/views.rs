@@ -1,4 +1,4 @@
-//! `status`, `log` and `show`.
+//! `wasmeval status` shows a mission's best score and its latest run.
 
 use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
@@ -24,7 +24,7 @@ pub fn status(session: &Invocation, log: Option<&Path>) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// The mission's own history, or the one that was imported.
+/// Returns the imported history if `imported` is set, and otherwise the mission's own.
 pub fn history(mission: &Mission, imported: bool) -> Result<History> {
     let own = mission.history()?;
     if !imported {
@@ -39,7 +39,7 @@ pub fn history(mission: &Mission, imported: bool) -> Result<History> {
     }
 }
 
-/// Another tool's log, if that is what `--imported` means: it means whatever was imported last.
+/// Returns another tool's log if `--imported` refers to one. That flag refers to whatever was imported last.
 fn imported_log(mission: &Mission, imported: bool) -> Result<Option<ImportedLog>> {
     let history = imported.then(|| mission.history()).transpose()?;
     let history = history.filter(|history| !history.imported_an_export_last());
@@ -101,7 +101,7 @@ fn describe_run(RunState { run, iteration, end, error, .. }: &RunState, busy: bo
     format!("{} stopped at iteration {iteration}: {state}", run.id)
 }
 
-/// Streams its output, so that a long history takes no more memory than a short one.
+/// Lists the experiments. The output is streamed, so a long history takes no more memory than a short one.
 pub fn log(session: &Invocation, args: &LogArgs) -> Result<ProgramExit> {
     let mission = session.mission()?;
     if let Some(imported) = imported_log(&mission, args.imported)? {
@@ -150,6 +150,7 @@ pub fn log(session: &Invocation, args: &LogArgs) -> Result<ProgramExit> {
     }
 }
 
+/// Prints the prompt and the reply from which an experiment was proposed, for `show --exchange`.
 pub fn exchange(session: &Invocation, number: u64) -> Result<ProgramExit> {
     let history = session.mission()?.history()?;
     let missing = || usage!("experiment {number} has no exchange, since no model or command proposed it");

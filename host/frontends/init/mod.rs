@@ -1,4 +1,6 @@
-//! Makes the files of a new mission, from a template or from an OpenEvolve task.
+//! Creates the files of a new mission.
+//!
+//! The contents come from a `template` or from an `openevolve` task, and `scaffold` writes them to disk.
 
 pub mod openevolve;
 pub mod scaffold;

@@ -1,4 +1,4 @@
-//! Writes the files of a new mission. Every path is looked at first, so a refusal leaves the folder as it was.
+//! Writes the files of a new mission. Callers check every path first, so a refusal leaves the folder unchanged.
 
 use std::fs;
 use std::path::Path;
@@ -7,17 +7,18 @@ use anyhow::Result;
 use evaluation::control::error::usage;
 use missions::git::Repo;
 
-/// A path from the mission's folder, and its contents.
+/// A path relative to the mission's folder, and the file's contents.
 pub type NewFile<'a> = (&'a str, &'a [u8]);
 
-/// Refuses a folder that has any of these files, or any folder that they lie in.
+/// Fails if `folder` already has one of these files, or a subfolder that would hold one.
 pub fn refuse_clashes(folder: &Path, files: &[NewFile<'_>]) -> Result<()> {
     let first_names = files.iter().filter_map(|(path, _)| path.split('/').next());
     let taken = first_names.map(|name| folder.join(name)).find(|path| path.symlink_metadata().is_ok());
     taken.map_or(Ok(()), |path| Err(clash(&path)))
 }
 
-/// Those of `files` that the folder lacks. Of other contents, only those of `replaceable` may be there.
+/// Returns the `files` that still have to be written. Fails if a file exists with other contents, unless its name and
+/// contents equal `replaceable`.
 pub fn missing<'a>(folder: &Path, files: &[NewFile<'a>], replaceable: NewFile<'_>) -> Result<Vec<NewFile<'a>>> {
     let mut missing = Vec::new();
     for &(name, contents) in files {
@@ -44,7 +45,7 @@ pub fn write(folder: &Path, files: &[NewFile<'_>]) -> Result<()> {
     })
 }
 
-/// Takes back what [`write`] wrote, except for files that have been edited since.
+/// Removes the files that [`write`] wrote, except for those that have been edited since.
 pub fn remove(folder: &Path, files: &[NewFile<'_>]) {
     for (name, _) in files.iter().filter(|(name, contents)| fs::read(folder.join(name)).is_ok_and(|it| it == *contents))
     {
@@ -52,7 +53,7 @@ pub fn remove(folder: &Path, files: &[NewFile<'_>]) {
     }
 }
 
-/// Outside a repository, makes one and commits the files. Returns whether it did.
+/// Creates a repository and commits the files, unless `folder` is in one already. Returns whether it created one.
 pub fn commit_if_outside_git(folder: &Path, files: &[NewFile<'_>]) -> Result<bool> {
     let is_outside = Repo::discover(folder)?.is_none();
     if is_outside {

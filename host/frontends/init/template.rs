@@ -1,4 +1,4 @@
-//! The small missions that `init` writes, each of which passes as it stands.
+//! The small example missions that `init` writes. Each passes its evaluator without any edit.
 
 use evaluation::files::embedded::{self, EmbeddedFile};
 use include_dir::{Dir, include_dir};
@@ -10,6 +10,7 @@ static C: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates/c");
 static GO: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates/go");
 const GOAL: EmbeddedFile = ("mission.md", include_bytes!("../../../templates/mission.md"));
 
+// The language of an example mission.
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum MissionTemplate {
     #[value(alias = "py")]
@@ -30,12 +31,12 @@ impl MissionTemplate {
             Self::C => &C,
             Self::Go => &GO,
         };
-        // `cargo package` would leave out a folder that held a real Cargo.toml, so those end in `.in`.
+        // `cargo package` skips any folder that holds a Cargo.toml, so such files are stored with the suffix `.in`.
         let files = embedded::files(folder).into_iter().map(|(name, bytes)| (name.trim_end_matches(".in"), bytes));
         files.chain([GOAL]).collect()
     }
 
-    /// What its builds need, in words.
+    /// Describes the tools that the user must install to build this template.
     pub fn needs(self) -> Option<&'static str> {
         match self {
             Self::Python | Self::Javascript => None,

@@ -1,4 +1,4 @@
-//! What a session is to measure and improve, as both the log and the state record it.
+//! The settings of a session, which say what it measures and improves. Both the log and the state record them.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -6,7 +6,7 @@ use missions::ledger::Direction;
 use missions::mission::Mission;
 use serde::{Deserialize, Serialize};
 
-/// The arguments of `init_experiment`. The aliases are pi's names in its log.
+/// The arguments of `init_experiment`. The serde aliases are the names that pi uses in its log.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionConfig {
@@ -25,12 +25,14 @@ pub struct SessionConfig {
 }
 
 impl SessionConfig {
+    /// Returns the settings for a session that works on an existing mission.
     pub fn of(mission: &Mission) -> Self {
         let metric_name = mission.settings.metric.clone().unwrap_or_else(|| "score".into());
         Self { name: mission.name.clone(), metric_name, direction: mission.settings.direction(), ..Self::default() }
     }
 
-    /// A mission of the user's is used as it is, so the log must not say otherwise.
+    /// Fails if the mission has the opposite direction. The user's mission is used unchanged, so the log must not
+    /// contradict it.
     pub fn require_agreement(&self, mission: &Mission) -> Result<()> {
         let (name, direction) = (&mission.name, mission.settings.direction());
         if direction == self.direction {

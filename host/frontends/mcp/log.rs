@@ -1,4 +1,5 @@
-//! The tools' own log. It is only ever appended to, and nothing that it says is taken as measured.
+//! Reads and appends to the plugin's JSON Lines log. The server never rewrites the log, and never treats a score in it
+//! as measured.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -17,17 +18,18 @@ use super::config::SessionConfig;
 use super::plugin_files::{LOG, PluginFiles};
 use super::{Dialect, without_nulls};
 
-/// What the next line depends on, and the rows of the current segment.
+/// The log's current segment, and the counters that the next line needs.
 #[derive(Default)]
 pub struct PluginLog {
     pub config: Option<SessionConfig>,
     pub segment: u64,
     pub rows: Vec<PluginLogRow>,
-    /// The segment's runs. OpenCode has a line for a run before its row.
+    /// The number of runs in the segment. It can exceed the number of rows, since OpenCode logs a run before its
+    /// outcome.
     pub runs: usize,
-    /// The secondary metrics that the segment's rows have.
+    /// The names of the secondary metrics in the segment's rows.
     pub secondary: BTreeSet<String>,
-    /// pi's runs in all segments.
+    /// The number of runs in all segments. Only pi's dialect counts them.
     pub earlier_runs: u64,
 }
 
@@ -41,6 +43,7 @@ pub struct PluginLogRow {
 }
 
 impl PluginLog {
+    /// Reads the log, and refuses one that was written in the other dialect.
     pub fn read(layout: &PluginFiles) -> Result<Self> {
         let (mut log, text) = (Self::default(), layout.read(LOG)?.unwrap_or_default());
         for line in text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
@@ -58,6 +61,7 @@ impl PluginLog {
         Ok(log)
     }
 
+    /// Updates this summary with one more line of the log.
     fn take(&mut self, dialect: Dialect, line: Value) {
         let segment = line["segment"].as_u64().unwrap_or(self.segment);
         let id = match (dialect, line["type"].as_str()) {
@@ -80,7 +84,7 @@ impl PluginLog {
         };
         self.secondary.extend(line["metrics"].as_object().into_iter().flat_map(|metrics| metrics.keys().cloned()));
         let (status, description) = (string(&line["status"]), string(&line["description"]));
-        // A crash's 0 only fills the field.
+        // A crash is logged with the metric 0, which is a placeholder and not a score.
         let metric = line["metric"].as_f64().filter(|_| status != "crash");
         self.rows.push(PluginLogRow { id, status, metric, description, line });
     }
@@ -89,6 +93,7 @@ impl PluginLog {
         *self = Self { config, segment, earlier_runs: self.earlier_runs, ..Self::default() };
     }
 
+    /// Returns whether the log's current segment has this session's name and metric, or has no config line.
     pub fn belongs_to(&self, ours: &SessionConfig) -> bool {
         self.config.as_ref().is_none_or(|config| (&config.name, &config.metric_name) == (&ours.name, &ours.metric_name))
     }
@@ -124,7 +129,7 @@ impl PluginLog {
             if file.read(&mut start)? > 0 {
                 file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
             }
-            // A line that a crash cut short, or an editor left open, must not swallow this one.
+            // If a crash or an editor left the last line without a newline, the new line must not be joined to it.
             let text = format!("{}{}\n", if last == *b"\n" { "" } else { "\n" }, text::inert_json(line.to_string()));
             file.write_all(&encoding::encode_for(&start, &text))?;
             Ok(file.sync_data()?)

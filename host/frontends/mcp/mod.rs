@@ -1,9 +1,10 @@
-//! The MCP server, which stands in for the tools of OpenCode's and pi's autoresearch plugins.
+//! The MCP server, which replaces the tools of OpenCode's and pi's autoresearch plugins.
 //!
-//! It translates their calls into trials and writes their files. It decides nothing: what is
-//! measured, kept or discarded is up to [`missions::experiment::trial`].
+//! It translates tool calls into trials, and writes the files that the plugins would write. It decides nothing itself:
+//! [`missions::experiment::trial`] measures, keeps and discards.
 //!
-//! The [`server`] calls the [`tools`], which work on a [`session`], which writes the [`log`].
+//! The [`server`] calls the [`tools`], which work on a [`session`], which appends to the [`log`]. [`config`] holds a
+//! session's settings, and [`plugin_files`] locates the plugins' files.
 
 mod config;
 mod log;
@@ -25,6 +26,7 @@ pub use server::serve;
 
 use crate::reflect::AgentMemory;
 
+// The plugin whose tools and files the server imitates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Dialect {
     Opencode,
@@ -40,7 +42,7 @@ impl Dialect {
     }
 }
 
-/// What the command line provides.
+/// The options and services that the command line gives to the server.
 pub struct ServerOptions {
     pub dialect: Dialect,
     pub folder: PathBuf,
@@ -48,26 +50,29 @@ pub struct ServerOptions {
     pub mission: Option<String>,
     /// Whether the agent commits its attempts, so that a discard has to revert them.
     pub reverts_commits: bool,
+    /// Builds a host for one call.
     pub host: Box<dyn Fn() -> Result<Host> + Send + Sync>,
+    /// Returns the memory that the reflect tools work on.
     pub memory: Box<dyn Fn() -> Result<AgentMemory> + Send + Sync>,
     pub environment: Environment,
 }
 
-/// One call of a tool.
+/// The context of one tool call: the server's options, a cancel flag and a callback for progress.
 struct ToolCall {
     setting: Arc<ServerOptions>,
     cancel: Cancel,
     progress: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
+/// What a tool returns to the agent.
 struct ToolAnswer {
-    /// Without it, the text of the answer is its fields as JSON.
+    /// The answer as text. If it is `None`, the text is `fields` as JSON.
     prose: Option<String>,
     fields: Value,
     warnings: Vec<String>,
 }
 
-/// An object without its null fields, which OpenCode's reader would refuse.
+/// Removes an object's null fields, which OpenCode's reader would reject.
 fn without_nulls(mut object: Value) -> Value {
     if let Value::Object(fields) = &mut object {
         fields.retain(|_, value| !value.is_null());
@@ -82,6 +87,7 @@ fn extend(object: &mut Value, more: Value) {
     }
 }
 
+/// Converts metrics to a JSON object.
 fn numbers(metrics: &BTreeMap<String, f64>) -> Value {
     metrics.iter().map(|(name, value)| (name.clone(), to_json(*value))).collect()
 }

@@ -1,4 +1,4 @@
-//! Where each tool has its files, and pi's config.
+//! Locates and reads the files that the plugins keep in the checkout, including pi's config.
 
 use std::io::ErrorKind;
 
@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::{Dialect, ServerOptions};
 
-/// A file's name in pi's folder, and the flat name that OpenCode and older versions of pi use.
+/// The two names of a file: its path in pi's `.auto` folder, and the flat name that OpenCode and older versions of pi
+/// use.
 #[derive(Clone, Copy)]
 pub struct PluginFileName(&'static str, &'static str);
 
@@ -24,14 +25,16 @@ const CHECKS: PluginFileName = PluginFileName(".auto/checks.sh", "autoresearch.c
 
 const MAX_BYTES: u64 = 256 << 20;
 
+/// The folder that holds a plugin's files, and the limit that pi's config sets.
 pub struct PluginFiles {
     pub dialect: Dialect,
-    /// Where the files are, and where commands run.
+    /// The folder that holds the files. Commands run there too.
     pub folder: Folder,
     /// How many runs a segment may have.
     pub max_iterations: Option<usize>,
 }
 
+/// The keys of pi's config file that the server honours.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PiConfig {
@@ -40,6 +43,7 @@ struct PiConfig {
 }
 
 impl PluginFiles {
+    /// Locates the files in the server's folder, or in the `workingDir` that pi's config names.
     pub fn find(setting: &ServerOptions) -> Result<Self> {
         let mut layout =
             Self { dialect: setting.dialect, folder: Folder::open(&setting.folder)?, max_iterations: None };
@@ -64,14 +68,17 @@ impl PluginFiles {
             .map_err(|error| usage!("{}: {error}; write it like {{\"maxIterations\": 50}}", self.show(CONFIG)))
     }
 
+    /// Returns whichever of a file's two names is in use, relative to `folder`.
     pub fn path(&self, PluginFileName(in_folder, flat): PluginFileName) -> &'static str {
         let exists = |path| self.folder.dir.exists(path);
-        // The log that a session itself creates must not hide its benchmark or its config.
+        // `LOG` is not in this list, because the log that a session creates in `.auto` must not hide a benchmark or a
+        // config that has its flat name.
         let uses_folder =
             || exists(in_folder) || [NOTES, IDEAS, MEASURE, CHECKS, CONFIG, HOOKS].iter().any(|name| exists(name.0));
         if self.dialect == Dialect::Opencode || (exists(flat) && !uses_folder()) { flat } else { in_folder }
     }
 
+    /// Returns a file's path for use in a message.
     pub fn show(&self, name: PluginFileName) -> String {
         self.folder.show(self.path(name))
     }
@@ -80,7 +87,7 @@ impl PluginFiles {
         self.folder.is_file(self.path(name))
     }
 
-    /// None if the file is missing.
+    /// Reads a file as text. Returns `None` if the file is missing.
     pub fn read(&self, name: PluginFileName) -> Result<Option<String>> {
         match self.folder.dir.metadata(self.path(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -96,7 +103,7 @@ impl PluginFiles {
     }
 }
 
-/// Whether a path is one of the tools' own files.
+/// Returns whether a path is one of the plugins' own files.
 pub fn is_session_file(path: &str) -> bool {
     path.split('/').any(|name| name == ".auto" || name.starts_with("autoresearch."))
 }

@@ -1,4 +1,4 @@
-//! The protocol: requests come in on stdin, and each tool runs on a thread of its own.
+//! Speaks the MCP protocol over stdio, and runs each tool call on a thread of its own.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,19 +18,20 @@ use tokio::sync::{Mutex, mpsc};
 use super::tools::{self, Tool};
 use super::{ServerOptions, ToolAnswer, ToolCall};
 
-/// Clients give up on a request that stays silent.
+/// How often progress is sent while a tool is silent, because clients give up on a silent request.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// How long cancelled work has to end its commands once the client has gone.
+/// How long cancelled work may take to end its commands after the client has disconnected.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// Answers a client's requests to list and to call tools.
 struct Server {
     setting: Arc<ServerOptions>,
     tools: Vec<Tool>,
-    /// Calls that arrive together take effect in their order.
+    /// Is held by every call that may write, so that such calls take effect in the order of their arrival.
     turn: Mutex<()>,
 }
 
-/// Serves until stdin closes.
+/// Serves requests until stdin closes.
 pub fn serve(setting: ServerOptions) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let server = Server { tools: tools::of(setting.dialect), setting: Arc::new(setting), turn: Mutex::default() };
@@ -90,7 +91,7 @@ impl ServerHandler for Server {
     }
 }
 
-/// Waits for the work, passing on its progress and the client's cancel.
+/// Waits for a tool to finish. Meanwhile it forwards progress to the client, and the client's cancellation to the tool.
 async fn attend(
     mut work: tokio::task::JoinHandle<Result<ToolAnswer>>,
     mut news: mpsc::UnboundedReceiver<String>,
@@ -115,7 +116,7 @@ async fn attend(
         if let Some(token) = context.meta.get_progress_token().filter(|_| !cancel.is_cancelled()) {
             sent += 1;
             let progress = ProgressNotificationParam::new(token, sent.into()).with_message(message);
-            // A client that has gone is noticed by the cancel.
+            // A failure is ignored here, since a disconnected client also cancels the request.
             let _ = context.peer.notify_progress(progress).await;
         }
     }
@@ -134,7 +135,8 @@ fn result_of(ToolAnswer { prose, mut fields, warnings }: ToolAnswer) -> CallTool
     result
 }
 
-/// When the server ends, its handlers are dropped while their threads run on.
+/// Cancels a tool when its handler is dropped. When the server ends, handlers are dropped while their threads are still
+/// running.
 struct CancelOnDrop(Cancel);
 
 impl Drop for CancelOnDrop {

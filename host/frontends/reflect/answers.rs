@@ -1,4 +1,4 @@
-//! The forms that a model's answers must have, and the reading of them.
+//! Defines the forms that a model's answers must have, and parses replies into them.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -17,6 +17,7 @@ use super::state::NumberedTurn;
 
 const MAX_REMARKS: usize = 10;
 
+/// The model's review of a conversation, with the rules that it proposes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Review {
     pub strengths: Vec<String>,
@@ -24,36 +25,38 @@ pub struct Review {
     pub rules: Vec<ProposedRule>,
 }
 
+/// A change to the review code that the model proposes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProposedEdit {
     pub description: String,
-    /// The whole new file, or why there is none.
+    /// The whole new file, or why the change cannot be used.
     pub source: Result<String, String>,
     pub diff: String,
 }
 
-/// The model's opinion of its own work, from 1 to 10.
+/// The scores, from 1 to 10, that the model gives to its own work.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SelfScores {
     pub rules: f64,
-    /// None without a change.
+    /// The score for the change to the code, or `None` if no change was proposed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub code: Option<f64>,
     pub critique: String,
 }
 
-/// The JSON Schema of an object with just these fields.
+/// Returns the JSON Schema of an object that has exactly these fields.
 pub fn object(fields: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     let properties: serde_json::Map<_, _> = fields.into_iter().map(|(name, schema)| (name.into(), schema)).collect();
     let required: Vec<_> = properties.keys().collect();
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
+/// Returns the JSON Schema of a string whose length is in this range.
 pub fn string(characters: RangeInclusive<usize>) -> Value {
     json!({"type": "string", "minLength": characters.start(), "maxLength": characters.end()})
 }
 
-/// Models put prose and fences around it.
+/// Extracts the JSON object from a reply, since models often surround it with prose or code fences.
 pub fn object_in(reply: &str) -> Result<Value, String> {
     let at = |(start, _): (usize, &str)| {
         serde_json::Deserializer::from_str(&reply[start..]).into_iter::<Value>().next()?.ok()
@@ -62,7 +65,7 @@ pub fn object_in(reply: &str) -> Result<Value, String> {
     objects.find(|object| object.get("rules").is_some()).ok_or_else(|| "it has no JSON object with `rules`".into())
 }
 
-/// One item stands for a list of one.
+/// Returns the items of a list. A single value counts as a list of one, and null as an empty list.
 fn items(value: &Value) -> &[Value] {
     match value {
         Value::Array(items) => items,
@@ -75,6 +78,7 @@ fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
 }
 
+/// Validates a review. Each rule must cite one of `turns`, and the number of distinct rules must be in `allowed`.
 pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclusive<usize>) -> Result<Review, String> {
     let mut drafts: Vec<ProposedRule> = Vec::new();
     for (index, rule) in (1..).zip(items(&object["rules"]).iter().take(100)) {
@@ -117,6 +121,7 @@ pub fn read_scores(object: &Value, has_change: bool) -> Result<SelfScores, Strin
     Ok(SelfScores { rules: score("rules")?, code: has_change.then(|| score("code")).transpose()?, critique })
 }
 
+/// Applies the edit in a reply to `code`. Returns `None` if the reply changes nothing.
 pub fn read_edit(reply: &str, code: &str, max_lines: usize) -> Result<Option<ProposedEdit>, String> {
     let (files, shown) =
         (Tree::default().with_file(review_code::FILE, Blob::new(code)), [review_code::FILE.to_owned()]);

@@ -1,7 +1,8 @@
-//! One cycle: review, score, optimise, apply.
+//! Runs one cycle, in which a model reviews recent turns, scores its own proposals and improves weak ones. The result
+//! is then applied.
 //!
-//! All that the model said is stored before any of it is applied, and applying can be repeated. So a
-//! cycle that is interrupted either never happened, or is finished by the next command.
+//! Everything that the model said is stored before any of it is applied, and applying can safely be repeated. So an
+//! interrupted cycle either has no effect, or is finished by the next command.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -20,6 +21,7 @@ use super::settings::ReflectSettings;
 use super::state::{NumberedTurn, RecentTurns, ReflectState, RememberedFlags};
 use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, read_if_there, to_versioned, write_record};
 
+/// The result of asking for a cycle now.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum CycleOutcome {
@@ -27,7 +29,7 @@ pub enum CycleOutcome {
     Ran(Box<Cycle>),
 }
 
-/// A cycle now, on the transcripts that are named or else on those that the memory follows.
+/// Runs a cycle now. It reviews the transcripts in `flags`, or those that the memory follows if `flags` names none.
 pub fn once(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<CycleOutcome> {
     let _lock = means.lock()?;
     let (settings, mut state) = (ReflectSettings::read(means.memory)?, ReflectState::load(means.memory)?);
@@ -56,7 +58,7 @@ pub fn once(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<Cycl
     run(means, &settings, &mut state, turns, None).map(|cycle| CycleOutcome::Ran(cycle.into()))
 }
 
-/// The latest cycles, the oldest first.
+/// Returns the latest `count` cycles, oldest first.
 pub fn latest(memory: &AgentMemory, count: u64) -> Result<Vec<Cycle>> {
     let last = ReflectState::load(memory)?.cycles;
     let read = |number| {
@@ -72,7 +74,7 @@ pub(super) fn client(memory: &AgentMemory, state: &ReflectState) -> Result<(Mode
     Ok((catalog.client(&ModelChoice { name, is_named_by_user: true, base_url: state.base_url.as_ref() })?, catalog))
 }
 
-/// An error, such as an outage, leaves the cycle still to be done.
+/// Asks the model about `turns` and applies the result. After an error such as an outage, the cycle is still due.
 pub(super) fn run(
     means: ReflectContext<'_>,
     settings: &ReflectSettings,
@@ -89,7 +91,7 @@ pub(super) fn run(
     let chosen: Vec<u64> = logic.call(means, "choose_turns", json!([turns, settings.turns.min(turns.len())]))?;
     turns.retain(|turn| chosen.contains(&turn.number));
     let cycle = Cycle {
-        // The rules may have outlived a state that was damaged.
+        // The rules can record a later cycle than the state does, if the state was damaged and removed.
         number: state.cycles.max(book.live()?.cycle).saturating_add(1),
         time: Time::now(),
         due,

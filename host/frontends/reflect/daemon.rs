@@ -25,9 +25,11 @@ const STOP: &str = "daemon.stop";
 const LOG: &str = "daemon.log";
 const MAX_LOG: u64 = 1 << 20;
 const POLL: Duration = Duration::from_millis(20);
+/// How long `start` and `stop` wait for the daemon.
 const PATIENCE: Duration = Duration::from_secs(30);
 const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 
+/// What `reflect status` reports.
 #[derive(Serialize)]
 pub struct DaemonStatus {
     pub memory: PathBuf,
@@ -38,7 +40,7 @@ pub struct DaemonStatus {
     pub cycles: u64,
     pub next_cycle_at: u64,
     pub log: PathBuf,
-    /// Its last line, which tells of an outage.
+    /// The last line of the log, which shows an outage if there is one.
     pub last_logged: Option<String>,
 }
 
@@ -65,7 +67,8 @@ fn is_running(memory: &AgentMemory) -> bool {
     File::open(memory.path(LOCK)).is_ok_and(|lock| lock.try_lock_shared().is_err())
 }
 
-/// Remembers what was chosen, and refuses what a daemon could only put in its log.
+/// Stores the flags, and checks the settings and the model. The user sees any error now, whereas a daemon could only
+/// write it to its log.
 pub fn prepare(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<()> {
     if is_running(means.memory) {
         return Err(busy(means.memory));
@@ -90,7 +93,7 @@ pub fn start(memory: &AgentMemory) -> Result<()> {
     let log = OpenOptions::new().append(true).create(true).open(&path);
     let log = log.with_context(|| format!("cannot write {}", path.display()))?;
     let mut command = Command::new(this_program()?);
-    // As a word of its own, a name that starts with `-` would be taken for a flag.
+    // The name is joined to its flag with `=`, since a separate word that starts with `-` would be read as a flag.
     command.arg0("wasmeval").args(["reflect", SUBCOMMAND, &format!("--memory={}", memory.name)]).current_dir("/");
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
     let started = Instant::now();
@@ -100,12 +103,12 @@ pub fn start(memory: &AgentMemory) -> Result<()> {
         }
         std::thread::sleep(POLL);
     }
-    // A server that lives on would otherwise collect dead children.
+    // Reap the child when it exits, or a long-lived MCP server would accumulate zombie processes.
     std::thread::spawn(move || child.wait());
     Ok(())
 }
 
-/// Returns whether one was running.
+/// Asks the daemon to stop and waits for it. Returns whether a daemon was running.
 pub fn stop(memory: &AgentMemory) -> Result<bool> {
     let (was_running, started) = (is_running(memory), Instant::now());
     while is_running(memory) {
@@ -118,12 +121,12 @@ pub fn stop(memory: &AgentMemory) -> Result<bool> {
     Ok(was_running)
 }
 
-/// Works until it is cancelled or stopped. The lock dies with the process.
+/// Runs the daemon's loop until it is cancelled or stopped. The system releases its lock when the process ends.
 pub fn serve(means: ReflectContext<'_>) -> Result<()> {
     let ReflectContext { memory, cancel, tell, .. } = means;
     let _ = fs::remove_file(memory.path(STOP));
     let (lock, started) = (File::create(memory.path(LOCK))?, Instant::now());
-    // Whoever asks whether one is running holds the lock for a moment.
+    // Retry for a while, because `is_running` in another process holds the lock for a moment.
     while lock.try_lock().is_err() {
         if started.elapsed() > 25 * POLL {
             return Err(busy(memory));
@@ -157,13 +160,14 @@ pub fn serve(means: ReflectContext<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The state, and how its file stood before it was read.
+/// The state in memory, and the stamp that its file had just before it was read.
 struct LoadedState {
     stamp: Option<TranscriptStamp>,
     state: ReflectState,
 }
 
-/// The state can take megabytes, so it is read again only after a failure, or once its file was replaced.
+/// Does one round of the daemon's work. The state can take megabytes, so it is read again only after a failure or after
+/// its file was replaced.
 fn tick(
     means: ReflectContext<'_>,
     settings: &ReflectSettings,
@@ -193,7 +197,7 @@ fn run_what_is_due(
             return Ok(());
         }
         let turns = state.conversation.up_to(due, settings);
-        // A change of settings can put a cycle at turns that are forgotten.
+        // After a change of settings, a cycle can fall on turns that are no longer stored.
         if turns.is_empty() {
             state.reviewed = due;
             continue;
@@ -204,7 +208,8 @@ fn run_what_is_due(
     }
 }
 
-/// The daemon appends to it, so it goes on at the start.
+/// Moves the contents of a long log to `daemon.log.old`. The daemon has the log open for appending, so it continues at
+/// the start of the emptied file.
 fn trim_log(memory: &AgentMemory) {
     let path = memory.path(LOG);
     if path.metadata().is_ok_and(|log| log.len() > MAX_LOG) {

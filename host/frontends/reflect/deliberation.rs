@@ -1,4 +1,5 @@
-//! The model's part of a cycle: a review and an edit, their scores, and a second pass at what was weak.
+//! Runs the model's part of a cycle: a review, an edit of the code, scores for both, and a second pass at whichever
+//! scored poorly.
 
 use anyhow::Result;
 use missions::model::BYTES_PER_TOKEN;
@@ -9,11 +10,12 @@ use super::review::{self, Reviewer, UnusableAnswer};
 use super::review_code::ReviewCode;
 use super::state::NumberedTurn;
 
-/// A guest's answer has to hold the prompt.
+/// The most bytes of conversation in a prompt. The review code builds the prompt, so it must fit in a guest's reply.
 const MAX_CONVERSATION: usize = 128 << 10;
+/// A message is never clipped to fewer bytes than this.
 const MIN_BYTES_EACH: usize = 64;
 
-/// Fills in what the model makes of the turns, or says why nothing that it said can be used.
+/// Fills `pending` with the model's review, edit and scores. The inner error says why the review cannot be used.
 pub fn deliberate(
     reviewer: &mut Reviewer<'_>,
     logic: &mut ReviewCode,

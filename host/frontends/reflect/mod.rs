@@ -1,7 +1,15 @@
-//! An agent that learns rules from its conversations, and improves the code that does so.
+//! Lets a chat agent learn rules from its conversations, and improve the code that reviews them.
 //!
-//! Rules and code are each a mission in a repository of their own, so every change is an experiment:
-//! sandboxed, judged, logged and reversible. The hook only reads a file that the last good change left.
+//! The rules and the review code are each a mission in a repository of their own, so every change is an experiment that
+//! is sandboxed, judged, logged and reversible. The chat's hook only reads a file that the last good change wrote.
+//!
+//! The folder has these parts:
+//! - `transcript` reads the chat's turns, and `state` remembers them. `settings` reads the user's settings.
+//! - `cycle` runs one review, and `daemon` runs reviews as they fall due. `record` describes a cycle on disk.
+//! - `deliberation` orders the model's steps, `review` writes the prompts, `answers` parses the replies, and `replies`
+//!   caches them.
+//! - `rules` merges rules. `rulebook` and `review_code` each keep their versions in a `versioned_file`.
+//! - `hook` passes the rules to the chat, and `claude` connects that hook to Claude Code.
 
 mod answers;
 pub mod claude;
@@ -36,38 +44,38 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 pub use state::RememberedFlags;
 
-/// Of each file that a memory stores.
+/// The format version of the JSON files in a memory.
 const VERSION: u64 = 1;
 
-/// All that one agent has learnt, in a folder that only its user can read.
+/// The folder that holds everything one agent has learnt. Only its user can read it.
 pub struct AgentMemory {
     pub name: String,
     folder: PathBuf,
     /// The folder of the user's `config.toml`.
     user_settings: Option<PathBuf>,
-    /// For the model's key.
+    /// The environment variables, which hold the model's API key.
     environment: Vec<(OsString, OsString)>,
 }
 
-/// What work on a memory needs.
+/// The memory, host, cancel flag and message callback that reflect's operations share.
 #[derive(Clone, Copy)]
 pub struct ReflectContext<'a> {
     pub memory: &'a AgentMemory,
     pub host: &'a Host,
     pub cancel: &'a Cancel,
-    /// Hears of progress and of warnings.
+    /// Receives progress messages and warnings.
     pub tell: &'a (dyn Fn(&str) + Sync),
 }
 
 impl AgentMemory {
-    /// The memory of that name under `data`, which need not exist yet.
+    /// Returns the memory called `name` under the folder `data`. The memory need not exist yet.
     pub fn new(
         name: &str,
         data: &Path,
         user_settings: Option<PathBuf>,
         environment: Vec<(OsString, OsString)>,
     ) -> Result<Self> {
-        // The name goes into a path, and into the hook's shell command.
+        // The name is restricted because it becomes part of a path and of the hook's shell command.
         if name.is_empty() || name.len() > 100 || !name.chars().all(|it| it.is_alphanumeric() || "-_".contains(it)) {
             return Err(usage!("`{name}` cannot name a memory; use letters, digits, - and _"));
         }
@@ -85,13 +93,14 @@ impl AgentMemory {
 }
 
 impl ReflectContext<'_> {
-    /// Whoever changes a memory holds this.
+    /// Takes the lock that every process must hold while it changes the memory.
     fn lock(&self) -> Result<File> {
         self.memory.create()?;
         stored::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || (self.tell)("waiting for a cycle to end"))
     }
 }
 
+/// Serializes a value as a JSON object with a `version` field.
 fn to_versioned(value: &impl Serialize) -> Result<String> {
     let mut json = serde_json::json!({"version": VERSION});
     if let (Value::Object(fields), Value::Object(more)) = (&mut json, serde_json::to_value(value)?) {
@@ -100,6 +109,7 @@ fn to_versioned(value: &impl Serialize) -> Result<String> {
     Ok(format!("{json:#}\n"))
 }
 
+/// Parses what [`to_versioned`] wrote, and refuses any other version. `file` is only for error messages.
 fn from_versioned<T: DeserializeOwned>(bytes: &[u8], file: &Path) -> Result<T> {
     let damaged = |error: serde_json::Error| usage!("{} is damaged: {error}; mend it, or move it away", file.display());
     let json: Value = serde_json::from_str(&encoding::decode(bytes).unwrap_or_default()).map_err(damaged)?;

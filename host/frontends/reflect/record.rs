@@ -1,39 +1,44 @@
-//! What a cycle has done, as `cycles/N.json` holds it, and what it has yet to apply.
+//! The stored records of a cycle: what it has done, and what it has yet to apply.
 
 use evaluation::values::time::Time;
 use serde::{Deserialize, Serialize};
 
 use super::answers::{ProposedEdit, Review, SelfScores};
 
+/// The record of one cycle, as `cycles/N.json` holds it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cycle {
     pub number: u64,
     pub time: Time,
-    /// The turn at which the daemon ran it. None for one that was asked for.
+    /// The turn at which the daemon ran the cycle, or `None` if the user asked for it.
     pub due: Option<u64>,
+    /// The numbers of the turns that were reviewed.
     pub turns: Vec<u64>,
     pub model: String,
     pub tokens: u64,
     pub strengths: Vec<String>,
     pub problems: Vec<String>,
-    /// Of the first pass, and of the second if that gave anything.
+    /// The scores of the first pass, and of the second pass if it produced any.
     pub self_assessed: Vec<SelfScores>,
     pub second_pass: bool,
-    /// The version of the rules that it made, or else why it made none.
+    /// The version of the rules that the cycle made.
     pub rules_version: Option<usize>,
+    /// Why the cycle made no version of the rules.
     pub refused: Option<String>,
     pub code: Option<CodeChange>,
     pub rollbacks: Vec<String>,
 }
 
+/// A change to the review code that a cycle proposed, and its outcome.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CodeChange {
     pub description: String,
     pub diff: String,
-    /// None if it went live.
+    /// Why the change was rejected, or `None` if it went live.
     pub rejected: Option<String>,
 }
 
+/// A cycle with the review and the edit that have yet to be applied.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingCycle {
     pub cycle: Cycle,
@@ -42,7 +47,7 @@ pub struct PendingCycle {
 }
 
 impl Cycle {
-    /// One line, for a log.
+    /// Describes the cycle in one line.
     pub fn summary(&self) -> String {
         let at = self.due.map(|due| format!(" at turn {due}")).unwrap_or_default();
         let rules = self.rules_version.map(|version| format!("version {version} of the rules is live"));

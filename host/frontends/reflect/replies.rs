@@ -1,4 +1,4 @@
-//! The replies of the cycle that is under way, so that none is paid for twice after an outage or a kill.
+//! Stores the model's replies during a cycle, so that no reply is paid for twice after an outage or a kill.
 
 use std::path::PathBuf;
 
@@ -7,19 +7,22 @@ use serde::{Deserialize, Serialize};
 
 use super::{AgentMemory, from_versioned, to_versioned, write_record};
 
+/// One reply of the model.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredReply {
-    /// A digest of what was asked.
+    /// A digest of the messages and of the model's name.
     pub request: String,
     pub text: String,
     pub tokens: u64,
-    /// Why it is not whole.
+    /// Why the reply is incomplete, if it is.
     pub fault: Option<String>,
 }
 
+/// The replies of the current cycle, in the order in which they were requested.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredReplies {
     replies: Vec<StoredReply>,
+    /// How many replies this attempt at the cycle has used.
     #[serde(skip)]
     used: usize,
     #[serde(skip)]
@@ -33,13 +36,14 @@ impl StoredReplies {
         Self { file, ..stored.unwrap_or_default() }
     }
 
-    /// The next one, if it answers this request.
+    /// Returns the next stored reply if it answers this request.
     pub fn recall(&mut self, request: &str) -> Option<StoredReply> {
         let reply = self.replies.get(self.used).filter(|reply| reply.request == request)?.clone();
         self.used += 1;
         Some(reply)
     }
 
+    /// Stores a reply, and drops any unused replies from an earlier attempt.
     pub fn add(&mut self, reply: StoredReply) -> Result<()> {
         self.replies.truncate(self.used);
         self.replies.push(reply);

@@ -1,4 +1,5 @@
-//! The skill's own code: a guest that chooses turns, builds the review's prompt and renders the rules.
+//! Runs and versions `reflect.py`, the guest that chooses turns, builds the review's prompt and renders the rules. The
+//! model may edit this code.
 
 use std::fs;
 use std::path::PathBuf;
@@ -29,21 +30,23 @@ keep.policy = \"pass_only\"
 limits.candidate = { fuel = 2e9, memory = \"128MiB\" }
 ";
 
-/// How many of the inputs that broke a version every later edit is tried on.
+/// How many inputs that broke a version are kept. Every later edit is tested on them.
 const FAILURES: usize = 16;
 
+/// The versioned review code, opened so that its functions can be called.
 pub struct ReviewCode {
     pub shelf: VersionedFile,
-    /// What was rolled back since it was opened, and why.
+    /// A message for each rollback since the code was opened, with its reason.
     pub rollbacks: Vec<String>,
 }
 
 impl ReviewCode {
-    /// Only to read it.
+    /// Returns the code's file for reading only, or `None` if it has not been set up.
     pub fn find(memory: &AgentMemory) -> Result<Option<VersionedFile>> {
         VersionedFile::find(memory, NAME, FILE)
     }
 
+    /// Sets up the code if necessary, and judges any edit that was made to its file by hand.
     pub(super) fn open(means: ReflectContext<'_>) -> Result<Self> {
         let backup = means.memory.path(BACKUP);
         if !backup.exists() {
@@ -60,7 +63,8 @@ impl ReviewCode {
         Ok(Self { shelf, rollbacks: Vec::new() })
     }
 
-    /// Calls the live code. If that fails, the last version that can do this too is restored and called.
+    /// Calls a function of the live code. If the call fails, it rolls back to the latest version that handles this
+    /// input, and calls that version.
     pub(super) fn call<T: DeserializeOwned>(
         &mut self,
         means: ReflectContext<'_>,
@@ -98,7 +102,8 @@ impl ReviewCode {
         Ok(files.iter().rev().skip(FAILURES).try_for_each(fs::remove_file)?)
     }
 
-    /// Tries the earlier versions, the latest first, and at last the one that wasmeval ships.
+    /// Proposes the earlier versions, latest first, and finally the original that wasmeval ships. Returns the name of
+    /// the first that passes.
     fn restore(&self, means: ReflectContext<'_>, why: &str) -> Result<String> {
         let mut tried = vec![self.shelf.live()?];
         for version in self.shelf.versions()?.iter().rev().map(Some).chain([None]) {

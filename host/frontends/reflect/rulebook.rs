@@ -1,4 +1,4 @@
-//! The versions of the rules, what the user can do to them, and how they reach the hook.
+//! Keeps the versions of the rules, applies the user's changes to them, and publishes them for the hook.
 
 use anyhow::Result;
 use evaluation::control::error::usage;
@@ -17,14 +17,16 @@ const NAME: &str = "rules";
 const FILE: &str = "rules.json";
 const WELL_FORMED: &[u8] = include_bytes!("../../../templates/reflect/well_formed.py");
 
+/// The versioned `rules.json`.
 pub struct Rulebook(VersionedFile);
 
+/// A change to the rules that the user asks for.
 #[derive(Clone, Copy)]
 pub enum RuleChange {
     Pin(u64),
     Unpin(u64),
     Drop(u64),
-    /// To this version, or else to the one before.
+    /// Returns to this version, or by default to the previous one.
     RollBack(Option<usize>),
 }
 
@@ -55,6 +57,7 @@ impl Rulebook {
         book.take_in_edit(means, settings).map(|()| book)
     }
 
+    /// Judges an edit that was made to `rules.json` by hand, and keeps or undoes it.
     fn take_in_edit(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
         let (Some(edit), description) = (self.0.edit()?, "An edit that was found in the file") else { return Ok(()) };
         let fault = match from_versioned::<Rules>(&edit, &self.0.path) {
@@ -71,7 +74,8 @@ impl Rulebook {
         publish(means, &mut ReviewCode::open(means)?)
     }
 
-    /// Refuses an evaluator that gives no verdict, before a model is paid for rules that it would discard.
+    /// Fails if the user's evaluator gives no verdict. This is checked before the model is paid for rules that would
+    /// only be discarded.
     pub(super) fn require_verdict(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
         let Some(path) = &settings.rules_evaluator else { return Ok(()) };
         let report =
@@ -86,7 +90,8 @@ impl Rulebook {
         from_versioned(&self.0.live()?, &self.0.path)
     }
 
-    /// Merges a cycle's rules, unless that is done. Returns the version that has them, or why none does.
+    /// Merges a cycle's rules, unless they are merged already. Returns the version that has them, or why they were
+    /// discarded.
     pub(super) fn learn(
         &self,
         means: ReflectContext<'_>,
@@ -112,7 +117,7 @@ pub fn versions(memory: &AgentMemory) -> Result<Vec<FileVersion>> {
     VersionedFile::find(memory, NAME, FILE)?.map_or(Ok(Vec::new()), |shelf| shelf.versions())
 }
 
-/// With no `version`, the live one.
+/// Returns a version of the rules, which by default is the live one.
 pub fn list(memory: &AgentMemory, version: Option<usize>) -> Result<RulesListing> {
     let (shelf, count) = (VersionedFile::find(memory, NAME, FILE)?, versions(memory)?.len());
     match (shelf.filter(|_| count > 0), version) {
@@ -125,6 +130,7 @@ pub fn list(memory: &AgentMemory, version: Option<usize>) -> Result<RulesListing
     }
 }
 
+/// The rules that were removed and added between two versions.
 #[derive(Serialize)]
 pub struct RulesDiff {
     pub from: usize,
@@ -133,7 +139,7 @@ pub struct RulesDiff {
     pub added: Vec<Rule>,
 }
 
-/// By default, what the live version changed.
+/// Compares two versions. By default it compares the live version with the previous one.
 pub fn difference(memory: &AgentMemory, from: Option<usize>, to: Option<usize>) -> Result<RulesDiff> {
     let to = list(memory, to)?;
     let from = list(memory, Some(from.unwrap_or(to.version.saturating_sub(1))))?;
@@ -144,6 +150,7 @@ pub fn difference(memory: &AgentMemory, from: Option<usize>, to: Option<usize>) 
     Ok(RulesDiff { from: from.version, to: to.version, removed: only_in(&from, &to), added: only_in(&to, &from) })
 }
 
+/// Applies the user's change as a new version, and returns the resulting rules.
 pub fn change(means: ReflectContext<'_>, change: RuleChange) -> Result<RulesListing> {
     let _lock = means.lock()?;
     let book = Rulebook::open(means, &ReflectSettings::read(means.memory)?)?;
@@ -174,7 +181,7 @@ pub fn change(means: ReflectContext<'_>, change: RuleChange) -> Result<RulesList
     list(means.memory, None)
 }
 
-/// Makes an earlier version of the code live, if it still passes, and has that render the rules.
+/// Makes an earlier version of the review code live if it still passes, and renders the rules with it.
 pub fn roll_back_code(means: ReflectContext<'_>, to: usize) -> Result<()> {
     let _lock = means.lock()?;
     let mut logic = ReviewCode::open(means)?;
@@ -183,7 +190,7 @@ pub fn roll_back_code(means: ReflectContext<'_>, to: usize) -> Result<()> {
     publish(means, &mut logic)
 }
 
-/// Renders the live rules for the hook.
+/// Renders the live rules, and writes them where the hook reads them.
 pub(super) fn publish(means: ReflectContext<'_>, logic: &mut ReviewCode) -> Result<()> {
     let texts: Vec<_> = list(means.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
     hook::serve(means.memory, &logic.call::<String>(means, "render_rules", json!([texts]))?)

@@ -1,41 +1,47 @@
-//! `rules.json`: the rules, and how new ones join them.
+//! Defines the contents of `rules.json`, and merges new rules into it.
 
 use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+/// The allowed length of a rule's text.
 pub const CHARACTERS: RangeInclusive<usize> = 5..=300;
 
-/// What a rule counts for its bullet and its line's end.
+/// The characters that are counted for each rule's bullet and line ending.
 const OVERHEAD: usize = 8;
 const MAX_DROPPED: usize = 200;
 
-/// From this likeness on, a new rule is an old one in other words.
+/// Two rules whose similarity is at least this count as the same rule.
 const ALIKE: f64 = 0.95;
 
+/// The contents of `rules.json`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rules {
-    /// The oldest first.
+    /// The active rules, oldest first.
     pub rules: Vec<Rule>,
-    /// What the user has dropped, which is not learnt again.
+    /// The texts of the rules that the user has dropped. They are never learnt again.
     pub dropped: Vec<String>,
-    /// The last cycle that was merged, and the last id that was given.
+    /// The number of the last cycle that was merged.
     pub cycle: u64,
+    /// The highest id that a rule has been given.
     pub last_id: u64,
 }
 
+/// One instruction that the agent has learnt.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rule {
     pub id: u64,
     pub text: String,
     pub pinned: bool,
-    /// The cycle that wrote it, and the turns that prompted that.
+    /// The number of the cycle that wrote the rule.
     pub cycle: u64,
+    /// The turns that prompted the rule.
     pub turns: Vec<Evidence>,
 }
 
+/// A turn that prompted a rule.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub number: u64,
@@ -52,7 +58,8 @@ pub struct ProposedRule {
 }
 
 impl Rules {
-    /// Past `max_characters`, the oldest rules that are not pinned go.
+    /// Adds the proposed rules, replacing any that they repeat or outdate. It then removes the oldest unpinned rules
+    /// until the rest fit in `max_characters`.
     pub fn merge(&mut self, drafts: &[ProposedRule], cycle: u64, max_characters: usize) {
         for ProposedRule { text, turns, replaces } in drafts {
             let pinned = self.rules.iter().filter(|rule| rule.pinned).map(|rule| &rule.text);
@@ -74,7 +81,7 @@ impl Rules {
         self.cycle = cycle;
     }
 
-    /// Gives an id to each rule that was written by hand without one of its own.
+    /// Gives a new id to each hand-written rule whose id is missing or already taken.
     pub fn number(&mut self) {
         self.last_id = self.rules.iter().map(|rule| rule.id).fold(self.last_id, u64::max);
         let mut taken = std::collections::HashSet::from([0]);
@@ -94,7 +101,8 @@ impl Rules {
     }
 }
 
-/// One digit or sign, as in C++ and C#, makes another rule.
+/// Returns whether two texts are the same rule. A difference in any digit or symbol, as between C++ and C#, makes them
+/// different rules.
 pub fn are_alike(one: &str, other: &str) -> bool {
     let is_filler = |character: char| character.is_whitespace() || ".,;:!'\"`。，！".contains(character);
     let [one, other] = [one, other].map(|text| text.to_lowercase().replace(is_filler, ""));

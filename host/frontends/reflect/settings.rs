@@ -1,4 +1,4 @@
-//! A memory's `settings.toml`.
+//! Reads and validates a memory's `settings.toml`.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,14 +12,17 @@ use super::{AgentMemory, read_if_there};
 
 pub const FILE: &str = "settings.toml";
 
+/// The contents of `settings.toml`, which docs/reflect.md describes.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReflectSettings {
     #[serde(rename = "version")]
     _version: Option<u32>,
-    /// How many turns a review reads, and how many lie between two of the daemon's.
+    /// How many turns a review reads.
     pub turns: usize,
+    /// How many turns lie between two of the daemon's cycles.
     pub every: usize,
+    /// How long the daemon waits between reads of the transcripts.
     #[serde(deserialize_with = "syntax::time")]
     interval: Option<Duration>,
     /// How many overdue cycles the daemon catches up on.
@@ -27,12 +30,15 @@ pub struct ReflectSettings {
     pub min_rules: usize,
     pub max_rules: usize,
     pub max_characters: usize,
-    /// A score under the one brings a second pass, and work that stays under the other is not applied.
+    /// A self-assessed score below this triggers a second pass.
     pub threshold: f64,
+    /// Work whose final score is below this is not applied.
     pub min_score: f64,
+    /// Whether the model may propose changes to the review code.
     pub self_edit: bool,
     pub max_changed_lines: usize,
     pub max_tokens: Option<std::num::NonZeroU64>,
+    /// The user's own evaluator for the rules.
     pub rules_evaluator: Option<PathBuf>,
 }
 
@@ -68,7 +74,7 @@ impl ReflectSettings {
             ("backlog", settings.backlog, 1..=100),
             ("min_rules", settings.min_rules, 1..=50),
             ("max_rules", settings.max_rules, settings.min_rules..=50),
-            // With what the code may add, this still arrives whole in Claude Code.
+            // This leaves room for the text that the review code adds, so that Claude Code passes the rules on whole.
             ("max_characters", settings.max_characters, 400..=super::claude::MAX_CONTEXT - 1000),
         ] {
             if !range.contains(&value) {

@@ -1,6 +1,7 @@
-//! `state.json`: how far the transcripts are read and reviewed.
+//! Keeps `state.json`, which records how far the transcripts have been read and reviewed.
 //!
-//! It is one file and is replaced whole, so no crash can count a turn or a cycle twice, or lose one.
+//! The state is one file that is replaced atomically, so a crash can neither lose a turn or a cycle nor count one
+//! twice.
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
@@ -17,7 +18,7 @@ use super::{AgentMemory, ReflectContext, from_versioned, hook, read_if_there, to
 
 const FILE: &str = "state.json";
 
-/// What the user has typed. It is remembered.
+/// The flags of `reflect once` and `reflect start`, which the memory can store for later commands.
 #[derive(Default)]
 pub struct RememberedFlags {
     pub transcripts: Vec<PathBuf>,
@@ -25,22 +26,25 @@ pub struct RememberedFlags {
     pub base_url: Option<BaseUrl>,
 }
 
+/// A turn with its position among all the turns that have been read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NumberedTurn {
-    /// Counted from 1.
+    /// The position, counted from 1.
     pub number: u64,
     pub user: String,
     pub answer: String,
 }
 
-/// Transcripts, and the latest of their turns.
+/// A reader of transcripts, and the latest turns that it has produced.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RecentTurns {
     pub reader: TranscriptReader,
+    /// How many turns have been read in total.
     pub count: u64,
     turns: VecDeque<NumberedTurn>,
 }
 
+/// The contents of `state.json`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ReflectState {
     pub model: Option<String>,
@@ -49,12 +53,12 @@ pub struct ReflectState {
     /// The turn at which the daemon's last cycle was due.
     pub reviewed: u64,
     pub cycles: u64,
-    /// A cycle that the model is done with, and that is yet to be applied.
+    /// A cycle whose model calls are finished, but whose result has not been applied yet.
     pub pending: Option<PendingCycle>,
 }
 
 impl RecentTurns {
-    /// Reads on, and keeps only the turns that a cycle after `reviewed` could choose.
+    /// Reads new turns, and keeps only those that a cycle after turn `reviewed` could choose. Returns warnings.
     pub fn read(&mut self, settings: &ReflectSettings, reviewed: u64) -> Vec<String> {
         let Self { reader, count, turns } = self;
         let (choice, overdue) = (2 * settings.turns, (settings.backlog + 1) * settings.every);
@@ -66,7 +70,7 @@ impl RecentTurns {
         })
     }
 
-    /// The turns that a review at `last` may choose from.
+    /// Returns the turns that a review at turn `last` may choose from.
     pub fn up_to(&self, last: u64, settings: &ReflectSettings) -> Vec<NumberedTurn> {
         let first = last.saturating_sub(2 * settings.turns as u64) + 1;
         self.turns.iter().filter(|turn| (first..=last).contains(&turn.number)).cloned().collect()
@@ -79,7 +83,7 @@ impl ReflectState {
         read_if_there(&path)?.map_or_else(|| Ok(Self::default()), |bytes| from_versioned(&bytes, &path))
     }
 
-    /// Differs after each save.
+    /// Returns a stamp of the state's file, which changes with each save.
     pub fn stamp(memory: &AgentMemory) -> Option<TranscriptStamp> {
         memory.path(FILE).metadata().ok().as_ref().map(TranscriptStamp::of)
     }
@@ -88,7 +92,7 @@ impl ReflectState {
         write_record(&memory.path(FILE), to_versioned(self)?.as_bytes())
     }
 
-    /// A URL belongs to the model that it was given with.
+    /// Stores the model and URL from `flags`. Changing the model forgets the URL that was given for the old one.
     pub fn choose_model(&mut self, choices: &RememberedFlags) {
         if choices.model.is_some() && choices.model != self.model {
             (self.model, self.base_url) = (choices.model.clone(), None);
@@ -100,7 +104,8 @@ impl ReflectState {
         self.model.as_deref().ok_or_else(|| usage!("reflect needs a model; name one with --model, which is remembered"))
     }
 
-    /// Takes in what the transcripts have gained, and those that the hook has announced. Returns warnings.
+    /// Starts following the transcripts that the hook has announced, and reads the new turns of all transcripts.
+    /// Returns warnings.
     pub fn catch_up(&mut self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Vec<String>> {
         let (before, announced) = (self.conversation.reader.clone(), hook::announced(means.memory));
         announced.iter().for_each(|(_, transcript)| self.conversation.reader.follow(transcript));
@@ -108,12 +113,13 @@ impl ReflectState {
         if self.conversation.reader != before {
             self.save(means.memory)?;
         }
-        // The hook announces a transcript again with each message.
+        // The notes can be removed safely, since the hook announces a transcript again with each message.
         announced.iter().for_each(|(note, _)| drop(std::fs::remove_file(note)));
         Ok(warnings)
     }
 
-    /// The turn at which the daemon's next cycle is due. It passes over what lies beyond the backlog.
+    /// Returns the turn at which the daemon's next cycle is due. Cycles older than the `backlog` setting allows are
+    /// skipped.
     pub fn next_due(&self, settings: &ReflectSettings) -> u64 {
         let (every, count) = (settings.every as u64, self.conversation.count);
         let oldest = (count / every + 1).saturating_sub(settings.backlog as u64);

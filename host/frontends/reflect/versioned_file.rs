@@ -1,4 +1,4 @@
-//! One file whose every change is an experiment, in a mission and a repository of its own.
+//! Keeps the versions of one file as experiments, in a mission and a repository of its own.
 
 use std::fs;
 use std::path::PathBuf;
@@ -15,13 +15,14 @@ use serde::Serialize;
 
 use super::{AgentMemory, ReflectContext, read_if_there, write_record};
 
+/// A file whose every change is judged and recorded. The version that was kept last is called live.
 pub struct VersionedFile {
     pub mission: Mission,
     pub path: PathBuf,
     file: &'static str,
 }
 
-/// Contents that were live. The first is number 0.
+/// A version of the file that is or once was live. Versions are numbered from 0.
 #[derive(Clone, Serialize)]
 pub struct FileVersion {
     pub number: usize,
@@ -32,7 +33,7 @@ pub struct FileVersion {
 }
 
 impl VersionedFile {
-    /// None if it has not been set up.
+    /// Opens the file in the memory's folder `name`. Returns `None` if that folder has not been set up.
     pub fn find(memory: &AgentMemory, name: &str, file: &'static str) -> Result<Option<Self>> {
         let folder = memory.path(name);
         if !folder.exists() {
@@ -43,7 +44,8 @@ impl VersionedFile {
         Ok(Some(Self { mission, path: folder.join(file), file }))
     }
 
-    /// Sets it up with `first` as the file, unless it is there, and makes the judge's files as given.
+    /// Opens the file, and first creates its repository with the `initial` contents if there is none. It also brings
+    /// the `judge_files` up to date. The first of those must be the mission's settings.
     pub fn open(
         means: ReflectContext<'_>,
         name: &str,
@@ -54,7 +56,7 @@ impl VersionedFile {
         if !folder.exists() {
             let draft = tempfile::tempdir_in(&means.memory.folder)?;
             Repo::create(draft.path())?.commit_first_files(&[(file, first.as_bytes())], "Start\n")?;
-            // A daemon cannot answer a prompt for a passphrase.
+            // Commit signing is turned off, because a daemon cannot answer a prompt for a passphrase.
             let config = draft.path().join(".git/config");
             fs::write(&config, fs::read_to_string(&config)? + "[commit]\ngpgsign = false\n[core]\nautocrlf = false\n")?;
             write_record(&draft.path().join(judge[0].0), judge[0].1)?;
@@ -72,7 +74,8 @@ impl VersionedFile {
         Ok(shelf)
     }
 
-    /// What the file holds, if that is not what is live: an edit by hand, or one that a crash left unjudged.
+    /// Returns the contents on disk if they differ from the live version. That happens after an edit by hand, or after
+    /// a crash before a proposal was judged. A missing file is restored.
     pub fn edit(&self) -> Result<Option<Vec<u8>>> {
         let (found, live) = (read_if_there(&self.path)?, self.live()?);
         if found.is_none() {
@@ -85,6 +88,7 @@ impl VersionedFile {
         Ok(self.mission.history()?.state.latest_line().and_then(|line| line.base).map(|base| base.tree))
     }
 
+    /// Returns the contents of the live version.
     pub fn live(&self) -> Result<Vec<u8>> {
         self.contents(self.live_tree()?.context("nothing is recorded yet")?)
     }
@@ -117,7 +121,7 @@ impl VersionedFile {
         Ok(repo.blob(repo.snapshot(tree)?.get(self.file).context("a version lacks its file")?.id)?.bytes().to_vec())
     }
 
-    /// Makes `contents` live if they pass, and score no worse. Otherwise the error says why not.
+    /// Makes `contents` live if they pass and score no worse. Otherwise the inner error says why they were discarded.
     pub fn propose(&self, means: ReflectContext<'_>, contents: &[u8], description: &str) -> Result<Result<(), String>> {
         write_record(&self.path, contents)?;
         if contents == self.live()? {
@@ -125,7 +129,7 @@ impl VersionedFile {
         }
         let (host, mission, trial) = (means.host, &self.mission, self.trial(means, description)?);
         let measured = match trial::measure(host, mission, &trial)? {
-            // The judge is ours or the user's, so a change to it is no cheat.
+            // Only wasmeval or the user can change the evaluator, so a change is legitimate and starts a new segment.
             Err(Refusal::InputsChanged { .. }) => {
                 trial::measure(host, mission, &TrialOptions { new_segment: true, ..trial.clone() })?
             }
@@ -140,14 +144,14 @@ impl VersionedFile {
         Ok(Err(measured.reason))
     }
 
-    /// Stores what is in the file as a discarded attempt, and puts back what is live.
+    /// Records the contents on disk as a discarded attempt, and restores the live version.
     pub fn reject(&self, means: ReflectContext<'_>, description: &str) -> Result<()> {
         trial::settle(means.host, &self.mission, &self.trial(means, description)?, None, RequestedDecision::Discard)?
             .map(drop)
             .map_err(Refusal::into_error)
     }
 
-    /// Makes `contents` live whatever the judge says, since the user has asked for them.
+    /// Makes `contents` live regardless of the evaluator's verdict, for changes that the user asked for.
     pub fn impose(&self, means: ReflectContext<'_>, contents: &str, description: &str) -> Result<()> {
         write_record(&self.path, contents.as_bytes())?;
         let start = Some(trial::trees(&self.mission)?.working);

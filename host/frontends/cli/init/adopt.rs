@@ -1,4 +1,4 @@
-//! `init --command`: makes a mission of a benchmark that a repository has, and measures its baseline.
+//! `wasmeval init --command` creates a mission from an existing benchmark, and measures its baseline.
 
 use std::path::Path;
 
@@ -41,6 +41,7 @@ pub struct BenchmarkArgs {
 }
 
 impl BenchmarkArgs {
+    /// Returns the mission's settings, or `None` if `--command` was not given.
     pub fn adoption(self) -> Option<NewSettings> {
         let Self { command, metric, direction, scope, protect, checks, setup } = self;
         let usual = (metric.as_deref() == Some("wall_time")).then_some(Direction::Lower);
@@ -58,7 +59,8 @@ pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Res
     }
     let mission = session::preview(folder, adoption, &session.environment()?)?;
     mission.require_scope()?;
-    // The user has just typed these, or they run a script that the message below names.
+    // These commands are trusted at once: the user has just typed them, or they run a script that the message below
+    // names.
     let steps = mission.native_steps();
     environment::trust()?.grant(&mission.location(), &steps)?;
 
@@ -80,7 +82,7 @@ pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Res
     }
     render::left_out(&mission.files_left_out()?).inspect(|line| session.terminal.progress(line));
 
-    // Without a baseline, the same command with other flags must be able to start over.
+    // If measuring fails, the new files are removed so that the user can run `init` again with other flags.
     let baseline = measure_baseline(&mission).inspect_err(|_| scaffold::remove(folder, &files));
     let baseline = baseline.context("the mission was not made")?;
     let mut json = json!(written);

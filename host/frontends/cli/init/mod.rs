@@ -1,4 +1,7 @@
-//! `init`: makes a mission of a template, of a benchmark or of an OpenEvolve task.
+//! `wasmeval init` creates a mission.
+//!
+//! This file creates it from a template, `benchmark` from an existing benchmark command, and `openevolve` from an
+//! OpenEvolve task.
 
 mod adopt;
 mod openevolve;
@@ -37,7 +40,7 @@ pub struct InitArgs {
     benchmark: adopt::BenchmarkArgs,
 }
 
-/// What every form of `init` reports.
+/// The JSON fields that every form of `init` prints.
 #[derive(Serialize)]
 struct InitReport<'a> {
     folder: String,
@@ -68,7 +71,7 @@ fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate)
     scaffold::refuse_clashes(folder, &files)?;
     scaffold::write(folder, &files)?;
     let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
-    // These commands come from this program and at the user's own request, not from a repository.
+    // The template's commands are trusted at once, because they come from wasmeval and not from a repository.
     let mission = Mission::find(folder, None, &Environment::default())?;
     let steps = mission.native_steps();
     if !steps.is_empty() {
@@ -100,7 +103,7 @@ fn measure_baseline(mission: &Mission) -> Result<Experiment> {
     Ok(experiments::run_trial(mission, trial)?.experiment)
 }
 
-/// For a sentence that says what to do next.
+/// Returns ", in FOLDER" for a sentence about the next step, or nothing for the current folder.
 fn in_folder(folder: &Path) -> String {
     if folder == Path::new(".") { String::new() } else { format!(", in {}", folder.display()) }
 }

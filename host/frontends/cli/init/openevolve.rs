@@ -1,4 +1,4 @@
-//! `init --from-openevolve`: makes a mission of an OpenEvolve task, and measures its baseline.
+//! `wasmeval init --from-openevolve` creates a mission from an OpenEvolve task, and measures its baseline.
 
 use std::path::Path;
 
@@ -20,13 +20,13 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     let mut files: Vec<_> = own.iter().map(|(name, blob)| (name.as_str(), blob.bytes())).collect();
     files.push((SETTINGS, settings.as_bytes()));
     files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
-    // Only settings that `init` itself would write are replaced, so that a task can change to --native and back.
+    // Existing settings are replaced only if `init` itself wrote them, so that a task can switch to --native and back.
     let other_settings = task.convert(!is_native).settings;
     scaffold::write(folder, &scaffold::missing(folder, &files, (SETTINGS, other_settings.as_bytes()))?)?;
     let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
 
     let mission = Mission::find(folder, None, &session.environment()?)?;
-    // Only the command that `--native` asks for is consented to, and not a script that lay in the folder.
+    // `--native` consents to the evaluator's command only, and not to a script that was already in the folder.
     let steps: Vec<_> = mission.native_steps().into_iter().filter(|step| step.name == "evaluator").collect();
     let written = InitReport::new(&mission, &files, is_new_repository, &steps);
     let git = if is_new_repository { "It is committed in a new git repository" } else { "Commit it when ready" };
@@ -66,6 +66,7 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     Ok(ProgramExit::success_if(baseline.passed()))
 }
 
+/// Joins words into a shell command that is safe to print.
 fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     text::inert(&shlex::try_join(words).unwrap_or_default())
 }

@@ -1,4 +1,5 @@
-//! `reflect before-chat`, and `reflect install`, which has Claude Code call it.
+//! `wasmeval reflect before-chat` prints the rules for a chat, and `wasmeval reflect install` makes Claude Code call it
+//! before each message.
 
 use std::io::Read;
 
@@ -9,7 +10,7 @@ use crate::agent::Agent;
 use crate::cli::{Invocation, ProgramExit, environment, skill};
 use crate::reflect::{AgentMemory, claude, hook};
 
-/// A hook's input holds the whole prompt.
+/// The most bytes that are read from stdin. The limit is high because a hook's input holds the whole prompt.
 const MAX_INPUT: u64 = 64 << 20;
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ pub struct Install {
     remove: bool,
 }
 
-/// Whatever goes wrong, the chat goes on.
+/// Prints the rules. It always succeeds, so that no error can interrupt the user's chat.
 pub fn before_chat(session: &Invocation, memory: Result<AgentMemory>, flags: &BeforeChat) -> ProgramExit {
     let memory = memory.inspect_err(|error| session.terminal.note(&format!("warning: {error:#}"))).ok();
     let rules = memory.as_ref().map(hook::rules).unwrap_or_default();
@@ -54,7 +55,7 @@ pub fn before_chat(session: &Invocation, memory: Result<AgentMemory>, flags: &Be
 }
 
 pub fn install(session: &Invocation, memory: &AgentMemory, flags: &Install) -> Result<()> {
-    // The command has this machine's paths, so it is not for a project's shared settings.
+    // The hook's command contains paths of this machine, so it must stay out of a project's shared settings.
     let name = if flags.project { "settings.local.json" } else { "settings.json" };
     let file = skill::site(Agent::Claude, flags.project)?.settings_file(name)?;
     let program = std::env::current_exe().context("cannot find this program")?;

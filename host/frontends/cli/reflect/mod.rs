@@ -1,4 +1,6 @@
-//! `reflect`.
+//! `wasmeval reflect` and its subcommands.
+//!
+//! `hook` holds `before-chat` and `install`, and `render` formats the output. The work is done in `crate::reflect`.
 
 mod hook;
 mod render;
@@ -103,6 +105,7 @@ enum RulesCommand {
     Rollback { version: Option<usize> },
 }
 
+/// Returns the memory called `name` in the user's data folder.
 pub fn memory(name: &str) -> Result<AgentMemory> {
     AgentMemory::new(name, &environment::data_folder()?, environment::settings_folder(), std::env::vars_os().collect())
 }
@@ -139,7 +142,7 @@ pub fn reflect(session: &Invocation, args: ReflectArgs) -> Result<ProgramExit> {
             daemon::prepare(means, &choices).and_then(|()| daemon::start(memory)).and_then(|()| show_status())?
         }
         ReflectCommand::Daemon => {
-            // It fails only for a process that was started by hand, which needs none.
+            // Detach from the terminal. This fails only if the daemon was started by hand, and then it need not detach.
             let _ = rustix::process::setsid();
             daemon::serve(logging)?
         }

@@ -1,4 +1,4 @@
-//! Rules, cycles and the daemon as text for people.
+//! Formats rules, cycles and the daemon's status as text for people.
 
 use evaluation::values::text::{self, number};
 
@@ -40,7 +40,7 @@ pub fn versions(versions: &[FileVersion]) -> String {
     }
 }
 
-/// The scores of each pass, for the rules and for the code.
+/// Formats the scores that the model gave itself in each pass: first for the rules, then for the code.
 fn self_assessed(cycle: &Cycle) -> [String; 2] {
     let passes = cycle.self_assessed.iter();
     let both = [passes.clone().map(|it| Some(it.rules)).collect(), passes.map(|it| it.code).collect::<Vec<_>>()];

@@ -1,4 +1,5 @@
-//! OpenEvolve's `config.yaml`. Each value is taken out as it is used, so what remains was left out.
+//! Reads OpenEvolve's `config.yaml`. Each value is removed when it is used, so the remaining keys can be reported as
+//! left out.
 
 use std::collections::BTreeMap;
 
@@ -11,17 +12,18 @@ use yaml_rust2::{Event, Yaml, YamlLoader};
 
 const MAX_DEPTH: usize = 16;
 
-/// With aliases copied out. A few lines of them can stand for billions of values.
+/// The most values that the file may have once its aliases are expanded. A few lines of YAML aliases can expand to
+/// billions of values.
 const MAX_VALUES: usize = 100_000;
 
-/// Values by their dotted paths, such as `llm.models.0.name`. A list of plain values is one value.
+/// The configuration's values, keyed by dotted paths such as `llm.models.0.name`. A list of scalars is one value.
 #[derive(Clone, Default)]
 pub struct OpenEvolveConfig(BTreeMap<String, Value>);
 
 impl OpenEvolveConfig {
     pub fn parse(bytes: &[u8], file: &str) -> Result<Self> {
         let source = read_text(bytes, file)?;
-        // The line itself is not shown, since it may hold a key.
+        // The error does not quote the line, since the line may hold an API key.
         let malformed = |error: yaml_rust2::ScanError| {
             usage!("{file}:{}: this is not valid YAML ({}); mend it", error.marker().line(), error.info())
         };
@@ -56,7 +58,7 @@ impl OpenEvolveConfig {
         }
     }
 
-    /// A value that `read` does not accept stays, and so is reported as left out.
+    /// Removes and returns a value. If `read` rejects the value, it stays and is later reported as left out.
     pub fn take<T>(&mut self, path: &str, read: impl FnOnce(&Value) -> Option<T>) -> Option<T> {
         let value = read(self.0.get(path)?)?;
         self.0.remove(path);
@@ -76,7 +78,7 @@ impl OpenEvolveConfig {
     }
 
     pub fn flag(&mut self, path: &str) -> Option<bool> {
-        // OpenEvolve reads YAML 1.1.
+        // OpenEvolve reads YAML 1.1, in which these words are booleans.
         self.take(path, |value| match value.as_str().map(str::to_lowercase).as_deref() {
             Some("yes" | "on" | "true") => Some(true),
             Some("no" | "off" | "false") => Some(false),
@@ -88,7 +90,7 @@ impl OpenEvolveConfig {
         self.take(path, |value| value.as_array()?.iter().map(read).collect())
     }
 
-    /// The plain values of a table, but for what may be a key or an endpoint.
+    /// Removes and returns the direct values of a table, except for any that may be a secret or a URL.
     pub fn table(&mut self, path: &str) -> Option<toml::Table> {
         let is_private = |name: &str, value: &Value| {
             let is_secret =
@@ -106,7 +108,7 @@ impl OpenEvolveConfig {
         (!table.is_empty()).then_some(table)
     }
 
-    /// Only names, never values.
+    /// Returns the keys that were not used. It never returns values, which may be secret.
     pub fn unused(&self) -> Vec<String> {
         self.0.keys().cloned().collect()
     }
@@ -116,6 +118,7 @@ pub fn number(value: &Value) -> Option<f64> {
     value.as_float().or(value.as_integer().map(|whole| whole as f64)).filter(|number| number.is_finite())
 }
 
+/// Converts a scalar or a list of scalars. Returns `None` for anything else.
 fn plain(yaml: &Yaml) -> Option<Value> {
     match yaml {
         Yaml::String(text) => Some(text.as_str().into()),
@@ -127,7 +130,7 @@ fn plain(yaml: &Yaml) -> Option<Value> {
     }
 }
 
-/// Measures the document without building it. Text counts one value for every 16 bytes.
+/// Checks the document's size and depth without building it. Every 16 bytes of text count as one more value.
 fn is_modest(source: &str) -> Result<bool, yaml_rust2::ScanError> {
     let mut parser = Parser::new_from_str(source);
     let (mut total, mut open, mut sizes) = (0, Vec::new(), BTreeMap::new());

@@ -1,4 +1,6 @@
-//! Makes a mission of a task that was written for OpenEvolve.
+//! Converts a task that was written for OpenEvolve into a mission.
+//!
+//! This file collects the task's files, `config` reads its `config.yaml`, and `settings` writes `wasmeval.toml`.
 
 mod config;
 mod settings;
@@ -21,31 +23,33 @@ const NATIVE_RUNNER: &str = "run_evaluator.py";
 const USE_NUMPY: &str = "has native code; write this with numpy";
 const CALL_IT: &str = "cannot start a process; call the function directly, since the sandbox isolates and limits it";
 
-/// The modules that tasks often use and that the sandbox cannot offer, with the change to make.
+/// Modules that tasks often import but that the sandbox cannot provide, each with advice on what to do instead.
 const OBSTACLES: [(&[&str], &str); 3] = [
     (&["scipy", "jax", "optax", "torch", "tensorflow", "numba", "sklearn", "pandas", "cvxpy", "mlx"], USE_NUMPY),
     (&["subprocess", "multiprocessing"], CALL_IT),
     (&["socket", "requests", "openai", "datasets"], "needs a network; save what it fetches, for `evaluator_files`"),
 ];
 
+/// An OpenEvolve task, as it was read from its folder.
 pub struct OpenEvolveTask {
+    /// The file name of the initial program.
     pub program: String,
-    /// The evaluator, what it imports, and the files that it names.
+    /// The evaluator, the modules that it imports, and the files that its source mentions by name.
     evaluator_files: Tree,
-    /// The program, and what it imports.
+    /// The initial program and the modules that it imports.
     program_files: Tree,
     config: OpenEvolveConfig,
 }
 
-/// The files that a task needs to be a mission, and what to tell its user.
+/// The files that turn a task into a mission, and the notes to show to the user.
 pub struct ConvertedTask {
     pub settings: String,
     pub goal: String,
-    /// The task's own files, and a script to run its evaluator natively.
+    /// The task's own files and, with `--native`, the script that runs its evaluator.
     pub files: Tree,
-    /// The keys of the configuration that have no counterpart.
+    /// The keys of `config.yaml` that have no counterpart in wasmeval.
     pub left_out: Vec<String>,
-    /// The words after `wasmeval run` that stand for the rest of it.
+    /// The flags for `wasmeval run` that replace the keys which do not belong in `wasmeval.toml`.
     pub run_flags: Vec<String>,
 }
 
@@ -70,7 +74,7 @@ impl OpenEvolveTask {
         let sources: String =
             evaluator.files.files().iter().map(|(_, blob)| encoding::decode_lossy(blob.bytes())).collect();
         for name in names.iter().filter(|name| is_named(name, &sources) && program_files.file(name).is_none()) {
-            // A configuration may hold a key, and an earlier run's output is no input.
+            // A configuration file may hold an API key, and the output of an earlier run is not an input.
             let is_foreign = name.starts_with('.') || name == "openevolve_output" || name == NATIVE_RUNNER;
             let is_config = name.ends_with(".yaml") || name.ends_with(".yml");
             let may_hold_key = is_config && (name.starts_with("config") || mentions_key(&root, name));
@@ -98,7 +102,7 @@ impl OpenEvolveTask {
         ConvertedTask { settings, goal, files, left_out: config.unused(), run_flags }
     }
 
-    /// Every import that is known not to work in the sandbox, even where the baseline does not reach it.
+    /// Lists every import that is known to fail in the sandbox, including those that the baseline never reaches.
     pub fn obstacles(&self) -> Vec<String> {
         let mut found = Vec::new();
         for (path, blob) in self.files().files().iter().filter(|(path, _)| path.ends_with(".py")) {
@@ -113,7 +117,7 @@ impl OpenEvolveTask {
     }
 }
 
-/// Whether a string in `sources` is this name, or a path that begins with it.
+/// Returns whether a string literal in `sources` is `name`, or a path that begins with `name`.
 fn is_named(name: &str, sources: &str) -> bool {
     sources.match_indices(name).any(|(start, _)| {
         let (before, after) = (&sources[..start], &sources[start + name.len()..]);

@@ -1,4 +1,4 @@
-//! Writes `wasmeval.toml`, and the flags of a run, from OpenEvolve's configuration.
+//! Translates OpenEvolve's configuration into `wasmeval.toml` and into flags for `wasmeval run`.
 
 use evaluation::files::tree::Tree;
 use missions::config::ceilings;
@@ -7,20 +7,23 @@ use toml::{Table, Value};
 use super::config::{OpenEvolveConfig, number};
 use super::{EVALUATOR, NATIVE_RUNNER, OpenEvolveTask};
 
-/// The rate of the virtual clock.
+/// How much fuel makes one second on the sandbox's virtual clock.
 const FUEL_PER_SECOND: f64 = 8e9;
 
-/// Wall time is only a backstop, and a busy machine burns fuel more slowly than the virtual clock.
+/// How many times longer the wall-time limit is than the task's timeout. Fuel is the real limit, and a busy machine
+/// uses fuel more slowly than the virtual clock assumes.
 const WALL_TIME_FACTOR: f64 = 8.0;
 
 const MAX_SECONDS: f64 = ceilings::DEFAULTS.timeout.as_secs_f64();
 const MAX_MEBIBYTES: i64 = (ceilings::DEFAULTS.memory >> 20) as i64;
 
+/// The most stages that a cascade evaluation has. OpenEvolve gives each stage the whole timeout.
 const STAGES: f64 = 3.0;
 
+/// The keys and values of one TOML table. A key without a value is not written.
 type TomlLines = Vec<(&'static str, Option<Value>)>;
 
-/// Where the configuration is silent, OpenEvolve's defaults are written.
+/// Returns the text of `wasmeval.toml`. Where the configuration omits a key, OpenEvolve's default is written.
 pub fn write(task: &OpenEvolveTask, config: &mut OpenEvolveConfig, is_native: bool) -> String {
     let timeout = config.take("evaluator.timeout", |value| number(value).filter(|seconds| *seconds > 0.0));
     let timeout = timeout.unwrap_or(300.0).min(MAX_SECONDS);
@@ -58,7 +61,8 @@ fn paths(files: &Tree, is_wanted: impl Fn(&str) -> bool) -> Option<Value> {
 }
 
 fn guest_files(task: &OpenEvolveTask) -> TomlLines {
-    // The evaluator gets what it imports without being told, and a helper of both must not be its secret.
+    // `evaluator_files` are hidden from the candidate, so a helper that both import must not be listed. The evaluator
+    // receives its imports anyway.
     let is_secret = |name: &str| name != EVALUATOR && !task.program_files.entries().contains_key(name);
     vec![
         ("evaluator", Some(EVALUATOR.into())),
@@ -85,7 +89,7 @@ fn limits(config: &mut OpenEvolveConfig, timeout: f64, is_native: bool) -> TomlL
     if is_native {
         return vec![("timeout", time(STAGES))];
     }
-    // OpenEvolve does not enforce this key, so a small value was never tried against an interpreter's needs.
+    // OpenEvolve does not enforce this key, so a task may set it lower than an interpreter needs.
     let memory = config.count("evaluator.memory_limit_mb").unwrap_or(2048).clamp(512, MAX_MEBIBYTES);
     vec![
         ("fuel", Some(((timeout.max(1.0) * FUEL_PER_SECOND) as i64).into())),
@@ -94,6 +98,7 @@ fn limits(config: &mut OpenEvolveConfig, timeout: f64, is_native: bool) -> TomlL
     ]
 }
 
+/// Returns the name and weight of each model whose weight is above zero.
 pub fn models(config: &mut OpenEvolveConfig) -> Vec<(String, f64)> {
     let mut models = Vec::new();
     while let Some(name) = config.text(&format!("llm.models.{}.name", models.len())) {
@@ -119,7 +124,7 @@ fn mutator(config: &mut OpenEvolveConfig) -> TomlLines {
         several => ("models", Some(Value::Array(several.iter().map(weighted).collect()))),
     };
     let up_to = |most| move |value: &Value| number(value).filter(|given| (0.0..=most).contains(given)).map(Value::from);
-    // One word is the name of a template, and not a message.
+    // OpenEvolve treats a single word as the name of a template, not as a message.
     let message = |value: &Value| value.as_str().filter(|text| text.trim().contains(' ')).map(Value::from);
     vec![
         models,
@@ -135,7 +140,7 @@ fn mutator(config: &mut OpenEvolveConfig) -> TomlLines {
 fn search(config: &mut OpenEvolveConfig, features: Option<Vec<String>>, is_native: bool) -> TomlLines {
     let islands = config.count("database.num_islands").unwrap_or(5).min(1000);
     let size = (config.count("database.population_size").unwrap_or(1000) / islands).clamp(2, 1000);
-    // OpenEvolve counts the generations of one island.
+    // OpenEvolve counts the interval in generations of one island, so it is multiplied by the number of islands.
     let interval = config.count("database.migration_interval").unwrap_or(50).saturating_mul(islands).min(10_000);
     let archive = features.unwrap_or_else(|| vec!["complexity".into(), "diversity".into()]).into_iter();
     let archive = archive.filter_map(|name| match name.as_str() {
@@ -155,7 +160,7 @@ fn search(config: &mut OpenEvolveConfig, features: Option<Vec<String>>, is_nativ
 }
 
 pub fn run_flags(config: &mut OpenEvolveConfig, has_model: bool) -> Vec<String> {
-    // A URL can hold a key too, as a password or in its query.
+    // A URL can contain an API key, as its password or in its query. Such a URL is never printed.
     let is_plain = |url: &&str| url.starts_with("http") && !url.contains(['@', '?', '#']);
     let mut url = |path| config.take(path, |value| value.as_str().filter(is_plain).map(str::to_owned));
     let url = url("llm.models.0.api_base").or_else(|| url("llm.api_base"));

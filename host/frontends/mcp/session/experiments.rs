@@ -1,4 +1,4 @@
-//! The steps of an experiment that both dialects share. Each hands its work to a trial.
+//! The steps of an experiment that both dialects share: run, keep and discard. Each step calls `trial` to do the work.
 
 use std::time::Duration;
 
@@ -20,9 +20,10 @@ use super::state::{BenchmarkRun, LoggedStatus};
 use super::{AgentSession, opencode_log, pi_log, target};
 use crate::mcp::Dialect;
 
-/// What pi's "no timeout" becomes.
+/// The longest timeout, which also stands for pi's "no timeout".
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
+// The timeout arguments of the tools that run a command.
 #[derive(Default, Deserialize, JsonSchema)]
 pub struct Timeouts {
     /// For each run of the command. The default is 600.
@@ -31,15 +32,17 @@ pub struct Timeouts {
     pub checks_timeout_seconds: Option<f64>,
 }
 
+/// A finished run, with its full report.
 pub struct BenchmarkResult {
     pub run: BenchmarkRun,
     pub command: String,
     pub report: Report,
-    /// What the host would do with it, or has done.
+    /// The decision that the host has made, or would make, about the run.
     pub decision: Decision,
 }
 
 impl AgentSession<'_> {
+    /// Measures the files without keeping or discarding them, for `run_experiment`.
     pub fn run(&mut self, command: Option<&str>, timeouts: &Timeouts) -> Result<BenchmarkResult> {
         let (command, is_benchmark) = self.choose(command)?;
         let ran = if is_benchmark {
@@ -67,6 +70,7 @@ impl AgentSession<'_> {
         Ok(ran)
     }
 
+    /// Measures the files and then keeps or discards them, for `try_experiment`.
     pub fn try_once(
         &mut self,
         description: &str,
@@ -98,7 +102,8 @@ impl AgentSession<'_> {
         Ok(BenchmarkResult { run, command, report, decision })
     }
 
-    /// Corrects the log if a run was logged as kept, and its files were then edited and not committed.
+    /// Corrects the log if the latest run was logged as kept, but its files were edited again before they were
+    /// committed.
     fn note_forgotten_keep(&mut self) -> Result<()> {
         let is_promised = |run: &&BenchmarkRun| {
             run.kept.is_none() && run.logged.as_ref().is_some_and(|it| it.status == LoggedStatus::Keep)
@@ -120,12 +125,13 @@ impl AgentSession<'_> {
         opencode_log::amend(self, &self.commit()?)
     }
 
+    /// Runs a command other than the benchmark, and records nothing in the ledger.
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
         let trial = self.trial("", timeouts)?;
         trial::probe(&(self.call.setting.host)()?, &self.mission, &trial, command).map_err(for_the_agent)
     }
 
-    /// The command to run, and whether it is the segment's benchmark.
+    /// Returns the command to run, and whether it is the segment's benchmark.
     fn choose(&mut self, command: Option<&str>) -> Result<(String, bool)> {
         let known = self.state.command.clone();
         let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
@@ -135,7 +141,7 @@ impl AgentSession<'_> {
         if let Some(known) = known.filter(|known| target::is_same(known, command)) {
             return Ok((known, true));
         }
-        // Until one has passed, another command is taken for a correction.
+        // Until a run has passed, a different command is treated as a correction of the benchmark.
         if self.state.config.command.is_none() && self.state.segment.is_none() {
             return self.adopt(command).map(|()| (command.to_owned(), true));
         }
@@ -145,7 +151,8 @@ impl AgentSession<'_> {
         Ok((command.to_owned(), false))
     }
 
-    /// The run that would be kept, and whether its files have been kept already.
+    /// Fails unless the latest measurement can be kept. Returns its run, and whether its files are already the baseline
+    /// or the last keep.
     pub fn keepable(&self, equal_reason: Option<&str>) -> Result<(BenchmarkRun, bool)> {
         let (Some((_, measured)), Some(run)) = (&self.state.measured, self.state.measured_run()) else {
             return Err(usage!("keep is refused: these files were not measured; call run_experiment first"));
@@ -165,7 +172,7 @@ impl AgentSession<'_> {
         Ok((run.clone(), is_base))
     }
 
-    /// Commits what was measured last. The baseline needs no commit.
+    /// Commits the files that were measured last. The baseline needs no commit.
     pub fn keep(
         &mut self,
         description: &str,
@@ -186,6 +193,7 @@ impl AgentSession<'_> {
         Ok(run)
     }
 
+    /// Restores the files in scope, and marks the latest run as discarded.
     pub fn discard(&mut self, description: &str) -> Result<RecordedExperiment> {
         let recorded = self.settle(description, None, RequestedDecision::Discard)?;
         let is_base =
@@ -199,6 +207,7 @@ impl AgentSession<'_> {
         Ok(recorded)
     }
 
+    /// Asks the host to keep or discard the files in scope.
     fn settle(
         &mut self,
         description: &str,
@@ -214,6 +223,7 @@ impl AgentSession<'_> {
         Ok(recorded)
     }
 
+    /// Calls `step` with this session's host, mission and options.
     fn with_trial<T>(
         &mut self,
         description: &str,
@@ -250,8 +260,10 @@ impl AgentSession<'_> {
         })
     }
 
-    /// An agent may edit before it has run anything, so a mission begins with the files as they were at init,
-    /// or with HEAD's if somebody has committed since.
+    /// Returns the files to use as the baseline of a mission that has no experiments yet.
+    ///
+    /// An agent may edit before it runs anything, so these are the files from when the session began, or HEAD's files
+    /// if somebody has committed since.
     fn first_baseline(&self) -> Result<Option<ObjectId>> {
         if self.mission.history()?.state.experiments > 0 {
             return Ok(None);
@@ -260,7 +272,8 @@ impl AgentSession<'_> {
         Ok(Some(if self.state.committed == Some(committed) { self.state.start } else { committed }))
     }
 
-    /// Follows the ledger into a new segment, and logs a baseline that was measured on the way.
+    /// Updates the session if the ledger has started a new segment, and logs any baseline that the host measured before
+    /// `run`.
     fn note_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
         let history = self.mission.history()?;
         let Some(line) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
@@ -307,7 +320,7 @@ impl AgentSession<'_> {
         self.state.best_run = Some((run.id.clone(), tree));
     }
 
-    /// Logs a run that the host has kept or discarded by itself.
+    /// Logs a run that the host has kept or discarded without a separate call from the agent.
     pub fn log_whole(&mut self, ran: &BenchmarkResult, description: &str, commit_before: &str) -> Result<()> {
         let status =
             ran.run.status(if ran.run.kept == Some(true) { LoggedStatus::Keep } else { LoggedStatus::Discard });
@@ -317,7 +330,7 @@ impl AgentSession<'_> {
         }
     }
 
-    /// Notes for the answer what a keep or a discard has done to files and commits.
+    /// Records, for the answer, what a keep or a discard did to files and commits.
     fn tell_of(&mut self, recorded: &RecordedExperiment) {
         let RecordedExperiment { experiment, files, left_alone, .. } = recorded;
         self.effects["files"] = json!(files);
@@ -343,7 +356,7 @@ impl AgentSession<'_> {
 }
 
 impl BenchmarkResult {
-    /// What the command printed, and then why it failed.
+    /// Returns what the command printed, followed by the reason for its failure if it failed.
     pub fn output(&self) -> String {
         let Report { printed, feedback, message, .. } = &self.report;
         let message = message.as_deref().filter(|_| self.run.failure.is_some()).unwrap_or_default();
@@ -359,7 +372,7 @@ fn wish(equal_reason: Option<&str>) -> RequestedDecision {
         .map_or(RequestedDecision::Keep, |reason| RequestedDecision::KeepEqual(reason.into()))
 }
 
-/// A refusal is worded for the command line, whose flags an agent here does not have.
+/// Rewords a refusal for an agent, which has tool arguments instead of command-line flags.
 fn refused(refusal: Refusal) -> anyhow::Error {
     match refusal {
         Refusal::NotBetter { may_keep_equal: true, .. } => usage!("{refusal} as `keep_equal_reason`"),
@@ -367,7 +380,7 @@ fn refused(refusal: Refusal) -> anyhow::Error {
     }
 }
 
-/// An agent must not take the advice on consent for itself.
+/// Adds to an error about missing consent that the agent must ask its user, and must not grant consent itself.
 fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
     let message = format!("{error:#}");
     if !message.contains("--allow-native") {

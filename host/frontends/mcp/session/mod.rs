@@ -1,4 +1,8 @@
-//! A session, as one call finds it: its files, its state and its mission.
+//! An agent's session, which is loaded from disk for each tool call.
+//!
+//! This file opens a session, and `experiments` runs, keeps and discards in it. `paths` locates its files, `state`
+//! stores it between calls, `benchmark` finds its mission, and `scores` reads its scores from the ledger.
+//! `opencode_log`, `pi_log` and `notes` write the plugins' files.
 
 mod experiments;
 mod notes;
@@ -29,20 +33,21 @@ use super::log::PluginLog;
 use super::plugin_files::{LOG, PluginFiles};
 use super::{Dialect, ToolAnswer, ToolCall, extend};
 
+/// A session's files, state and mission, locked for the duration of one tool call.
 pub struct AgentSession<'a> {
     pub call: &'a ToolCall,
     pub layout: PluginFiles,
     pub log: PluginLog,
     pub state: SessionState,
     pub mission: Mission,
-    /// Fields for the answer, about what a keep or a discard did.
+    /// Fields for the answer that say what a keep or a discard did to the files.
     effects: Value,
     state_file: PathBuf,
     _lock: File,
 }
 
 impl<'a> AgentSession<'a> {
-    /// Starts a segment.
+    /// Starts a new segment with these settings, for `init_experiment`.
     pub fn init(call: &'a ToolCall, mut config: SessionConfig) -> Result<Self> {
         for (name, value) in [("name", &config.name), ("metric_name", &config.metric_name)] {
             if value.trim().is_empty() {
@@ -72,7 +77,8 @@ impl<'a> AgentSession<'a> {
         Self { call, layout, log, state, mission, effects: json!({}), state_file, _lock: lock }
     }
 
-    /// The session that is under way, or else one that goes on from the log or the mission here.
+    /// Opens the session that is under way. If there is none, it starts one from the plugin's log, or else from the
+    /// mission in the folder.
     pub fn open(call: &'a ToolCall) -> Result<Self> {
         let place = SessionPaths::find(call)?;
         let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
@@ -108,6 +114,7 @@ impl<'a> AgentSession<'a> {
         Ok(session)
     }
 
+    /// Creates a session with a fresh state, starting from the files as they are now.
     fn begin(
         call: &'a ToolCall,
         place: SessionPaths,
@@ -131,7 +138,7 @@ impl<'a> AgentSession<'a> {
         let mission = target::mission(self.call, &self.layout.folder.path, &self.state.config, Some(command))?;
         self.state.config.require_agreement(&mission)?;
         self.mission = mission;
-        // What is in scope depends on the benchmark.
+        // The scope depends on the benchmark, so the starting files are selected again.
         let (repo, now) = (self.mission.repo()?, trial::trees(&self.mission)?);
         let mut at_init = repo.snapshot(self.state.start)?;
         at_init.0.retain(|path, _| self.mission.is_in_scope(path));
@@ -154,7 +161,7 @@ impl<'a> AgentSession<'a> {
         self.state.save(&self.state_file)
     }
 
-    /// A file outside the checkout that is this call's to use.
+    /// Returns a path outside the checkout that this call may use as a temporary file.
     pub fn scratch_file(&self) -> PathBuf {
         self.state_file.with_extension("input")
     }
@@ -163,7 +170,7 @@ impl<'a> AgentSession<'a> {
         SessionScores::of(&self.state, &self.mission)
     }
 
-    /// Warns if the agent gave another figure than the one that was measured.
+    /// Warns if the agent reported a value other than the measured one.
     pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
@@ -171,7 +178,7 @@ impl<'a> AgentSession<'a> {
         }
     }
 
-    /// Puts what was measured in the place of what was claimed.
+    /// Replaces the values that the agent reported with the measured ones, and warns of each difference.
     pub fn correct(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
         for (name, claimed) in metrics {
             if let Some(measured) = run.metrics.get(name) {
@@ -180,7 +187,7 @@ impl<'a> AgentSession<'a> {
         }
     }
 
-    /// The status to log, where the agent says `claimed`.
+    /// Returns the status to log, and warns if it differs from the status that the agent `claimed`.
     pub fn status_of(&mut self, run: &BenchmarkRun, claimed: LoggedStatus) -> LoggedStatus {
         let status = run.status(claimed);
         if status != claimed {
@@ -189,12 +196,13 @@ impl<'a> AgentSession<'a> {
         status
     }
 
-    /// The first seven digits of HEAD.
+    /// Returns the first seven digits of HEAD's id.
     pub fn commit(&self) -> Result<String> {
         let head = self.mission.repo()?.head_commit()?;
         Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
     }
 
+    /// Saves the state and builds the tool's answer, adding the pending warnings and the effects on files.
     pub fn answer(mut self, mut prose: Option<String>, mut fields: Value) -> Result<ToolAnswer> {
         let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;

@@ -1,4 +1,5 @@
-//! OpenCode's `autoresearch.md`. Only lines of the form that the tool writes are ever replaced.
+//! Maintains OpenCode's notes in `autoresearch.md`. Only lines in the generated format are ever replaced, so text that
+//! people or agents added survives.
 
 use std::io;
 
@@ -18,7 +19,7 @@ const NO_BASELINE: &str = "*Will be populated after first successful run*";
 const NO_BEST: &str = "*Will be populated after first kept experiment*";
 const FIGURES: [&str; 4] = ["- **Metric:** ", "- **Status:** Established", "- **Run ID:** ", "- **Improvement:** "];
 
-/// Writes the notes, unless there are some.
+/// Writes the notes, unless the file exists already.
 pub fn create(layout: &PluginFiles, config: &SessionConfig, segment: u64) -> Result<()> {
     if layout.folder.dir.symlink_metadata(layout.path(NOTES)).is_ok() {
         return Ok(());
@@ -83,7 +84,8 @@ pub fn update(
     if old.lines().eq(&lines) { Ok(()) } else { write(layout, &(lines.join(ending) + ending)) }
 }
 
-/// Puts `fresh` where the section's generated lines were, or else at its top.
+/// Replaces the generated lines of the section `title` with `fresh`. If the section has none, `fresh` goes at its top.
+/// Lines in code fences are ignored.
 fn refresh(lines: &mut Vec<String>, title: &str, mut fresh: Vec<String>) {
     let mut fence: Option<&str> = None;
     let mut prose = lines.iter().enumerate().filter(|(_, line)| {
@@ -120,7 +122,7 @@ fn is_run_id(text: &str) -> bool {
     uuid::Uuid::try_parse(text).is_ok()
 }
 
-/// Anybody's text, as one line that is neither markup nor the end of a cell.
+/// Escapes untrusted text as one line that can neither start markup nor end a table cell.
 fn cell(text: &str) -> String {
     let escape = |character| "\\|<[`".contains(character).then_some('\\').into_iter().chain([character]);
     text::one_line(text, 300).chars().flat_map(escape).collect()
@@ -132,7 +134,7 @@ fn fenced(command: &str) -> String {
     format!("{fence}bash\n{}\n{fence}", text::inert(command))
 }
 
-/// A crash must not leave half of the user's notes.
+/// Replaces the notes atomically, so that a crash cannot leave half of the user's text.
 fn write(layout: &PluginFiles, notes: &str) -> Result<()> {
     let (folder, name) = folder::split(layout.path(NOTES));
     let new_file = |_| Ok(layout.folder.real_path(&folder::join(".", folder))?.join(name));

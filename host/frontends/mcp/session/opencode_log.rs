@@ -1,4 +1,4 @@
-//! OpenCode's lines in the log: one for a run, and one for what became of it.
+//! Writes log lines in OpenCode's format, which has one line for a run and another for its outcome.
 
 use std::collections::BTreeMap;
 
@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 use super::{AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, notes};
 use crate::mcp::{extend, numbers, without_nulls};
 
-/// How many of the last bytes of an output are told.
+/// How many bytes from the end of a command's output are reported.
 pub const TAIL: usize = 2000;
 
-/// Logs a run again if it was logged one way and then went the other.
+/// Logs the latest run again if it was logged as kept and then discarded, or the other way round.
 pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
     let Some(run @ BenchmarkRun { kept: Some(kept), logged: Some(logged), .. }) = session.state.measured_run() else {
         return Ok(());
@@ -28,6 +28,7 @@ pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
     Ok(())
 }
 
+/// Logs both lines for a run that the host has already kept or discarded.
 pub fn append_whole(
     session: &mut AgentSession<'_>,
     ran: &BenchmarkResult,
@@ -40,7 +41,7 @@ pub fn append_whole(
     append_experiment(session, ran.run.clone(), logged, commit, ran.run.metrics.clone()).map(drop)
 }
 
-/// What the result of a run and its line in the log both have.
+/// Returns the fields that a run's answer and its log line share.
 pub fn facts_of(ran: &BenchmarkResult) -> Value {
     let (run, checks) = (&ran.run, ran.report.checks.as_ref());
     without_nulls(json!({
@@ -69,14 +70,14 @@ pub fn append_run(session: &mut AgentSession<'_>, ran: &BenchmarkResult) -> Resu
         "exit_code": if timed_out { Some(-1) } else { ran.report.exit_code },
     }));
     extend(&mut line, facts_of(ran));
-    // Readers look for the score under the metric's name, which a guest need not use.
+    // Readers of the log look for the score under the metric's name, but a guest evaluator need not report that name.
     if let Some(score) = ran.run.score {
         line["metrics"][&session.state.config.metric_name] = to_json(score);
     }
     session.log.append(&session.layout, line)
 }
 
-/// Returns the metric that was logged.
+/// Logs a run's outcome and updates the notes. Returns the metric that was logged.
 pub fn append_experiment(
     session: &mut AgentSession<'_>,
     run: BenchmarkRun,
@@ -85,7 +86,7 @@ pub fn append_experiment(
     metrics: BTreeMap<String, f64>,
 ) -> Result<Value> {
     let metric = to_json(run.score.unwrap_or(0.0));
-    // A call that is repeated adds no second row.
+    // Repeating a call does not add a second row.
     if run.logged.as_ref().is_some_and(|earlier| earlier.status == logged.status) {
         return Ok(metric);
     }

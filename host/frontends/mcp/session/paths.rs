@@ -1,4 +1,4 @@
-//! All that can be found before there is a session.
+//! Locates a session's files. This works whether or not a session exists yet.
 
 use std::fs::File;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use crate::mcp::ToolCall;
 use crate::mcp::log::PluginLog;
 use crate::mcp::plugin_files::PluginFiles;
 
+/// The plugin's files, the repository and the state file that a tool call works with.
 pub struct SessionPaths {
     pub layout: PluginFiles,
     pub repo: Repo,
@@ -31,7 +32,7 @@ impl SessionPaths {
         Ok(Self { state_file: SessionState::path(&repo, &folder, layout.dialect), layout, repo })
     }
 
-    /// Keeps other servers out until the call ends.
+    /// Takes the lock that keeps other servers out of this session until the returned file is dropped.
     pub(super) fn lock(&self, call: &ToolCall) -> Result<File> {
         let storage = self.state_file.parent().unwrap_or(&self.state_file);
         std::fs::create_dir_all(storage).with_context(|| format!("cannot create {}", storage.display()))?;
@@ -39,7 +40,8 @@ impl SessionPaths {
         stored::wait_for_lock(&self.state_file.with_extension("lock"), &call.cancel, on_wait)
     }
 
-    /// None also after a checkout or a pull that has brought the log of another session.
+    /// Loads the stored state. Returns `None` if there is none, or if a checkout or a pull has brought in the log of
+    /// another session.
     pub fn state_of(&self, log: &PluginLog) -> Result<Option<SessionState>> {
         Ok(SessionState::load(&self.state_file)?.filter(|state| log.belongs_to(&state.config)))
     }
@@ -48,7 +50,8 @@ impl SessionPaths {
         target::mission(call, &self.layout.folder.path, &state.config, state.command.as_deref())
     }
 
-    /// The mission of a session that names no command.
+    /// Returns the command for a session that names none: the mission from `--mission`, or `.` if the folder is a
+    /// mission.
     pub(super) fn default_mission(&self, call: &ToolCall) -> Result<Option<String>> {
         let folder = &self.layout.folder.path;
         let Some(name) = &call.setting.mission else { return Ok(target::is_mission(folder).then(|| ".".into())) };

@@ -1,4 +1,4 @@
-//! pi's lines in the log: one for each experiment.
+//! Writes log lines in pi's format, which has one line for each experiment.
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -11,6 +11,7 @@ use statrs::statistics::{Data, Median};
 use super::{AgentSession, BenchmarkRun, LoggedOutcome, LoggedStatus};
 use crate::mcp::{extend, numbers, without_nulls};
 
+/// The fields of a log line that come from the experiment.
 pub struct PiLogEntry<'a> {
     pub commit: String,
     pub metric: f64,
@@ -19,6 +20,7 @@ pub struct PiLogEntry<'a> {
     pub description: &'a str,
 }
 
+/// Logs a run that the host has already kept or discarded.
 pub fn append_whole(
     session: &mut AgentSession<'_>,
     run: &BenchmarkRun,
@@ -36,6 +38,7 @@ pub fn append_whole(
     append(session, entry, Value::Null)
 }
 
+/// Appends a line for `entry` with the extra fields in `more`, and saves the session.
 pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value) -> Result<()> {
     let metric = if entry.status == LoggedStatus::Crash { 0.0 } else { entry.metric };
     let mut line = json!({
@@ -54,7 +57,8 @@ pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value
     session.save()
 }
 
-/// The gain of the best over the baseline, in median absolute deviations of the segment's metrics.
+/// Returns the gain of the best over the baseline, divided by the median absolute deviation of the segment's metrics.
+/// `next` is a metric that is about to be logged.
 pub fn confidence(session: &AgentSession<'_>, next: Option<f64>) -> Result<Option<f64>> {
     let values = session.log.rows.iter().filter_map(|row| row.metric).chain(next).filter(|value| *value > 0.0);
     let (values, standing) = (values.collect::<Vec<_>>(), session.standing()?);

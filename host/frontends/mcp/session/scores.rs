@@ -1,11 +1,11 @@
-//! The baseline and the best. They come from the ledger, and never from the tools' own log.
+//! Reads a session's baseline and best score. They come from the host's own records, and never from the plugin's log.
 
 use anyhow::Result;
 use missions::mission::Mission;
 
 use super::state::SessionState;
 
-/// What the host has measured in the segment.
+/// The scores that the host has measured in the current segment.
 #[derive(Default)]
 pub struct SessionScores {
     pub baseline: Option<f64>,

@@ -1,7 +1,7 @@
-//! What the server remembers between calls and restarts.
+//! Stores what the server remembers between calls and restarts.
 //!
-//! It lies in git's directory. The tools' own log is in the checkout, where an agent edits, so no
-//! measurement is ever taken from that.
+//! The state is kept in git's directory. The plugin's log is in the checkout, where the agent can edit it, so no
+//! measurement is ever read from that log.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::ffi::OsStrExt;
@@ -25,58 +25,63 @@ const VERSION: u64 = 1;
 /// How many of the latest runs can still be logged.
 const RUNS: usize = 200;
 
+/// The stored state of one session.
 #[derive(Serialize, Deserialize)]
 pub struct SessionState {
     version: u64,
     pub config: SessionConfig,
-    /// The segment's benchmark: the config's, or else the one that was run first.
+    /// The segment's benchmark: the command in `config`, or else the first command that was run.
     pub command: Option<String>,
-    /// The files in scope at init, and those that HEAD had then.
+    /// The tree of the files in scope when the session began.
     pub start: ObjectId,
+    /// The tree of the files in scope that HEAD had at that time.
     #[serde(default)]
     pub committed: Option<ObjectId>,
     /// Whether the next trial opens a segment of the ledger.
     pub new_segment: bool,
-    /// The ledger's segment, once a run has passed in it.
+    /// The number of the ledger's segment, once a run has passed in it.
     pub segment: Option<u64>,
-    /// The first score that stood. The ledger's baseline may be a crash.
+    /// The first score that was kept. It is used when the ledger's own baseline failed.
     pub baseline: Option<f64>,
     /// The id of the run whose files the next experiment starts from, and their tree.
     pub best_run: Option<(String, ObjectId)>,
-    /// How many of the segment's rows were in the log before this server went on from it.
+    /// How many of the segment's rows were already in the log when this server took it over.
     pub unverified: usize,
     pub runs: VecDeque<BenchmarkRun>,
     /// The latest measurement, and the id of its run.
     pub measured: Option<(String, PendingMeasurement)>,
-    /// For the next answer. They are stored, since a refusal carries none.
+    /// Warnings for the next answer. They are stored because a call that fails cannot return them.
     pub warnings: Vec<String>,
 }
 
+/// One run of a command, and what the agent has done with it since.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BenchmarkRun {
     pub id: String,
-    /// False for a command other than the segment's, whose result cannot be kept.
+    /// Whether the command was the segment's benchmark. The result of any other command cannot be kept.
     pub is_benchmark: bool,
-    /// None if it passed.
+    /// How the run failed, or `None` if it passed.
     pub failure: Option<RunFailure>,
     pub score: Option<f64>,
     pub metrics: BTreeMap<String, f64>,
     pub seconds: f64,
-    /// Why the host would keep it or not.
+    /// Why the host would keep or discard the run.
     pub reason: String,
-    /// Why the agent wants it kept at an equal score.
+    /// The agent's reason for keeping the run although its score only equals the best.
     pub equal_reason: Option<String>,
     pub logged: Option<LoggedOutcome>,
-    /// Whether it was kept, once it is kept or discarded.
+    /// Whether the run was kept or discarded, or `None` while that is undecided.
     pub kept: Option<bool>,
 }
 
+/// The status and description under which a run was logged.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LoggedOutcome {
     pub status: LoggedStatus,
     pub description: String,
 }
 
+/// The way in which a run failed.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunFailure {
@@ -111,7 +116,7 @@ impl BenchmarkRun {
     pub fn new(report: &Report, is_benchmark: bool, reason: String) -> Self {
         let failure = match report.outcome {
             Outcome::Timeout => Some(RunFailure::Timeout),
-            // An evaluator that judges the result to be wrong is a check too.
+            // An evaluator that rejects the result counts as a failed check.
             Outcome::Ok => (!report.pass).then_some(RunFailure::ChecksFailed),
             // Only the benchmark has to print a metric.
             Outcome::InvalidVerdict if !is_benchmark => None,
@@ -133,7 +138,7 @@ impl BenchmarkRun {
         }
     }
 
-    /// The status to log, where the agent says `claimed`.
+    /// Returns the status to log. A failure overrides the status that the agent `claimed`.
     pub fn status(&self, claimed: LoggedStatus) -> LoggedStatus {
         match self.failure {
             None => claimed,
@@ -162,7 +167,8 @@ impl SessionState {
         }
     }
 
-    /// Each folder of each checkout has its own. No mission's name has a dot.
+    /// Returns the state file's path, which differs for each checkout, folder and dialect. `mcp.d` cannot clash with a
+    /// mission's storage, since no mission's name has a dot.
     pub fn path(repo: &Repo, folder: &Path, dialect: Dialect) -> PathBuf {
         let (checkout, folder) = (repo.checkout_name(), folder.strip_prefix(&repo.root.path).unwrap_or(folder));
         let key = Digest::of_parts([checkout.as_bytes(), folder.as_os_str().as_bytes()]);
@@ -191,7 +197,7 @@ impl SessionState {
         self.runs.iter().find(|run| run.id == id)
     }
 
-    /// The run of the latest measurement.
+    /// Returns the run of the latest measurement.
     pub fn measured_run(&self) -> Option<&BenchmarkRun> {
         self.run(&self.measured.as_ref()?.0)
     }

@@ -1,4 +1,4 @@
-//! What a `command` names: a mission, a guest, or something for the shell.
+//! Works out what a session's `command` refers to: a mission, an evaluator for the sandbox, or a shell command.
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +17,8 @@ use crate::mcp::config::SessionConfig;
 const GUESTS: [&str; 5] = ["py", "js", "mjs", "wasm", "wat"];
 const SETTINGS: &str = "wasmeval.toml";
 
-/// The session's mission.
+/// Returns the mission that `command` names. For an evaluator or a shell command, it creates a mission from `config`
+/// and stores it as the checkout's session.
 pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: Option<&str>) -> Result<Mission> {
     let command = command.unwrap_or_default();
     if let Some(mission) = named_mission(call, folder, command)? {
@@ -46,7 +47,8 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
     session::set_session(folder, &adoption, &call.setting.environment)
 }
 
-/// The mission that has this folder, settings file or name, and files of its own.
+/// Returns the mission that `command` names by its folder, its settings file or its name. Only a mission with settings
+/// files of its own counts, and not a stored session.
 pub fn named_mission(call: &ToolCall, folder: &Path, command: &str) -> Result<Option<Mission>> {
     let Some(word) = only_word(command) else { return Ok(None) };
     let path = folder.join(&word);
@@ -68,6 +70,7 @@ pub fn is_for_the_shell(call: &ToolCall, folder: &Path, command: &str) -> Result
     Ok(guest(folder, command).is_none() && named_mission(call, folder, command)?.is_none())
 }
 
+/// Returns the evaluator file that `command` names, unless that file is an executable script.
 fn guest(folder: &Path, command: &str) -> Option<String> {
     only_word(command).filter(|word| is_guest(&folder.join(word)) && !is_script(&folder.join(word)))
 }
@@ -87,7 +90,7 @@ fn is_script(path: &Path) -> bool {
         && start == *b"#!"
 }
 
-/// Whether two commands differ only in spelling, as `./b.sh` and `bash b.sh` do.
+/// Returns whether two commands differ only in spelling, as `./b.sh` and `bash b.sh` do.
 pub fn is_same(one: &str, other: &str) -> bool {
     fn plain(command: &str) -> &str {
         let command = command.trim();
@@ -97,7 +100,7 @@ pub fn is_same(one: &str, other: &str) -> bool {
     plain(one) == plain(other)
 }
 
-/// Whether a command starts pi's measure script, perhaps with variables or a wrapper before it.
+/// Returns whether a command starts pi's measure script, possibly after variables or a wrapper such as `nice`.
 pub fn runs_measure_script(command: &str) -> bool {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         let before = r"(\w+=\S*|env|time|nice|nohup|bash|sh|source|-\S+|\d+)\s+";

@@ -1,4 +1,4 @@
-//! The arguments that several tools take. An agent reads their comments.
+//! The arguments that several tools share. Their doc comments become the schema that an agent reads.
 
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
@@ -8,6 +8,7 @@ use crate::mcp::session::Timeouts;
 #[derive(Deserialize, JsonSchema)]
 pub struct NoArguments {}
 
+// The arguments of `try_experiment`, which are the same in both dialects.
 #[derive(Deserialize, JsonSchema)]
 pub struct TryArguments {
     /// What was changed, and why. It becomes the commit message.

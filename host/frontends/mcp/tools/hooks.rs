@@ -1,4 +1,4 @@
-//! pi's `before.sh` and `after.sh`. Like any command, they run only with the user's consent.
+//! Runs pi's `before.sh` and `after.sh` hooks. Like any command, they run only with the user's consent.
 
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use crate::mcp::session::AgentSession;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT: usize = 8 << 10;
 
-/// Runs the hook of this stage, if there is one. Returns what it has to tell the agent.
+/// Runs the hook for `stage` if it exists and is executable. Returns the text to show to the agent.
 pub fn fire(session: &mut AgentSession<'_>, stage: &str, input: Value) -> Option<String> {
     let script = format!("{}/{stage}.sh", session.layout.path(HOOKS));
     let file = session.layout.folder.dir.metadata(&script).ok()?;

@@ -1,4 +1,7 @@
-//! The tools of each dialect, as an agent is told of them.
+//! Lists the tools of each dialect, with the descriptions that an agent reads.
+//!
+//! `opencode` and `pi` implement the dialects, and `pi_hooks` runs pi's hook scripts. Both dialects share `status`,
+//! `reflect` and some `arguments`.
 
 mod arguments;
 mod hooks;
@@ -34,11 +37,13 @@ const STATUS: &str = "Where the session stands, in short: its settings, counts, 
 
 type ToolFunction = dyn Fn(&ToolCall, JsonObject) -> Result<ToolAnswer> + Send + Sync;
 
+/// A tool's entry in the list that clients see, and the function that implements it.
 pub struct Tool {
     pub listing: rmcp::model::Tool,
     pub run: Arc<ToolFunction>,
 }
 
+/// Returns all the tools of a dialect.
 pub fn of(dialect: Dialect) -> Vec<Tool> {
     let mut tools = match dialect {
         Dialect::Opencode => vec![
@@ -98,13 +103,14 @@ pub fn of(dialect: Dialect) -> Vec<Tool> {
 }
 
 impl Tool {
+    /// Wraps `run` in a function that parses its arguments and warns of unknown ones.
     fn new<Arguments: DeserializeOwned + JsonSchema + 'static>(
         name: &'static str,
         description: &'static str,
         run: fn(&ToolCall, Arguments) -> Result<ToolAnswer>,
     ) -> Self {
         let mut listing = rmcp::model::Tool::new(name, description, JsonObject::new()).with_input_schema::<Arguments>();
-        // Some clients refuse a schema without it.
+        // Some clients refuse a schema that has no `properties`.
         let known = Arc::make_mut(&mut listing.input_schema).entry("properties").or_insert(JsonObject::new().into());
         let known: Vec<String> = known.as_object().into_iter().flat_map(JsonObject::keys).cloned().collect();
         let run = move |call: &ToolCall, arguments: JsonObject| {
@@ -121,6 +127,7 @@ impl Tool {
         Self { listing, run: Arc::new(run) }
     }
 
+    /// Marks the tool as read-only, which also lets it run while another call is under way.
     fn reading(mut self) -> Self {
         self.listing.annotations = Some(ToolAnnotations::new().read_only(true));
         self

@@ -1,4 +1,4 @@
-//! OpenCode's tools: their arguments and their results.
+//! The tools of OpenCode's dialect. The doc comments on their arguments become the schema that an agent reads.
 
 use std::collections::BTreeMap;
 

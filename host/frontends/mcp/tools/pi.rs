@@ -1,4 +1,4 @@
-//! pi's tools: their arguments and their answers.
+//! The tools of pi's dialect. The doc comments on their arguments become the schema that an agent reads.
 
 use std::collections::BTreeMap;
 
@@ -22,7 +22,7 @@ use crate::mcp::session::{
 };
 use crate::mcp::{ToolAnswer, ToolCall, extend, numbers};
 
-/// How many of the latest rows an answer repeats.
+/// How many of the latest log rows an answer includes.
 const RESULTS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
@@ -170,7 +170,8 @@ pub fn log(call: &ToolCall, arguments: PiLog) -> Result<ToolAnswer> {
     conclude(session, String::new(), json!({"wallClockSeconds": run.map(|run| run.seconds)}))
 }
 
-/// Once a segment has secondary metrics, a row has just those. The host fills in what it measured.
+/// Returns the secondary metrics to log, with measured values in place of reported ones. Once a segment has secondary
+/// metrics, every row must have exactly those, except after a crash or with `force`.
 fn secondary(
     session: &mut AgentSession<'_>,
     mut metrics: BTreeMap<String, f64>,
@@ -196,7 +197,7 @@ fn secondary(
     }
 }
 
-/// Ends the answer to a call that has logged a row, and runs the hooks.
+/// Runs the hooks and completes the answer, after a call has logged a row.
 fn conclude(mut session: AgentSession<'_>, mut prose: String, mut fields: Value) -> Result<ToolAnswer> {
     let (entry, standing) = (session.log.rows.last().map(|row| row.line.clone()), session.standing()?);
     let (entry, figure) = (entry.unwrap_or_default(), |value: Option<f64>| value.map_or("none".into(), number));
@@ -221,7 +222,7 @@ fn conclude(mut session: AgentSession<'_>, mut prose: String, mut fields: Value)
     session.answer(Some(prose), fields)
 }
 
-/// Clients show an agent either the prose or the details, so a hook's words go in both.
+/// Adds a hook's output to both the prose and the fields, because a client shows the agent only one of them.
 fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
     let Some(said) = said else { return };
     *prose += &format!("\n\n{said}");
@@ -229,6 +230,7 @@ fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
         fields["hookOutput"].as_str().map_or(said.clone(), |earlier| format!("{earlier}\n{said}")).into();
 }
 
+/// Returns the `state` field of an answer, in pi's format.
 fn state_of(session: &AgentSession<'_>) -> Result<Value> {
     let (config, log, standing) = (&session.state.config, &session.log, session.standing()?);
     let results: Vec<_> = log.rows[log.rows.len().saturating_sub(RESULTS)..].iter().map(|row| &row.line).collect();
@@ -247,6 +249,7 @@ fn state_of(session: &AgentSession<'_>) -> Result<Value> {
     }))
 }
 
+/// Returns the prose and the fields that report a run.
 fn describe(session: &AgentSession<'_>, ran: &BenchmarkResult) -> (String, Value) {
     let (BenchmarkResult { run, report, .. }, config) = (ran, &session.state.config);
     let (checks, output) = (report.checks.as_ref(), last_lines(&ran.output(), 10, 4 << 10));
@@ -305,6 +308,7 @@ fn require_room(session: &AgentSession<'_>) -> Result<()> {
     }
 }
 
+/// Refuses any other shell command while pi's measure script exists.
 fn require_script(session: &AgentSession<'_>, command: &str) -> Result<()> {
     let (layout, script) = (&session.layout, session.layout.path(MEASURE));
     if layout.has(MEASURE)

@@ -1,5 +1,5 @@
-//! The commands of `reflect` as tools. They take no arguments, so an agent cannot send a conversation or
-//! a key anywhere that its user has not chosen.
+//! Offers the `reflect` commands as tools. They take no arguments, so an agent cannot send a conversation or an API key
+//! anywhere that its user has not chosen.
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -8,6 +8,7 @@ use super::arguments::NoArguments;
 use crate::mcp::{ToolAnswer, ToolCall};
 use crate::reflect::{ReflectContext, RememberedFlags, cycle, daemon, rulebook};
 
+/// How many of the latest cycles `reflect_scores` lists.
 const CYCLES: u64 = 10;
 
 pub fn once(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {

@@ -1,4 +1,4 @@
-//! `autoresearch_status`: enough for a new agent to go on from, at a size that does not grow.
+//! The `autoresearch_status` tool. Its answer lets a new agent continue a session, and does not grow with the log.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,7 @@ const KEPT: usize = 8;
 const DEAD_ENDS: usize = 25;
 const WIDTH: usize = 100;
 
-/// It takes no lock, so it answers during a run.
+/// Summarises the session. It takes no lock, so it can answer during a run.
 pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
     let place = SessionPaths::find(call)?;
     let SessionPaths { layout, repo, .. } = &place;
@@ -81,7 +81,7 @@ fn brief(row: &PluginLogRow) -> String {
     format!("{}{metric}: {}", text::one_line(&row.status, 20), text::one_line(&row.description, WIDTH))
 }
 
-/// Ideas that were never kept, each once: those tried most often first, and then the latest.
+/// Lists each idea that was never kept. The ideas tried most often come first, and among those the latest.
 fn dead_ends(rows: &[PluginLogRow]) -> Vec<String> {
     let mut ideas: HashMap<String, (usize, usize, bool)> = HashMap::new();
     for (index, row) in rows.iter().enumerate() {

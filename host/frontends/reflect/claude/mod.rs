@@ -1,4 +1,6 @@
-//! Claude Code's hooks: what one reads, and what it prints.
+//! Connects the hook to Claude Code.
+//!
+//! This file parses the hook's input and formats its output. `settings` registers the hook.
 
 pub mod settings;
 
@@ -11,10 +13,10 @@ use serde_json::{Value, json};
 
 const EVENT: &str = "UserPromptSubmit";
 
-/// The most characters that arrive whole. Claude Code replaces more with a short preview.
+/// The most characters of context that Claude Code passes on whole. It replaces longer text with a short preview.
 pub const MAX_CONTEXT: usize = 10_000;
 
-/// The transcript that a hook's input names, if it names one.
+/// Returns the path of the transcript that a hook's input names, if any.
 pub fn transcript_in(input: &[u8]) -> Option<PathBuf> {
     // The prompt is left unparsed, since it may hold half of a surrogate pair.
     let text = encoding::decode(input)?;
@@ -24,7 +26,7 @@ pub fn transcript_in(input: &[u8]) -> Option<PathBuf> {
     Some(PathBuf::from(field("cwd").unwrap_or_default()).join(transcript))
 }
 
-/// What a `UserPromptSubmit` hook prints to add context.
+/// Returns the JSON that a `UserPromptSubmit` hook prints to add `context` to the chat.
 pub fn output(context: &str) -> Value {
     json!({ "hookSpecificOutput": { "hookEventName": EVENT, "additionalContext": context } })
 }

@@ -1,4 +1,4 @@
-//! Our hook's entry in Claude Code's settings. The rest of that file keeps its order and its spelling.
+//! Adds or removes wasmeval's hook in Claude Code's settings. The rest of that file keeps its order and formatting.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -15,11 +15,12 @@ use super::EVENT;
 
 const MAX_SETTINGS: u64 = 16 << 20;
 
-/// The shell command that serves the memory of that name, which lies under `data`.
+/// Returns the shell command that prints the rules of `memory`, which is stored under the folder `data`.
 pub fn hook_command(program: &Path, data: &Path, memory: &str) -> Result<String> {
     let quoted = |path: &Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     let (program, data) = (quoted(program)?, quoted(data)?);
-    // Exit code 2 would block the user's message, and any other would show an error.
+    // `|| true` is needed because exit code 2 would block the user's message, and any other failure would show an
+    // error.
     Ok(format!("WASMEVAL_DATA_DIR={data} {program} reflect before-chat --claude --memory={memory} || true"))
 }
 
@@ -53,7 +54,7 @@ fn is_ours(command: &str) -> bool {
     words.windows(2).any(|pair| pair == ["reflect", "before-chat"])
 }
 
-/// Unlike `canonicalize`, also follows a link to a file that does not exist yet.
+/// Follows symbolic links. Unlike `canonicalize`, it also follows a link to a file that does not exist yet.
 fn behind_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..40 {
@@ -108,7 +109,8 @@ fn edit(text: &str, command: Option<&str>) -> Result<String> {
     Ok(document.to_string())
 }
 
-/// Finds a key and its value, which `cast` must accept. Of two equal keys the last counts, as in JavaScript.
+/// Finds a key and its value, which `cast` must accept. If the key appears twice, the last one counts, as in
+/// JavaScript.
 fn member<T>(
     object: &CstObject,
     key: &str,

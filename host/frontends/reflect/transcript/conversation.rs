@@ -1,4 +1,6 @@
-//! Joins messages into turns, and tells new turns from those that were given before.
+//! Joins messages into turns, and distinguishes new turns from those that were emitted before.
+//!
+//! A turn is recognised by its id if the format has ids, and otherwise by a fingerprint of its text.
 
 use std::collections::{HashSet, VecDeque};
 
@@ -8,50 +10,57 @@ use super::Turn;
 use super::message::{AnswerProgress, TranscriptMessage, fingerprint};
 
 const MAX_TEXT: usize = 4096;
-/// How many turns are known again by their id, over all files.
+/// How many ids of turns are remembered, over all files.
 const MAX_IDS: usize = 8192;
-/// How many turns are known again by their text, in each file.
+/// How many fingerprints of turns are remembered for each file.
 const MAX_MARKS: usize = 1024;
 
-/// The ids of the latest turns. A resumed or forked session repeats them in another file.
+/// The ids of the latest turns. They are shared between files, because a resumed or forked session repeats turns in a
+/// new file.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SeenTurnIds(VecDeque<u64>);
 
+/// Receives the turns and warnings that a read produces.
 pub struct TurnSink<'a> {
     pub given: &'a mut SeenTurnIds,
     pub on_turn: &'a mut dyn FnMut(Turn),
     pub warnings: Vec<String>,
 }
 
+/// Builds turns from one file's messages, and skips turns that reappear after the file is rewritten.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnAssembler {
     open: Option<OpenTurn>,
-    /// The marks of the latest turns without an id, as far as the file has been read.
+    /// The fingerprints of the latest turns without an id, up to the read position.
     marks: VecDeque<u64>,
-    /// How many came before those, and the mark of the very first.
+    /// How many older fingerprints have been dropped from `fingerprints`.
     forgotten: u64,
+    /// The fingerprint of the file's very first turn.
     first: Option<u64>,
-    /// After a rewrite: the turns of the earlier text that may yet come again.
+    /// After a rewrite, the fingerprints of the old turns that may still reappear.
     expected: VecDeque<u64>,
+    /// How many old turns may reappear before those in `expected`.
     expected_forgotten: u64,
-    /// The length and the mark of the start of the last answer that was given, since it may still grow.
+    /// The length and fingerprint of the start of the last emitted answer, which may still grow.
     last: Option<(usize, u64)>,
-    /// A turn that spans a rewrite. It is real only if the new text does not repeat the old.
+    /// A turn that spans a rewrite. It is emitted only if the new contents do not repeat the old.
     doubtful: Option<Turn>,
-    /// Whether a new turn came since the rewrite.
+    /// Whether a new turn has been emitted since the rewrite.
     has_news: bool,
+    /// Whether the file was a JSON Lines log, rather than one JSON list, when it was rewritten.
     is_log: bool,
 }
 
+/// A turn that more messages may still extend.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct OpenTurn {
     user: String,
     answer: String,
     ids: Vec<u64>,
     progress: AnswerProgress,
-    /// It was counted, and is kept only to bring its mark up to date.
+    /// Whether the turn has been counted. It then stays open only to keep its fingerprint up to date.
     is_counted: bool,
-    /// It began in an earlier text of the file.
+    /// Whether the turn began before the file was rewritten.
     is_carried: bool,
 }
 
@@ -67,7 +76,7 @@ impl TurnAssembler {
             (TranscriptMessage::Aside { text, .. }, Some(open)) if open.is_under_way() => append(&mut open.user, &text),
             (TranscriptMessage::User { text, ids } | TranscriptMessage::Aside { text, ids }, _) => {
                 self.count(sink);
-                // A message that got no answer belongs with the next one, unless that only repeats it.
+                // An unanswered message is joined to the next one, unless the next one only repeats it.
                 let earlier = self.open.take().filter(|open| open.answer.is_empty() && !open.is_carried);
                 let mut user = earlier.map(|open| open.user).filter(|user| *user != text).unwrap_or_default();
                 append(&mut user, &text);
@@ -79,7 +88,7 @@ impl TurnAssembler {
                 open.progress = progress;
             }
             (TranscriptMessage::Tool, Some(open)) => open.progress = AnswerProgress::Working,
-            // What is said next answers the machine.
+            // The next answer replies to the program's prompt, so the user's unanswered message is dropped.
             (TranscriptMessage::Machine, Some(open))
                 if open.answer.is_empty() && open.progress == AnswerProgress::Resting =>
             {
@@ -92,14 +101,15 @@ impl TurnAssembler {
         }
     }
 
-    /// One whole conversation on one line. A log of requests repeats the history in each.
+    /// Adds a line that holds a whole conversation. A log of requests repeats the history on each line, so the known
+    /// turns are skipped.
     pub fn push_list(&mut self, messages: Vec<TranscriptMessage>, sink: &mut TurnSink) {
         let (mut turns, mut list) = (Vec::new(), Self::default());
         let ends_with_user = messages
             .iter()
             .rfind(|message| matches!(message, TranscriptMessage::User { .. } | TranscriptMessage::Answer { .. }));
         let ends_with_user = matches!(ends_with_user, Some(TranscriptMessage::User { .. }));
-        // A line that goes on from the one before, which ended with a question.
+        // A line that starts with an answer continues the previous line, which ended with a question.
         let starts_with_answer =
             matches!(messages.first(), Some(TranscriptMessage::Answer { .. } | TranscriptMessage::Tool));
         list.open = self.open.take().filter(|open| starts_with_answer && !open.is_counted);
@@ -108,7 +118,7 @@ impl TurnAssembler {
         list.pause(false, &mut inner);
         let unfinished = list.open.filter(|open| !open.is_counted);
 
-        // The last turn is the line's own, even if an earlier one was the same.
+        // The line's last turn is always new, even if an earlier turn had the same text.
         let history = turns.len().saturating_sub(usize::from(!ends_with_user && unfinished.is_none()));
         let earlier: HashSet<u64> = self.marks.iter().copied().collect();
         let is_known = |turn: &Turn| earlier.contains(&mark(turn));
@@ -117,7 +127,7 @@ impl TurnAssembler {
         self.open = unfinished;
     }
 
-    /// Counts an answer that seems complete.
+    /// Counts the open turn if its answer seems complete. `is_quiet` says that the file has stopped changing.
     pub fn count_complete(&mut self, is_quiet: bool, sink: &mut TurnSink) {
         match self.open.as_ref().map(|open| open.progress) {
             Some(AnswerProgress::Resting) => self.count(sink),
@@ -126,7 +136,7 @@ impl TurnAssembler {
         }
     }
 
-    /// At the end of a file that is not cut short.
+    /// Handles the end of a file that does not stop in the middle of a value.
     pub fn pause(&mut self, is_quiet: bool, sink: &mut TurnSink) {
         self.count_complete(is_quiet, sink);
         if let Some(turn) = self.doubtful.take_if(|_| self.open.is_none()) {
@@ -137,19 +147,19 @@ impl TurnAssembler {
         }
     }
 
-    /// Whether a turn would be counted if the file stayed as it is.
+    /// Returns whether the open turn would be counted if the file stopped changing.
     pub fn is_unsure(&self) -> bool {
         self.open
             .as_ref()
             .is_some_and(|open| open.progress == AnswerProgress::Unsure && !open.is_counted && !open.answer.is_empty())
     }
 
-    /// The open turn goes on in another file.
+    /// Forgets the open turn, because it continues in another file.
     pub fn leave_open_turn(&mut self) {
         self.open = None;
     }
 
-    /// The file is about to be read from its start. In a log, an open turn may go on there.
+    /// Prepares for reading the file from its start again. In a JSON Lines log, the open turn may continue there.
     pub fn rewind(&mut self, is_log: bool, sink: &mut TurnSink) {
         if self.open.as_ref().is_some_and(|open| open.is_counted) {
             self.close(sink);
@@ -162,7 +172,7 @@ impl TurnAssembler {
         (self.doubtful, self.has_news, self.is_log) = (None, false, is_log);
     }
 
-    /// What follows is a new file, whatever it has in common with the old.
+    /// Prepares for a new file, whose turns are all new even if they repeat those of the old file.
     pub fn begin_new_file(&mut self, sink: &mut TurnSink) {
         self.rewind(true, sink);
         self.expect_nothing();
@@ -181,6 +191,7 @@ impl TurnAssembler {
         self.open.take_if(|open| open.is_counted);
     }
 
+    /// Emits the open turn if it has an answer and has not been seen before.
     fn count(&mut self, sink: &mut TurnSink) {
         let Some(open) = self.open.as_mut().filter(|open| !open.answer.is_empty()) else { return };
         let turn = Turn { user: open.user.clone(), answer: open.answer.clone() };
@@ -204,7 +215,8 @@ impl TurnAssembler {
         }
     }
 
-    /// Old turns come again in their old order, though any of them may have been left out.
+    /// Emits a turn without an id, unless it repeats an old turn. After a rewrite, old turns reappear in their old
+    /// order, though any of them may be missing.
     fn count_by_text(&mut self, turn: Turn, sink: &mut TurnSink) {
         let mark = mark(&turn);
         if self.marks.is_empty() && self.first.replace(mark) != Some(mark) {
@@ -229,10 +241,11 @@ impl TurnAssembler {
 
     fn give(&mut self, turn: Turn, sink: &mut TurnSink) {
         self.remember(mark(&turn));
-        // Clipping changes the middle of an answer as it grows, but never this much of its start.
+        // Clipping changes the middle of an answer as it grows, but never the first quarter of `MAX_TEXT`.
         self.last = Some(start_mark(&turn, MAX_TEXT / 4));
         self.has_news = true;
-        // A list may have been edited in the middle, but a log that differs has started afresh.
+        // A list may have been edited in the middle, but a log that differs has started afresh, so no old turn will
+        // follow.
         if self.is_log {
             self.expect_nothing();
         }
@@ -252,12 +265,14 @@ fn mark(turn: &Turn) -> u64 {
     start_mark(turn, MAX_TEXT).1
 }
 
+/// Returns how many bytes of the answer, up to `length`, were used, and the fingerprint of the user's text with those
+/// bytes.
 fn start_mark(turn: &Turn, length: usize) -> (usize, u64) {
     let start = &turn.answer.as_bytes()[..length.min(turn.answer.len())];
     (start.len(), fingerprint([turn.user.as_bytes(), start]))
 }
 
-/// Adds a paragraph, and keeps the start and the end of the whole.
+/// Adds a paragraph. If the text grows too long, its middle is cut out.
 fn append(text: &mut String, more: &str) {
     const GAP: &str = "\n[…]\n";
     if !text.is_empty() && !more.is_empty() {

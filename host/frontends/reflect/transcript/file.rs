@@ -1,4 +1,4 @@
-//! Keeps the place in one file while it grows, is rewritten or is rotated.
+//! Tracks the read position in one transcript while the file grows, is rewritten or is rotated.
 
 use std::cmp::Reverse;
 use std::fs::{self, File, Metadata};
@@ -20,7 +20,7 @@ const QUIET_SECONDS: u64 = 30;
 /// A file is in no known format if this many lines at its start hold no message.
 const MAX_STRANGE_LINES: u64 = 1000;
 
-/// Changes whenever the file does. The device is left out, since a restart may renumber it.
+/// Metadata that changes whenever a file does. The device number is left out, since it may change after a reboot.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct TranscriptStamp {
     inode: u64,
@@ -41,33 +41,36 @@ impl TranscriptStamp {
     }
 }
 
+/// The reading state of one transcript file.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Transcript {
-    /// The file as it was last read.
+    /// The stamp that the file had when it was last read.
     stamp: Option<TranscriptStamp>,
-    /// In a log of lines, where to go on. Any other file is read from its start.
+    /// Where to continue in a JSON Lines file. Any other file has no position, and is read from its start.
     place: Option<ReadPosition>,
     conversation: TurnAssembler,
     /// Whether the file ended in the middle of a value.
     is_cut: bool,
-    /// Whether the file is gone, and was looked for.
+    /// Whether the file has disappeared, and has already been searched for under other names.
     is_lost: bool,
-    /// The last warning, so that reading the file again does not repeat it.
+    /// The fingerprint of the last warning, so that reading the file again does not repeat that warning.
     warned: Option<u64>,
 }
 
+/// How far a JSON Lines file has been read.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 struct ReadPosition {
     offset: u64,
     lines: u64,
-    /// Of the bytes at the start of the file and before the offset.
+    /// A fingerprint of the bytes at the start of the file and just before `offset`, which detects a rewrite.
     sample: u64,
 }
 
-/// What one reading met.
+/// What one read of a file found, for deciding on a warning.
 #[derive(Default)]
 struct ReadFindings {
     has_messages: bool,
+    /// Whether the file has content that indicates an unknown format, unless a message is found too.
     is_strange: bool,
     skipped: u64,
     first_skipped: String,
@@ -83,6 +86,7 @@ impl ReadFindings {
 }
 
 impl Transcript {
+    /// Reads whatever has changed in the file, and finishes an open turn once the file has gone quiet.
     pub fn read(&mut self, path: &Path, stamp: &TranscriptStamp, sink: &mut TurnSink) -> io::Result<()> {
         self.is_lost = false;
         if self.stamp != Some(*stamp) {
@@ -97,14 +101,14 @@ impl Transcript {
         Ok(())
     }
 
-    /// Nothing more will come, for now.
+    /// Records that the file has disappeared, and finishes any turn that was waiting for more text.
     pub fn note_absence(&mut self, sink: &mut TurnSink) {
         if !std::mem::replace(&mut self.is_lost, true) {
             self.conversation.pause(true, sink);
         }
     }
 
-    /// Where the text that was at `path` is now, if it was renamed or copied away within its folder.
+    /// Returns the new path of the file that was at `path`, if it was renamed or copied away within its folder.
     pub fn rotated_to(&self, path: &Path, now: Option<&TranscriptStamp>) -> Option<PathBuf> {
         let before = self.stamp?;
         let goes_on = |path: &Path| self.place.is_some_and(|place| open(path).is_ok_and(|file| place.is_in(&file)));
@@ -116,7 +120,7 @@ impl Transcript {
             _ => {}
         }
         let others = siblings(path);
-        // The system gives a deleted file's inode to the next new one.
+        // An equal inode is not enough, because the system reuses a deleted file's inode for the next new file.
         let is_same = |other: &Path| if self.place.is_some() { goes_on(other) } else { is_named_after(other, path) };
         let renamed = others.iter().find(|(other, stamp)| stamp.inode == before.inode && is_same(other));
         let is_copy = |(other, stamp): &&(PathBuf, TranscriptStamp)| {
@@ -126,8 +130,8 @@ impl Transcript {
         renamed.or_else(copied).map(|(other, _)| other.clone())
     }
 
-    /// Reads the rest of the file that was at `path`, and then those that were rotated after it. Returns the
-    /// state for `old` if that is listed, and so is read under its own name from now on.
+    /// Reads the rest of the file that was rotated from `path` to `old`, and then any files that were rotated after it.
+    /// If `old` is in `listing`, it will be read under its own name from now on, and this returns the state for it.
     pub fn finish_rotated(
         &mut self,
         path: &Path,
@@ -140,7 +144,7 @@ impl Transcript {
         let mut moved = listing.contains_key(old).then(|| self.clone());
         let is_rotation = self.place.is_some() && is_rotation_of(old, path);
         if let Some(finished) = self.stamp.filter(|_| is_rotation) {
-            // Of two files with one time, the lower number is the newer.
+            // If two files have the same time, the one with the lower number in its name is newer.
             let age = |path: &Path, stamp: &TranscriptStamp| (stamp.modified, Reverse(path.to_owned()));
             let is_alike = |other: &Path| other.extension() != path.extension() || old.extension() == path.extension();
             let mut later = siblings(path);
@@ -176,7 +180,7 @@ impl Transcript {
         let stamp = TranscriptStamp::of(&file.metadata()?);
         let resumed = self.place.filter(|place| place.offset > 0 && place.is_in(&file));
         let mut found = ReadFindings { has_messages: resumed.is_some(), ..ReadFindings::default() };
-        // A log that has given nothing since it was last rewound needs no second rewind.
+        // A JSON Lines file that is still at its start after a rewind does not need another rewind.
         if resumed.is_none() && self.place.is_none_or(|place| place.offset > 0) {
             self.conversation.rewind(self.place.is_some(), sink);
             self.place = self.place.map(|_| ReadPosition::default());
@@ -197,7 +201,7 @@ impl Transcript {
                 None => self.read_from_start(&mut source, &mut found, sink),
             }
         };
-        // Even after an error, the place must match the turns that were given.
+        // Even after an error, the position must match the turns that were emitted.
         if let Some(place) = &mut self.place {
             place.sample = sample(&file, place.offset).unwrap_or_default();
         }
@@ -212,6 +216,7 @@ impl Transcript {
         Ok(())
     }
 
+    /// Reads the whole file, as one JSON list of messages if it is one, and otherwise as JSON Lines.
     fn read_from_start(
         &mut self,
         source: &mut (impl BufRead + Seek),
@@ -293,7 +298,7 @@ impl Transcript {
         Ok(())
     }
 
-    /// Returns whether the line is in a known format.
+    /// Passes a line's messages to the assembler. Returns whether the line is in a known format.
     fn push(&mut self, line: &serde_json::Value, sink: &mut TurnSink) -> bool {
         if let Some(message) = TranscriptMessage::of(line) {
             self.conversation.push(message, sink);
@@ -329,6 +334,7 @@ impl Transcript {
 }
 
 impl ReadPosition {
+    /// Returns whether `file` still has the bytes that were read up to this position.
     fn is_in(&self, file: &File) -> bool {
         self.offset > 0 && sample(file, self.offset).is_ok_and(|sample| sample == self.sample)
     }
@@ -346,7 +352,7 @@ fn messages_of(value: &serde_json::Value) -> Option<&Vec<serde_json::Value>> {
     value.as_array().or(value["messages"].as_array().filter(|_| TranscriptMessage::of(value).is_none()))
 }
 
-/// Never waits, even if a named pipe has just taken the file's place.
+/// Opens a regular file. It never blocks, even if a named pipe has just replaced the file.
 fn open(path: &Path) -> io::Result<File> {
     let file = File::options().read(true).custom_flags(rustix::fs::OFlags::NONBLOCK.bits() as i32).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
@@ -363,7 +369,8 @@ fn is_named_after(other: &Path, path: &Path) -> bool {
     other.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(stem))
 }
 
-/// `chat.jsonl.1`, `chat.2026-01-31.jsonl` or `chat.jsonl.old`, but no backup or draft of the same text.
+/// Returns whether `other` is named like a rotated `path`, such as `chat.jsonl.1`, `chat.2026-01-31.jsonl` or
+/// `chat.jsonl.old`. Names of backups and drafts, which repeat the same text, do not match.
 fn is_rotation_of(other: &Path, path: &Path) -> bool {
     let [name, stem, extension] = [other.file_name(), path.file_stem(), path.extension()]
         .map(|part| part.and_then(|part| part.to_str()).unwrap_or_default());

@@ -1,4 +1,7 @@
 //! Reads the turns of a chat from its transcripts as they grow. See docs/reflect.md.
+//!
+//! This file lists the transcripts, and `file` follows each one. `records` splits a file into JSON values, `message`
+//! classifies each value, and `turns` joins the messages into turns.
 
 mod conversation;
 mod file;
@@ -27,22 +30,25 @@ pub struct Turn {
     pub answer: String,
 }
 
-/// How far each transcript has been read. Store it together with the turns that it gave.
+/// Remembers how far each transcript has been read. Store it together with the turns that it produced, or a crash could
+/// lose or repeat turns.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TranscriptReader {
     followed: Vec<PathBuf>,
     files: BTreeMap<PathBuf, Transcript>,
     given: SeenTurnIds,
-    /// Faults that last, each of which is reported once.
+    /// The problems that the latest read met, so that a lasting problem is reported only once.
     faults: BTreeSet<String>,
 }
 
+/// The transcript files that exist now, with their stamps.
 type TranscriptListing = BTreeMap<PathBuf, TranscriptStamp>;
 
 impl TranscriptReader {
-    /// An absolute path: a file, which need not exist yet, or a folder of transcripts. Following twice is harmless.
+    /// Adds an absolute path to read: a folder of transcripts, or a file, which need not exist yet. Adding a path twice
+    /// is harmless.
     pub fn follow(&mut self, path: &Path) {
-        // JSON cannot store other names. Such a path is reported as missing.
+        // JSON cannot store a path that is not UTF-8. After this conversion, such a path is reported as missing.
         let path = PathBuf::from(&*path.to_string_lossy());
         if !self.followed.contains(&path) {
             self.followed.push(path);
@@ -54,13 +60,13 @@ impl TranscriptReader {
         self.followed.iter().map(PathBuf::as_path).collect()
     }
 
-    /// Gives each newly finished turn exactly once, in order, and returns new warnings.
+    /// Passes each newly finished turn to `on_turn`, exactly once and in order. Returns new warnings.
     pub fn read(&mut self, on_turn: &mut dyn FnMut(Turn)) -> Vec<String> {
         let mut faults = BTreeSet::new();
         let listing = self.list(&mut faults);
         let mut sink = TurnSink { given: &mut self.given, on_turn, warnings: Vec::new() };
 
-        // All states leave before any arrives, since rotation renames a chain of files.
+        // Rotation renames a chain of files, so every moved state is collected before any is stored under its new name.
         let mut moved = Vec::new();
         for (path, transcript) in &mut self.files {
             let Some(old) = transcript.rotated_to(path, listing.get(path)) else { continue };
@@ -79,7 +85,7 @@ impl TranscriptReader {
         for (_, transcript) in self.files.iter_mut().filter(|(path, _)| !listing.contains_key(*path)) {
             transcript.note_absence(&mut sink);
         }
-        // A file that is gone may be about to be written again, so it is forgotten only to make room.
+        // A missing file may be about to be rewritten, so its state is dropped only when there are too many.
         if self.files.len() > MAX_FILES {
             self.files.retain(|path, _| listing.contains_key(path));
         }
@@ -90,13 +96,13 @@ impl TranscriptReader {
         warnings
     }
 
-    /// The files to read, each under one name.
+    /// Lists the files to read. A file with several names is listed once.
     fn list(&self, faults: &mut BTreeSet<String>) -> TranscriptListing {
         let mut paths = Vec::new();
         for path in &self.followed {
             visit(path, 0, &mut paths, faults);
         }
-        // Of several links to one file, the name that has been read keeps it.
+        // If a file has several names, prefer the name under which it has been read before.
         paths.sort_by_key(|(path, _)| !self.files.contains_key(path));
         let mut distinct = BTreeSet::new();
         paths.retain(|(_, file)| distinct.insert((file.dev(), file.ino())));
@@ -115,10 +121,10 @@ fn oldest_first(listing: &TranscriptListing) -> Vec<(&PathBuf, &TranscriptStamp)
     files
 }
 
-/// Lists a file, or a folder and the folders right inside it.
+/// Adds a file to `listing`, or the transcripts in a folder and in its direct subfolders.
 fn visit(path: &Path, depth: usize, listing: &mut Vec<(PathBuf, Metadata)>, faults: &mut BTreeSet<String>) {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    // Claude Code keeps these beside its transcripts. None holds a user's words.
+    // Claude Code keeps these names beside its transcripts, and none of them holds the user's words.
     let is_other = name.starts_with('.') || ["subagents", "tool-results", "sessions-index.json"].contains(&&*name);
     let is_wanted = depth == 0 || [".json", ".jsonl", ".ndjson"].iter().any(|end| name.ends_with(end));
     if depth > 0 && (is_other || (depth > 1 && !is_wanted)) {

@@ -1,4 +1,4 @@
-//! Splits a file into JSON values, holding one at a time.
+//! Splits a file into JSON values, and holds only one value in memory at a time.
 
 use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
@@ -7,13 +7,15 @@ use evaluation::values::encoding;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-/// The longest line, and the longest message in a list.
+/// The most bytes in a line, or in one message of a list.
 pub const MAX_RECORD: usize = 32 << 20;
 
+/// One line of a file, before it is decoded.
 pub struct RawLine {
-    /// Empty if the line is too long.
+    /// The line's bytes, which are dropped if the line is too long.
     pub bytes: Vec<u8>,
     pub length: u64,
+    /// Whether the line ends with a newline.
     pub is_ended: bool,
 }
 
@@ -38,14 +40,16 @@ impl RawLine {
         self.length > MAX_RECORD as u64
     }
 
-    /// Without a BOM, and without the zeros that a writer leaves when its file is cut under it.
+    /// Returns the trimmed line, without a BOM and without the leading zero bytes that appear when a file is truncated
+    /// while its writer has it open.
     pub fn text(&self) -> &[u8] {
         let text = &self.bytes[self.bytes.iter().take_while(|byte| **byte == 0).count()..];
         text[encoding::bom(text).len()..].trim_ascii()
     }
 }
 
-/// Also takes bad UTF-8, and the half of a surrogate pair that JavaScript leaves when it cuts a string.
+/// Parses JSON. It tolerates invalid UTF-8, and the half of a surrogate pair that JavaScript leaves when it cuts a
+/// string.
 pub fn parse(bytes: &[u8]) -> Option<Value> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\").expect("it is valid")
@@ -56,6 +60,7 @@ pub fn parse(bytes: &[u8]) -> Option<Value> {
     })
 }
 
+/// Whether a file holds a list of messages, and whether that list is closed.
 #[derive(PartialEq)]
 pub enum JsonListState {
     Absent,
@@ -63,11 +68,13 @@ pub enum JsonListState {
     Whole,
 }
 
-/// Gives each object of a JSON array, or of an object's `messages`. One that is bad or too long is `None`.
+/// Calls `on_item` for each object in a top-level array, or in the `messages` of a top-level object. An item that is
+/// invalid or too long is passed as `None`.
 pub fn read_list(source: impl BufRead, mut on_item: impl FnMut(Option<Value>)) -> io::Result<JsonListState> {
     let (mut depth, mut list_depth) = (0_u64, None);
     let (mut in_string, mut is_escaped) = (false, false);
-    // The item so far or, before the list, the last string.
+    // This holds the current item's bytes. Before the list starts, it holds the last string, to recognise the key
+    // `messages`.
     let mut held = Vec::new();
     for byte in source.bytes() {
         let byte = byte?;

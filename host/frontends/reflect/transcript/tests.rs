@@ -1,3 +1,5 @@
+//! Tests that the reader produces each turn exactly once, however a transcript is written, rewritten or rotated.
+
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
@@ -9,6 +11,7 @@ use super::TranscriptReader;
 
 const NOTHING: [&str; 0] = [];
 
+/// A temporary folder of transcripts, and a reader that follows them.
 struct Chat {
     folder: tempfile::TempDir,
     reader: TranscriptReader,
@@ -16,7 +19,7 @@ struct Chat {
 }
 
 impl Chat {
-    /// The empty name is the folder.
+    /// Follows the file `name`, or the whole folder if `name` is empty.
     fn following(name: &str) -> Self {
         let (folder, mut reader) = (tempfile::tempdir().unwrap(), TranscriptReader::default());
         reader.follow(&folder.path().join(name));
@@ -44,7 +47,8 @@ impl Chat {
         self
     }
 
-    /// Also restarts the reader, and checks that a second call finds and changes nothing.
+    /// Returns the new turns. It also reloads the reader from JSON, and checks that a second read finds and changes
+    /// nothing.
     fn read(&mut self) -> Vec<String> {
         let mut turns = Vec::new();
         self.warnings.extend(self.reader.read(&mut |turn| turns.push(format!("{}>{}", turn.user, turn.answer))));
@@ -60,7 +64,7 @@ fn lines(values: &[Value]) -> String {
     values.iter().map(|value| format!("{value}\n")).collect()
 }
 
-/// A small letter is a user's message, and a capital an answer.
+/// Makes one message of each letter: a user's message of a lowercase letter, and an answer of a capital.
 fn messages(letters: &str) -> Vec<Value> {
     let role = |letter: char| if letter.is_lowercase() { "user" } else { "assistant" };
     letters.chars().map(|letter| json!({ "role": role(letter), "content": letter })).collect()
