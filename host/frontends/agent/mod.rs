@@ -70,17 +70,17 @@ impl AgentPaths {
 
     /// Returns the path at which to write the settings file `name`.
     pub fn settings_file(&self, name: &str) -> Result<PathBuf> {
-        self.refuse_a_way_out(self.settings.join(name))
+        self.require_inside_project(self.settings.join(name))
     }
 
     fn skill_file(&self, name: &str) -> Result<PathBuf> {
         let folder = if let Agent::Codex = self.agent { &self.base.join(".agents") } else { &self.settings };
-        self.refuse_a_way_out(folder.join("skills").join(name))
+        self.require_inside_project(folder.join("skills").join(name))
     }
 
     /// Refuses a project's file that a symbolic link leads out of the project. A cloned repository could contain such a
     /// link in order to have files written elsewhere.
-    fn refuse_a_way_out(&self, file: PathBuf) -> Result<PathBuf> {
+    fn require_inside_project(&self, file: PathBuf) -> Result<PathBuf> {
         // A dangling link is refused too, since writing through it would create its target.
         let deepest = file.ancestors().find(|path| path.symlink_metadata().is_ok());
         let real = deepest.and_then(|path| path.canonicalize().ok());

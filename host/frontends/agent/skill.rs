@@ -18,7 +18,7 @@ const TEXT: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/skill/SKIL
 const FILE: &str = "autoresearch/SKILL.md";
 /// The start of an installed skill's last line, which holds a checksum of the text above it. The checksum distinguishes
 /// an older version, which may be replaced, from a copy that the user has edited.
-const SEAL: &str = "<!-- Installed by wasmeval, seal 1: ";
+const CHECKSUM_PREFIX: &str = "<!-- Installed by wasmeval, seal 1: ";
 
 /// The result of installing the skill.
 pub struct InstalledSkill {
@@ -30,20 +30,20 @@ pub struct InstalledSkill {
 }
 
 /// Writes the skill into an agent's folder. Without `force`, it replaces only an unedited copy of this skill.
-pub fn install(site: &AgentPaths, force: bool) -> Result<InstalledSkill> {
-    let (file, sealed) = (site.skill_file(FILE)?, seal(TEXT));
-    let (action, backup) = match existing(&file)?.map(|bytes| author(&bytes, &sealed)) {
+pub fn install(paths: &AgentPaths, force: bool) -> Result<InstalledSkill> {
+    let (file, current) = (paths.skill_file(FILE)?, with_checksum(TEXT));
+    let (action, backup) = match read_existing(&file)?.map(|bytes| origin(&bytes, &current)) {
         None => ("installed", None),
-        Some(SkillAuthor::ThisVersion) => return Ok(InstalledSkill { file, action: "unchanged", backup: None }),
-        Some(SkillAuthor::OtherVersion) => ("updated", None),
+        Some(SkillOrigin::ThisVersion) => return Ok(InstalledSkill { file, action: "unchanged", backup: None }),
+        Some(SkillOrigin::OtherVersion) => ("updated", None),
         Some(_) if force => ("replaced", Some(back_up(&file)?.display().to_string())),
-        Some(author) => {
+        Some(origin) => {
             let what =
-                if author == SkillAuthor::Editor { "was edited since it was installed" } else { "is another skill" };
+                if origin == SkillOrigin::Edited { "was edited since it was installed" } else { "is another skill" };
             return Err(usage!("{} {what}; add --force to replace it, which keeps a copy", file.display()));
         }
     };
-    replace_users_file(&file, sealed.as_bytes(), ReadableBy::Anyone)?;
+    replace_users_file(&file, current.as_bytes(), ReadableBy::Anyone)?;
     Ok(InstalledSkill { file, action, backup })
 }
 
@@ -58,7 +58,7 @@ pub fn write_zip(file: &Path, force: bool) -> Result<Option<PathBuf>> {
     };
     let mut archive = ZipWriter::new(Cursor::new(Vec::new()));
     archive.start_file(FILE, SimpleFileOptions::default().unix_permissions(0o644))?;
-    archive.write_all(seal(TEXT).as_bytes())?;
+    archive.write_all(with_checksum(TEXT).as_bytes())?;
     replace_users_file(file, &archive.finish()?.into_inner(), ReadableBy::Anyone)?;
     Ok(backup)
 }
@@ -67,36 +67,36 @@ fn is_unedited_zip(file: fs::File) -> bool {
     let Some(mut archive) = zip::ZipArchive::new(file).ok().filter(|archive| archive.len() == 1) else { return false };
     let mut skill = Vec::new();
     archive.by_name(FILE).is_ok_and(|entry| entry.take(1 << 20).read_to_end(&mut skill).is_ok())
-        && matches!(author(&skill, &seal(TEXT)), SkillAuthor::ThisVersion | SkillAuthor::OtherVersion)
+        && matches!(origin(&skill, &with_checksum(TEXT)), SkillOrigin::ThisVersion | SkillOrigin::OtherVersion)
 }
 
 /// Where the contents of an existing skill file came from.
 #[derive(PartialEq)]
-enum SkillAuthor {
+enum SkillOrigin {
     ThisVersion,
     OtherVersion,
     /// wasmeval installed the file, and somebody has edited it since.
-    Editor,
+    Edited,
     /// The file is an unrelated skill with the same name.
-    Stranger,
+    OtherSkill,
 }
 
-fn seal(text: &str) -> String {
-    format!("{text}\n{SEAL}{} -->\n", Digest::of(text.as_bytes()))
+fn with_checksum(text: &str) -> String {
+    format!("{text}\n{CHECKSUM_PREFIX}{} -->\n", Digest::of(text.as_bytes()))
 }
 
-fn author(installed: &[u8], sealed: &str) -> SkillAuthor {
+fn origin(installed: &[u8], current: &str) -> SkillOrigin {
     // Git may have changed the line endings of a copy that is committed to a project.
     let installed = encoding::decode(installed).unwrap_or_default().replace("\r\n", "\n");
-    match installed.rsplit_once(&format!("\n{SEAL}")) {
-        _ if installed == sealed || installed == TEXT => SkillAuthor::ThisVersion,
-        Some((text, _)) if seal(text) == installed => SkillAuthor::OtherVersion,
-        Some(_) => SkillAuthor::Editor,
-        None => SkillAuthor::Stranger,
+    match installed.rsplit_once(&format!("\n{CHECKSUM_PREFIX}")) {
+        _ if installed == current || installed == TEXT => SkillOrigin::ThisVersion,
+        Some((text, _)) if with_checksum(text) == installed => SkillOrigin::OtherVersion,
+        Some(_) => SkillOrigin::Edited,
+        None => SkillOrigin::OtherSkill,
     }
 }
 
-fn existing(file: &Path) -> Result<Option<Vec<u8>>> {
+fn read_existing(file: &Path) -> Result<Option<Vec<u8>>> {
     match file.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Ok(found) if !found.is_file() => Err(usage!("{} is not a file; move it away", file.display())),

@@ -47,7 +47,7 @@ struct Sample {
 pub struct HumanEvalScores {
     /// Each k for which every task has enough samples, with its pass@k.
     pub pass_at: Vec<(u64, f64)>,
-    pub tally: BatchProgress,
+    pub progress: BatchProgress,
     pub results: PathBuf,
 }
 
@@ -69,27 +69,27 @@ impl Batch<'_> {
         {
             return Err(usage!("the results would replace {}; name another --output", input.display()));
         }
-        ResultWriter::admit(&results_path, is_result)?;
+        ResultWriter::require_replaceable(&results_path, is_result)?;
         let problems = read_problems(problems)?;
         let counts = count_samples(samples, &problems)?;
-        let (mut tally, mut passes) = (BatchProgress::default(), BTreeMap::<String, u64>::new());
+        let (mut progress, mut passes) = (BatchProgress::default(), BTreeMap::<String, u64>::new());
         let mut count = |row: &Value| {
             let passed = row["passed"] == true;
             *passes.entry(row["task_id"].as_str().unwrap_or_default().to_owned()).or_default() += u64::from(passed);
-            tally.count(Some(passed));
-            tally
+            progress.count(Some(passed));
+            progress
         };
         let input = InputLines::open(Some(samples))?;
-        let work = HumanEvalBatch { batch: self, problems, name: input.name.clone(), memory: FileCache::default() };
+        let scorer = HumanEvalBatch { batch: self, problems, name: input.name.clone(), cache: FileCache::default() };
         let (mut results, tasks) = if self.resume {
-            ResultWriter::resume(&results_path, input, &work, &mut |row| _ = count(row), self.notify)?
+            ResultWriter::resume(&results_path, input, &scorer, &mut |row| _ = count(row), self.notify)?
         } else {
             (ResultWriter::create(&results_path)?, input.into())
         };
         in_order(
             self.jobs,
             tasks,
-            |task| work.score(task?),
+            |task| scorer.score(task?),
             |scored| {
                 let (row, inputs) = scored?;
                 results.write(&row.to_string(), Some(inputs))?;
@@ -103,7 +103,7 @@ impl Batch<'_> {
                 / counts.len() as f64
         };
         let pass_at = ks.iter().filter(|k| counts.values().all(|n| n >= k)).map(|k| (*k, mean(*k))).collect();
-        Ok(HumanEvalScores { pass_at, tally, results: results_path })
+        Ok(HumanEvalScores { pass_at, progress, results: results_path })
     }
 
     /// Describes the evaluation of one sample. The test takes its helper functions from the published prompt, and never
@@ -125,20 +125,20 @@ impl Batch<'_> {
     }
 }
 
-/// A batch whose lines are samples.
+/// Evaluates the lines of a batch as HumanEval samples.
 struct HumanEvalBatch<'a> {
     batch: &'a Batch<'a>,
     problems: BTreeMap<String, Problem>,
     /// The name of the samples file, for error messages.
     name: String,
-    memory: FileCache,
+    cache: FileCache,
 }
 
 impl HumanEvalBatch<'_> {
     /// Returns the sample's row for the results file, and the digest of its inputs.
     fn score(&self, LineTask { line, earlier }: LineTask) -> Result<(Value, Digest)> {
         let (problem, evaluation, inputs) = self.read(&line)?;
-        if let Some(earlier) = earlier.filter(|earlier| earlier.holds_for(inputs)) {
+        if let Some(earlier) = earlier.filter(|earlier| earlier.is_valid_for(inputs)) {
             return Ok((serde_json::from_str(&earlier.result)?, inputs));
         }
         let report = self.batch.host.evaluate(&evaluation)?;
@@ -152,7 +152,7 @@ impl HumanEvalBatch<'_> {
         let (name, sample) = (&self.name, parse::<Sample>(line, &self.name)?);
         let problem =
             self.problems.get(&sample.task_id).with_context(|| format!("{name} changed while it was read"))?;
-        let evaluation = self.batch.spec(problem, &sample).evaluation(&self.memory.since(line.arrived))?;
+        let evaluation = self.batch.spec(problem, &sample).evaluation(&self.cache.since(line.arrived))?;
         // The digest covers the whole line, because a row repeats every field of its sample.
         let inputs = input_digests::inputs_of(line.text.as_deref().unwrap_or_default(), &evaluation);
         Ok((problem, evaluation, inputs))

@@ -20,7 +20,7 @@ use evaluation::values::digest::Digest;
 use serde_json::json;
 
 const HEADER: &str = "wasmeval-batch-inputs-1\n";
-const SEAL_LENGTH: usize = 64;
+const DIGEST_LENGTH: usize = 64;
 
 /// An open `.inputs` file, with one digest on each line. A missing file counts as having no digests.
 pub struct InputDigests(Option<File>);
@@ -28,13 +28,13 @@ pub struct InputDigests(Option<File>);
 /// A result of an earlier batch, with the digest that was recorded for it.
 pub struct EarlierResult {
     pub result: String,
-    seal: Digest,
+    digest: Digest,
 }
 
 impl EarlierResult {
     /// Returns whether the result is unedited and was computed from these inputs.
-    pub fn holds_for(&self, inputs: Digest) -> bool {
-        seal(&self.result, inputs) == self.seal
+    pub fn is_valid_for(&self, inputs: Digest) -> bool {
+        result_digest(&self.result, inputs) == self.digest
     }
 }
 
@@ -52,24 +52,24 @@ impl InputDigests {
         Ok(Some(Self(Some(file.map_err(|error| unwritable(&path, &error))?))))
     }
 
-    pub fn has(&self, place: u64) -> bool {
-        self.get(place).is_some()
+    pub fn has(&self, index: u64) -> bool {
+        self.get(index).is_some()
     }
 
     /// Pairs the result `line` with the digest at `index`. Returns `None` if no digest is recorded there.
-    pub fn pair(&self, place: u64, line: &[u8]) -> Option<EarlierResult> {
-        Some(EarlierResult { seal: self.get(place)?, result: str::from_utf8(line).ok()?.trim_end().to_owned() })
+    pub fn pair(&self, index: u64, line: &[u8]) -> Option<EarlierResult> {
+        Some(EarlierResult { digest: self.get(index)?, result: str::from_utf8(line).ok()?.trim_end().to_owned() })
     }
 
-    pub fn set(&self, place: u64, result: &str, inputs: Digest) -> Result<()> {
-        let line = format!("{}\n", seal(result, inputs));
-        let written = self.0.iter().try_for_each(|file| file.write_all_at(line.as_bytes(), offset(place)));
+    pub fn set(&self, index: u64, result: &str, inputs: Digest) -> Result<()> {
+        let line = format!("{}\n", result_digest(result, inputs));
+        let written = self.0.iter().try_for_each(|file| file.write_all_at(line.as_bytes(), offset(index)));
         written.context("cannot write the file `.inputs` beside the results")
     }
 
-    fn get(&self, place: u64) -> Option<Digest> {
-        let mut hex = [0; SEAL_LENGTH];
-        self.0.as_ref()?.read_exact_at(&mut hex, offset(place)).ok()?;
+    fn get(&self, index: u64) -> Option<Digest> {
+        let mut hex = [0; DIGEST_LENGTH];
+        self.0.as_ref()?.read_exact_at(&mut hex, offset(index)).ok()?;
         str::from_utf8(&hex).ok()?.parse().ok()
     }
 }
@@ -89,12 +89,12 @@ pub fn inputs_of(label: &str, evaluation: &Evaluation) -> Digest {
     Digest::of_parts([HOST.as_bytes(), label.as_bytes(), settings.as_bytes(), trees.as_flattened()])
 }
 
-fn seal(result: &str, inputs: Digest) -> Digest {
+fn result_digest(result: &str, inputs: Digest) -> Digest {
     Digest::of_parts([result.as_bytes(), &inputs.0])
 }
 
-fn offset(place: u64) -> u64 {
-    HEADER.len() as u64 + place * (SEAL_LENGTH as u64 + 1)
+fn offset(index: u64) -> u64 {
+    HEADER.len() as u64 + index * (DIGEST_LENGTH as u64 + 1)
 }
 
 /// Returns the path of the `.inputs` file, and refuses to use an unrelated file of that name.

@@ -3,7 +3,7 @@
 //! `lines` reads the input, `spec` turns a line into an evaluation, and `results` writes the output. `file_cache` and
 //! `stamps` avoid reading files twice, `input_digests` supports `--resume`, and `humaneval` scores HumanEval samples.
 
-mod files;
+mod file_cache;
 pub mod humaneval;
 mod input_digests;
 mod lines;
@@ -18,8 +18,8 @@ use evaluation::control::error::{ErrorKind, usage};
 use evaluation::evaluate::{Evaluation, Host, in_order};
 use evaluation::values::digest::Digest;
 use evaluation::values::text;
-pub use files::FileCache;
-use files::FileView;
+pub use file_cache::FileCache;
+use file_cache::FileView;
 use lines::InputLine;
 pub use lines::InputLines;
 use missions::view;
@@ -66,19 +66,19 @@ pub struct Batch<'a> {
 impl Batch<'_> {
     /// Writes a result for each line, in order. A fault of the host ends the batch and is not written as a result.
     pub fn run(&self, input: InputLines, output: Option<&Path>, observe: BatchObserver<'_>) -> Result<BatchProgress> {
-        let (mut tally, work) =
-            (BatchProgress::default(), EvaluationBatch { batch: self, memory: FileCache::default() });
+        let (mut progress, evaluations) =
+            (BatchProgress::default(), EvaluationBatch { batch: self, cache: FileCache::default() });
         let (mut results, tasks) = match output {
             None => (ResultWriter::stdout(), input.into()),
             Some(path) if self.resume => ResultWriter::resume(
                 path,
                 input,
-                &work,
-                &mut |result| tally.count(result["pass"].as_bool()),
+                &evaluations,
+                &mut |result| progress.count(result["pass"].as_bool()),
                 self.notify,
             )?,
             Some(path) => {
-                ResultWriter::admit(path, is_result)?;
+                ResultWriter::require_replaceable(path, is_result)?;
                 if path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
                     let path = path.display();
                     return Err(usage!("{path} has results already; add --resume to go on, or name another file"));
@@ -86,27 +86,27 @@ impl Batch<'_> {
                 (ResultWriter::create(path)?, input.into())
             }
         };
-        let are_sealed = results.are_sealed();
+        let records_inputs = results.records_inputs();
         in_order(
             self.jobs,
             tasks,
-            |task| work.answer(task?, are_sealed),
-            |answer| {
-                let written =
-                    answer.and_then(|answer| results.write(&answer.result, answer.inputs).map(|()| answer.pass));
-                tally.count(written.inspect_err(self.on_error)?);
-                observe(tally);
+            |task| evaluations.evaluate_line(task?, records_inputs),
+            |evaluated| {
+                let written = evaluated
+                    .and_then(|evaluated| results.write(&evaluated.result, evaluated.inputs).map(|()| evaluated.pass));
+                progress.count(written.inspect_err(self.on_error)?);
+                observe(progress);
                 Ok(())
             },
         )?;
-        Ok(tally)
+        Ok(progress)
     }
 }
 
-/// A batch whose lines are evaluations.
+/// Evaluates the lines of a batch in which each line describes one evaluation.
 struct EvaluationBatch<'a> {
     batch: &'a Batch<'a>,
-    memory: FileCache,
+    cache: FileCache,
 }
 
 /// The result of one line, as JSON text, with what the writer and the counts need.
@@ -119,10 +119,10 @@ struct LineResult {
 
 impl EvaluationBatch<'_> {
     /// Evaluates a line, or reuses its earlier result if that is still valid.
-    fn answer(&self, LineTask { line, earlier }: LineTask, is_sealed: bool) -> Result<LineResult> {
+    fn evaluate_line(&self, LineTask { line, earlier }: LineTask, records_inputs: bool) -> Result<LineResult> {
         let read = self.read(&line)?;
-        let inputs = is_sealed.then(|| inputs_of(&line, &read));
-        if let Some(earlier) = earlier.filter(|earlier| inputs.is_some_and(|inputs| earlier.holds_for(inputs))) {
+        let inputs = records_inputs.then(|| inputs_of(&line, &read));
+        if let Some(earlier) = earlier.filter(|earlier| inputs.is_some_and(|inputs| earlier.is_valid_for(inputs))) {
             let pass = serde_json::from_str::<Value>(&earlier.result)?["pass"].as_bool();
             return Ok(LineResult { pass, result: earlier.result, inputs });
         }
@@ -140,7 +140,7 @@ impl EvaluationBatch<'_> {
     /// Builds the line's evaluation. The inner error says what is wrong with the line.
     fn read(&self, line: &InputLine) -> Result<Result<Evaluation, String>> {
         let spec = line.text.as_deref().map_err(|fault| usage!("it {fault}")).and_then(EvaluationSpec::parse);
-        match spec.and_then(|spec| spec.or(&self.batch.defaults).evaluation(&self.memory.since(line.arrived))) {
+        match spec.and_then(|spec| spec.or(&self.batch.defaults).evaluation(&self.cache.since(line.arrived))) {
             Err(error) if ErrorKind::of(&error) == ErrorKind::Usage => {
                 Ok(Err(format!("line {}: {error:#}", line.number)))
             }
@@ -177,10 +177,10 @@ fn inputs_of(line: &InputLine, read: &Result<Evaluation, String>) -> Digest {
 /// Returns the line's `id` as raw JSON text, or `null` if it has none.
 fn id_of(line: &InputLine) -> &str {
     #[derive(serde::Deserialize)]
-    struct Identified<'a> {
+    struct IdField<'a> {
         #[serde(borrow)]
         id: &'a RawValue,
     }
-    let identified = line.text.as_deref().ok().and_then(|text| serde_json::from_str::<Identified<'_>>(text).ok());
-    identified.map_or("null", |identified| identified.id.get())
+    let field = line.text.as_deref().ok().and_then(|text| serde_json::from_str::<IdField<'_>>(text).ok());
+    field.map_or("null", |field| field.id.get())
 }

@@ -33,7 +33,7 @@ pub struct ResultWriter {
     name: String,
     writer: Box<dyn Write + Send>,
     /// The `.inputs` file. It is `None` if the results cannot be read back.
-    seals: Option<InputDigests>,
+    digests: Option<InputDigests>,
     written: u64,
 }
 
@@ -48,23 +48,24 @@ pub struct LineTasks {
 /// Reads the backup of an earlier batch's results, starting at the first result that is no longer valid.
 struct EarlierResults {
     reader: BufReader<File>,
-    seals: InputDigests,
-    place: u64,
+    digests: InputDigests,
+    index: u64,
 }
 
 impl ResultWriter {
     pub fn stdout() -> Self {
-        Self { name: "the standard output".into(), writer: Box::new(io::stdout()), seals: None, written: 0 }
+        Self { name: "the standard output".into(), writer: Box::new(io::stdout()), digests: None, written: 0 }
     }
 
     /// Refuses to replace a file that does not hold results. `is_result` tests the file's first line.
-    pub fn admit(path: &Path, is_result: impl FnOnce(&Value) -> bool) -> Result<()> {
+    pub fn require_replaceable(path: &Path, is_result: impl FnOnce(&Value) -> bool) -> Result<()> {
         if output::is_stream(path) {
             return Ok(());
         }
         output::require_replaceable(path, "a file of such results", |file| {
             let first = read_line(&mut BufReader::new(file)).unwrap_or_default();
-            serde_json::from_slice(&first).map_or_else(|_| is_torn(path, &first, 0), |result| is_result(&result))
+            serde_json::from_slice(&first)
+                .map_or_else(|_| is_half_written(path, &first, 0), |result| is_result(&result))
         })
     }
 
@@ -74,7 +75,7 @@ impl ResultWriter {
             let file = File::options().append(true).open(path).map_err(|error| unwritable(path, &error))?;
             return Ok(Self { name: path.display().to_string(), writer: Box::new(file), ..Self::stdout() });
         }
-        Self::after(path, locked(path)?, 0, 0)
+        Self::after(path, open_locked(path)?, 0, 0)
     }
 
     /// Skips each line of `input` whose result is still valid, and passes that result to `count`. Returns a writer and
@@ -85,35 +86,35 @@ impl ResultWriter {
     pub fn resume(
         path: &Path,
         mut input: InputLines,
-        work: &impl BatchKind,
+        kind: &impl BatchKind,
         count: &mut dyn FnMut(&Value),
         notify: &dyn Fn(&str),
     ) -> Result<(Self, LineTasks)> {
         if output::is_stream(path) {
             return Err(usage!("{} cannot be read back; name a file to resume from", path.display()));
         }
-        let (file, seals) = (locked(path)?, InputDigests::read(path)?);
-        let (mut reader, mut length, mut place) = (BufReader::new(&file), 0, 0);
+        let (file, digests) = (open_locked(path)?, InputDigests::read(path)?);
+        let (mut reader, mut length, mut index) = (BufReader::new(&file), 0, 0);
         let stale = loop {
             let text = read_line(&mut reader)?;
             let parsed = serde_json::from_slice::<Value>(&text).ok();
-            if text.is_empty() || (parsed.is_none() && is_torn(path, &text, place)) {
+            if text.is_empty() || (parsed.is_none() && is_half_written(path, &text, index)) {
                 break None;
             }
-            let pair = input.next().transpose()?.zip(parsed).filter(|(line, result)| work.belongs(line, result));
+            let pair = input.next().transpose()?.zip(parsed).filter(|(line, result)| kind.belongs(line, result));
             let Some((line, result)) = pair else {
-                let (number, path, input) = (place + 1, path.display(), &input.name);
+                let (number, path, input) = (index + 1, path.display(), &input.name);
                 return Err(usage!(
                     "line {number} of {path} is not the result of {input} at that place; resume with the same input, in which each line has an `id`"
                 ));
             };
-            if seals.pair(place, &text).and_then(|sealed| Some(sealed.holds_for(work.inputs(&line).ok()?)))
+            if digests.pair(index, &text).and_then(|earlier| Some(earlier.is_valid_for(kind.inputs(&line).ok()?)))
                 != Some(true)
             {
                 break Some(line);
             }
             count(&result);
-            (length, place) = (length + text.len() as u64, place + 1);
+            (length, index) = (length + text.len() as u64, index + 1);
             if !text.ends_with(b"\n") {
                 (&file).write_all(b"\n")?;
                 length += 1;
@@ -122,34 +123,34 @@ impl ResultWriter {
         };
         let mut tasks = LineTasks::from(input);
         if let Some(line) = stale {
-            let (copy, reader) = set_aside(path, length)?;
-            let why = match seals.has(place) {
+            let (copy, reader) = back_up_and_open(path, length)?;
+            let why = match digests.has(index) {
                 true => format!("line {} of {}, or what it is judged with, has changed", line.number, tasks.input.name),
                 false => format!("nothing records what the results in {} were judged with", path.display()),
             };
             notify(&format!("{why}. Each such line is judged again; the earlier results are in {}", copy.display()));
-            (tasks.first, tasks.earlier) = (Some(line), Some(EarlierResults { reader, seals, place }));
+            (tasks.first, tasks.earlier) = (Some(line), Some(EarlierResults { reader, digests, index }));
         }
-        Ok((Self::after(path, file, length, place)?, tasks))
+        Ok((Self::after(path, file, length, index)?, tasks))
     }
 
     /// Returns a writer that appends after the first `written` results, which take `length` bytes.
     fn after(path: &Path, file: File, length: u64, written: u64) -> Result<Self> {
-        let seals = InputDigests::write(path)?;
+        let digests = InputDigests::write(path)?;
         if file.metadata()?.len() > length {
             file.set_len(length)?;
         }
-        Ok(Self { name: path.display().to_string(), writer: Box::new(file), seals, written })
+        Ok(Self { name: path.display().to_string(), writer: Box::new(file), digests, written })
     }
 
     /// Returns whether [`Self::write`] records the digest of a result's inputs.
-    pub fn are_sealed(&self) -> bool {
-        self.seals.is_some()
+    pub fn records_inputs(&self) -> bool {
+        self.digests.is_some()
     }
 
     pub fn write(&mut self, result: &str, inputs: Option<Digest>) -> Result<()> {
-        if let Some((seals, inputs)) = self.seals.as_ref().zip(inputs) {
-            seals.set(self.written, result, inputs)?;
+        if let Some((digests, inputs)) = self.digests.as_ref().zip(inputs) {
+            digests.set(self.written, result, inputs)?;
         }
         self.written += 1;
         self.writer
@@ -170,9 +171,9 @@ impl Iterator for LineTasks {
     fn next(&mut self) -> Option<Self::Item> {
         let line = self.first.take().map(Ok).or_else(|| self.input.next())?;
         // If an earlier result cannot be read, its line is simply evaluated again.
-        let earlier = self.earlier.as_mut().and_then(|EarlierResults { reader, seals, place }| {
-            *place += 1;
-            seals.pair(*place - 1, &read_line(reader).ok()?)
+        let earlier = self.earlier.as_mut().and_then(|EarlierResults { reader, digests, index }| {
+            *index += 1;
+            digests.pair(*index - 1, &read_line(reader).ok()?)
         });
         Some(line.map(|line| LineTask { line, earlier }))
     }
@@ -186,21 +187,21 @@ fn read_line(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
 
 /// Returns whether `text`, which is not valid JSON, is a half-written result. On the first line it could belong to an
 /// unrelated file, so a digest must have been recorded for it.
-fn is_torn(path: &Path, text: &[u8], place: u64) -> bool {
+fn is_half_written(path: &Path, text: &[u8], index: u64) -> bool {
     text.starts_with(b"{")
         && !text.ends_with(b"\n")
-        && (place > 0 || InputDigests::read(path).is_ok_and(|seals| seals.has(0)))
+        && (index > 0 || InputDigests::read(path).is_ok_and(|digests| digests.has(0)))
 }
 
 /// Copies a file to an unused name, and opens the copy at `offset`.
-fn set_aside(path: &Path, offset: u64) -> Result<(PathBuf, BufReader<File>)> {
+fn back_up_and_open(path: &Path, offset: u64) -> Result<(PathBuf, BufReader<File>)> {
     let copy = stored::back_up(path)?;
     let mut reader = BufReader::new(File::open(&copy)?);
     reader.seek_relative(offset as i64)?;
     Ok((copy, reader))
 }
 
-fn locked(path: &Path) -> Result<File> {
+fn open_locked(path: &Path) -> Result<File> {
     let file = File::options().read(true).append(true).create(true).open(path);
     let file = file.map_err(|error| usage!("cannot write {}: {error}; check the path", path.display()))?;
     match file.try_lock() {

@@ -1,4 +1,4 @@
-//! An evaluation as a user describes it, with flags or on a line of a batch.
+//! Parses the options of one evaluation, from flags or from a line of a batch, and builds that evaluation.
 
 use std::path::PathBuf;
 
@@ -164,17 +164,17 @@ impl EvaluationSpec {
 /// Reads the seed from the line's text, since a parsed JSON value cannot hold an integer above 64 bits.
 fn seed_in(line: &str) -> Result<Seed, String> {
     #[derive(Deserialize)]
-    struct Seeded<'a> {
+    struct SeedField<'a> {
         #[serde(borrow)]
         seed: &'a serde_json::value::RawValue,
     }
-    serde_json::from_str::<Seeded<'_>>(line).map_err(|error| error.to_string())?.seed.get().trim_matches('"').parse()
+    serde_json::from_str::<SeedField<'_>>(line).map_err(|error| error.to_string())?.seed.get().trim_matches('"').parse()
 }
 
 /// The JSON object that gives files inline: one `source` with its `name`, or several `files` with an `entry`.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Inline {
+#[serde(deny_unknown_fields, expecting = "struct Inline")]
+struct InlineFiles {
     source: Option<Value>,
     name: Option<String>,
     #[serde(default)]
@@ -184,13 +184,13 @@ struct Inline {
 
 impl GuestSource {
     fn parse(value: Value, default_name: &str) -> Result<Self, String> {
-        let Inline { source, name, mut files, entry } = match value {
+        let InlineFiles { source, name, mut files, entry } = match value {
             Value::String(path) if path.contains('\n') => {
                 return Err(r#"a string is a path; write code as {"source": "…"}"#.into());
             }
             Value::String(path) => return Ok(Self::Paths(vec![path.into()])),
             Value::Array(list) => return Ok(Self::List(list)),
-            other => Inline::deserialize(other).map_err(|error| error.to_string())?,
+            other => InlineFiles::deserialize(other).map_err(|error| error.to_string())?,
         };
         let name = source.is_some().then(|| name.unwrap_or_else(|| default_name.to_owned()));
         files.extend(name.clone().zip(source));

@@ -7,7 +7,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use evaluation::files::tree::{Tree, TreeNode};
 
 /// The resolution of file times, in seconds, on the coarsest file systems.
-const COARSEST_CLOCK: i64 = 2;
+const TIME_RESOLUTION: i64 = 2;
 
 /// Metadata that changes whenever a file does. A folder's stamp changes when an entry is added or removed.
 #[derive(PartialEq)]
@@ -30,13 +30,13 @@ pub struct FileStamps {
     started: i64,
     all: Vec<(PathBuf, Option<FileStamp>)>,
     /// Whether the stamps prove nothing, because a file changed too close to the read or vanished after it.
-    is_unsettled: bool,
+    is_unreliable: bool,
 }
 
 impl FileStamps {
     /// Stamps the `named` paths. Call this before reading them, so that a link that is redirected meanwhile is noticed.
     pub fn before_reading(named: &[PathBuf]) -> Self {
-        let mut stamps = Self { started: now(), all: Vec::new(), is_unsettled: false };
+        let mut stamps = Self { started: now(), all: Vec::new(), is_unreliable: false };
         named.iter().for_each(|path| stamps.add_read(path.clone()));
         stamps
     }
@@ -44,15 +44,15 @@ impl FileStamps {
     /// Stamps a path that was looked up, whether or not a file exists there.
     pub fn add_sought(&mut self, path: PathBuf) {
         let stamp = FileStamp::of(&path);
-        let recent = self.started - COARSEST_CLOCK..=now() + COARSEST_CLOCK;
-        self.is_unsettled |= stamp.as_ref().is_some_and(|stamp| recent.contains(&stamp.changed.0));
+        let recent = self.started - TIME_RESOLUTION..=now() + TIME_RESOLUTION;
+        self.is_unreliable |= stamp.as_ref().is_some_and(|stamp| recent.contains(&stamp.changed.0));
         self.all.push((path, stamp));
     }
 
     /// Stamps a path that was read, and so must exist.
     pub fn add_read(&mut self, path: PathBuf) {
         self.add_sought(path);
-        self.is_unsettled |= self.all.last().is_some_and(|(_, stamp)| stamp.is_none());
+        self.is_unreliable |= self.all.last().is_some_and(|(_, stamp)| stamp.is_none());
     }
 
     /// Stamps everything that was read from `folder` into `tree`.
@@ -67,7 +67,7 @@ impl FileStamps {
 
     /// Returns whether every path is certain to be unchanged.
     pub fn are_current(&self) -> bool {
-        !self.is_unsettled && self.all.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
+        !self.is_unreliable && self.all.iter().all(|(path, stamp)| FileStamp::of(path) == *stamp)
     }
 }
 

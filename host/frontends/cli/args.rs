@@ -332,7 +332,7 @@ pub struct RunArgs {
     #[arg(long, conflicts_with_all = ["max_runtime", "iterations", "target", "patience", "max_tokens", "max_cost", "jobs", "new_segment"])]
     pub resume: bool,
     #[command(flatten, next_help_heading = "Mutator")]
-    pub mutator: super::mutators::MutatorArgs,
+    pub mutator: super::mutator_flags::MutatorArgs,
 }
 
 #[derive(Args)]

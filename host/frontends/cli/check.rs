@@ -33,10 +33,10 @@ pub struct CheckArgs {
     jobs: Option<u16>,
 }
 
-pub fn check(session: &Invocation, args: CheckArgs) -> Result<ProgramExit> {
-    let terminal = &session.terminal;
+pub fn check(invocation: &Invocation, args: CheckArgs) -> Result<ProgramExit> {
+    let terminal = &invocation.terminal;
     let annotates = environment::variable("GITHUB_ACTIONS").is_some_and(|value| value == Path::new("true"));
-    let check = evaluate(session, &args).map_err(|error| {
+    let check = evaluate(invocation, &args).map_err(|error| {
         let message = log::without_commands(&format!("{error:#}"));
         if annotates {
             terminal.progress(&github::error(&message));
@@ -57,11 +57,11 @@ pub fn check(session: &Invocation, args: CheckArgs) -> Result<ProgramExit> {
     Ok(if check.met_a_fault() { ProgramExit::Fault } else { ProgramExit::success_if(check.passed()) })
 }
 
-fn evaluate(session: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
+fn evaluate(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
     args.junit.as_deref().map_or(Ok(()), junit::admit)?;
     let options = CheckOptions {
         against: args.against.clone(),
-        only: session.mission.clone(),
+        only: invocation.mission.clone(),
         tolerance: args.tolerance,
         accepts_judge_changes: args.accept_judge_changes,
         skips_native: args.skip_native,
@@ -69,8 +69,8 @@ fn evaluate(session: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
     };
     // Each mission is evaluated at most twice, which is too little for an instance pool to pay off.
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
-    Checker::new(&host, ".".as_ref(), options, &session.environment()?, &cancel)?
-        .run(&mut |checked| session.terminal.progress(&log::mission(checked)))
+    Checker::new(&host, ".".as_ref(), options, &invocation.environment()?, &cancel)?
+        .run(&mut |checked| invocation.terminal.progress(&log::mission(checked)))
 }
 
 fn write(file: &Path, text: &str, appends: bool) -> Result<()> {

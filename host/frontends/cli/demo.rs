@@ -16,7 +16,7 @@ use missions::search::run::{RunBounds, RunStart};
 use serde_json::json;
 
 use super::run::{ShownRows, search};
-use super::{Invocation, ProgramExit, environment, render, views};
+use super::{Invocation, ProgramExit, environment, render, status};
 
 const HEURISTIC: &str = "heuristic.txt";
 
@@ -36,11 +36,11 @@ const ITERATIONS: u64 = 300;
 /// A seed other than the mission's own, which gives instances that the search never saw.
 const UNSEEN_SEED: u128 = 2;
 
-pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
+pub fn demo(invocation: &Invocation, folder: &Path) -> Result<ProgramExit> {
     install(folder)?;
     let mission = Mission::find(folder, None, &Environment::default())?;
     let host = environment::host(1)?;
-    session.terminal.progress(&format!(
+    invocation.terminal.progress(&format!(
         "Online bin packing, in {}: fewer bins are better.\n\
          A mutator edits {HEURISTIC}, starting from best fit, and each edit is judged in the sandbox.\n",
         folder.display()
@@ -52,10 +52,10 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
         choice: Box::default(),
     };
     let (mission, mutator) = mutators::choose(mission, &MutatorFlags::default())?;
-    let run = search(session, &host, &mission, &*mutator, start, ShownRows::Kept)?.run;
+    let run = search(invocation, &host, &mission, &*mutator, start, ShownRows::Kept)?.run;
 
     let history = mission.history()?;
-    let best = history.state.lines.get(&run.branch).and_then(|line| line.best());
+    let best = history.state.lines.get(&run.branch).and_then(|branch| branch.best());
     let best = best.ok_or_else(|| usage!("the run stopped before anything passed; run the demo again"))?;
     let repo = mission.repo()?;
     let evolved = repo.contents(&repo.snapshot(best.tree)?, "")?;
@@ -64,11 +64,11 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
     let after = unseen_bins(&host, &mission, evolved)?;
 
     let log = render::path(&mission.run_folders()?.decision_log(&run.id));
-    let mut json = json!(views::current_status(&mission)?);
+    let mut json = json!(status::current_status(&mission)?);
     json["heuristic"] = heuristic.as_str().into();
     json["unseen"] = json!({"best_fit": to_json(before), "evolved": to_json(after)});
     json["decision_log"] = log.as_str().into();
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let (folder, heuristic) = (folder.display(), render::quoted("The evolved heuristic", &heuristic));
         let (before, after, branch) = (number(before), number(after), &run.branch);
         format!(

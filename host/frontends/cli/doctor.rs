@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{Invocation, ProgramExit, environment, table};
 
-pub fn doctor(session: &Invocation) -> Result<ProgramExit> {
+pub fn doctor(invocation: &Invocation) -> Result<ProgramExit> {
     let (host, cache) = (environment::host(0)?, environment::cache_folder()?);
     let installed = Runtime::ALL.map(|runtime| (runtime, host.runtimes.installed(runtime)));
     let runtimes = installed.iter().map(|(runtime, installed)| {
@@ -27,7 +27,7 @@ pub fn doctor(session: &Invocation) -> Result<ProgramExit> {
         "builds": Confinement::of_this_kernel(),
         "runtimes": runtimes.collect::<serde_json::Map<_, _>>(),
     });
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let mut rows = vec![
             ("wasmeval", format!("{version}, {engine}")),
             ("cache", format!("{}, {}", cache.display(), ByteSize(cache_bytes))),

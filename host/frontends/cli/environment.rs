@@ -1,5 +1,6 @@
 //! Reads what the process's environment provides: the user's folders, toolchains, consent and signals.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -93,5 +94,5 @@ pub fn cancel_on_signals() -> Result<Cancel> {
 fn is_under_nohup() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let ignored = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    ignored.map_or_else(|| !std::io::IsTerminal::is_terminal(&std::io::stdout()), |mask| mask & 1 << (SIGHUP - 1) != 0)
+    ignored.map_or_else(|| !io::stdout().is_terminal(), |mask| mask & 1 << (SIGHUP - 1) != 0)
 }

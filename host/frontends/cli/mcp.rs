@@ -18,15 +18,15 @@ pub struct McpArgs {
     memory: String,
 }
 
-pub fn serve(session: &Invocation, args: McpArgs) -> Result<ProgramExit> {
+pub fn serve(invocation: &Invocation, args: McpArgs) -> Result<ProgramExit> {
     mcp::serve(ServerOptions {
         dialect: args.dialect,
         folder: std::env::current_dir().context("cannot find the current folder")?,
-        mission: session.mission.clone(),
+        mission: invocation.mission.clone(),
         reverts_commits: args.revert_commits,
         host: Box::new(|| environment::host(0)),
         memory: Box::new(move || super::reflect::memory(&args.memory)),
-        environment: session.environment()?,
+        environment: invocation.environment()?,
     })?;
     Ok(ProgramExit::Success)
 }

@@ -6,30 +6,38 @@
 //! - `history` chooses between a mission's own and imported history, and `other_logs` shows other tools' logs.
 //! - `render` and `table` format text, and `terminal` prints it.
 
+mod apply;
 mod args;
+mod batch;
+mod cancel;
 mod check;
 mod completions;
 mod demo;
 mod doctor;
 mod environment;
 mod eval;
-mod experiments;
+mod export;
+mod history;
+mod import;
 mod init;
+mod log;
 mod mcp;
-mod mutators;
+mod mutator_flags;
 mod other_logs;
 mod reflect;
 mod render;
 mod report;
+mod restore;
 mod run;
-mod runtimes;
+mod runtime;
+mod show;
 mod skill;
+mod status;
 mod table;
 mod terminal;
-mod transfer;
 mod trust;
+mod r#try;
 mod verify;
-mod views;
 
 use std::process::ExitCode;
 
@@ -38,6 +46,7 @@ use args::{Cli, Command};
 use clap::Parser;
 use evaluation::control::error::{ErrorKind, usage};
 use evaluation::native::supervisor;
+use evaluation::sandbox::embedding::serve_compiler;
 use missions::experiment::trial::TrialOptions;
 use missions::mission::{Environment, Mission};
 use terminal::Terminal;
@@ -99,51 +108,51 @@ impl Invocation {
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     // If this process is a child that was started to compile a guest, the call does that and exits.
-    let _ = evaluation::sandbox::embedding::serve_compiler();
+    let _ = serve_compiler();
     let Cli { directories, json, mission, allow_native, command } = Cli::parse();
-    let session = Invocation { terminal: Terminal::new(json), mission, allow_native };
+    let invocation = Invocation { terminal: Terminal::new(json), mission, allow_native };
     let entered = directories.iter().try_for_each(|directory| {
         std::env::set_current_dir(directory)
             .map_err(|error| usage!("cannot enter {}: {error}; check -C", directory.display()))
     });
-    let exit = entered.and_then(|()| dispatch(&session, command)).unwrap_or_else(|error| session.fail(&error));
+    let exit = entered.and_then(|()| dispatch(&invocation, command)).unwrap_or_else(|error| invocation.fail(&error));
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(session: &Invocation, command: Command) -> Result<ProgramExit> {
+fn dispatch(invocation: &Invocation, command: Command) -> Result<ProgramExit> {
     match command {
-        Command::Demo { folder } => demo::demo(session, &folder),
-        Command::Init(args) => init::init(session, args),
-        Command::Trust { revoke } => trust::trust(session, revoke),
-        Command::Eval { evaluator, options, profile } => eval::eval(session, evaluator, options, profile),
-        Command::Batch(args) => eval::batch(session, args),
+        Command::Demo { folder } => demo::demo(invocation, &folder),
+        Command::Init(args) => init::init(invocation, args),
+        Command::Trust { revoke } => trust::trust(invocation, revoke),
+        Command::Eval { evaluator, options, profile } => eval::eval(invocation, evaluator, options, profile),
+        Command::Batch(args) => batch::batch(invocation, args),
         Command::Try { message, new_segment, revert_commits } => {
-            let trial = TrialOptions {
+            let options = TrialOptions {
                 description: message,
                 new_segment,
                 reverts_commits: revert_commits,
                 ..TrialOptions::default()
             };
-            experiments::try_once(session, trial)
+            r#try::try_edit(invocation, options)
         }
-        Command::Restore { number } => experiments::restore(session, number),
-        Command::Run(args) => run::run(session, &args),
-        Command::Cancel => run::cancel(session),
-        Command::Apply => experiments::apply(session),
-        Command::Status { log } => views::status(session, log.as_deref()),
-        Command::Log(args) => views::log(session, &args),
-        Command::Show { number, exchange: true, .. } => views::exchange(session, number),
-        Command::Show { number, imported, .. } => views::show(session, number, imported),
-        Command::Report(args) => report::report(session, args),
-        Command::Check(args) => check::check(session, args),
-        Command::Verify(args) => verify::verify(session, args),
-        Command::Export { file } => transfer::export(session, &file),
-        Command::Import { file } => transfer::import(session, &file),
-        Command::Mcp(args) => mcp::serve(session, args),
-        Command::Reflect(args) => reflect::reflect(session, args),
-        Command::Skill(command) => skill::skill(session, command),
-        Command::Runtime(command) => runtimes::runtime(session, command),
-        Command::Doctor => doctor::doctor(session),
+        Command::Restore { number } => restore::restore(invocation, number),
+        Command::Run(args) => run::run(invocation, &args),
+        Command::Cancel => cancel::cancel(invocation),
+        Command::Apply => apply::apply(invocation),
+        Command::Status { log } => status::status(invocation, log.as_deref()),
+        Command::Log(args) => log::log(invocation, &args),
+        Command::Show { number, exchange: true, .. } => show::exchange(invocation, number),
+        Command::Show { number, imported, .. } => show::show(invocation, number, imported),
+        Command::Report(args) => report::report(invocation, args),
+        Command::Check(args) => check::check(invocation, args),
+        Command::Verify(args) => verify::verify(invocation, args),
+        Command::Export { file } => export::export(invocation, &file),
+        Command::Import { file } => import::import(invocation, &file),
+        Command::Mcp(args) => mcp::serve(invocation, args),
+        Command::Reflect(args) => reflect::reflect(invocation, args),
+        Command::Skill(command) => skill::skill(invocation, command),
+        Command::Runtime(command) => runtime::runtime(invocation, command),
+        Command::Doctor => doctor::doctor(invocation),
         Command::Completions { shell } => completions::completions(shell),
         Command::Supervise => supervisor::serve().map(|()| ProgramExit::Success),
     }

@@ -16,14 +16,14 @@ use super::args::LogArgs;
 use super::table::Align::{Left, Right};
 use super::{Invocation, ProgramExit, render, table};
 
-pub fn status(session: &Invocation, file: &Path) -> Result<ProgramExit> {
+pub fn status(invocation: &Invocation, file: &Path) -> Result<ProgramExit> {
     let summary = LogSummary::new(&file.display().to_string(), &other_logs::read(file)?);
-    session.terminal.result(&summary, || describe(&summary));
+    invocation.terminal.result(&summary, || describe(&summary));
     Ok(ProgramExit::Success)
 }
 
-pub fn import(session: &Invocation, file: &Path) -> Result<ProgramExit> {
-    let mission = session.mission()?;
+pub fn import(invocation: &Invocation, file: &Path) -> Result<ProgramExit> {
+    let mission = invocation.mission()?;
     let imported = ImportedLog::new(file, other_logs::read(file)?);
     let summary = LogSummary::new(&imported.source, &imported.log);
     if summary.counts.runs == 0 {
@@ -34,7 +34,7 @@ pub fn import(session: &Invocation, file: &Path) -> Result<ProgramExit> {
     imported.store(&writer)?;
     let mut json = json!(summary);
     json["experiments"] = summary.counts.runs.into();
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let replaced = replaced.map(|source| format!(", in place of those of {}", text::one_line(&source, 200)));
         format!(
             "{}\nImported {} runs{}. They are unverified and never set the best. `wasmeval log --imported` lists them.",
@@ -52,13 +52,13 @@ fn describe(summary: &LogSummary) -> String {
     rows.push(("tried", counts(&summary.counts)));
     rows.extend(summary.warnings.iter().map(|warning| ("warning", warning.clone())));
     let mut out = table::labelled(rows);
-    for SegmentSummary { segment, counts: own, standing } in &summary.segments {
-        let name = standing.name.as_ref().map(|name| format!(": {}", text::one_line(name, 90))).unwrap_or_default();
-        let mut rows = vec![("segment", format!("{segment}{name}")), ("metric", metric(standing))];
+    for SegmentSummary { segment, counts: own, standing: scores } in &summary.segments {
+        let name = scores.name.as_ref().map(|name| format!(": {}", text::one_line(name, 90))).unwrap_or_default();
+        let mut rows = vec![("segment", format!("{segment}{name}")), ("metric", metric(scores))];
         rows.extend((summary.segments.len() > 1).then(|| ("tried", counts(own))));
-        rows.extend(standing.baseline.map(|baseline| ("baseline", number(baseline))));
-        rows.push(match standing.best.zip(standing.best_run) {
-            Some((best, run)) => ("best", format!("{}, run {run}", render::against(best, standing.baseline))),
+        rows.extend(scores.baseline.map(|baseline| ("baseline", number(baseline))));
+        rows.push(match scores.best.zip(scores.best_run) {
+            Some((best, run)) => ("best", format!("{}, run {run}", render::score_with_change(best, scores.baseline))),
             None => ("best", "nothing with a value was kept".into()),
         });
         out += &format!("\n{}", table::labelled(rows));
@@ -69,9 +69,10 @@ fn describe(summary: &LogSummary) -> String {
 /// Summarises an imported log in one line, for the status of a mission.
 pub fn brief(summary: &LogSummary) -> String {
     let RowCounts { runs, kept, .. } = summary.counts;
-    let best = summary.standing.as_ref().and_then(|standing| {
-        Some(format!(", best {} {}", text::one_line(&standing.metric, 60), number(standing.best?)))
-    });
+    let best = summary
+        .standing
+        .as_ref()
+        .and_then(|scores| Some(format!(", best {} {}", text::one_line(&scores.metric, 60), number(scores.best?))));
     let source = text::one_line(&summary.source, 200);
     format!("{runs} runs from {source}, unverified: {kept} kept{}", best.unwrap_or_default())
 }
@@ -83,15 +84,15 @@ fn counts(RowCounts { runs, kept, statuses }: &RowCounts) -> String {
     })
 }
 
-fn metric(standing: &SegmentScores) -> String {
-    let unit = standing.unit.as_ref().filter(|unit| !standing.metric.ends_with(*unit));
+fn metric(scores: &SegmentScores) -> String {
+    let unit = scores.unit.as_ref().filter(|unit| !scores.metric.ends_with(*unit));
     let unit = unit.map(|unit| format!(" in {}", text::one_line(unit, 20))).unwrap_or_default();
-    let basis = match standing.direction_basis {
+    let basis = match scores.direction_basis {
         DirectionBasis::Stated => "",
         DirectionBasis::Inferred => "; not stated, but inferred from the kept values",
         DirectionBasis::Assumed => "; only assumed, since it is not stated and the kept values show no trend",
     };
-    format!("{}{unit} ({} is better{basis})", text::one_line(&standing.metric, 60), standing.direction.name())
+    format!("{}{unit} ({} is better{basis})", text::one_line(&scores.metric, 60), scores.direction.name())
 }
 
 /// Iterates over all rows, each with the number of its segment.
@@ -115,12 +116,12 @@ fn row_json(log: &OtherLog, segment: usize, row: &LogRow) -> Value {
     json
 }
 
-pub fn log(session: &Invocation, ImportedLog { source, log, .. }: &ImportedLog, args: &LogArgs) -> ProgramExit {
+pub fn log(invocation: &Invocation, ImportedLog { source, log, .. }: &ImportedLog, args: &LogArgs) -> ProgramExit {
     let is_listed = |row: &LogRow| !args.kept || matches!(row.status, RowStatus::Keep | RowStatus::Baseline);
     let listed: Vec<_> = rows(log).filter(|(_, row)| is_listed(row)).collect();
     let listed = &listed[args.limit.map_or(0, |limit| listed.len().saturating_sub(limit))..];
     let json: Vec<_> = listed.iter().map(|(segment, row)| row_json(log, *segment, row)).collect();
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let mut out = format!("Imported from {}, unverified.\n", text::one_line(source, 200));
         for alike in listed.chunk_by(|a, b| a.0 == b.0) {
             let metric = text::one_line(&log.segments[alike[0].0].metric, 30);
@@ -136,11 +137,15 @@ pub fn log(session: &Invocation, ImportedLog { source, log, .. }: &ImportedLog, 
     ProgramExit::Success
 }
 
-pub fn show(session: &Invocation, ImportedLog { source, log, .. }: &ImportedLog, wanted: u64) -> Result<ProgramExit> {
+pub fn show(
+    invocation: &Invocation,
+    ImportedLog { source, log, .. }: &ImportedLog,
+    wanted: u64,
+) -> Result<ProgramExit> {
     let (segment, row) = rows(log)
         .find(|(_, row)| row.number == wanted)
         .ok_or_else(|| usage!("there is no imported run {wanted}; they go from 1 to {}", log.runs()))?;
-    session.terminal.result(&row_json(log, segment, row), || {
+    invocation.terminal.result(&row_json(log, segment, row), || {
         let line = |text: &str| text::one_line(text, 200);
         let mut facts = vec![("decision", line(row.status.name()))];
         let metric = line(&log.segments[segment].metric);

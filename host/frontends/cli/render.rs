@@ -1,5 +1,7 @@
 //! Formats reports and experiments as text for people.
 
+use std::path::Path;
+
 use bytesize::ByteSize;
 use evaluation::evaluate::{Cost, Printed, Profile, Report};
 use evaluation::values::text::{self, grouped, number};
@@ -119,13 +121,13 @@ pub fn row_header() -> String {
 }
 
 /// Formats a path relative to the current folder if it lies inside that folder.
-pub fn path(path: &std::path::Path) -> String {
+pub fn path(path: &Path) -> String {
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).display().to_string()
 }
 
 /// Formats a score with its percentage change from the baseline.
-pub fn against(score: f64, baseline: Option<f64>) -> String {
+pub fn score_with_change(score: f64, baseline: Option<f64>) -> String {
     let baseline = baseline.filter(|baseline| *baseline != 0.0 && *baseline != score);
     let change = baseline.map(|baseline| format!(" ({:+.2}%)", (score - baseline) / baseline.abs() * 100.0));
     number(score) + &change.unwrap_or_default()

@@ -28,12 +28,12 @@ pub struct ReportArgs {
     follow: bool,
 }
 
-pub fn report(session: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
+pub fn report(invocation: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
     let mission;
     let mut source = match &args.log {
         Some(log) => ReportSource::Log(log),
         None => {
-            mission = session.mission()?;
+            mission = invocation.mission()?;
             ReportSource::Ledger { repo: mission.repo()?, mission: &mission.name, diffs: DiffCache::default() }
         }
     };
@@ -41,20 +41,20 @@ pub fn report(session: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
     if matches!(&source, ReportSource::Log(log) if log.canonicalize().is_ok_and(|log| log == output.path)) {
         return Err(usage!("{} is the log itself; name another file", output.path.display()));
     }
-    let model = if args.follow {
-        follow(session, &mut source, args.segment, &output)?
+    let data = if args.follow {
+        follow(invocation, &mut source, args.segment, &output)?
     } else {
         source.read(args.segment, output.format)?
     };
-    output.write(&model, false)?;
+    output.write(&data, false)?;
 
-    let count = match model.latest_segment().filter(|_| output.format == ReportFormat::Chart) {
-        Some(segment) => model.rows_of(segment.number).count(),
-        None => model.rows.len(),
+    let count = match data.latest_segment().filter(|_| output.format == ReportFormat::Chart) {
+        Some(segment) => data.rows_of(segment.number).count(),
+        None => data.rows.len(),
     };
-    let json = json!({"output": output.path.to_string_lossy(), "experiments": count, "warnings": model.warnings});
-    session.terminal.result(&json, || {
-        model.warnings.iter().for_each(|warning| session.terminal.note(&format!("warning: {warning}")));
+    let json = json!({"output": output.path.to_string_lossy(), "experiments": count, "warnings": data.warnings});
+    invocation.terminal.result(&json, || {
+        data.warnings.iter().for_each(|warning| invocation.terminal.note(&format!("warning: {warning}")));
         let plural = if count == 1 { "" } else { "s" };
         format!("Wrote {} experiment{plural} to {}", grouped(count as u64), render::path(&output.path))
     });
@@ -63,16 +63,16 @@ pub fn report(session: &Invocation, args: ReportArgs) -> Result<ProgramExit> {
 
 /// Rewrites the report whenever its source changes, until a signal arrives. Returns the data that was read last.
 fn follow(
-    session: &Invocation,
+    invocation: &Invocation,
     source: &mut ReportSource<'_>,
     segment: Option<u64>,
     output: &ReportFile,
 ) -> Result<ReportData> {
     let cancel = environment::cancel_on_signals()?;
     let mut stamp = source.stamp();
-    let mut model = source.read(segment, output.format)?;
-    output.write(&model, true)?;
-    session.terminal.progress(&format!("Keeping {} up to date. Ctrl-C stops.", render::path(&output.path)));
+    let mut data = source.read(segment, output.format)?;
+    output.write(&data, true)?;
+    invocation.terminal.progress(&format!("Keeping {} up to date. Ctrl-C stops.", render::path(&output.path)));
     let mut next = Instant::now();
     loop {
         let is_last = cancel.is_cancelled();
@@ -85,13 +85,13 @@ fn follow(
             stamp = now;
             // Another tool may be halfway through rewriting its log.
             match source.read(segment, output.format) {
-                Ok(fresh) => model = fresh,
-                Err(error) => session.terminal.note(&format!("warning: the report stays as it was: {error:#}")),
+                Ok(fresh) => data = fresh,
+                Err(error) => invocation.terminal.note(&format!("warning: the report stays as it was: {error:#}")),
             }
-            output.write(&model, true)?;
+            output.write(&data, true)?;
         }
         if is_last {
-            return Ok(model);
+            return Ok(data);
         }
         // Updating takes at most a tenth of the time, to leave the machine to the run that is being followed.
         next = Instant::now() + (started.elapsed() * 9).max(Duration::from_secs(1));

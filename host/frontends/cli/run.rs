@@ -10,28 +10,27 @@ use missions::mission::Mission;
 use missions::mutator::Mutator;
 use missions::search::mutators;
 use missions::search::run::{self, RunBounds, RunStart};
-use serde_json::json;
 
 use super::args::RunArgs;
-use super::{Invocation, ProgramExit, environment, render, terminal, views};
+use super::{Invocation, ProgramExit, environment, render, status, terminal};
 
-pub fn run(session: &Invocation, args: &RunArgs) -> Result<ProgramExit> {
-    let mission = session.mission()?;
+pub fn run(invocation: &Invocation, args: &RunArgs) -> Result<ProgramExit> {
+    let mission = invocation.mission()?;
     let RunArgs { max_runtime, iterations, target, patience, max_tokens, max_cost, new_segment, .. } = *args;
     let resumed = if args.resume { mission.history()?.state.latest_run.map(|latest| latest.run) } else { None };
     let jobs = resumed.as_ref().map_or(args.jobs.into(), |run| run.jobs);
     let earlier = serde_json::from_value(resumed.map(|run| run.mutator_flags).unwrap_or_default().into())?;
-    let choice = args.mutator.over(&mission, earlier)?;
-    let (mission, mutator) = mutators::choose(mission, &choice)?;
+    let flags = args.mutator.over(&mission, earlier)?;
+    let (mission, mutator) = mutators::choose(mission, &flags)?;
     let bounds = RunBounds { max_runtime, iterations, target, patience, max_tokens, max_cost };
     let start =
-        if args.resume { RunStart::Resume } else { RunStart::New { bounds, jobs, new_segment, choice: choice.into() } };
-    let ended = search(session, &environment::host(jobs)?, &mission, &*mutator, start, ShownRows::All)?;
-    let status = views::current_status(&mission)?;
+        if args.resume { RunStart::Resume } else { RunStart::New { bounds, jobs, new_segment, choice: flags.into() } };
+    let ended = search(invocation, &environment::host(jobs)?, &mission, &*mutator, start, ShownRows::All)?;
+    let status = status::current_status(&mission)?;
     let log = render::path(&mission.run_folders()?.decision_log(&ended.run.id));
-    session.terminal.result(&status, || {
+    invocation.terminal.result(&status, || {
         let next = if ended.kept > 0 { "\n`wasmeval apply` brings the best to your branch." } else { "" };
-        format!("\n{}log        {log}\n{next}", views::describe(&status))
+        format!("\n{}log        {log}\n{next}", status::describe(&status))
     });
     Ok(ProgramExit::Success)
 }
@@ -46,24 +45,24 @@ pub enum ShownRows {
 
 /// Runs a search and prints its progress.
 pub fn search(
-    session: &Invocation,
+    invocation: &Invocation,
     host: &Host,
     mission: &Mission,
     mutator: &dyn Mutator,
     start: RunStart,
-    lines: ShownRows,
+    shown: ShownRows,
 ) -> Result<RunState> {
     // The bar is created with the first result, because setting up a runtime shows its own progress before that.
     let bar = LazyCell::new(terminal::spinner);
     let mut header = Some(format!("{} ({} is better)", render::row_header(), mission.settings.direction().name()));
     let mut observe = |experiment: &Experiment, state: &LedgerState| {
-        if experiment.decision != Decision::Discard || (bar.is_hidden() && lines == ShownRows::All) {
+        if experiment.decision != Decision::Discard || (bar.is_hidden() && shown == ShownRows::All) {
             let rows = header.take().into_iter().chain([render::row(experiment)]);
-            bar.suspend(|| rows.for_each(|row| session.terminal.progress(&row)));
+            bar.suspend(|| rows.for_each(|row| invocation.terminal.progress(&row)));
         }
         if let Some(RunState { run, kept, .. }) = state.latest_run.as_ref().filter(|_| !bar.is_hidden()) {
             let of = run.max_iterations.map(|limit| format!(" of {limit}")).unwrap_or_default();
-            let best = state.latest_line().and_then(|line| line.best()?.score).map_or("none".into(), text::number);
+            let best = state.latest_line().and_then(|branch| branch.best()?.score).map_or("none".into(), text::number);
             let latest = text::one_line(&experiment.description, 200);
             bar.set_message(format!("iteration {}{of}, {kept} kept, best {best}: {latest}", experiment.iteration));
         }
@@ -71,16 +70,4 @@ pub fn search(
     let ended = run::run(host, mission, mutator, start, &environment::cancel_on_signals()?, &mut observe);
     bar.finish_and_clear();
     ended
-}
-
-pub fn cancel(session: &Invocation) -> Result<ProgramExit> {
-    let stopped = run::cancel(".".as_ref(), session.mission.as_deref())?;
-    session.terminal.result(&json!({"cancelled": stopped.is_some(), "run": stopped}), || match &stopped {
-        None => "No run is going.".into(),
-        Some(RunState { run, end: None, .. }) => format!("The run {} was asked to stop, and has not yet.", run.id),
-        Some(RunState { run, .. }) => {
-            format!("The run {} has stopped. `wasmeval run --resume` goes on with it.", run.id)
-        }
-    });
-    Ok(ProgramExit::Success)
 }

@@ -37,15 +37,15 @@ Examples:
     },
 }
 
-pub fn skill(session: &Invocation, command: SkillCommand) -> Result<ProgramExit> {
+pub fn skill(invocation: &Invocation, command: SkillCommand) -> Result<ProgramExit> {
     match command {
-        SkillCommand::Install { agent, project, force } => install(session, agent, project, force),
-        SkillCommand::Zip { file, force } => zip(session, &file, force),
+        SkillCommand::Install { agent, project, force } => install(invocation, agent, project, force),
+        SkillCommand::Zip { file, force } => zip(invocation, &file, force),
     }
 }
 
 /// Returns the agent's paths in the current project, or the user's own paths if `for_project` is false.
-pub fn site(agent: Agent, for_project: bool) -> Result<AgentPaths> {
+pub fn agent_paths(agent: Agent, for_project: bool) -> Result<AgentPaths> {
     if for_project {
         return Ok(AgentPaths::project(agent, &std::env::current_dir().context("cannot find the current folder")?));
     }
@@ -54,12 +54,12 @@ pub fn site(agent: Agent, for_project: bool) -> Result<AgentPaths> {
     Ok(AgentPaths::personal(agent, home, environment::variable))
 }
 
-fn install(session: &Invocation, agent: Agent, for_project: bool, force: bool) -> Result<ProgramExit> {
-    let site = site(agent, for_project)?;
-    let InstalledSkill { file, action, backup } = skill::install(&site, force)?;
-    let mcp = site.mcp_settings(session.allow_native);
+fn install(invocation: &Invocation, agent: Agent, for_project: bool, force: bool) -> Result<ProgramExit> {
+    let paths = agent_paths(agent, for_project)?;
+    let InstalledSkill { file, action, backup } = skill::install(&paths, force)?;
+    let mcp = paths.mcp_settings(invocation.allow_native);
     let json = json!({"action": action, "path": file.to_string_lossy(), "backup": backup, "mcp": mcp});
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let backup = backup.as_ref().map(|backup| format!(" The earlier one is now {backup}.")).unwrap_or_default();
         format!(
             "The skill for {} is {action}: {}.{backup}\n\n\
@@ -74,9 +74,9 @@ fn install(session: &Invocation, agent: Agent, for_project: bool, force: bool) -
     Ok(ProgramExit::Success)
 }
 
-fn zip(session: &Invocation, file: &Path, force: bool) -> Result<ProgramExit> {
+fn zip(invocation: &Invocation, file: &Path, force: bool) -> Result<ProgramExit> {
     let backup = skill::write_zip(file, force)?.map(|backup| backup.display().to_string());
-    session.terminal.result(&json!({"path": file.to_string_lossy(), "backup": backup}), || {
+    invocation.terminal.result(&json!({"path": file.to_string_lossy(), "backup": backup}), || {
         let backup = backup.as_ref().map(|backup| format!(" The earlier file is now {backup}.")).unwrap_or_default();
         format!("Wrote {}.{backup} The agent that gets it needs `wasmeval` on its PATH.", file.display())
     });

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{Invocation, ProgramExit, environment};
 
-pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
-    let (mission, trust) = (session.mission()?, environment::trust()?);
+pub fn trust(invocation: &Invocation, revoke: bool) -> Result<ProgramExit> {
+    let (mission, trust) = (invocation.mission()?, environment::trust()?);
     let steps = mission.native_steps().into_iter().chain(mission.mutator_step());
     let (location, steps) = (mission.location(), if revoke { Vec::new() } else { steps.collect() });
     let had_trust = trust.revoke(&location)?;
@@ -15,13 +15,15 @@ pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
         trust.grant(&location, &steps)?;
     }
     let folder = location.display();
-    session.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || match (revoke, had_trust) {
-        (true, true) => format!("The mission in {folder} is no longer trusted."),
-        (true, false) => format!("The mission in {folder} was not trusted."),
-        _ if steps.is_empty() => {
-            format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+    invocation.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || {
+        match (revoke, had_trust) {
+            (true, true) => format!("The mission in {folder} is no longer trusted."),
+            (true, false) => format!("The mission in {folder} was not trusted."),
+            _ if steps.is_empty() => {
+                format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+            }
+            _ => format!("The mission in {folder} {}", describe(&steps)),
         }
-        _ => format!("The mission in {folder} {}", describe(&steps)),
     });
     Ok(ProgramExit::Success)
 }

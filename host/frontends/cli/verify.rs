@@ -1,5 +1,7 @@
 //! `wasmeval verify` evaluates recorded experiments again, and reports those that differ from the ledger.
 
+use std::sync::LazyLock;
+
 use anyhow::Result;
 use evaluation::control::error::usage;
 use missions::ledger::LedgerDamage;
@@ -7,18 +9,18 @@ use missions::verify::{VerifiedExperiment, Verifier, VerifyFinding, VerifySelect
 use serde_json::json;
 
 use super::args::VerifyArgs;
-use super::{Invocation, ProgramExit, environment, terminal, views};
+use super::{Invocation, ProgramExit, environment, history, terminal};
 
-pub fn verify(session: &Invocation, args: VerifyArgs) -> Result<ProgramExit> {
-    let mission = session.mission()?;
-    let chosen = views::history(&mission, args.imported).and_then(|history| match history.state.experiments {
+pub fn verify(invocation: &Invocation, args: VerifyArgs) -> Result<ProgramExit> {
+    let mission = invocation.mission()?;
+    let chosen = history::choose(&mission, args.imported).and_then(|history| match history.state.experiments {
         0 => Ok(history.imported()?.unwrap_or(history)),
         _ => Ok(history),
     });
     let history = match chosen {
         // For this command, a damaged ledger is a finding to report rather than an error.
         Err(error) if error.is::<LedgerDamage>() => {
-            session
+            invocation
                 .terminal
                 .result(&json!({"verified": false, "ledger": format!("{error:#}")}), || format!("{error:#}"));
             return Ok(ProgramExit::Rejected);
@@ -31,7 +33,7 @@ pub fn verify(session: &Invocation, args: VerifyArgs) -> Result<ProgramExit> {
     let jobs = environment::jobs(args.jobs);
     let host = environment::host(jobs)?;
     let (mut counts, mut noted) = ([0u64; 3], Vec::new());
-    let bar = std::sync::LazyLock::new(terminal::spinner);
+    let bar = LazyLock::new(terminal::spinner);
     let mut observe = |checked: VerifiedExperiment| {
         counts[checked.finding as usize] += 1;
         bar.set_message(format!("verified up to experiment {}", checked.experiment));
@@ -46,7 +48,7 @@ pub fn verify(session: &Invocation, args: VerifyArgs) -> Result<ProgramExit> {
     let [same, not_comparable, differ] = counts;
     let verified = same > 0 && differ == 0;
     let json = json!({"verified": verified, "same": same, "differ": differ, "not_comparable": not_comparable, "findings": noted});
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let lines = noted.chunk_by(|a, b| (a.finding, &a.notes) == (b.finding, &b.notes)).map(|alike| {
             let VerifiedExperiment { experiment, finding, notes } = &alike[0];
             let others = if alike.len() > 1 { format!(" and {} more", alike.len() - 1) } else { String::new() };

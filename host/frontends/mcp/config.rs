@@ -33,7 +33,7 @@ impl SessionConfig {
 
     /// Fails if the mission has the opposite direction. The user's mission is used unchanged, so the log must not
     /// contradict it.
-    pub fn require_agreement(&self, mission: &Mission) -> Result<()> {
+    pub fn require_same_direction(&self, mission: &Mission) -> Result<()> {
         let (name, direction) = (&mission.name, mission.settings.direction());
         if direction == self.direction {
             return Ok(());

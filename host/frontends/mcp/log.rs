@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use super::config::SessionConfig;
 use super::plugin_files::{LOG, PluginFiles};
-use super::{Dialect, without_nulls};
+use super::{Dialect, extend, without_nulls};
 
 /// The log's current segment, and the counters that the next line needs.
 #[derive(Default)]
@@ -44,31 +44,31 @@ pub struct PluginLogRow {
 
 impl PluginLog {
     /// Reads the log, and refuses one that was written in the other dialect.
-    pub fn read(layout: &PluginFiles) -> Result<Self> {
-        let (mut log, text) = (Self::default(), layout.read(LOG)?.unwrap_or_default());
+    pub fn read(files: &PluginFiles) -> Result<Self> {
+        let (mut log, text) = (Self::default(), files.read(LOG)?.unwrap_or_default());
         for line in text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()) {
             let is_pi = line["run"].is_number() || line["metricName"].is_string();
             let is_opencode = line["run_id"].is_string() || line["metric_name"].is_string();
             let owner = if is_pi { Dialect::Pi } else { Dialect::Opencode };
-            if log.config.is_none() && is_pi != is_opencode && owner != layout.dialect {
-                let (file, owner) = (layout.show(LOG), owner.name());
+            if log.config.is_none() && is_pi != is_opencode && owner != files.dialect {
+                let (file, owner) = (files.show(LOG), owner.name());
                 return Err(usage!(
                     "{file} is a log of the {owner} dialect; ask your user to start `wasmeval mcp --dialect {owner}`"
                 ));
             }
-            log.take(layout.dialect, line);
+            log.add_line(files.dialect, line);
         }
         Ok(log)
     }
 
     /// Updates this summary with one more line of the log.
-    fn take(&mut self, dialect: Dialect, line: Value) {
+    fn add_line(&mut self, dialect: Dialect, line: Value) {
         let segment = line["segment"].as_u64().unwrap_or(self.segment);
         let id = match (dialect, line["type"].as_str()) {
             (Dialect::Pi, Some("config")) => {
                 let mut config = SessionConfig::deserialize(&line).unwrap_or_default();
                 config.direction = if line["bestDirection"] == "higher" { Direction::Higher } else { Direction::Lower };
-                return self.open(self.segment + u64::from(self.earlier_runs > 0), Some(config));
+                return self.reset_to_segment(self.segment + u64::from(self.earlier_runs > 0), Some(config));
             }
             (Dialect::Pi, _) if line["run"].is_number() => {
                 (self.runs, self.earlier_runs) = (self.runs + 1, self.earlier_runs + 1);
@@ -76,7 +76,7 @@ impl PluginLog {
             }
             (Dialect::Opencode, Some("config")) if segment >= self.segment => {
                 let config = SessionConfig::deserialize(&line).ok().filter(|_| line["direction"].is_string());
-                return self.open(segment, config);
+                return self.reset_to_segment(segment, config);
             }
             (Dialect::Opencode, Some("run")) if segment == self.segment => return self.runs += 1,
             (Dialect::Opencode, Some("experiment")) if segment == self.segment => string(&line["run_id"]),
@@ -89,7 +89,7 @@ impl PluginLog {
         self.rows.push(PluginLogRow { id, status, metric, description, line });
     }
 
-    fn open(&mut self, segment: u64, config: Option<SessionConfig>) {
+    fn reset_to_segment(&mut self, segment: u64, config: Option<SessionConfig>) {
         *self = Self { config, segment, earlier_runs: self.earlier_runs, ..Self::default() };
     }
 
@@ -99,8 +99,8 @@ impl PluginLog {
     }
 
     /// Appends the line that opens a segment.
-    pub fn begin(&mut self, layout: &PluginFiles, config: &SessionConfig) -> Result<()> {
-        let line = match layout.dialect {
+    pub fn append_config(&mut self, files: &PluginFiles, config: &SessionConfig) -> Result<()> {
+        let line = match files.dialect {
             Dialect::Pi => json!({
                 "type": "config",
                 "name": config.name,
@@ -110,16 +110,16 @@ impl PluginLog {
             }),
             Dialect::Opencode => {
                 let mut line = json!({"type": "config", "timestamp": Time::now()});
-                super::extend(&mut line, json!(config));
+                extend(&mut line, json!(config));
                 line["segment"] = self.segment.saturating_add(1).into();
                 without_nulls(line)
             }
         };
-        self.append(layout, line)
+        self.append(files, line)
     }
 
-    pub fn append(&mut self, layout: &PluginFiles, line: Value) -> Result<()> {
-        let (dir, path) = (&layout.folder.dir, layout.path(LOG));
+    pub fn append(&mut self, files: &PluginFiles, line: Value) -> Result<()> {
+        let (dir, path) = (&files.folder.dir, files.path(LOG));
         let append = || -> Result<()> {
             if let (parent @ ".auto", _) = folder::split(path) {
                 dir.create_dir_all(parent)?;
@@ -134,8 +134,8 @@ impl PluginLog {
             file.write_all(&encoding::encode_for(&start, &text))?;
             Ok(file.sync_data()?)
         };
-        append().with_context(|| format!("cannot append to {}", layout.show(LOG)))?;
-        self.take(layout.dialect, line);
+        append().with_context(|| format!("cannot append to {}", files.show(LOG)))?;
+        self.add_line(files.dialect, line);
         Ok(())
     }
 }

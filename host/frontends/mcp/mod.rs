@@ -59,7 +59,7 @@ pub struct ServerOptions {
 
 /// The context of one tool call: the server's options, a cancel flag and a callback for progress.
 struct ToolCall {
-    setting: Arc<ServerOptions>,
+    options: Arc<ServerOptions>,
     cancel: Cancel,
     progress: Arc<dyn Fn(&str) + Send + Sync>,
 }

@@ -44,20 +44,19 @@ struct PiConfig {
 
 impl PluginFiles {
     /// Locates the files in the server's folder, or in the `workingDir` that pi's config names.
-    pub fn find(setting: &ServerOptions) -> Result<Self> {
-        let mut layout =
-            Self { dialect: setting.dialect, folder: Folder::open(&setting.folder)?, max_iterations: None };
-        if setting.dialect == Dialect::Pi {
-            let config = layout.config()?;
-            layout.max_iterations = config.max_iterations.filter(|max| *max >= 1.0).map(|max| max as usize);
+    pub fn find(options: &ServerOptions) -> Result<Self> {
+        let mut files = Self { dialect: options.dialect, folder: Folder::open(&options.folder)?, max_iterations: None };
+        if options.dialect == Dialect::Pi {
+            let config = files.config()?;
+            files.max_iterations = config.max_iterations.filter(|max| *max >= 1.0).map(|max| max as usize);
             if let Some(folder) = config.working_dir.filter(|folder| !folder.is_empty()) {
-                let file = layout.show(CONFIG);
-                let path = setting.folder.join(&folder).canonicalize();
+                let file = files.show(CONFIG);
+                let path = options.folder.join(&folder).canonicalize();
                 let path = path.map_err(|error| usage!("{file}: cannot open `{folder}`: {error}; check workingDir"))?;
-                layout.folder = Folder::open(&path)?;
+                files.folder = Folder::open(&path)?;
             }
         }
-        Ok(layout)
+        Ok(files)
     }
 
     fn config(&self) -> Result<PiConfig> {
@@ -104,6 +103,6 @@ impl PluginFiles {
 }
 
 /// Returns whether a path is one of the plugins' own files.
-pub fn is_session_file(path: &str) -> bool {
+pub fn is_plugin_file(path: &str) -> bool {
     path.split('/').any(|name| name == ".auto" || name.starts_with("autoresearch."))
 }

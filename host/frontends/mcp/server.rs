@@ -25,16 +25,17 @@ const GRACE: Duration = Duration::from_secs(10);
 
 /// Answers a client's requests to list and to call tools.
 struct Server {
-    setting: Arc<ServerOptions>,
+    options: Arc<ServerOptions>,
     tools: Vec<Tool>,
     /// Is held by every call that may write, so that such calls take effect in the order of their arrival.
-    turn: Mutex<()>,
+    call_order: Mutex<()>,
 }
 
 /// Serves requests until stdin closes.
-pub fn serve(setting: ServerOptions) -> Result<()> {
+pub fn serve(options: ServerOptions) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let server = Server { tools: tools::of(setting.dialect), setting: Arc::new(setting), turn: Mutex::default() };
+    let server =
+        Server { tools: tools::for_dialect(options.dialect), options: Arc::new(options), call_order: Mutex::default() };
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
             Ok(service) => service.waiting().await.map(drop).context("the server failed"),
@@ -67,13 +68,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.iter().find(|tool| tool.listing.name == request.name) else {
-            let (name, dialect) = (text::one_line(&request.name, 60), self.setting.dialect.name());
+            let (name, dialect) = (text::one_line(&request.name, 60), self.options.dialect.name());
             return Err(ErrorData::invalid_params(format!("the {dialect} dialect has no tool `{name}`"), None));
         };
-        let _turn = if tool.only_reads() { None } else { Some(self.turn.lock().await) };
-        let (sender, news) = mpsc::unbounded_channel();
+        let _order = if tool.is_read_only() { None } else { Some(self.call_order.lock().await) };
+        let (sender, progress_messages) = mpsc::unbounded_channel();
         let call = ToolCall {
-            setting: self.setting.clone(),
+            options: self.options.clone(),
             cancel: Cancel::default(),
             progress: Arc::new(move |message| drop(sender.send(message.to_owned()))),
         };
@@ -83,7 +84,7 @@ impl ServerHandler for Server {
             return Err(ErrorData::internal_error("cancelled", None));
         }
         let work = tokio::task::spawn_blocking(move || run(&call, arguments));
-        Ok(match attend(work, news, &cancel.0, &context).await {
+        Ok(match wait_for_tool(work, progress_messages, &cancel.0, &context).await {
             Ok(answer) => result_of(answer),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(text::inert(&format!("{error:#}")))]),
         }
@@ -92,9 +93,9 @@ impl ServerHandler for Server {
 }
 
 /// Waits for a tool to finish. Meanwhile it forwards progress to the client, and the client's cancellation to the tool.
-async fn attend(
+async fn wait_for_tool(
     mut work: tokio::task::JoinHandle<Result<ToolAnswer>>,
-    mut news: mpsc::UnboundedReceiver<String>,
+    mut progress_messages: mpsc::UnboundedReceiver<String>,
     cancel: &Cancel,
     context: &RequestContext<RoleServer>,
 ) -> Result<ToolAnswer> {
@@ -106,7 +107,7 @@ async fn attend(
                 cancel.cancel();
                 continue;
             }
-            Some(message) = news.recv() => {
+            Some(message) = progress_messages.recv() => {
                 latest = text::one_line(&message, 200);
                 latest.clone()
             }

@@ -80,7 +80,7 @@ fn number(value: &Value) -> Option<f64> {
 
 /// Validates a review. Each rule must cite one of `turns`, and the number of distinct rules must be in `allowed`.
 pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclusive<usize>) -> Result<Review, String> {
-    let mut drafts: Vec<ProposedRule> = Vec::new();
+    let mut proposals: Vec<ProposedRule> = Vec::new();
     for (index, rule) in (1..).zip(items(&object["rules"]).iter().take(100)) {
         let text = text::one_line(rule["text"].as_str().unwrap_or_default(), 1000);
         if !rules::CHARACTERS.contains(&text.chars().count()) {
@@ -93,14 +93,14 @@ pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclus
         let turns: Vec<_> = turns.iter().filter(|turn| cited.contains(&turn.number)).map(evidence).collect();
         if turns.is_empty() {
             return Err(format!("rule {index} names none of the conversation's turns in `turns`"));
-        } else if !drafts.iter().any(|earlier| rules::are_alike(&earlier.text, &text)) {
-            drafts.push(ProposedRule { text, turns, replaces: numbers("replaces") });
+        } else if !proposals.iter().any(|earlier| rules::are_alike(&earlier.text, &text)) {
+            proposals.push(ProposedRule { text, turns, replaces: numbers("replaces") });
         }
     }
-    if !allowed.contains(&drafts.len()) {
+    if !allowed.contains(&proposals.len()) {
         return Err(format!(
             "it has {} different rules, and not {} to {}",
-            drafts.len(),
+            proposals.len(),
             allowed.start(),
             allowed.end()
         ));
@@ -109,7 +109,7 @@ pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclus
         let texts = items(&object[key]).iter().filter_map(Value::as_str).take(MAX_REMARKS);
         texts.map(|remark| text::one_line(remark, 300)).collect()
     };
-    Ok(Review { strengths: remarks("strengths"), problems: remarks("problems"), rules: drafts })
+    Ok(Review { strengths: remarks("strengths"), problems: remarks("problems"), rules: proposals })
 }
 
 pub fn read_scores(object: &Value, has_change: bool) -> Result<SelfScores, String> {

@@ -6,6 +6,7 @@
 
 use anyhow::Result;
 use evaluation::control::error::usage;
+use evaluation::files::stored::{read_if_there, write_record};
 use evaluation::values::time::Time;
 use missions::config::user::UserSettings;
 use missions::model::{ModelCatalog, ModelChoice, ModelClient};
@@ -19,7 +20,7 @@ use super::review::{self, Reviewer};
 use super::rulebook::{self, Rulebook};
 use super::settings::ReflectSettings;
 use super::state::{NumberedTurn, RecentTurns, ReflectState, RememberedFlags};
-use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, read_if_there, to_versioned, write_record};
+use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, to_versioned};
 
 /// The result of asking for a cycle now.
 #[derive(Serialize)]
@@ -30,23 +31,23 @@ pub enum CycleOutcome {
 }
 
 /// Runs a cycle now. It reviews the transcripts in `flags`, or those that the memory follows if `flags` names none.
-pub fn once(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<CycleOutcome> {
-    let _lock = means.lock()?;
-    let (settings, mut state) = (ReflectSettings::read(means.memory)?, ReflectState::load(means.memory)?);
-    state.choose_model(choices);
-    state.save(means.memory)?;
+pub fn once(context: ReflectContext<'_>, flags: &RememberedFlags) -> Result<CycleOutcome> {
+    let _lock = context.lock()?;
+    let (settings, mut state) = (ReflectSettings::read(context.memory)?, ReflectState::load(context.memory)?);
+    state.choose_model(flags);
+    state.save(context.memory)?;
     let mut named = RecentTurns::default();
-    for transcript in &choices.transcripts {
+    for transcript in &flags.transcripts {
         transcript
             .metadata()
             .map_err(|error| usage!("cannot read {}: {error}; check the path", transcript.display()))?;
         named.reader.follow(transcript);
     }
-    let (warnings, conversation) = match choices.transcripts.is_empty() {
-        true => (state.catch_up(means, &settings)?, &state.conversation),
+    let (warnings, conversation) = match flags.transcripts.is_empty() {
+        true => (state.catch_up(context, &settings)?, &state.conversation),
         false => (named.read(&settings, u64::MAX), &named),
     };
-    warnings.iter().for_each(|warning| (means.tell)(warning));
+    warnings.iter().for_each(|warning| (context.notify)(warning));
     if conversation.reader.followed().is_empty() && conversation.count == 0 {
         return Err(usage!("there is no conversation to review; give --transcript, or run `wasmeval reflect install`"));
     }
@@ -54,8 +55,8 @@ pub fn once(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<Cycl
     if turns.len() < settings.turns {
         return Ok(CycleOutcome::TooFewTurns { turns: turns.len(), missing: settings.turns - turns.len() });
     }
-    finish(means, &settings, &mut state)?;
-    run(means, &settings, &mut state, turns, None).map(|cycle| CycleOutcome::Ran(cycle.into()))
+    finish(context, &settings, &mut state)?;
+    run(context, &settings, &mut state, turns, None).map(|cycle| CycleOutcome::Ran(cycle.into()))
 }
 
 /// Returns the latest `count` cycles, oldest first.
@@ -76,23 +77,25 @@ pub(super) fn client(memory: &AgentMemory, state: &ReflectState) -> Result<(Mode
 
 /// Asks the model about `turns` and applies the result. After an error such as an outage, the cycle is still due.
 pub(super) fn run(
-    means: ReflectContext<'_>,
+    context: ReflectContext<'_>,
     settings: &ReflectSettings,
     state: &mut ReflectState,
     mut turns: Vec<NumberedTurn>,
     due: Option<u64>,
 ) -> Result<Cycle> {
-    let (client, catalog) = client(means.memory, state)?;
-    let (mut logic, book, secrets) = (ReviewCode::open(means)?, Rulebook::open(means, settings)?, catalog.secrets());
-    book.require_verdict(means, settings)?;
+    let (client, catalog) = client(context.memory, state)?;
+    let (mut review_code, rulebook, secrets) =
+        (ReviewCode::open(context)?, Rulebook::open(context, settings)?, catalog.secrets());
+    rulebook.require_verdict(context, settings)?;
     for turn in &mut turns {
         (turn.user, turn.answer) = (secrets.hide(&turn.user), secrets.hide(&turn.answer));
     }
-    let chosen: Vec<u64> = logic.call(means, "choose_turns", json!([turns, settings.turns.min(turns.len())]))?;
+    let chosen: Vec<u64> =
+        review_code.call(context, "choose_turns", json!([turns, settings.turns.min(turns.len())]))?;
     turns.retain(|turn| chosen.contains(&turn.number));
     let cycle = Cycle {
         // The rules can record a later cycle than the state does, if the state was damaged and removed.
-        number: state.cycles.max(book.live()?.cycle).saturating_add(1),
+        number: state.cycles.max(rulebook.live()?.cycle).saturating_add(1),
         time: Time::now(),
         due,
         turns: chosen,
@@ -108,39 +111,41 @@ pub(super) fn run(
         rollbacks: Vec::new(),
     };
     let mut pending = PendingCycle { cycle, review: None, edit: None };
-    let mut reviewer = Reviewer::new(means, client, settings);
-    let refused = deliberate(&mut reviewer, &mut logic, &review::present(&book.live()?), &turns, &mut pending)?.err();
+    let mut reviewer = Reviewer::new(context, client, settings);
+    let refused =
+        deliberate(&mut reviewer, &mut review_code, &review::current_rules(&rulebook.live()?), &turns, &mut pending)?
+            .err();
     (pending.cycle.refused, pending.cycle.tokens, pending.cycle.rollbacks) =
-        (refused, reviewer.tokens, logic.rollbacks);
-    write_record(&means.memory.path(&format!("cycles/{}.txt", pending.cycle.number)), reviewer.exchange.as_bytes())?;
+        (refused, reviewer.tokens, review_code.rollbacks);
+    write_record(&context.memory.path(&format!("cycles/{}.txt", pending.cycle.number)), reviewer.exchange.as_bytes())?;
     state.pending = Some(pending);
-    state.save(means.memory)?;
+    state.save(context.memory)?;
     reviewer.replies.forget();
-    finish(means, settings, state)?.ok_or_else(|| anyhow::anyhow!("the cycle was lost"))
+    finish(context, settings, state)?.ok_or_else(|| anyhow::anyhow!("the cycle was lost"))
 }
 
 /// Applies the pending cycle, if there is one.
 pub(super) fn finish(
-    means: ReflectContext<'_>,
+    context: ReflectContext<'_>,
     settings: &ReflectSettings,
     state: &mut ReflectState,
 ) -> Result<Option<Cycle>> {
     let Some(PendingCycle { mut cycle, review, edit }) = state.pending.clone() else { return Ok(None) };
-    let mut logic = ReviewCode::open(means)?;
+    let mut review_code = ReviewCode::open(context)?;
     if let Some(review) = review {
-        match Rulebook::open(means, settings)?.learn(means, &review.rules, cycle.number, settings)? {
+        match Rulebook::open(context, settings)?.learn(context, &review.rules, cycle.number, settings)? {
             Ok(version) => cycle.rules_version = Some(version),
             Err(reason) => cycle.refused = Some(format!("the rules were discarded: {reason}")),
         }
     }
     if let Some(ProposedEdit { description, source, diff }) = edit {
-        let judge = |source: String| logic.shelf.propose(means, source.as_bytes(), &description);
+        let judge = |source: String| review_code.file.propose(context, source.as_bytes(), &description);
         let rejected = source.map_or_else(|fault| Ok(Err(fault)), judge)?.err();
         cycle.code = Some(CodeChange { description, diff, rejected });
     }
-    rulebook::publish(means, &mut logic)?;
-    cycle.rollbacks.append(&mut logic.rollbacks);
-    write_record(&means.memory.path(&format!("cycles/{}.json", cycle.number)), to_versioned(&cycle)?.as_bytes())?;
+    rulebook::publish(context, &mut review_code)?;
+    cycle.rollbacks.append(&mut review_code.rollbacks);
+    write_record(&context.memory.path(&format!("cycles/{}.json", cycle.number)), to_versioned(&cycle)?.as_bytes())?;
     (state.cycles, state.reviewed, state.pending) = (cycle.number, cycle.due.unwrap_or(state.reviewed), None);
-    state.save(means.memory).map(|()| Some(cycle))
+    state.save(context.memory).map(|()| Some(cycle))
 }

@@ -26,7 +26,7 @@ const LOG: &str = "daemon.log";
 const MAX_LOG: u64 = 1 << 20;
 const POLL: Duration = Duration::from_millis(20);
 /// How long `start` and `stop` wait for the daemon.
-const PATIENCE: Duration = Duration::from_secs(30);
+const START_STOP_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 
 /// What `reflect status` reports.
@@ -69,17 +69,17 @@ fn is_running(memory: &AgentMemory) -> bool {
 
 /// Stores the flags, and checks the settings and the model. The user sees any error now, whereas a daemon could only
 /// write it to its log.
-pub fn prepare(means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<()> {
-    if is_running(means.memory) {
-        return Err(busy(means.memory));
+pub fn prepare(context: ReflectContext<'_>, flags: &RememberedFlags) -> Result<()> {
+    if is_running(context.memory) {
+        return Err(busy(context.memory));
     }
-    let _lock = means.lock()?;
-    ReflectSettings::read(means.memory)?;
-    let mut state = ReflectState::load(means.memory)?;
-    state.choose_model(choices);
-    cycle::client(means.memory, &state)?;
-    choices.transcripts.iter().for_each(|transcript| state.conversation.reader.follow(transcript));
-    state.save(means.memory)
+    let _lock = context.lock()?;
+    ReflectSettings::read(context.memory)?;
+    let mut state = ReflectState::load(context.memory)?;
+    state.choose_model(flags);
+    cycle::client(context.memory, &state)?;
+    flags.transcripts.iter().for_each(|transcript| state.conversation.reader.follow(transcript));
+    state.save(context.memory)
 }
 
 fn busy(memory: &AgentMemory) -> anyhow::Error {
@@ -98,7 +98,7 @@ pub fn start(memory: &AgentMemory) -> Result<()> {
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn()?;
     let started = Instant::now();
     while !is_running(memory) {
-        if child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
+        if child.try_wait()?.is_some() || started.elapsed() > START_STOP_TIMEOUT {
             return Err(usage!("the daemon did not start; {} says why", path.display()));
         }
         std::thread::sleep(POLL);
@@ -113,7 +113,7 @@ pub fn stop(memory: &AgentMemory) -> Result<bool> {
     let (was_running, started) = (is_running(memory), Instant::now());
     while is_running(memory) {
         fs::write(memory.path(STOP), "").with_context(|| format!("cannot write to {}", memory.folder.display()))?;
-        if started.elapsed() > PATIENCE {
+        if started.elapsed() > START_STOP_TIMEOUT {
             return Err(ErrorKind::Busy.error("the daemon was asked to stop, and has not yet; try again"));
         }
         std::thread::sleep(POLL);
@@ -122,8 +122,8 @@ pub fn stop(memory: &AgentMemory) -> Result<bool> {
 }
 
 /// Runs the daemon's loop until it is cancelled or stopped. The system releases its lock when the process ends.
-pub fn serve(means: ReflectContext<'_>) -> Result<()> {
-    let ReflectContext { memory, cancel, tell, .. } = means;
+pub fn serve(context: ReflectContext<'_>) -> Result<()> {
+    let ReflectContext { memory, cancel, notify, .. } = context;
     let _ = fs::remove_file(memory.path(STOP));
     let (lock, started) = (File::create(memory.path(LOCK))?, Instant::now());
     // Retry for a while, because `is_running` in another process holds the lock for a moment.
@@ -133,21 +133,21 @@ pub fn serve(means: ReflectContext<'_>) -> Result<()> {
         }
         std::thread::sleep(POLL);
     }
-    tell("started");
-    let (mut told, mut failures, mut loaded) = (Vec::new(), 0, None);
+    notify("started");
+    let (mut logged, mut failures, mut loaded) = (Vec::new(), 0, None);
     watching(&memory.path(STOP), None, cancel, || {
         while !cancel.is_cancelled() {
             let (settings, mut remarks) = (ReflectSettings::read(memory), Vec::new());
             let interval = settings.as_ref().unwrap_or(&ReflectSettings::default()).interval();
-            failures = match settings.and_then(|settings| tick(means, &settings, &mut loaded, &mut remarks)) {
+            failures = match settings.and_then(|settings| tick(context, &settings, &mut loaded, &mut remarks)) {
                 Err(error) if !cancel.is_cancelled() => {
                     remarks.push(format!("{error:#}. The daemon keeps trying"));
                     (failures + 1).min(16)
                 }
                 _ => 0,
             };
-            remarks.iter().filter(|remark| !told.contains(*remark)).for_each(|remark| tell(remark));
-            told = remarks;
+            remarks.iter().filter(|remark| !logged.contains(*remark)).for_each(|remark| notify(remark));
+            logged = remarks;
             trim_log(memory);
             let (pause, since) =
                 (interval.saturating_mul(1 << failures).min(MAX_BACK_OFF.max(interval)), Instant::now());
@@ -156,7 +156,7 @@ pub fn serve(means: ReflectContext<'_>) -> Result<()> {
             }
         }
     });
-    tell("stopped");
+    notify("stopped");
     Ok(())
 }
 
@@ -169,28 +169,28 @@ struct LoadedState {
 /// Does one round of the daemon's work. The state can take megabytes, so it is read again only after a failure or after
 /// its file was replaced.
 fn tick(
-    means: ReflectContext<'_>,
+    context: ReflectContext<'_>,
     settings: &ReflectSettings,
     loaded: &mut Option<LoadedState>,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    let _lock = ReflectContext { tell: &|_| (), ..means }.lock()?;
-    let stamp = ReflectState::stamp(means.memory);
+    let _lock = ReflectContext { notify: &|_| (), ..context }.lock()?;
+    let stamp = ReflectState::stamp(context.memory);
     let current = loaded.take().filter(|loaded| loaded.stamp == stamp);
-    let mut state = current.map_or_else(|| ReflectState::load(means.memory), |loaded| Ok(loaded.state))?;
-    run_what_is_due(means, settings, &mut state, warnings)?;
+    let mut state = current.map_or_else(|| ReflectState::load(context.memory), |loaded| Ok(loaded.state))?;
+    run_what_is_due(context, settings, &mut state, warnings)?;
     *loaded = Some(LoadedState { stamp, state });
     Ok(())
 }
 
 fn run_what_is_due(
-    means: ReflectContext<'_>,
+    context: ReflectContext<'_>,
     settings: &ReflectSettings,
     state: &mut ReflectState,
     warnings: &mut Vec<String>,
 ) -> Result<()> {
-    cycle::finish(means, settings, state)?.inspect(|cycle| (means.tell)(&cycle.summary()));
-    *warnings = state.catch_up(means, settings)?;
+    cycle::finish(context, settings, state)?.inspect(|cycle| (context.notify)(&cycle.summary()));
+    *warnings = state.catch_up(context, settings)?;
     loop {
         let (due, every) = (state.next_due(settings), settings.every as u64);
         if due > state.conversation.count {
@@ -204,7 +204,7 @@ fn run_what_is_due(
         } else if due > state.reviewed + every.max(settings.turns as u64) + every - 1 {
             warnings.push(format!("cycles before turn {due} are passed over, since `backlog` is {}", settings.backlog));
         }
-        (means.tell)(&cycle::run(means, settings, state, turns, Some(due))?.summary());
+        (context.notify)(&cycle::run(context, settings, state, turns, Some(due))?.summary());
     }
 }
 

@@ -18,25 +18,25 @@ const MIN_BYTES_EACH: usize = 64;
 /// Fills `pending` with the model's review, edit and scores. The inner error says why the review cannot be used.
 pub fn deliberate(
     reviewer: &mut Reviewer<'_>,
-    logic: &mut ReviewCode,
+    review_code: &mut ReviewCode,
     rules: &str,
     turns: &[NumberedTurn],
     pending: &mut PendingCycle,
 ) -> Result<Result<(), String>> {
-    let (means, settings) = (reviewer.means, reviewer.settings);
-    (means.tell)(&format!("cycle {}: reviewing {} turns", pending.cycle.number, turns.len()));
+    let (context, settings) = (reviewer.context, reviewer.settings);
+    (context.notify)(&format!("cycle {}: reviewing {} turns", pending.cycle.number, turns.len()));
     let budget = (reviewer.client.prompt_tokens.saturating_mul(BYTES_PER_TOKEN) * 3 / 4).min(MAX_CONVERSATION);
     let mut bytes_each = (budget / (2 * turns.len())).max(MIN_BYTES_EACH);
     let (prompt, mut review) = loop {
         let prompt: String =
-            logic.call(means, "review_prompt", json!([review::conversation(turns, bytes_each), rules]))?;
+            review_code.call(context, "review_prompt", json!([review::conversation(turns, bytes_each), rules]))?;
         match reviewer.review(&prompt, turns, None)? {
             Ok(review) => break (prompt, review),
             Err(UnusableAnswer::PromptTooLong) if bytes_each / 2 >= MIN_BYTES_EACH => bytes_each /= 2,
             Err(unusable) => return Ok(Err(format!("the review was refused: {unusable}"))),
         }
     };
-    let code = String::from_utf8_lossy(&logic.shelf.live()?).into_owned();
+    let code = String::from_utf8_lossy(&review_code.file.live()?).into_owned();
     let mut edit = if settings.self_edit { reviewer.edit(&code, &review, None)? } else { None };
     let first = match reviewer.score(&review, edit.as_ref())? {
         Ok(scores) => scores,
@@ -48,7 +48,7 @@ pub fn deliberate(
     let (weak_rules, weak_code) =
         (first.rules < settings.threshold, first.code.is_some_and(|it| it < settings.threshold));
     if weak_rules || weak_code {
-        (means.tell)("a score is under the threshold, so it tries once more");
+        (context.notify)("a score is under the threshold, so it tries once more");
         pending.cycle.second_pass = true;
         let critique = first.critique.as_str();
         let new_review =

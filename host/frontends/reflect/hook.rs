@@ -7,12 +7,11 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use evaluation::files::stored;
-use evaluation::files::stored::FileRole;
+use evaluation::files::stored::{self, FileRole, write_record};
 use evaluation::values::digest::Digest;
 use evaluation::values::text;
 
-use super::{AgentMemory, write_record};
+use super::AgentMemory;
 
 const PROMPT: &str = "prompt.txt";
 const INBOX: &str = "transcripts";
@@ -23,7 +22,7 @@ pub fn rules(memory: &AgentMemory) -> String {
 }
 
 /// Stores the rendered rules for [`rules`] to return.
-pub(super) fn serve(memory: &AgentMemory, rendered: &str) -> Result<()> {
+pub(super) fn store_rules(memory: &AgentMemory, rendered: &str) -> Result<()> {
     write_record(&memory.path(PROMPT), text::inert(rendered.trim()).as_bytes())
 }
 

@@ -36,7 +36,7 @@ use anyhow::Result;
 use evaluation::control::cancel::Cancel;
 use evaluation::control::error::usage;
 use evaluation::evaluate::Host;
-use evaluation::files::stored::{self, read_if_there, write_record};
+use evaluation::files::stored;
 use evaluation::values::encoding;
 pub use review_code::ReviewCode;
 use serde::Serialize;
@@ -64,7 +64,7 @@ pub struct ReflectContext<'a> {
     pub host: &'a Host,
     pub cancel: &'a Cancel,
     /// Receives progress messages and warnings.
-    pub tell: &'a (dyn Fn(&str) + Sync),
+    pub notify: &'a (dyn Fn(&str) + Sync),
 }
 
 impl AgentMemory {
@@ -96,7 +96,9 @@ impl ReflectContext<'_> {
     /// Takes the lock that every process must hold while it changes the memory.
     fn lock(&self) -> Result<File> {
         self.memory.create()?;
-        stored::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || (self.tell)("waiting for a cycle to end"))
+        stored::wait_for_lock(&self.memory.path("work.lock"), self.cancel, || {
+            (self.notify)("waiting for a cycle to end")
+        })
     }
 }
 

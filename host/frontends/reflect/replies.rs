@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use evaluation::files::stored::write_record;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentMemory, from_versioned, to_versioned, write_record};
+use super::{AgentMemory, from_versioned, to_versioned};
 
 /// One reply of the model.
 #[derive(Clone, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ pub enum UnusableAnswer {
 
 /// Asks the model for reviews, edits and scores during one cycle, and counts the tokens.
 pub struct Reviewer<'a> {
-    pub means: ReflectContext<'a>,
+    pub context: ReflectContext<'a>,
     pub client: ModelClient,
     pub settings: &'a ReflectSettings,
     pub tokens: u64,
@@ -41,8 +41,15 @@ pub struct Reviewer<'a> {
 }
 
 impl<'a> Reviewer<'a> {
-    pub fn new(means: ReflectContext<'a>, client: ModelClient, settings: &'a ReflectSettings) -> Self {
-        Self { means, client, settings, tokens: 0, exchange: String::new(), replies: StoredReplies::load(means.memory) }
+    pub fn new(context: ReflectContext<'a>, client: ModelClient, settings: &'a ReflectSettings) -> Self {
+        Self {
+            context,
+            client,
+            settings,
+            tokens: 0,
+            exchange: String::new(),
+            replies: StoredReplies::load(context.memory),
+        }
     }
 
     /// Asks for a review. `prompt` comes from the review code. On a second pass, `again` holds the earlier review and
@@ -173,7 +180,7 @@ impl<'a> Reviewer<'a> {
         let sampling = &Sampling { max_tokens: self.settings.max_tokens.map(u64::from), ..Sampling::default() };
         let seed = getrandom::u32().unwrap_or(0);
         let asked = ModelRequest { system: SYSTEM, messages, sampling, seed, schema, timeout: TIMEOUT };
-        let answer = self.client.ask(&asked, self.means.cancel, &mut |retry| (self.means.tell)(&retry))?;
+        let answer = self.client.ask(&asked, self.context.cancel, &mut |retry| (self.context.notify)(&retry))?;
         let fault = match answer.stop {
             StopReason::Finished => None,
             StopReason::CutShort => Some("the reply was cut short".into()),
@@ -208,12 +215,12 @@ pub fn conversation(turns: &[NumberedTurn], bytes_each: usize) -> String {
 }
 
 /// Formats the current rules for a prompt.
-pub fn present(rules: &Rules) -> String {
+pub fn current_rules(rules: &Rules) -> String {
     let lines: Vec<_> = rules.rules.iter().map(|rule| json!({"id": rule.id, "text": rule.text}).to_string()).collect();
     if lines.is_empty() { "(none yet)".into() } else { lines.join("\n") }
 }
 
 fn bullets(review: &Review) -> String {
-    let said = |draft: &ProposedRule| json!(draft.turns.iter().map(|turn| &turn.user).collect::<Vec<_>>());
-    review.rules.iter().map(|draft| format!("- {} (the user said: {})\n", draft.text, said(draft))).collect()
+    let said = |proposal: &ProposedRule| json!(proposal.turns.iter().map(|turn| &turn.user).collect::<Vec<_>>());
+    review.rules.iter().map(|proposal| format!("- {} (the user said: {})\n", proposal.text, said(proposal))).collect()
 }

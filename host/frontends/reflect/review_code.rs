@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use evaluation::evaluate::{Data, Report};
+use evaluation::files::stored::write_record;
 use evaluation::files::tree::{Blob, Tree};
 use evaluation::values::time::Time;
 use missions::measure::unrecorded;
@@ -14,7 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::versioned_file::VersionedFile;
-use super::{AgentMemory, ReflectContext, write_record};
+use super::{AgentMemory, ReflectContext};
 
 const NAME: &str = "code";
 pub const FILE: &str = "reflect.py";
@@ -35,7 +36,7 @@ const FAILURES: usize = 16;
 
 /// The versioned review code, opened so that its functions can be called.
 pub struct ReviewCode {
-    pub shelf: VersionedFile,
+    pub file: VersionedFile,
     /// A message for each rollback since the code was opened, with its reason.
     pub rollbacks: Vec<String>,
 }
@@ -47,53 +48,53 @@ impl ReviewCode {
     }
 
     /// Sets up the code if necessary, and judges any edit that was made to its file by hand.
-    pub(super) fn open(means: ReflectContext<'_>) -> Result<Self> {
-        let backup = means.memory.path(BACKUP);
+    pub(super) fn open(context: ReflectContext<'_>) -> Result<Self> {
+        let backup = context.memory.path(BACKUP);
         if !backup.exists() {
             write_record(&backup, ORIGINAL.as_bytes())?;
         }
-        let judge =
+        let judge_files =
             [("wasmeval.toml", SETTINGS.as_bytes()), ("evaluate.py", EVALUATOR.as_bytes()), ("failures/.keep", b"")];
-        let shelf = VersionedFile::open(means, NAME, (FILE, ORIGINAL), &judge)?;
-        if let Some(edit) = shelf.edit()?
-            && let Err(reason) = shelf.propose(means, &edit, "An edit that was found in the file")?
+        let file = VersionedFile::open(context, NAME, (FILE, ORIGINAL), &judge_files)?;
+        if let Some(edit) = file.unjudged_edit()?
+            && let Err(reason) = file.propose(context, &edit, "An edit that was found in the file")?
         {
-            (means.tell)(&format!("an edit of {} was stored and undone: {reason}", shelf.path.display()));
+            (context.notify)(&format!("an edit of {} was stored and undone: {reason}", file.path.display()));
         }
-        Ok(Self { shelf, rollbacks: Vec::new() })
+        Ok(Self { file, rollbacks: Vec::new() })
     }
 
     /// Calls a function of the live code. If the call fails, it rolls back to the latest version that handles this
     /// input, and calls that version.
     pub(super) fn call<T: DeserializeOwned>(
         &mut self,
-        means: ReflectContext<'_>,
+        context: ReflectContext<'_>,
         function: &str,
         arguments: Value,
     ) -> Result<T> {
         let case = json!([function, arguments]).to_string();
-        let mut report = self.evaluate(means, &case)?;
+        let mut report = self.evaluate(context, &case)?;
         if !report.pass {
             let why = why_not_a_pass(&report);
-            self.remember_failure(means, &case)?;
-            let restored = self.restore(means, &why)?;
+            self.remember_failure(context, &case)?;
+            let restored = self.restore(context, &why)?;
             let rollback = format!("{FILE} was rolled back to {restored}, because in {function} {why}");
-            (means.tell)(&rollback);
+            (context.notify)(&rollback);
             self.rollbacks.push(rollback);
-            report = self.evaluate(means, &case)?;
+            report = self.evaluate(context, &case)?;
         }
         Ok(serde_json::from_value(report.extra.remove("output").unwrap_or_default())?)
     }
 
-    fn evaluate(&self, means: ReflectContext<'_>, case: &str) -> Result<Report> {
-        unrecorded::evaluate(&self.shelf.mission, means.host, means.cancel, |mut evaluation| {
+    fn evaluate(&self, context: ReflectContext<'_>, case: &str) -> Result<Report> {
+        unrecorded::evaluate(&self.file.mission, context.host, context.cancel, |mut evaluation| {
             evaluation.data = Data(Tree::default().with_file("live.json", Blob::new(case)));
             Ok((evaluation, true))
         })
     }
 
-    fn remember_failure(&self, means: ReflectContext<'_>, case: &str) -> Result<()> {
-        let folder = means.memory.path(NAME).join("failures");
+    fn remember_failure(&self, context: ReflectContext<'_>, case: &str) -> Result<()> {
+        let folder = context.memory.path(NAME).join("failures");
         let digest = Blob::new(case).digest().to_string();
         write_record(&folder.join(format!("{}-{digest:.8}.json", Time::now().compact())), case.as_bytes())?;
         let files = fs::read_dir(&folder)?.flatten().map(|entry| entry.path());
@@ -104,18 +105,18 @@ impl ReviewCode {
 
     /// Proposes the earlier versions, latest first, and finally the original that wasmeval ships. Returns the name of
     /// the first that passes.
-    fn restore(&self, means: ReflectContext<'_>, why: &str) -> Result<String> {
-        let mut tried = vec![self.shelf.live()?];
-        for version in self.shelf.versions()?.iter().rev().map(Some).chain([None]) {
+    fn restore(&self, context: ReflectContext<'_>, why: &str) -> Result<String> {
+        let mut tried = vec![self.file.live()?];
+        for version in self.file.versions()?.iter().rev().map(Some).chain([None]) {
             let name = version.map_or("the original".into(), |version| format!("version {}", version.number));
-            let contents = version.map_or(Ok(ORIGINAL.into()), |version| self.shelf.read(version))?;
+            let contents = version.map_or(Ok(ORIGINAL.into()), |version| self.file.read(version))?;
             if !tried.contains(&contents) {
-                if self.shelf.propose(means, &contents, &format!("Roll back to {name}, because {why}"))?.is_ok() {
+                if self.file.propose(context, &contents, &format!("Roll back to {name}, because {why}"))?.is_ok() {
                     return Ok(name);
                 }
                 tried.push(contents);
             }
         }
-        anyhow::bail!("no version of {} can go on, since {why}", self.shelf.path.display())
+        anyhow::bail!("no version of {} can go on, since {why}", self.file.path.display())
     }
 }

@@ -38,7 +38,7 @@ pub struct RulesListing {
 }
 
 impl Rulebook {
-    pub(super) fn open(means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Self> {
+    pub(super) fn open(context: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Self> {
         let mut mission = format!("name = \"{NAME}\"\nscope = [\"{FILE}\"]\n");
         let mut own = None;
         if let Some(path) = &settings.rules_evaluator {
@@ -51,35 +51,38 @@ impl Rulebook {
         } else {
             mission += "evaluator = \"well_formed.py\"\nkeep.policy = \"pass_only\"\n";
         }
-        let mut judge = vec![("wasmeval.toml", mission.as_bytes()), ("well_formed.py", WELL_FORMED)];
-        judge.extend(own.as_ref().map(|(name, contents)| (name.as_str(), contents.as_slice())));
-        let book = Self(VersionedFile::open(means, NAME, (FILE, &to_versioned(&Rules::default())?), &judge)?);
-        book.take_in_edit(means, settings).map(|()| book)
+        let mut judge_files = vec![("wasmeval.toml", mission.as_bytes()), ("well_formed.py", WELL_FORMED)];
+        judge_files.extend(own.as_ref().map(|(name, contents)| (name.as_str(), contents.as_slice())));
+        let rulebook =
+            Self(VersionedFile::open(context, NAME, (FILE, &to_versioned(&Rules::default())?), &judge_files)?);
+        rulebook.judge_manual_edit(context, settings).map(|()| rulebook)
     }
 
     /// Judges an edit that was made to `rules.json` by hand, and keeps or undoes it.
-    fn take_in_edit(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
-        let (Some(edit), description) = (self.0.edit()?, "An edit that was found in the file") else { return Ok(()) };
+    fn judge_manual_edit(&self, context: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
+        let (Some(edit), description) = (self.0.unjudged_edit()?, "An edit that was found in the file") else {
+            return Ok(());
+        };
         let fault = match from_versioned::<Rules>(&edit, &self.0.path) {
             Ok(mut rules) if rules.characters() <= settings.max_characters => {
-                rules.number();
-                self.0.propose(means, to_versioned(&rules)?.as_bytes(), description)?.err()
+                rules.assign_ids();
+                self.0.propose(context, to_versioned(&rules)?.as_bytes(), description)?.err()
             }
             unfit => {
-                self.0.reject(means, description)?;
+                self.0.reject(context, description)?;
                 Some(unfit.map_or_else(|error| error.to_string(), |_| "it passes `max_characters`".into()))
             }
         };
-        fault.inspect(|fault| (means.tell)(&format!("an edit of {FILE} was stored and undone: {fault}")));
-        publish(means, &mut ReviewCode::open(means)?)
+        fault.inspect(|fault| (context.notify)(&format!("an edit of {FILE} was stored and undone: {fault}")));
+        publish(context, &mut ReviewCode::open(context)?)
     }
 
     /// Fails if the user's evaluator gives no verdict. This is checked before the model is paid for rules that would
     /// only be discarded.
-    pub(super) fn require_verdict(&self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
+    pub(super) fn require_verdict(&self, context: ReflectContext<'_>, settings: &ReflectSettings) -> Result<()> {
         let Some(path) = &settings.rules_evaluator else { return Ok(()) };
         let report =
-            unrecorded::evaluate(&self.0.mission, means.host, means.cancel, |evaluation| Ok((evaluation, true)))?;
+            unrecorded::evaluate(&self.0.mission, context.host, context.cancel, |evaluation| Ok((evaluation, true)))?;
         if report.outcome == Outcome::Ok {
             return Ok(());
         }
@@ -94,18 +97,18 @@ impl Rulebook {
     /// discarded.
     pub(super) fn learn(
         &self,
-        means: ReflectContext<'_>,
-        drafts: &[ProposedRule],
+        context: ReflectContext<'_>,
+        proposals: &[ProposedRule],
         cycle: u64,
         settings: &ReflectSettings,
     ) -> Result<Result<usize, String>> {
         let mut rules = self.live()?;
         if rules.cycle != cycle {
-            rules.merge(drafts, cycle, settings.max_characters);
+            rules.merge(proposals, cycle, settings.max_characters);
             if rules.rules.iter().all(|rule| rule.cycle != cycle) {
                 return Ok(Err("each is pinned or dropped already, or the pinned rules leave no room".into()));
             }
-            if let Err(reason) = self.0.propose(means, to_versioned(&rules)?.as_bytes(), &format!("Cycle {cycle}"))? {
+            if let Err(reason) = self.0.propose(context, to_versioned(&rules)?.as_bytes(), &format!("Cycle {cycle}"))? {
                 return Ok(Err(reason));
             }
         }
@@ -114,18 +117,18 @@ impl Rulebook {
 }
 
 pub fn versions(memory: &AgentMemory) -> Result<Vec<FileVersion>> {
-    VersionedFile::find(memory, NAME, FILE)?.map_or(Ok(Vec::new()), |shelf| shelf.versions())
+    VersionedFile::find(memory, NAME, FILE)?.map_or(Ok(Vec::new()), |file| file.versions())
 }
 
 /// Returns a version of the rules, which by default is the live one.
 pub fn list(memory: &AgentMemory, version: Option<usize>) -> Result<RulesListing> {
-    let (shelf, count) = (VersionedFile::find(memory, NAME, FILE)?, versions(memory)?.len());
-    match (shelf.filter(|_| count > 0), version) {
+    let (file, count) = (VersionedFile::find(memory, NAME, FILE)?, versions(memory)?.len());
+    match (file.filter(|_| count > 0), version) {
         (None, None | Some(0)) => Ok(RulesListing::default()),
         (None, Some(_)) => Err(usage!("there are no versions yet; `wasmeval reflect once` makes the first")),
-        (Some(shelf), _) => {
+        (Some(file), _) => {
             let version = version.unwrap_or(count - 1);
-            Ok(RulesListing { version, rules: from_versioned::<Rules>(&shelf.version(version)?, &shelf.path)?.rules })
+            Ok(RulesListing { version, rules: from_versioned::<Rules>(&file.version(version)?, &file.path)?.rules })
         }
     }
 }
@@ -151,10 +154,10 @@ pub fn difference(memory: &AgentMemory, from: Option<usize>, to: Option<usize>) 
 }
 
 /// Applies the user's change as a new version, and returns the resulting rules.
-pub fn change(means: ReflectContext<'_>, change: RuleChange) -> Result<RulesListing> {
-    let _lock = means.lock()?;
-    let book = Rulebook::open(means, &ReflectSettings::read(means.memory)?)?;
-    let mut rules = book.live()?;
+pub fn change(context: ReflectContext<'_>, change: RuleChange) -> Result<RulesListing> {
+    let _lock = context.lock()?;
+    let rulebook = Rulebook::open(context, &ReflectSettings::read(context.memory)?)?;
+    let mut rules = rulebook.live()?;
     let index = |id| {
         let found = rules.rules.iter().position(|rule| rule.id == id);
         found.ok_or_else(|| usage!("there is no rule {id}; `wasmeval reflect rules` lists them"))
@@ -170,28 +173,29 @@ pub fn change(means: ReflectContext<'_>, change: RuleChange) -> Result<RulesList
             format!("Drop rule {id}")
         }
         RuleChange::RollBack(to) => {
-            let to = to.unwrap_or(book.0.versions()?.len().saturating_sub(2));
-            let earlier: Rules = from_versioned(&book.0.version(to)?, &book.0.path)?;
+            let to = to.unwrap_or(rulebook.0.versions()?.len().saturating_sub(2));
+            let earlier: Rules = from_versioned(&rulebook.0.version(to)?, &rulebook.0.path)?;
             (rules.rules, rules.dropped) = (earlier.rules, earlier.dropped);
             format!("Roll back to version {to}")
         }
     };
-    book.0.impose(means, &to_versioned(&rules)?, &description)?;
-    publish(means, &mut ReviewCode::open(means)?)?;
-    list(means.memory, None)
+    rulebook.0.force(context, &to_versioned(&rules)?, &description)?;
+    publish(context, &mut ReviewCode::open(context)?)?;
+    list(context.memory, None)
 }
 
 /// Makes an earlier version of the review code live if it still passes, and renders the rules with it.
-pub fn roll_back_code(means: ReflectContext<'_>, to: usize) -> Result<()> {
-    let _lock = means.lock()?;
-    let mut logic = ReviewCode::open(means)?;
-    let proposed = logic.shelf.propose(means, &logic.shelf.version(to)?, &format!("Roll back to version {to}"))?;
+pub fn roll_back_code(context: ReflectContext<'_>, to: usize) -> Result<()> {
+    let _lock = context.lock()?;
+    let mut review_code = ReviewCode::open(context)?;
+    let proposed =
+        review_code.file.propose(context, &review_code.file.version(to)?, &format!("Roll back to version {to}"))?;
     proposed.map_err(|reason| usage!("version {to} cannot go live, since {reason}; choose another"))?;
-    publish(means, &mut logic)
+    publish(context, &mut review_code)
 }
 
 /// Renders the live rules, and writes them where the hook reads them.
-pub(super) fn publish(means: ReflectContext<'_>, logic: &mut ReviewCode) -> Result<()> {
-    let texts: Vec<_> = list(means.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
-    hook::serve(means.memory, &logic.call::<String>(means, "render_rules", json!([texts]))?)
+pub(super) fn publish(context: ReflectContext<'_>, review_code: &mut ReviewCode) -> Result<()> {
+    let texts: Vec<_> = list(context.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
+    hook::store_rules(context.memory, &review_code.call::<String>(context, "render_rules", json!([texts]))?)
 }

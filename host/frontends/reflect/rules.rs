@@ -12,7 +12,7 @@ const OVERHEAD: usize = 8;
 const MAX_DROPPED: usize = 200;
 
 /// Two rules whose similarity is at least this count as the same rule.
-const ALIKE: f64 = 0.95;
+const MIN_SIMILARITY: f64 = 0.95;
 
 /// The contents of `rules.json`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -60,8 +60,8 @@ pub struct ProposedRule {
 impl Rules {
     /// Adds the proposed rules, replacing any that they repeat or outdate. It then removes the oldest unpinned rules
     /// until the rest fit in `max_characters`.
-    pub fn merge(&mut self, drafts: &[ProposedRule], cycle: u64, max_characters: usize) {
-        for ProposedRule { text, turns, replaces } in drafts {
+    pub fn merge(&mut self, proposals: &[ProposedRule], cycle: u64, max_characters: usize) {
+        for ProposedRule { text, turns, replaces } in proposals {
             let pinned = self.rules.iter().filter(|rule| rule.pinned).map(|rule| &rule.text);
             if pinned.chain(&self.dropped).any(|known| are_alike(known, text)) {
                 continue;
@@ -82,7 +82,7 @@ impl Rules {
     }
 
     /// Gives a new id to each hand-written rule whose id is missing or already taken.
-    pub fn number(&mut self) {
+    pub fn assign_ids(&mut self) {
         self.last_id = self.rules.iter().map(|rule| rule.id).fold(self.last_id, u64::max);
         let mut taken = std::collections::HashSet::from([0]);
         for rule in self.rules.iter_mut().filter(|rule| !taken.insert(rule.id)) {
@@ -107,7 +107,7 @@ pub fn are_alike(one: &str, other: &str) -> bool {
     let is_filler = |character: char| character.is_whitespace() || ".,;:!'\"`。，！".contains(character);
     let [one, other] = [one, other].map(|text| text.to_lowercase().replace(is_filler, ""));
     let signs = |text: &str| text.replace(char::is_alphabetic, "");
-    signs(&one) == signs(&other) && strsim::normalized_levenshtein(&one, &other) >= ALIKE
+    signs(&one) == signs(&other) && strsim::normalized_levenshtein(&one, &other) >= MIN_SIMILARITY
 }
 
 #[cfg(test)]
@@ -115,8 +115,9 @@ mod tests {
     use super::*;
 
     fn merged(rules: &mut Rules, texts: &[&str], replaces: &[u64], max_characters: usize) -> Vec<(u64, String)> {
-        let draft = |text: &&str| ProposedRule { text: (*text).into(), turns: Vec::new(), replaces: replaces.to_vec() };
-        rules.merge(&texts.iter().map(draft).collect::<Vec<_>>(), rules.cycle + 1, max_characters);
+        let proposal =
+            |text: &&str| ProposedRule { text: (*text).into(), turns: Vec::new(), replaces: replaces.to_vec() };
+        rules.merge(&texts.iter().map(proposal).collect::<Vec<_>>(), rules.cycle + 1, max_characters);
         rules.rules.iter().map(|rule| (rule.id, rule.text.clone())).collect()
     }
 

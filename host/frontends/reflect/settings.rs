@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use evaluation::control::error::usage;
+use evaluation::files::stored::read_if_there;
 use missions::config::syntax;
 use serde::Deserialize;
 
-use super::{AgentMemory, read_if_there};
+use super::{AgentMemory, claude};
 
 pub const FILE: &str = "settings.toml";
 
@@ -75,7 +76,7 @@ impl ReflectSettings {
             ("min_rules", settings.min_rules, 1..=50),
             ("max_rules", settings.max_rules, settings.min_rules..=50),
             // This leaves room for the text that the review code adds, so that Claude Code passes the rules on whole.
-            ("max_characters", settings.max_characters, 400..=super::claude::MAX_CONTEXT - 1000),
+            ("max_characters", settings.max_characters, 400..=claude::MAX_CONTEXT - 1000),
         ] {
             if !range.contains(&value) {
                 return Err(usage!("{file}: `{name}` is {value}; write {} to {}", range.start(), range.end()));

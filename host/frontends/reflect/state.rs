@@ -8,13 +8,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use evaluation::control::error::usage;
+use evaluation::files::stored::{read_if_there, write_record};
 use missions::model::BaseUrl;
 use serde::{Deserialize, Serialize};
 
 use super::record::PendingCycle;
 use super::settings::ReflectSettings;
 use super::transcript::{TranscriptReader, TranscriptStamp};
-use super::{AgentMemory, ReflectContext, from_versioned, hook, read_if_there, to_versioned, write_record};
+use super::{AgentMemory, ReflectContext, from_versioned, hook, to_versioned};
 
 const FILE: &str = "state.json";
 
@@ -93,11 +94,11 @@ impl ReflectState {
     }
 
     /// Stores the model and URL from `flags`. Changing the model forgets the URL that was given for the old one.
-    pub fn choose_model(&mut self, choices: &RememberedFlags) {
-        if choices.model.is_some() && choices.model != self.model {
-            (self.model, self.base_url) = (choices.model.clone(), None);
+    pub fn choose_model(&mut self, flags: &RememberedFlags) {
+        if flags.model.is_some() && flags.model != self.model {
+            (self.model, self.base_url) = (flags.model.clone(), None);
         }
-        self.base_url = choices.base_url.clone().or(self.base_url.take());
+        self.base_url = flags.base_url.clone().or(self.base_url.take());
     }
 
     pub fn model(&self) -> Result<&str> {
@@ -106,12 +107,12 @@ impl ReflectState {
 
     /// Starts following the transcripts that the hook has announced, and reads the new turns of all transcripts.
     /// Returns warnings.
-    pub fn catch_up(&mut self, means: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Vec<String>> {
-        let (before, announced) = (self.conversation.reader.clone(), hook::announced(means.memory));
+    pub fn catch_up(&mut self, context: ReflectContext<'_>, settings: &ReflectSettings) -> Result<Vec<String>> {
+        let (before, announced) = (self.conversation.reader.clone(), hook::announced(context.memory));
         announced.iter().for_each(|(_, transcript)| self.conversation.reader.follow(transcript));
         let warnings = self.conversation.read(settings, self.reviewed);
         if self.conversation.reader != before {
-            self.save(means.memory)?;
+            self.save(context.memory)?;
         }
         // The notes can be removed safely, since the hook announces a transcript again with each message.
         announced.iter().for_each(|(note, _)| drop(std::fs::remove_file(note)));

@@ -3,7 +3,7 @@
 //! This file creates it from a template, `benchmark` from an existing benchmark command, and `openevolve` from an
 //! OpenEvolve task.
 
-mod adopt;
+mod benchmark;
 mod openevolve;
 
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use missions::ledger::Experiment;
 use missions::mission::{Environment, Mission};
 use serde::Serialize;
 
-use super::{Invocation, ProgramExit, environment, experiments, trust};
+use super::{Invocation, ProgramExit, environment, trust, r#try};
 use crate::init::scaffold::{self, NewFile};
 use crate::init::template::MissionTemplate;
 
@@ -37,7 +37,7 @@ pub struct InitArgs {
     #[arg(long, requires = "from_openevolve")]
     native: bool,
     #[command(flatten, next_help_heading = "For a benchmark that you have")]
-    benchmark: adopt::BenchmarkArgs,
+    benchmark: benchmark::BenchmarkArgs,
 }
 
 /// The JSON fields that every form of `init` prints.
@@ -56,17 +56,17 @@ impl<'a> InitReport<'a> {
     }
 }
 
-pub fn init(session: &Invocation, args: InitArgs) -> Result<ProgramExit> {
+pub fn init(invocation: &Invocation, args: InitArgs) -> Result<ProgramExit> {
     if let Some(task) = &args.from_openevolve {
-        return openevolve::init(session, &args.folder, task, args.native);
+        return openevolve::init(invocation, &args.folder, task, args.native);
     }
-    match args.benchmark.adoption() {
-        Some(adoption) => adopt::adopt(session, &args.folder, &adoption),
-        None => from_template(session, &args.folder, args.lang),
+    match args.benchmark.into_settings() {
+        Some(new_settings) => benchmark::init(invocation, &args.folder, &new_settings),
+        None => from_template(invocation, &args.folder, args.lang),
     }
 }
 
-fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate) -> Result<ProgramExit> {
+fn from_template(invocation: &Invocation, folder: &Path, template: MissionTemplate) -> Result<ProgramExit> {
     let files = template.files();
     scaffold::refuse_clashes(folder, &files)?;
     scaffold::write(folder, &files)?;
@@ -79,7 +79,7 @@ fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate)
     }
 
     let written = InitReport::new(&mission, &files, is_new_repository, &steps);
-    session.terminal.result(&written, || {
+    invocation.terminal.result(&written, || {
         let git =
             if is_new_repository { "They are committed in a new git repository" } else { "Commit them when ready" };
         let mut out = format!("Wrote a mission in {}: {}.\n{git}.\n", written.folder, written.files.join(", "));
@@ -99,8 +99,8 @@ fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate)
 }
 
 fn measure_baseline(mission: &Mission) -> Result<Experiment> {
-    let trial = TrialOptions { description: "baseline".into(), new_segment: true, ..TrialOptions::default() };
-    Ok(experiments::run_trial(mission, trial)?.experiment)
+    let options = TrialOptions { description: "baseline".into(), new_segment: true, ..TrialOptions::default() };
+    Ok(r#try::run_trial(mission, options)?.experiment)
 }
 
 /// Returns ", in FOLDER" for a sentence about the next step, or nothing for the current folder.

@@ -13,7 +13,7 @@ use crate::cli::{Invocation, ProgramExit, environment, render, trust};
 use crate::init::openevolve::{ConvertedTask, OpenEvolveTask};
 use crate::init::scaffold;
 
-pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool) -> Result<ProgramExit> {
+pub fn init(invocation: &Invocation, folder: &Path, source: &Path, is_native: bool) -> Result<ProgramExit> {
     let task = OpenEvolveTask::read(source)?;
     let ConvertedTask { settings, goal, files, left_out, run_flags } = task.convert(is_native);
     let own = files.files();
@@ -25,19 +25,19 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     scaffold::write(folder, &scaffold::missing(folder, &files, (SETTINGS, other_settings.as_bytes()))?)?;
     let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
 
-    let mission = Mission::find(folder, None, &session.environment()?)?;
+    let mission = Mission::find(folder, None, &invocation.environment()?)?;
     // `--native` consents to the evaluator's command only, and not to a script that was already in the folder.
     let steps: Vec<_> = mission.native_steps().into_iter().filter(|step| step.name == "evaluator").collect();
     let written = InitReport::new(&mission, &files, is_new_repository, &steps);
     let git = if is_new_repository { "It is committed in a new git repository" } else { "Commit it when ready" };
-    session.terminal.progress(&format!("Wrote a mission in {}. {git}.", written.folder));
+    invocation.terminal.progress(&format!("Wrote a mission in {}. {git}.", written.folder));
     if is_native {
         environment::trust()?.grant(&mission.location(), &steps)?;
-        session.terminal.progress(&format!("It {}", trust::describe(&steps)));
+        invocation.terminal.progress(&format!("It {}", trust::describe(&steps)));
     }
     let obstacles = if is_native { Vec::new() } else { task.obstacles() };
     for obstacle in &obstacles {
-        session.terminal.note(&format!("warning: {}", text::one_line(obstacle, 300)));
+        invocation.terminal.note(&format!("warning: {}", text::one_line(obstacle, 300)));
     }
 
     let baseline = measure_baseline(&mission)?;
@@ -45,7 +45,7 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     let mut json = json!(written);
     json["baseline"] = view::experiment_json(&baseline).into();
     (json["obstacles"], json["left_out"], json["run"]) = (json!(obstacles), json!(left_out), json!(run));
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let mut out = format!("{}\n\n", render::outcome(&baseline, mission.settings.direction()));
         if !left_out.is_empty() {
             out += &format!("Left out of the configuration: {}.\n\n", text::one_line(&left_out.join(", "), 2000));

@@ -14,7 +14,7 @@ use crate::reflect::{AgentMemory, claude, hook};
 const MAX_INPUT: u64 = 64 << 20;
 
 #[derive(clap::Args)]
-pub struct BeforeChat {
+pub struct BeforeChatArgs {
     /// The system prompt that the rules are added to
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     system: Option<String>,
@@ -24,7 +24,7 @@ pub struct BeforeChat {
 }
 
 #[derive(clap::Args)]
-pub struct Install {
+pub struct InstallArgs {
     /// Only for you in this project, not in every project
     #[arg(long)]
     project: bool,
@@ -34,8 +34,8 @@ pub struct Install {
 }
 
 /// Prints the rules. It always succeeds, so that no error can interrupt the user's chat.
-pub fn before_chat(session: &Invocation, memory: Result<AgentMemory>, flags: &BeforeChat) -> ProgramExit {
-    let memory = memory.inspect_err(|error| session.terminal.note(&format!("warning: {error:#}"))).ok();
+pub fn before_chat(invocation: &Invocation, memory: Result<AgentMemory>, flags: &BeforeChatArgs) -> ProgramExit {
+    let memory = memory.inspect_err(|error| invocation.terminal.note(&format!("warning: {error:#}"))).ok();
     let rules = memory.as_ref().map(hook::rules).unwrap_or_default();
     if flags.claude {
         let mut input = Vec::new();
@@ -44,24 +44,24 @@ pub fn before_chat(session: &Invocation, memory: Result<AgentMemory>, flags: &Be
         memory.zip(transcript).inspect(|(memory, transcript)| hook::announce(memory, transcript));
         if !rules.is_empty() {
             let output = claude::output(&rules);
-            session.terminal.result(&output, || output.to_string());
+            invocation.terminal.result(&output, || output.to_string());
         }
     } else {
         let parts = flags.system.iter().chain([&rules]).map(|part| part.trim_end()).filter(|part| !part.is_empty());
         let system = parts.collect::<Vec<_>>().join("\n\n");
-        session.terminal.result(&json!({"system": system}), || system.clone());
+        invocation.terminal.result(&json!({"system": system}), || system.clone());
     }
     ProgramExit::Success
 }
 
-pub fn install(session: &Invocation, memory: &AgentMemory, flags: &Install) -> Result<()> {
+pub fn install(invocation: &Invocation, memory: &AgentMemory, flags: &InstallArgs) -> Result<()> {
     // The hook's command contains paths of this machine, so it must stay out of a project's shared settings.
     let name = if flags.project { "settings.local.json" } else { "settings.json" };
-    let file = skill::site(Agent::Claude, flags.project)?.settings_file(name)?;
+    let file = skill::agent_paths(Agent::Claude, flags.project)?.settings_file(name)?;
     let program = std::env::current_exe().context("cannot find this program")?;
     let command = claude::settings::hook_command(&program, &environment::data_folder()?, &memory.name)?;
     let changed = claude::settings::set_hook(&file, (!flags.remove).then_some(&command))?;
-    session.terminal.result(&json!({"path": file.to_string_lossy(), "changed": changed}), || match flags.remove {
+    invocation.terminal.result(&json!({"path": file.to_string_lossy(), "changed": changed}), || match flags.remove {
         true => format!("{} has no hook of wasmeval's now.", file.display()),
         false => format!(
             "The hook is in {}. New conversations get the rules, and are noted for review.\n\

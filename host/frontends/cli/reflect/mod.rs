@@ -12,7 +12,7 @@ use evaluation::control::error::usage;
 use evaluation::values::time::Time;
 use serde_json::json;
 
-use super::{Invocation, ProgramExit, environment, mutators};
+use super::{Invocation, ProgramExit, environment, mutator_flags};
 use crate::reflect::cycle::{self, CycleOutcome};
 use crate::reflect::rulebook::{self, RuleChange};
 use crate::reflect::{AgentMemory, ReflectContext, RememberedFlags, ReviewCode, daemon};
@@ -77,9 +77,9 @@ enum ReflectCommand {
     },
     /// Print the system prompt with the active rules
     #[command(alias = "beforeChat")]
-    BeforeChat(hook::BeforeChat),
+    BeforeChat(hook::BeforeChatArgs),
     /// Add the hook to Claude Code's settings
-    Install(hook::Install),
+    Install(hook::InstallArgs),
     #[command(name = daemon::SUBCOMMAND, hide = true)]
     Daemon,
 }
@@ -110,36 +110,36 @@ pub fn memory(name: &str) -> Result<AgentMemory> {
     AgentMemory::new(name, &environment::data_folder()?, environment::settings_folder(), std::env::vars_os().collect())
 }
 
-pub fn reflect(session: &Invocation, args: ReflectArgs) -> Result<ProgramExit> {
+pub fn reflect(invocation: &Invocation, args: ReflectArgs) -> Result<ProgramExit> {
     let command = args.command.unwrap_or(ReflectCommand::Once);
-    let has_choices = args.model.is_some() || args.base_url.is_some() || !args.transcripts.is_empty();
+    let has_flags = args.model.is_some() || args.base_url.is_some() || !args.transcripts.is_empty();
     if let ReflectCommand::BeforeChat(flags) = command {
-        return Ok(hook::before_chat(session, memory(&args.memory), &flags));
-    } else if has_choices && !matches!(command, ReflectCommand::Once | ReflectCommand::Start { .. }) {
+        return Ok(hook::before_chat(invocation, memory(&args.memory), &flags));
+    } else if has_flags && !matches!(command, ReflectCommand::Once | ReflectCommand::Start { .. }) {
         return Err(usage!("--transcript, --model and --base-url are for `reflect once` and `reflect start`"));
     }
-    let base_url = mutators::base_url(args.base_url.as_deref())?;
+    let base_url = mutator_flags::base_url(args.base_url.as_deref())?;
     let transcripts = args.transcripts.iter().map(std::path::absolute).collect::<Result<_, _>>();
-    let choices =
+    let flags =
         RememberedFlags { transcripts: transcripts.context("cannot find a transcript")?, model: args.model, base_url };
 
     let (memory, host, cancel) = (&memory(&args.memory)?, &environment::host(0)?, &environment::cancel_on_signals()?);
-    let terminal = &session.terminal;
-    let means = ReflectContext { memory, host, cancel, tell: &|line| terminal.note(line) };
-    let logging = ReflectContext { tell: &|line| terminal.note(&format!("{} {line}", Time::now())), ..means };
+    let terminal = &invocation.terminal;
+    let context = ReflectContext { memory, host, cancel, notify: &|line| terminal.note(line) };
+    let logging = ReflectContext { notify: &|line| terminal.note(&format!("{} {line}", Time::now())), ..context };
     let show_status = || daemon::status(memory).map(|status| terminal.result(&status, || render::status(&status)));
     match command {
-        ReflectCommand::Once => return once(session, means, &choices),
-        ReflectCommand::Rules { command } => rules(session, means, command)?,
+        ReflectCommand::Once => return once(invocation, context, &flags),
+        ReflectCommand::Rules { command } => rules(invocation, context, command)?,
         ReflectCommand::Scores { limit } => {
             let cycles = cycle::latest(memory, limit)?;
             terminal.result(&cycles, || render::scores(&cycles));
         }
         ReflectCommand::Start { foreground: true } => {
-            daemon::prepare(means, &choices).and_then(|()| daemon::serve(logging))?
+            daemon::prepare(context, &flags).and_then(|()| daemon::serve(logging))?
         }
         ReflectCommand::Start { foreground: false } => {
-            daemon::prepare(means, &choices).and_then(|()| daemon::start(memory)).and_then(|()| show_status())?
+            daemon::prepare(context, &flags).and_then(|()| daemon::start(memory)).and_then(|()| show_status())?
         }
         ReflectCommand::Daemon => {
             // Detach from the terminal. This fails only if the daemon was started by hand, and then it need not detach.
@@ -152,17 +152,17 @@ pub fn reflect(session: &Invocation, args: ReflectArgs) -> Result<ProgramExit> {
             terminal.result(&json!({"stopped": stopped}), || said.into());
         }
         ReflectCommand::Status => show_status()?,
-        ReflectCommand::Code { rollback } => code(session, means, rollback)?,
-        ReflectCommand::Install(flags) => hook::install(session, memory, &flags)?,
+        ReflectCommand::Code { rollback } => code(invocation, context, rollback)?,
+        ReflectCommand::Install(flags) => hook::install(invocation, memory, &flags)?,
         ReflectCommand::BeforeChat(_) => {}
     }
     Ok(ProgramExit::Success)
 }
 
-fn once(session: &Invocation, means: ReflectContext<'_>, choices: &RememberedFlags) -> Result<ProgramExit> {
-    let outcome = cycle::once(means, choices)?;
-    let listing = rulebook::list(means.memory, None)?;
-    session.terminal.result(&outcome, || match &outcome {
+fn once(invocation: &Invocation, context: ReflectContext<'_>, flags: &RememberedFlags) -> Result<ProgramExit> {
+    let outcome = cycle::once(context, flags)?;
+    let listing = rulebook::list(context.memory, None)?;
+    invocation.terminal.result(&outcome, || match &outcome {
         CycleOutcome::TooFewTurns { turns, missing } => {
             format!("A review needs {} turns, and there are {turns}: {missing} more are missing.", turns + missing)
         }
@@ -171,36 +171,36 @@ fn once(session: &Invocation, means: ReflectContext<'_>, choices: &RememberedFla
     Ok(ProgramExit::success_if(matches!(outcome, CycleOutcome::Ran(cycle) if cycle.refused.is_none())))
 }
 
-fn rules(session: &Invocation, means: ReflectContext<'_>, command: Option<RulesCommand>) -> Result<()> {
-    let memory = means.memory;
+fn rules(invocation: &Invocation, context: ReflectContext<'_>, command: Option<RulesCommand>) -> Result<()> {
+    let memory = context.memory;
     let listing = match command {
         None => rulebook::list(memory, None)?,
-        Some(RulesCommand::Pin { id }) => rulebook::change(means, RuleChange::Pin(id))?,
-        Some(RulesCommand::Unpin { id }) => rulebook::change(means, RuleChange::Unpin(id))?,
-        Some(RulesCommand::Drop { id }) => rulebook::change(means, RuleChange::Drop(id))?,
-        Some(RulesCommand::Rollback { version }) => rulebook::change(means, RuleChange::RollBack(version))?,
+        Some(RulesCommand::Pin { id }) => rulebook::change(context, RuleChange::Pin(id))?,
+        Some(RulesCommand::Unpin { id }) => rulebook::change(context, RuleChange::Unpin(id))?,
+        Some(RulesCommand::Drop { id }) => rulebook::change(context, RuleChange::Drop(id))?,
+        Some(RulesCommand::Rollback { version }) => rulebook::change(context, RuleChange::RollBack(version))?,
         Some(RulesCommand::History) => {
             let versions = rulebook::versions(memory)?;
-            session.terminal.result(&versions, || render::versions(&versions));
+            invocation.terminal.result(&versions, || render::versions(&versions));
             return Ok(());
         }
         Some(RulesCommand::Diff { version, from }) => {
             let difference = rulebook::difference(memory, from, version)?;
-            session.terminal.result(&difference, || render::difference(&difference));
+            invocation.terminal.result(&difference, || render::difference(&difference));
             return Ok(());
         }
     };
-    session.terminal.result(&listing, || render::rules(&listing));
+    invocation.terminal.result(&listing, || render::rules(&listing));
     Ok(())
 }
 
-fn code(session: &Invocation, means: ReflectContext<'_>, rollback: Option<usize>) -> Result<()> {
-    rollback.map(|version| rulebook::roll_back_code(means, version)).transpose()?;
+fn code(invocation: &Invocation, context: ReflectContext<'_>, rollback: Option<usize>) -> Result<()> {
+    rollback.map(|version| rulebook::roll_back_code(context, version)).transpose()?;
     let missing = || usage!("there is no code yet; the first `wasmeval reflect once` writes it");
-    let shelf = ReviewCode::find(means.memory)?.ok_or_else(missing)?;
-    let (versions, file) = (shelf.versions()?, shelf.path.display().to_string());
-    session.terminal.result(&json!({"file": file, "versions": versions}), || {
-        let folder = shelf.mission.location().display().to_string();
+    let code = ReviewCode::find(context.memory)?.ok_or_else(missing)?;
+    let (versions, file) = (code.versions()?, code.path.display().to_string());
+    invocation.terminal.result(&json!({"file": file, "versions": versions}), || {
+        let folder = code.mission.location().display().to_string();
         format!(
             "{file}\n\n{}\n`wasmeval -C {folder} log --all` lists the rejected edits too.",
             render::versions(&versions)

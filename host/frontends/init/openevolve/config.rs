@@ -27,7 +27,7 @@ impl OpenEvolveConfig {
         let malformed = |error: yaml_rust2::ScanError| {
             usage!("{file}:{}: this is not valid YAML ({}); mend it", error.marker().line(), error.info())
         };
-        if !is_modest(&source).map_err(malformed)? {
+        if !is_within_limits(&source).map_err(malformed)? {
             return Err(usage!("{file} has over {MAX_VALUES} values or {MAX_DEPTH} levels; simplify it"));
         }
         let mut config = Self::default();
@@ -131,7 +131,7 @@ fn plain(yaml: &Yaml) -> Option<Value> {
 }
 
 /// Checks the document's size and depth without building it. Every 16 bytes of text count as one more value.
-fn is_modest(source: &str) -> Result<bool, yaml_rust2::ScanError> {
+fn is_within_limits(source: &str) -> Result<bool, yaml_rust2::ScanError> {
     let mut parser = Parser::new_from_str(source);
     let (mut total, mut open, mut sizes) = (0, Vec::new(), BTreeMap::new());
     while total <= MAX_VALUES && open.len() <= MAX_DEPTH {

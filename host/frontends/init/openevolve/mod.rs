@@ -73,12 +73,12 @@ impl OpenEvolveTask {
         let mut evaluator = Guest::read_with_imports(&root, EVALUATOR, &|path| path == program)?;
         let sources: String =
             evaluator.files.files().iter().map(|(_, blob)| encoding::decode_lossy(blob.bytes())).collect();
-        for name in names.iter().filter(|name| is_named(name, &sources) && program_files.file(name).is_none()) {
+        for name in names.iter().filter(|name| is_mentioned(name, &sources) && program_files.file(name).is_none()) {
             // A configuration file may hold an API key, and the output of an earlier run is not an input.
-            let is_foreign = name.starts_with('.') || name == "openevolve_output" || name == NATIVE_RUNNER;
+            let is_excluded = name.starts_with('.') || name == "openevolve_output" || name == NATIVE_RUNNER;
             let is_config = name.ends_with(".yaml") || name.ends_with(".yml");
             let may_hold_key = is_config && (name.starts_with("config") || mentions_key(&root, name));
-            if !is_foreign && !may_hold_key {
+            if !is_excluded && !may_hold_key {
                 evaluator.add(&root, name, name)?;
             }
         }
@@ -118,7 +118,7 @@ impl OpenEvolveTask {
 }
 
 /// Returns whether a string literal in `sources` is `name`, or a path that begins with `name`.
-fn is_named(name: &str, sources: &str) -> bool {
+fn is_mentioned(name: &str, sources: &str) -> bool {
     sources.match_indices(name).any(|(start, _)| {
         let (before, after) = (&sources[..start], &sources[start + name.len()..]);
         ["\"", "'", "./", "}/", "\"/", "'/"].iter().any(|opening| before.ends_with(opening))

@@ -76,11 +76,11 @@ fn guest_files(task: &OpenEvolveTask) -> TomlLines {
 fn native_files(task: &OpenEvolveTask) -> TomlLines {
     let program = shlex::try_quote(&task.program).unwrap_or_default();
     let command = format!("python3 {NATIVE_RUNNER} {EVALUATOR} {program}");
-    let judge = task.evaluator_files.clone().with_folder(NATIVE_RUNNER, Tree::default());
+    let judge_files = task.evaluator_files.clone().with_folder(NATIVE_RUNNER, Tree::default());
     vec![
         ("evaluator", Some(Table::from_iter([("command".into(), command.into())]).into())),
         ("scope", Some(vec![task.program.as_str()].into())),
-        ("protect", paths(&judge, |_| true)),
+        ("protect", paths(&judge_files, |_| true)),
     ]
 }
 

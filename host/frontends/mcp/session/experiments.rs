@@ -7,8 +7,8 @@ use evaluation::control::error::usage;
 use evaluation::evaluate::{Host, Report};
 use evaluation::sandbox::Outcome;
 use evaluation::values::text;
-use missions::experiment::trial::TrialOptions;
-use missions::experiment::{RecordedExperiment, Refusal, RequestedDecision, trial};
+use missions::experiment::trial::{self, TrialOptions};
+use missions::experiment::{RecordedExperiment, Refusal, RequestedDecision};
 use missions::git::ObjectId;
 use missions::ledger::{Decision, Experiment};
 use missions::mission::Mission;
@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::state::{BenchmarkRun, LoggedStatus};
-use super::{AgentSession, opencode_log, pi_log, target};
+use super::{AgentSession, benchmark, opencode_log, pi_log};
 use crate::mcp::Dialect;
 
 /// The longest timeout, which also stands for pi's "no timeout".
@@ -44,13 +44,13 @@ pub struct BenchmarkResult {
 impl AgentSession<'_> {
     /// Measures the files without keeping or discarding them, for `run_experiment`.
     pub fn run(&mut self, command: Option<&str>, timeouts: &Timeouts) -> Result<BenchmarkResult> {
-        let (command, is_benchmark) = self.choose(command)?;
-        let ran = if is_benchmark {
-            self.note_forgotten_keep()?;
+        let (command, is_benchmark) = self.choose_command(command)?;
+        let result = if is_benchmark {
+            self.correct_forgotten_keep()?;
             let measured = self.with_trial("", timeouts, trial::measure)?;
             let run = BenchmarkRun::new(&measured.report, true, measured.reason.clone());
             let (report, decision) = (measured.report.clone(), measured.decision);
-            self.note_segment(&run, &command, decision, measured.tree)?;
+            self.follow_segment(&run, &command, decision, measured.tree)?;
             self.warn_of_left_out(&measured.left_out);
             self.state.measured = Some((run.id.clone(), measured));
             BenchmarkResult { run, command, report, decision }
@@ -65,9 +65,9 @@ impl AgentSession<'_> {
                 decision: Decision::Discard,
             }
         };
-        self.state.remember(ran.run.clone());
+        self.state.remember(result.run.clone());
         self.save()?;
-        Ok(ran)
+        Ok(result)
     }
 
     /// Measures the files and then keeps or discards them, for `try_experiment`.
@@ -77,14 +77,14 @@ impl AgentSession<'_> {
         command: Option<&str>,
         timeouts: &Timeouts,
     ) -> Result<BenchmarkResult> {
-        let (command, true) = self.choose(command)? else {
+        let (command, true) = self.choose_command(command)? else {
             return Err(usage!(
                 "that is not the segment's command; leave it out, or call init_experiment to change it"
             ));
         };
-        self.note_forgotten_keep()?;
+        self.correct_forgotten_keep()?;
         let recorded = self.with_trial(description, timeouts, trial::run)?;
-        self.tell_of(&recorded);
+        self.record_effects(&recorded);
         self.warn_of_left_out(&recorded.left_out);
         let Experiment { result, decision, reason, tree, .. } = recorded.experiment;
         let report = result.ok_or_else(|| usage!("{reason}; edit a file in scope first"))?;
@@ -92,9 +92,9 @@ impl AgentSession<'_> {
             kept: Some(decision != Decision::Discard && report.pass),
             ..BenchmarkRun::new(&report, true, reason)
         };
-        self.note_segment(&run, &command, decision, tree)?;
+        self.follow_segment(&run, &command, decision, tree)?;
         if decision == Decision::Keep {
-            self.note_best(&run, tree);
+            self.remember_best(&run, tree);
         }
         self.state.measured = None;
         self.state.remember(run.clone());
@@ -104,7 +104,7 @@ impl AgentSession<'_> {
 
     /// Corrects the log if the latest run was logged as kept, but its files were edited again before they were
     /// committed.
-    fn note_forgotten_keep(&mut self) -> Result<()> {
+    fn correct_forgotten_keep(&mut self) -> Result<()> {
         let is_promised = |run: &&BenchmarkRun| {
             run.kept.is_none() && run.logged.as_ref().is_some_and(|it| it.status == LoggedStatus::Keep)
         };
@@ -122,30 +122,30 @@ impl AgentSession<'_> {
             run.id
         ));
         self.state.remember(BenchmarkRun { kept: Some(false), ..run });
-        opencode_log::amend(self, &self.commit()?)
+        opencode_log::amend(self, &self.head_commit()?)
     }
 
     /// Runs a command other than the benchmark, and records nothing in the ledger.
     fn probe(&self, command: &str, timeouts: &Timeouts) -> Result<Report> {
-        let trial = self.trial("", timeouts)?;
-        trial::probe(&(self.call.setting.host)()?, &self.mission, &trial, command).map_err(for_the_agent)
+        let options = self.trial_options("", timeouts)?;
+        trial::probe(&(self.call.options.host)()?, &self.mission, &options, command).map_err(with_consent_advice)
     }
 
     /// Returns the command to run, and whether it is the segment's benchmark.
-    fn choose(&mut self, command: Option<&str>) -> Result<(String, bool)> {
+    fn choose_command(&mut self, command: Option<&str>) -> Result<(String, bool)> {
         let known = self.state.command.clone();
         let Some(command) = command.filter(|command| !command.trim().is_empty()) else {
             let missing = || usage!("there is no command; give one here or to init_experiment");
             return Ok((known.ok_or_else(missing)?, true));
         };
-        if let Some(known) = known.filter(|known| target::is_same(known, command)) {
+        if let Some(known) = known.filter(|known| benchmark::is_same_command(known, command)) {
             return Ok((known, true));
         }
         // Until a run has passed, a different command is treated as a correction of the benchmark.
         if self.state.config.command.is_none() && self.state.segment.is_none() {
-            return self.adopt(command).map(|()| (command.to_owned(), true));
+            return self.set_benchmark(command).map(|()| (command.to_owned(), true));
         }
-        if !target::is_for_the_shell(self.call, &self.layout.folder.path, command)? {
+        if !benchmark::is_shell_command(self.call, &self.files.folder.path, command)? {
             return Err(usage!("the segment has another benchmark; call init_experiment to change to this one"));
         }
         Ok((command.to_owned(), false))
@@ -153,7 +153,7 @@ impl AgentSession<'_> {
 
     /// Fails unless the latest measurement can be kept. Returns its run, and whether its files are already the baseline
     /// or the last keep.
-    pub fn keepable(&self, equal_reason: Option<&str>) -> Result<(BenchmarkRun, bool)> {
+    pub fn require_keepable(&self, equal_reason: Option<&str>) -> Result<(BenchmarkRun, bool)> {
         let (Some((_, measured)), Some(run)) = (&self.state.measured, self.state.measured_run()) else {
             return Err(usage!("keep is refused: these files were not measured; call run_experiment first"));
         };
@@ -162,10 +162,10 @@ impl AgentSession<'_> {
         }
         let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
         if !is_base {
-            let (host, trial) = ((self.call.setting.host)()?, self.trial("", &Timeouts::default())?);
-            trial::rehearse(&host, &self.mission, &trial, Some(measured), wish(equal_reason))
-                .map_err(for_the_agent)?
-                .map_err(refused)?;
+            let (host, options) = ((self.call.options.host)()?, self.trial_options("", &Timeouts::default())?);
+            trial::rehearse(&host, &self.mission, &options, Some(measured), requested_decision(equal_reason))
+                .map_err(with_consent_advice)?
+                .map_err(refusal_for_agent)?;
         } else if trial::trees(&self.mission)?.working != measured.tree {
             return Err(usage!("keep is refused: the files changed after they were measured; call run_experiment"));
         }
@@ -179,13 +179,13 @@ impl AgentSession<'_> {
         note: Option<String>,
         equal_reason: Option<&str>,
     ) -> Result<BenchmarkRun> {
-        let (mut run, is_base) = self.keepable(equal_reason)?;
+        let (mut run, is_base) = self.require_keepable(equal_reason)?;
         if is_base {
-            // A luckier run of the same files is not a gain.
-            run.score = self.standing()?.best.or(run.score);
+            // These files are already the best, so a luckier score from this run does not count as a gain.
+            run.score = self.scores()?.best.or(run.score);
         } else {
-            let experiment = self.settle(description, note, wish(equal_reason))?.experiment;
-            self.note_best(&run, experiment.tree);
+            let experiment = self.settle(description, note, requested_decision(equal_reason))?.experiment;
+            self.remember_best(&run, experiment.tree);
         }
         run.kept = Some(true);
         self.state.remember(run.clone());
@@ -212,14 +212,14 @@ impl AgentSession<'_> {
         &mut self,
         description: &str,
         note: Option<String>,
-        wish: RequestedDecision,
+        request: RequestedDecision,
     ) -> Result<RecordedExperiment> {
         let is_open = self.state.measured_run().is_some_and(|run| run.kept != Some(true));
         let measured = self.state.measured.as_ref().filter(|_| is_open).map(|(_, measured)| measured);
-        let trial = TrialOptions { note, ..self.trial(description, &Timeouts::default())? };
-        let settled = trial::settle(&(self.call.setting.host)()?, &self.mission, &trial, measured, wish);
-        let recorded = settled.map_err(for_the_agent)?.map_err(refused)?;
-        self.tell_of(&recorded);
+        let options = TrialOptions { note, ..self.trial_options(description, &Timeouts::default())? };
+        let settled = trial::settle(&(self.call.options.host)()?, &self.mission, &options, measured, request);
+        let recorded = settled.map_err(with_consent_advice)?.map_err(refusal_for_agent)?;
+        self.record_effects(&recorded);
         Ok(recorded)
     }
 
@@ -230,24 +230,24 @@ impl AgentSession<'_> {
         timeouts: &Timeouts,
         step: impl Fn(&Host, &Mission, &TrialOptions) -> Result<Result<T, Refusal>>,
     ) -> Result<T> {
-        let host = (self.call.setting.host)()?;
-        let mut answer = step(&host, &self.mission, &self.trial(description, timeouts)?);
+        let host = (self.call.options.host)()?;
+        let mut answer = step(&host, &self.mission, &self.trial_options(description, timeouts)?);
         // While nothing has passed there is no score to protect, so the agent may repair the benchmark, or code
         // outside the editable regions. The repaired files become the baseline of a new segment.
-        if matches!(answer, Ok(Err(_))) && !self.state.new_segment && self.standing()?.best.is_none() {
-            let options = TrialOptions { new_segment: true, ..self.trial(description, timeouts)? };
+        if matches!(answer, Ok(Err(_))) && !self.state.new_segment && self.scores()?.best.is_none() {
+            let options = TrialOptions { new_segment: true, ..self.trial_options(description, timeouts)? };
             answer = step(&host, &self.mission, &options);
         }
-        answer.map_err(for_the_agent)?.map_err(refused)
+        answer.map_err(with_consent_advice)?.map_err(refusal_for_agent)
     }
 
-    fn trial(&self, description: &str, timeouts: &Timeouts) -> Result<TrialOptions> {
+    fn trial_options(&self, description: &str, timeouts: &Timeouts) -> Result<TrialOptions> {
         let duration = |seconds: Option<f64>| match seconds? {
-            ..=0.0 => (self.layout.dialect == Dialect::Pi).then_some(A_YEAR),
+            ..=0.0 => (self.files.dialect == Dialect::Pi).then_some(A_YEAR),
             seconds => Some(Duration::try_from_secs_f64(seconds).map_or(A_YEAR, |given| given.min(A_YEAR))),
         };
         Ok(TrialOptions {
-            reverts_commits: self.call.setting.reverts_commits,
+            reverts_commits: self.call.options.reverts_commits,
             description: description.to_owned(),
             note: None,
             ignores_markers: false,
@@ -274,25 +274,25 @@ impl AgentSession<'_> {
 
     /// Updates the session if the ledger has started a new segment, and logs any baseline that the host measured before
     /// `run`.
-    fn note_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
+    fn follow_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
         let history = self.mission.history()?;
-        let Some(line) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
+        let Some(branch_state) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
         self.state.new_segment = false;
-        if self.state.segment == Some(line.segment.number) {
+        if self.state.segment == Some(branch_state.segment.number) {
             return Ok(());
         }
         if self.state.segment.take().is_some() {
-            self.state.warn(format!("a new segment began, because {}", line.segment.reason));
+            self.state.warn(format!("a new segment began, because {}", branch_state.segment.reason));
             (self.state.baseline, self.state.best_run) = (None, None);
-            self.open_log_segment()?;
+            self.start_log_segment()?;
         }
-        let baseline = line.baseline.filter(|baseline| baseline.passed);
+        let baseline = branch_state.baseline.filter(|baseline| baseline.passed);
         if baseline.is_some() || run.failure.is_none() {
-            self.state.segment = Some(line.segment.number);
+            self.state.segment = Some(branch_state.segment.number);
         }
         match baseline {
             Some(_) if decision == Decision::Baseline => {
-                self.note_best(run, tree);
+                self.remember_best(run, tree);
                 let repo = self.mission.repo()?;
                 if repo.modified()?.iter().any(|path| self.mission.is_in_scope(path)) {
                     self.state.warn("this is a baseline, so its uncommitted edits were not judged".into());
@@ -303,8 +303,8 @@ impl AgentSession<'_> {
                 let report = result.unwrap_or_else(|| Report::blank(Outcome::Ok));
                 let run = BenchmarkRun { kept: Some(true), ..BenchmarkRun::new(&report, true, reason) };
                 self.state.best_run = self.state.best_run.take().or(Some((run.id.clone(), baseline.tree)));
-                let commit = self.commit()?;
-                self.log_whole(
+                let commit = self.head_commit()?;
+                self.log_decided_run(
                     &BenchmarkResult { run, command: command.into(), report, decision },
                     "baseline",
                     &commit,
@@ -315,23 +315,23 @@ impl AgentSession<'_> {
         Ok(())
     }
 
-    fn note_best(&mut self, run: &BenchmarkRun, tree: ObjectId) {
+    fn remember_best(&mut self, run: &BenchmarkRun, tree: ObjectId) {
         self.state.baseline = self.state.baseline.or(run.score);
         self.state.best_run = Some((run.id.clone(), tree));
     }
 
     /// Logs a run that the host has kept or discarded without a separate call from the agent.
-    pub fn log_whole(&mut self, ran: &BenchmarkResult, description: &str, commit_before: &str) -> Result<()> {
+    pub fn log_decided_run(&mut self, result: &BenchmarkResult, description: &str, commit_before: &str) -> Result<()> {
         let status =
-            ran.run.status(if ran.run.kept == Some(true) { LoggedStatus::Keep } else { LoggedStatus::Discard });
-        match self.layout.dialect {
-            Dialect::Opencode => opencode_log::append_whole(self, ran, status, description, commit_before),
-            Dialect::Pi => pi_log::append_whole(self, &ran.run, status, description),
+            result.run.status(if result.run.kept == Some(true) { LoggedStatus::Keep } else { LoggedStatus::Discard });
+        match self.files.dialect {
+            Dialect::Opencode => opencode_log::append_decided_run(self, result, status, description, commit_before),
+            Dialect::Pi => pi_log::append_decided_run(self, &result.run, status, description),
         }
     }
 
     /// Records, for the answer, what a keep or a discard did to files and commits.
-    fn tell_of(&mut self, recorded: &RecordedExperiment) {
+    fn record_effects(&mut self, recorded: &RecordedExperiment) {
         let RecordedExperiment { experiment, files, left_alone, .. } = recorded;
         self.effects["files"] = json!(files);
         if experiment.decision == Decision::Discard && !files.is_empty() {
@@ -366,14 +366,14 @@ impl BenchmarkResult {
     }
 }
 
-fn wish(equal_reason: Option<&str>) -> RequestedDecision {
+fn requested_decision(equal_reason: Option<&str>) -> RequestedDecision {
     equal_reason
         .filter(|reason| !reason.trim().is_empty())
         .map_or(RequestedDecision::Keep, |reason| RequestedDecision::KeepEqual(reason.into()))
 }
 
 /// Rewords a refusal for an agent, which has tool arguments instead of command-line flags.
-fn refused(refusal: Refusal) -> anyhow::Error {
+fn refusal_for_agent(refusal: Refusal) -> anyhow::Error {
     match refusal {
         Refusal::NotBetter { may_keep_equal: true, .. } => usage!("{refusal} as `keep_equal_reason`"),
         _ => usage!("{}", refusal.to_string().replace("add --new-segment", "call init_experiment again")),
@@ -381,7 +381,7 @@ fn refused(refusal: Refusal) -> anyhow::Error {
 }
 
 /// Adds to an error about missing consent that the agent must ask its user, and must not grant consent itself.
-fn for_the_agent(error: anyhow::Error) -> anyhow::Error {
+fn with_consent_advice(error: anyhow::Error) -> anyhow::Error {
     let message = format!("{error:#}");
     if !message.contains("--allow-native") {
         return error;

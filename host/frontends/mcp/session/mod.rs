@@ -4,6 +4,7 @@
 //! stores it between calls, `benchmark` finds its mission, and `scores` reads its scores from the ledger.
 //! `opencode_log`, `pi_log` and `notes` write the plugins' files.
 
+pub mod benchmark;
 mod experiments;
 mod notes;
 pub mod opencode_log;
@@ -11,7 +12,6 @@ mod paths;
 pub mod pi_log;
 mod scores;
 mod state;
-pub mod target;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -36,7 +36,7 @@ use super::{Dialect, ToolAnswer, ToolCall, extend};
 /// A session's files, state and mission, locked for the duration of one tool call.
 pub struct AgentSession<'a> {
     pub call: &'a ToolCall,
-    pub layout: PluginFiles,
+    pub files: PluginFiles,
     pub log: PluginLog,
     pub state: SessionState,
     pub mission: Mission,
@@ -57,39 +57,39 @@ impl<'a> AgentSession<'a> {
         for text in [&mut config.command, &mut config.checks_command, &mut config.branch, &mut config.candidate] {
             text.take_if(|text| text.trim().is_empty());
         }
-        let place = SessionPaths::find(call)?;
-        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
-        let mut session = Self::begin(call, place, lock, log, config)?;
-        session.open_log_segment()?;
+        let paths = SessionPaths::find(call)?;
+        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let mut session = Self::begin(call, paths, lock, log, config)?;
+        session.start_log_segment()?;
         session.save()?;
         Ok(session)
     }
 
     fn new(
         call: &'a ToolCall,
-        place: SessionPaths,
+        paths: SessionPaths,
         lock: File,
         log: PluginLog,
         state: SessionState,
         mission: Mission,
     ) -> Self {
-        let SessionPaths { layout, state_file, .. } = place;
-        Self { call, layout, log, state, mission, effects: json!({}), state_file, _lock: lock }
+        let SessionPaths { files, state_file, .. } = paths;
+        Self { call, files, log, state, mission, effects: json!({}), state_file, _lock: lock }
     }
 
     /// Opens the session that is under way. If there is none, it starts one from the plugin's log, or else from the
     /// mission in the folder.
     pub fn open(call: &'a ToolCall) -> Result<Self> {
-        let place = SessionPaths::find(call)?;
-        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
-        let mut session = match (place.state_of(&log)?, &log.config) {
+        let paths = SessionPaths::find(call)?;
+        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let mut session = match (paths.state_of(&log)?, &log.config) {
             (Some(state), _) => {
-                let mission = place.mission_of(call, &state)?;
-                Self::new(call, place, lock, log, state, mission)
+                let mission = paths.mission_of(call, &state)?;
+                Self::new(call, paths, lock, log, state, mission)
             }
             (None, Some(config)) => {
-                let (config, file) = (config.clone(), place.layout.path(LOG));
-                let mut session = Self::begin(call, place, lock, log, config)?;
+                let (config, file) = (config.clone(), paths.files.path(LOG));
+                let mut session = Self::begin(call, paths, lock, log, config)?;
                 session.state.unverified = session.log.rows.len();
                 session.state.warn(format!(
                     "this goes on from {file}, whose scores are unverified; the next run measures a new baseline"
@@ -97,18 +97,18 @@ impl<'a> AgentSession<'a> {
                 session
             }
             (None, None) => {
-                let named = place
+                let named = paths
                     .default_mission(call)?
-                    .map(|name| target::named_mission(call, &place.layout.folder.path, &name));
+                    .map(|name| benchmark::named_mission(call, &paths.files.folder.path, &name));
                 let mission = named.transpose()?.flatten();
                 let mission = mission.ok_or_else(|| usage!("there is no session here; call init_experiment first"))?;
-                let mut session = Self::begin(call, place, lock, log, SessionConfig::of(&mission))?;
+                let mut session = Self::begin(call, paths, lock, log, SessionConfig::of(&mission))?;
                 session.state.new_segment = false;
                 session
             }
         };
         if session.log.config.is_none() {
-            session.open_log_segment()?;
+            session.start_log_segment()?;
         }
         session.save()?;
         Ok(session)
@@ -117,26 +117,26 @@ impl<'a> AgentSession<'a> {
     /// Creates a session with a fresh state, starting from the files as they are now.
     fn begin(
         call: &'a ToolCall,
-        place: SessionPaths,
+        paths: SessionPaths,
         lock: File,
         log: PluginLog,
         config: SessionConfig,
     ) -> Result<Self> {
-        let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
-        let mission = target::mission(call, &place.layout.folder.path, &config, command.as_deref())?;
-        config.require_agreement(&mission)?;
+        let command = config.command.clone().map_or_else(|| paths.default_mission(call), |given| Ok(Some(given)))?;
+        let mission = benchmark::mission(call, &paths.files.folder.path, &config, command.as_deref())?;
+        config.require_same_direction(&mission)?;
         trial::begin(&mission)?;
         let state = SessionState::new(config, command, trial::trees(&mission)?);
-        Ok(Self::new(call, place, lock, log, state, mission))
+        Ok(Self::new(call, paths, lock, log, state, mission))
     }
 
     /// Makes `command` the segment's benchmark.
-    fn adopt(&mut self, command: &str) -> Result<()> {
+    fn set_benchmark(&mut self, command: &str) -> Result<()> {
         let before = trial::trees(&self.mission)?;
         let (is_untouched, is_same_head) =
             (before.working == self.state.start, self.state.committed == Some(before.committed));
-        let mission = target::mission(self.call, &self.layout.folder.path, &self.state.config, Some(command))?;
-        self.state.config.require_agreement(&mission)?;
+        let mission = benchmark::mission(self.call, &self.files.folder.path, &self.state.config, Some(command))?;
+        self.state.config.require_same_direction(&mission)?;
         self.mission = mission;
         // The scope depends on the benchmark, so the starting files are selected again.
         let (repo, now) = (self.mission.repo()?, trial::trees(&self.mission)?);
@@ -148,11 +148,11 @@ impl<'a> AgentSession<'a> {
         self.save()
     }
 
-    fn open_log_segment(&mut self) -> Result<()> {
-        self.log.begin(&self.layout, &self.state.config)?;
+    fn start_log_segment(&mut self) -> Result<()> {
+        self.log.append_config(&self.files, &self.state.config)?;
         self.state.unverified = 0;
-        match self.layout.dialect {
-            Dialect::Opencode => notes::create(&self.layout, &self.state.config, self.log.segment),
+        match self.files.dialect {
+            Dialect::Opencode => notes::create(&self.files, &self.state.config, self.log.segment),
             Dialect::Pi => Ok(()),
         }
     }
@@ -166,12 +166,12 @@ impl<'a> AgentSession<'a> {
         self.state_file.with_extension("input")
     }
 
-    pub fn standing(&self) -> Result<SessionScores> {
+    pub fn scores(&self) -> Result<SessionScores> {
         SessionScores::of(&self.state, &self.mission)
     }
 
     /// Warns if the agent reported a value other than the measured one.
-    pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
+    pub fn warn_if_misreported(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
             self.state.warn(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
@@ -179,10 +179,10 @@ impl<'a> AgentSession<'a> {
     }
 
     /// Replaces the values that the agent reported with the measured ones, and warns of each difference.
-    pub fn correct(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
+    pub fn correct_metrics(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
         for (name, claimed) in metrics {
             if let Some(measured) = run.metrics.get(name) {
-                self.flag_claim(name, std::mem::replace(claimed, *measured), *measured);
+                self.warn_if_misreported(name, std::mem::replace(claimed, *measured), *measured);
             }
         }
     }
@@ -197,7 +197,7 @@ impl<'a> AgentSession<'a> {
     }
 
     /// Returns the first seven digits of HEAD's id.
-    pub fn commit(&self) -> Result<String> {
+    pub fn head_commit(&self) -> Result<String> {
         let head = self.mission.repo()?.head_commit()?;
         Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
     }

@@ -20,8 +20,8 @@ const NO_BEST: &str = "*Will be populated after first kept experiment*";
 const FIGURES: [&str; 4] = ["- **Metric:** ", "- **Status:** Established", "- **Run ID:** ", "- **Improvement:** "];
 
 /// Writes the notes, unless the file exists already.
-pub fn create(layout: &PluginFiles, config: &SessionConfig, segment: u64) -> Result<()> {
-    if layout.folder.dir.symlink_metadata(layout.path(NOTES)).is_ok() {
+pub fn create(files: &PluginFiles, config: &SessionConfig, segment: u64) -> Result<()> {
+    if files.folder.dir.symlink_metadata(files.path(NOTES)).is_ok() {
         return Ok(());
     }
     let or_none = |text: Option<String>| text.unwrap_or_else(|| "Not specified".into());
@@ -45,29 +45,29 @@ pub fn create(layout: &PluginFiles, config: &SessionConfig, segment: u64) -> Res
     let (name, now, branch) = (cell(&config.name), Time::now(), line(&config.branch));
     let head =
         format!("# Autoresearch: {name}\n\n**Started:** {now}  \n**Segment:** {segment}  \n**Branch:** {branch}\n");
-    write(layout, &sections.iter().fold(head, |notes, (title, body)| format!("{notes}\n## {title}\n\n{body}\n")))
+    write(files, &sections.iter().fold(head, |notes, (title, body)| format!("{notes}\n## {title}\n\n{body}\n")))
 }
 
 /// Brings the sections Baseline, Best Run and Experiments up to date, if the notes have them.
 pub fn update(
-    layout: &PluginFiles,
+    files: &PluginFiles,
     config: &SessionConfig,
-    standing: &SessionScores,
+    scores: &SessionScores,
     rows: &[PluginLogRow],
 ) -> Result<()> {
-    let Some(old) = layout.read(NOTES)? else { return Ok(()) };
+    let Some(old) = files.read(NOTES)? else { return Ok(()) };
     let unit = cell(config.metric_unit.as_deref().unwrap_or_default());
     let amount = |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned();
     let [metric, established, run_id, improvement] = FIGURES;
-    let baseline = match standing.baseline {
+    let baseline = match scores.baseline {
         Some(baseline) => vec![format!("{metric}{}", amount(baseline)), established.into()],
         None => vec![NO_BASELINE.into()],
     };
-    let best = match standing.best {
+    let best = match scores.best {
         Some(best) => vec![
-            format!("{run_id}{}", standing.best_run.as_deref().unwrap_or("N/A")),
+            format!("{run_id}{}", scores.best_run.as_deref().unwrap_or("N/A")),
             format!("{metric}{}", amount(best)),
-            format!("{improvement}{}", standing.gain_percent.map_or("N/A".into(), |gain| format!("{gain:.2}%"))),
+            format!("{improvement}{}", scores.gain_percent.map_or("N/A".into(), |gain| format!("{gain:.2}%"))),
         ],
         None => vec![NO_BEST.into()],
     };
@@ -81,7 +81,7 @@ pub fn update(
         refresh(&mut lines, title, fresh);
     }
     let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    if old.lines().eq(&lines) { Ok(()) } else { write(layout, &(lines.join(ending) + ending)) }
+    if old.lines().eq(&lines) { Ok(()) } else { write(files, &(lines.join(ending) + ending)) }
 }
 
 /// Replaces the generated lines of the section `title` with `fresh`. If the section has none, `fresh` goes at its top.
@@ -135,11 +135,11 @@ fn fenced(command: &str) -> String {
 }
 
 /// Replaces the notes atomically, so that a crash cannot leave half of the user's text.
-fn write(layout: &PluginFiles, notes: &str) -> Result<()> {
-    let (folder, name) = folder::split(layout.path(NOTES));
-    let new_file = |_| Ok(layout.folder.real_path(&folder::join(".", folder))?.join(name));
-    let path: io::Result<_> = layout.folder.real_path(layout.path(NOTES)).or_else(new_file);
+fn write(files: &PluginFiles, notes: &str) -> Result<()> {
+    let (folder, name) = folder::split(files.path(NOTES));
+    let new_file = |_| Ok(files.folder.real_path(&folder::join(".", folder))?.join(name));
+    let path: io::Result<_> = files.folder.real_path(files.path(NOTES)).or_else(new_file);
     let written =
         path.and_then(|path| stored::replace(&path, notes.as_bytes(), FileRole::UsersOwn(ReadableBy::Anyone)));
-    written.with_context(|| format!("cannot write {}", layout.show(NOTES)))
+    written.with_context(|| format!("cannot write {}", files.show(NOTES)))
 }

@@ -29,21 +29,21 @@ pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
 }
 
 /// Logs both lines for a run that the host has already kept or discarded.
-pub fn append_whole(
+pub fn append_decided_run(
     session: &mut AgentSession<'_>,
-    ran: &BenchmarkResult,
+    result: &BenchmarkResult,
     status: LoggedStatus,
     description: &str,
     commit: &str,
 ) -> Result<()> {
-    append_run(session, ran)?;
+    append_run(session, result)?;
     let logged = LoggedOutcome { status, description: description.to_owned() };
-    append_experiment(session, ran.run.clone(), logged, commit, ran.run.metrics.clone()).map(drop)
+    append_experiment(session, result.run.clone(), logged, commit, result.run.metrics.clone()).map(drop)
 }
 
 /// Returns the fields that a run's answer and its log line share.
-pub fn facts_of(ran: &BenchmarkResult) -> Value {
-    let (run, checks) = (&ran.run, ran.report.checks.as_ref());
+pub fn run_fields(result: &BenchmarkResult) -> Value {
+    let (run, checks) = (&result.run, result.report.checks.as_ref());
     without_nulls(json!({
         "run_id": run.id,
         "status": run.failure.map_or(json!("ok"), |failure| json!(failure)),
@@ -55,26 +55,26 @@ pub fn facts_of(ran: &BenchmarkResult) -> Value {
             Some(_) => None,
         },
         "checks_duration_seconds": checks.map(|checks| checks.seconds),
-        "log_tail": text::tail(ran.output().as_bytes(), TAIL),
+        "log_tail": text::tail(result.output().as_bytes(), TAIL),
     }))
 }
 
-pub fn append_run(session: &mut AgentSession<'_>, ran: &BenchmarkResult) -> Result<()> {
-    let timed_out = ran.run.failure == Some(RunFailure::Timeout);
+pub fn append_run(session: &mut AgentSession<'_>, result: &BenchmarkResult) -> Result<()> {
+    let timed_out = result.run.failure == Some(RunFailure::Timeout);
     let mut line = without_nulls(json!({
         "type": "run",
         "timestamp": Time::now(),
         "segment": session.log.segment,
-        "command": ran.command,
+        "command": result.command,
         "timed_out": timed_out.then_some(true),
-        "exit_code": if timed_out { Some(-1) } else { ran.report.exit_code },
+        "exit_code": if timed_out { Some(-1) } else { result.report.exit_code },
     }));
-    extend(&mut line, facts_of(ran));
+    extend(&mut line, run_fields(result));
     // Readers of the log look for the score under the metric's name, but a guest evaluator need not report that name.
-    if let Some(score) = ran.run.score {
+    if let Some(score) = result.run.score {
         line["metrics"][&session.state.config.metric_name] = to_json(score);
     }
-    session.log.append(&session.layout, line)
+    session.log.append(&session.files, line)
 }
 
 /// Logs a run's outcome and updates the notes. Returns the metric that was logged.
@@ -102,13 +102,13 @@ pub fn append_experiment(
         "description": logged.description,
         "keep_equal_reason": run.equal_reason.as_ref().filter(|_| logged.status == LoggedStatus::Keep),
     });
-    session.log.append(&session.layout, without_nulls(line))?;
+    session.log.append(&session.files, without_nulls(line))?;
     session.state.remember(BenchmarkRun { logged: Some(logged), ..run });
     refresh_notes(session).map(|()| metric)
 }
 
 pub fn refresh_notes(session: &mut AgentSession<'_>) -> Result<()> {
-    if let Err(error) = notes::update(&session.layout, &session.state.config, &session.standing()?, &session.log.rows) {
+    if let Err(error) = notes::update(&session.files, &session.state.config, &session.scores()?, &session.log.rows) {
         session.state.warn(format!("the notes were left as they are: {error:#}"));
     }
     Ok(())

@@ -9,27 +9,27 @@ use evaluation::files::stored;
 use missions::git::Repo;
 use missions::mission::Mission;
 
+use super::benchmark;
 use super::state::SessionState;
-use super::target;
 use crate::mcp::ToolCall;
 use crate::mcp::log::PluginLog;
 use crate::mcp::plugin_files::PluginFiles;
 
 /// The plugin's files, the repository and the state file that a tool call works with.
 pub struct SessionPaths {
-    pub layout: PluginFiles,
+    pub files: PluginFiles,
     pub repo: Repo,
     pub state_file: PathBuf,
 }
 
 impl SessionPaths {
     pub fn find(call: &ToolCall) -> Result<Self> {
-        let layout = PluginFiles::find(&call.setting)?;
-        let folder = layout.folder.path.canonicalize()?;
+        let files = PluginFiles::find(&call.options)?;
+        let folder = files.folder.path.canonicalize()?;
         let repo = Repo::discover(&folder)?;
         let repo =
             repo.ok_or_else(|| usage!("{} is not in a git repository; run `git init` there", folder.display()))?;
-        Ok(Self { state_file: SessionState::path(&repo, &folder, layout.dialect), layout, repo })
+        Ok(Self { state_file: SessionState::path(&repo, &folder, files.dialect), files, repo })
     }
 
     /// Takes the lock that keeps other servers out of this session until the returned file is dropped.
@@ -47,15 +47,15 @@ impl SessionPaths {
     }
 
     pub fn mission_of(&self, call: &ToolCall, state: &SessionState) -> Result<Mission> {
-        target::mission(call, &self.layout.folder.path, &state.config, state.command.as_deref())
+        benchmark::mission(call, &self.files.folder.path, &state.config, state.command.as_deref())
     }
 
     /// Returns the command for a session that names none: the mission from `--mission`, or `.` if the folder is a
     /// mission.
     pub(super) fn default_mission(&self, call: &ToolCall) -> Result<Option<String>> {
-        let folder = &self.layout.folder.path;
-        let Some(name) = &call.setting.mission else { return Ok(target::is_mission(folder).then(|| ".".into())) };
-        Mission::find(folder, Some(name), &call.setting.environment)?;
+        let folder = &self.files.folder.path;
+        let Some(name) = &call.options.mission else { return Ok(benchmark::is_mission(folder).then(|| ".".into())) };
+        Mission::find(folder, Some(name), &call.options.environment)?;
         Ok(Some(shlex::try_quote(name)?.into_owned()))
     }
 }

@@ -21,7 +21,7 @@ pub struct PiLogEntry<'a> {
 }
 
 /// Logs a run that the host has already kept or discarded.
-pub fn append_whole(
+pub fn append_decided_run(
     session: &mut AgentSession<'_>,
     run: &BenchmarkRun,
     status: LoggedStatus,
@@ -30,7 +30,7 @@ pub fn append_whole(
     let (known, mut metrics) = (&session.log.secondary, run.metrics.clone());
     metrics.retain(|name, _| *name != session.state.config.metric_name && (known.is_empty() || known.contains(name)));
     let entry =
-        PiLogEntry { commit: session.commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
+        PiLogEntry { commit: session.head_commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
     session.state.remember(BenchmarkRun {
         logged: Some(LoggedOutcome { status, description: description.into() }),
         ..run.clone()
@@ -53,7 +53,7 @@ pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value
         "confidence": confidence(session, Some(metric))?,
     });
     extend(&mut line, without_nulls(more));
-    session.log.append(&session.layout, line)?;
+    session.log.append(&session.files, line)?;
     session.save()
 }
 
@@ -61,8 +61,8 @@ pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value
 /// `next` is a metric that is about to be logged.
 pub fn confidence(session: &AgentSession<'_>, next: Option<f64>) -> Result<Option<f64>> {
     let values = session.log.rows.iter().filter_map(|row| row.metric).chain(next).filter(|value| *value > 0.0);
-    let (values, standing) = (values.collect::<Vec<_>>(), session.standing()?);
-    let Some((best, baseline)) = standing.best.zip(standing.baseline).filter(|_| values.len() >= 3) else {
+    let (values, scores) = (values.collect::<Vec<_>>(), session.scores()?);
+    let Some((best, baseline)) = scores.best.zip(scores.baseline).filter(|_| values.len() >= 3) else {
         return Ok(None);
     };
     let middle = Data::new(values.clone()).median();

@@ -1,5 +1,6 @@
 //! The arguments that several tools share. Their doc comments become the schema that an agent reads.
 
+use missions::ledger::Direction;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 
@@ -29,7 +30,7 @@ pub enum DirectionArgument {
     Higher,
 }
 
-impl From<DirectionArgument> for missions::ledger::Direction {
+impl From<DirectionArgument> for Direction {
     fn from(direction: DirectionArgument) -> Self {
         match direction {
             DirectionArgument::Lower => Self::Lower,

@@ -4,9 +4,9 @@
 //! `reflect` and some `arguments`.
 
 mod arguments;
-mod hooks;
 mod opencode;
 mod pi;
+mod pi_hooks;
 mod reflect;
 mod status;
 
@@ -44,7 +44,7 @@ pub struct Tool {
 }
 
 /// Returns all the tools of a dialect.
-pub fn of(dialect: Dialect) -> Vec<Tool> {
+pub fn for_dialect(dialect: Dialect) -> Vec<Tool> {
     let mut tools = match dialect {
         Dialect::Opencode => vec![
             Tool::new("init_experiment", INIT, opencode::init),
@@ -83,15 +83,15 @@ pub fn of(dialect: Dialect) -> Vec<Tool> {
         ],
     };
     tools.extend([
-        Tool::new("autoresearch_status", STATUS, status::status).reading(),
+        Tool::new("autoresearch_status", STATUS, status::status).read_only(),
         Tool::new("reflect_once", "Review the latest turns of the chat now, and learn rules from them.", reflect::once),
-        Tool::new("reflect_rules", "List the rules that were learnt (查看迭代规则).", reflect::rules).reading(),
+        Tool::new("reflect_rules", "List the rules that were learnt (查看迭代规则).", reflect::rules).read_only(),
         Tool::new(
             "reflect_scores",
             "List the latest reviews with their self-assessed scores (查看迭代评分).",
             reflect::scores,
         )
-        .reading(),
+        .read_only(),
         Tool::new(
             "reflect_start",
             "Keep reviewing the chat in the background (持续迭代). Only if the user asks.",
@@ -128,12 +128,12 @@ impl Tool {
     }
 
     /// Marks the tool as read-only, which also lets it run while another call is under way.
-    fn reading(mut self) -> Self {
+    fn read_only(mut self) -> Self {
         self.listing.annotations = Some(ToolAnnotations::new().read_only(true));
         self
     }
 
-    pub fn only_reads(&self) -> bool {
+    pub fn is_read_only(&self) -> bool {
         self.listing.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true))
     }
 }

@@ -19,7 +19,7 @@ use crate::mcp::session::{AgentSession, BenchmarkResult, BenchmarkRun, LoggedOut
 use crate::mcp::{ToolAnswer, ToolCall, extend, without_nulls};
 
 #[derive(Deserialize, JsonSchema)]
-pub struct OpenCodeInit {
+pub struct OpenCodeInitArguments {
     /// A name for the session.
     name: String,
     /// The metric to optimise, as in `METRIC name=value`.
@@ -41,7 +41,7 @@ pub struct OpenCodeInit {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct OpenCodeRun {
+pub struct OpenCodeRunArguments {
     /// By default, the session's command. Another one is run and reported, but cannot be kept.
     command: Option<String>,
     #[serde(flatten)]
@@ -49,7 +49,7 @@ pub struct OpenCodeRun {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct OpenCodeLog {
+pub struct OpenCodeLogArguments {
     /// From run_experiment.
     run_id: String,
     /// The commit that the experiment started from.
@@ -66,20 +66,22 @@ pub struct OpenCodeLog {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct OpenCodeKeep {
+pub struct OpenCodeKeepArguments {
     commit_message: String,
     /// Why to keep a score that is no better and no worse, such as simpler code.
     keep_equal_reason: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct OpenCodeDiscard {
+pub struct OpenCodeDiscardArguments {
     /// The word DISCARD.
     confirmation: String,
 }
 
-pub fn init(call: &ToolCall, init: OpenCodeInit) -> Result<ToolAnswer> {
-    let OpenCodeInit { name, metric_name, metric_unit, command, checks_command, branch, files_in_scope, .. } = init;
+pub fn init(call: &ToolCall, init: OpenCodeInitArguments) -> Result<ToolAnswer> {
+    let OpenCodeInitArguments {
+        name, metric_name, metric_unit, command, checks_command, branch, files_in_scope, ..
+    } = init;
     let (direction, protect, candidate) = (init.direction.into(), init.protect, init.candidate);
     let config = SessionConfig {
         name,
@@ -98,33 +100,34 @@ pub fn init(call: &ToolCall, init: OpenCodeInit) -> Result<ToolAnswer> {
         "success": true,
         "segment": session.log.segment,
         "config": without_nulls(json!(session.state.config)),
-        "files_created": [session.layout.path(LOG), session.layout.path(NOTES)],
+        "files_created": [session.files.path(LOG), session.files.path(NOTES)],
     });
     session.answer(None, fields)
 }
 
-pub fn run(call: &ToolCall, arguments: OpenCodeRun) -> Result<ToolAnswer> {
+pub fn run(call: &ToolCall, arguments: OpenCodeRunArguments) -> Result<ToolAnswer> {
     let mut session = AgentSession::open(call)?;
-    let ran = session.run(arguments.command.as_deref(), &arguments.timeouts)?;
-    opencode_log::append_run(&mut session, &ran)?;
-    session.answer(None, result_of(&ran))
+    let result = session.run(arguments.command.as_deref(), &arguments.timeouts)?;
+    opencode_log::append_run(&mut session, &result)?;
+    session.answer(None, result_of(&result))
 }
 
 pub fn try_once(call: &ToolCall, arguments: TryArguments) -> Result<ToolAnswer> {
     let mut session = AgentSession::open(call)?;
-    let commit = session.commit()?;
-    let ran = session.try_once(&arguments.description, arguments.command.as_deref(), &arguments.timeouts)?;
-    session.log_whole(&ran, &arguments.description, &commit)?;
-    let mut fields = result_of(&ran);
+    let commit = session.head_commit()?;
+    let result = session.try_once(&arguments.description, arguments.command.as_deref(), &arguments.timeouts)?;
+    session.log_decided_run(&result, &arguments.description, &commit)?;
+    let mut fields = result_of(&result);
     extend(
         &mut fields,
-        json!({"best_metric": session.standing()?.best.map(to_json), "commit_hash": session.commit()?}),
+        json!({"best_metric": session.scores()?.best.map(to_json), "commit_hash": session.head_commit()?}),
     );
     session.answer(None, fields)
 }
 
-pub fn log(call: &ToolCall, arguments: OpenCodeLog) -> Result<ToolAnswer> {
-    let OpenCodeLog { run_id, commit, metric: claimed, status, description, metrics, keep_equal_reason } = arguments;
+pub fn log(call: &ToolCall, arguments: OpenCodeLogArguments) -> Result<ToolAnswer> {
+    let OpenCodeLogArguments { run_id, commit, metric: claimed, status, description, metrics, keep_equal_reason } =
+        arguments;
     let mut session = AgentSession::open(call)?;
     let mut run = session.state.run(&run_id).cloned().ok_or_else(|| {
         usage!("`{}` is not a recent run of this segment; use run_experiment's run_id", text::one_line(&run_id, 60))
@@ -135,7 +138,7 @@ pub fn log(call: &ToolCall, arguments: OpenCodeLog) -> Result<ToolAnswer> {
         (_, Some(true)) => return Err(usage!("this run has been kept; log it as `keep`")),
         (LoggedStatus::Keep, _) if !run.is_benchmark => return Err(usage!("keep is refused: {}", run.reason)),
         (LoggedStatus::Keep, None) if session.state.measured_run().is_some_and(|latest| latest.id == run.id) => {
-            if let (_, true) = session.keepable(keep_equal_reason.as_deref())? {
+            if let (_, true) = session.require_keepable(keep_equal_reason.as_deref())? {
                 run = session.keep(&description, None, None)?;
             }
         }
@@ -146,10 +149,10 @@ pub fn log(call: &ToolCall, arguments: OpenCodeLog) -> Result<ToolAnswer> {
     }
     if let Some(measured) = measured {
         let name = session.state.config.metric_name.clone();
-        session.flag_claim(&name, claimed, measured);
+        session.warn_if_misreported(&name, claimed, measured);
     }
     let mut metrics = metrics.unwrap_or_default();
-    session.correct(&mut metrics, &run);
+    session.correct_metrics(&mut metrics, &run);
     let status = session.status_of(&run, status);
     if status == LoggedStatus::Keep && run.kept.is_none() {
         session.state.warn("it is not committed yet; call keep_experiment before you edit again".into());
@@ -162,15 +165,18 @@ pub fn log(call: &ToolCall, arguments: OpenCodeLog) -> Result<ToolAnswer> {
     session.answer(None, fields)
 }
 
-pub fn keep(call: &ToolCall, OpenCodeKeep { commit_message, keep_equal_reason }: OpenCodeKeep) -> Result<ToolAnswer> {
+pub fn keep(
+    call: &ToolCall,
+    OpenCodeKeepArguments { commit_message, keep_equal_reason }: OpenCodeKeepArguments,
+) -> Result<ToolAnswer> {
     let mut session = AgentSession::open(call)?;
     let reason = keep_equal_reason.or_else(|| session.state.measured_run()?.equal_reason.clone());
-    let before = session.commit()?;
+    let before = session.head_commit()?;
     let run = session.keep(&commit_message, None, reason.as_deref())?;
     session.state.remember(BenchmarkRun { equal_reason: reason, ..run });
     opencode_log::amend(&mut session, &before)?;
     opencode_log::refresh_notes(&mut session)?;
-    let (branch, commit) = (session.mission.repo()?.head()?.branch, session.commit()?);
+    let (branch, commit) = (session.mission.repo()?.head()?.branch, session.head_commit()?);
     if commit == before {
         session.state.warn("these files are already what experiments start from, so nothing was committed".into());
     }
@@ -178,14 +184,17 @@ pub fn keep(call: &ToolCall, OpenCodeKeep { commit_message, keep_equal_reason }:
     session.answer(None, fields)
 }
 
-pub fn discard(call: &ToolCall, OpenCodeDiscard { confirmation }: OpenCodeDiscard) -> Result<ToolAnswer> {
+pub fn discard(
+    call: &ToolCall,
+    OpenCodeDiscardArguments { confirmation }: OpenCodeDiscardArguments,
+) -> Result<ToolAnswer> {
     if confirmation != "DISCARD" {
         return Err(usage!("nothing was discarded; the confirmation must be the word DISCARD"));
     }
     let mut session = AgentSession::open(call)?;
     let logged = session.state.measured_run().filter(|run| run.kept.is_none()).and_then(|run| run.logged.as_ref());
     let description = logged.map_or("discarded by the agent", |logged| &logged.description).to_owned();
-    let before = session.commit()?;
+    let before = session.head_commit()?;
     let recorded = session.discard(&description)?;
     opencode_log::amend(&mut session, &before)?;
     let RecordedExperiment { experiment, files, .. } = recorded;
@@ -199,14 +208,14 @@ pub fn discard(call: &ToolCall, OpenCodeDiscard { confirmation }: OpenCodeDiscar
     session.answer(None, fields)
 }
 
-fn result_of(ran: &BenchmarkResult) -> Value {
-    let mut fields = opencode_log::facts_of(ran);
-    let checks = ran.report.checks.as_ref().filter(|checks| !checks.pass);
-    fields["primary_metric"] = json!(ran.run.score.map(to_json));
+fn result_of(result: &BenchmarkResult) -> Value {
+    let mut fields = opencode_log::run_fields(result);
+    let checks = result.report.checks.as_ref().filter(|checks| !checks.pass);
+    fields["primary_metric"] = json!(result.run.score.map(to_json));
     let more = json!({
         "checks_output": checks.map(|checks| text::tail(checks.output.as_bytes(), TAIL)),
-        "decision": ran.decision,
-        "reason": ran.run.reason,
+        "decision": result.decision,
+        "reason": result.run.reason,
     });
     extend(&mut fields, without_nulls(more));
     fields

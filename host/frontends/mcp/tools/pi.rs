@@ -12,13 +12,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::arguments::{DirectionArgument, TryArguments};
-use super::hooks;
+use super::pi_hooks;
 use crate::mcp::config::SessionConfig;
 use crate::mcp::log::PluginLog;
 use crate::mcp::plugin_files::{CONFIG, LOG, MEASURE, PluginFiles};
 use crate::mcp::session::pi_log::{self, PiLogEntry};
 use crate::mcp::session::{
-    AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, Timeouts, target,
+    AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, Timeouts, benchmark,
 };
 use crate::mcp::{ToolAnswer, ToolCall, extend, numbers};
 
@@ -26,7 +26,7 @@ use crate::mcp::{ToolAnswer, ToolCall, extend, numbers};
 const RESULTS: usize = 5;
 
 #[derive(Deserialize, JsonSchema)]
-pub struct PiInit {
+pub struct PiInitArguments {
     /// A name for the session.
     name: String,
     /// The metric to optimise, as in `METRIC name=value`.
@@ -43,7 +43,7 @@ pub struct PiInit {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct PiRun {
+pub struct PiRunArguments {
     /// The benchmark: a shell command, or else an evaluator file or a mission, which runs in the sandbox. Once one
     /// has passed, another is run and reported, but cannot be kept.
     command: String,
@@ -52,7 +52,7 @@ pub struct PiRun {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct PiLog {
+pub struct PiLogArguments {
     /// The current commit. A keep logs the new one.
     commit: String,
     /// The primary metric, or 0 for a crash.
@@ -70,8 +70,8 @@ pub struct PiLog {
     keep_equal_reason: Option<String>,
 }
 
-pub fn init(call: &ToolCall, init: PiInit) -> Result<ToolAnswer> {
-    let PiInit { name, metric_name, metric_unit, direction, files_in_scope, protect, candidate } = init;
+pub fn init(call: &ToolCall, init: PiInitArguments) -> Result<ToolAnswer> {
+    let PiInitArguments { name, metric_name, metric_unit, direction, files_in_scope, protect, candidate } = init;
     let direction = direction.into();
     let config = SessionConfig {
         name,
@@ -83,52 +83,53 @@ pub fn init(call: &ToolCall, init: PiInit) -> Result<ToolAnswer> {
         candidate,
         ..SessionConfig::default()
     };
-    let last_run = PluginLog::read(&PluginFiles::find(&call.setting)?)?.rows.pop().map(|row| row.line);
+    let last_run = PluginLog::read(&PluginFiles::find(&call.options)?)?.rows.pop().map(|row| row.line);
     let mut session = AgentSession::init(call, config)?;
-    let (SessionConfig { name, metric_name, .. }, log) = (&session.state.config, session.layout.path(LOG));
+    let (SessionConfig { name, metric_name, .. }, log) = (&session.state.config, session.files.path(LOG));
     let mut prose = format!(
         "Experiment initialized: {name}\nMetric: {metric_name}, {} is better\nConfig written to {log}. Now run the \
          baseline with run_experiment.",
         direction.name()
     );
-    let mut fields = json!({"state": state_of(&session)?});
+    let mut fields = json!({"state": state_json(&session)?});
     let next = json!({"next_run": session.log.earlier_runs + 1, "last_run": last_run});
-    tell(&mut prose, &mut fields, hooks::fire(&mut session, "before", next));
+    add_hook_output(&mut prose, &mut fields, pi_hooks::run_if_present(&mut session, "before", next));
     session.answer(Some(prose), fields)
 }
 
-pub fn run(call: &ToolCall, PiRun { command, timeouts }: PiRun) -> Result<ToolAnswer> {
+pub fn run(call: &ToolCall, PiRunArguments { command, timeouts }: PiRunArguments) -> Result<ToolAnswer> {
     let mut session = AgentSession::open(call)?;
-    require_room(&session)?;
+    require_below_max_iterations(&session)?;
     require_script(&session, &command)?;
-    let ran = session.run(Some(&command), &timeouts)?;
-    let advice = match (ran.run.status(LoggedStatus::Keep), ran.decision) {
+    let result = session.run(Some(&command), &timeouts)?;
+    let advice = match (result.run.status(LoggedStatus::Keep), result.decision) {
         (LoggedStatus::Keep, Decision::Discard) => LoggedStatus::Discard,
         (status, _) => status,
     };
-    let (prose, fields) = describe(&session, &ran);
-    session.answer(Some(format!("{prose}\nLog it as `{}`: {}", advice.name(), ran.run.reason)), fields)
+    let (prose, fields) = describe(&session, &result);
+    session.answer(Some(format!("{prose}\nLog it as `{}`: {}", advice.name(), result.run.reason)), fields)
 }
 
 pub fn try_once(call: &ToolCall, TryArguments { description, command, timeouts }: TryArguments) -> Result<ToolAnswer> {
     let mut session = AgentSession::open(call)?;
-    require_room(&session)?;
-    let script = session.layout.has(MEASURE).then(|| format!("bash {}", session.layout.path(MEASURE)));
+    require_below_max_iterations(&session)?;
+    let script = session.files.has(MEASURE).then(|| format!("bash {}", session.files.path(MEASURE)));
     let command = command.or(script.filter(|_| session.state.command.is_none()));
     command.iter().try_for_each(|command| require_script(&session, command))?;
-    let ran = session.try_once(&description, command.as_deref(), &timeouts)?;
-    session.log_whole(&ran, &description, "")?;
-    let (prose, fields) = describe(&session, &ran);
-    conclude(session, format!("{prose}\n{}\n", ran.run.reason), fields)
+    let result = session.try_once(&description, command.as_deref(), &timeouts)?;
+    session.log_decided_run(&result, &description, "")?;
+    let (prose, fields) = describe(&session, &result);
+    finish_answer(session, format!("{prose}\n{}\n", result.run.reason), fields)
 }
 
-pub fn log(call: &ToolCall, arguments: PiLog) -> Result<ToolAnswer> {
-    let PiLog { mut commit, metric: claimed, mut status, description, metrics, force, asi, .. } = arguments;
+pub fn log(call: &ToolCall, arguments: PiLogArguments) -> Result<ToolAnswer> {
+    let PiLogArguments { mut commit, metric: claimed, mut status, description, metrics, force, asi, .. } = arguments;
     let mut session = AgentSession::open(call)?;
     let unlogged = |run: &&BenchmarkRun| run.logged.is_none();
     let mut run = session.state.measured_run().filter(unlogged).or(session.state.runs.back().filter(unlogged)).cloned();
     let measured = run.as_ref().and_then(|run| run.score);
-    let metrics = secondary(&mut session, metrics.unwrap_or_default(), run.as_ref(), status, force == Some(true))?;
+    let metrics =
+        secondary_metrics(&mut session, metrics.unwrap_or_default(), run.as_ref(), status, force == Some(true))?;
     let mut more = json!({"asi": asi});
     match &run {
         Some(BenchmarkRun { is_benchmark: false, reason, .. }) if status == LoggedStatus::Keep => {
@@ -142,7 +143,7 @@ pub fn log(call: &ToolCall, arguments: PiLog) -> Result<ToolAnswer> {
             extend(&mut result, numbers(&metrics));
             let reason = arguments.keep_equal_reason;
             run = Some(session.keep(&description, Some(format!("Result: {result}")), reason.as_deref())?);
-            (commit, more["keep_equal_reason"]) = (session.commit()?, reason.into());
+            (commit, more["keep_equal_reason"]) = (session.head_commit()?, reason.into());
         }
         _ => {
             session.discard(&description)?;
@@ -151,7 +152,7 @@ pub fn log(call: &ToolCall, arguments: PiLog) -> Result<ToolAnswer> {
     }
     let name = session.state.config.metric_name.clone();
     if let Some(measured) = measured {
-        session.flag_claim(&name, claimed, measured);
+        session.warn_if_misreported(&name, claimed, measured);
     }
     let metric = match &run {
         Some(run) => {
@@ -167,12 +168,12 @@ pub fn log(call: &ToolCall, arguments: PiLog) -> Result<ToolAnswer> {
         }
     };
     pi_log::append(&mut session, PiLogEntry { commit, metric, metrics, status, description: &description }, more)?;
-    conclude(session, String::new(), json!({"wallClockSeconds": run.map(|run| run.seconds)}))
+    finish_answer(session, String::new(), json!({"wallClockSeconds": run.map(|run| run.seconds)}))
 }
 
 /// Returns the secondary metrics to log, with measured values in place of reported ones. Once a segment has secondary
 /// metrics, every row must have exactly those, except after a crash or with `force`.
-fn secondary(
+fn secondary_metrics(
     session: &mut AgentSession<'_>,
     mut metrics: BTreeMap<String, f64>,
     run: Option<&BenchmarkRun>,
@@ -180,7 +181,7 @@ fn secondary(
     force: bool,
 ) -> Result<BTreeMap<String, f64>> {
     if let Some(run) = run {
-        session.correct(&mut metrics, run);
+        session.correct_metrics(&mut metrics, run);
         metrics.extend(run.metrics.clone().into_iter().filter(|(name, _)| session.log.secondary.contains(name)));
     }
     let known = &session.log.secondary;
@@ -198,12 +199,12 @@ fn secondary(
 }
 
 /// Runs the hooks and completes the answer, after a call has logged a row.
-fn conclude(mut session: AgentSession<'_>, mut prose: String, mut fields: Value) -> Result<ToolAnswer> {
-    let (entry, standing) = (session.log.rows.last().map(|row| row.line.clone()), session.standing()?);
+fn finish_answer(mut session: AgentSession<'_>, mut prose: String, mut fields: Value) -> Result<ToolAnswer> {
+    let (entry, scores) = (session.log.rows.last().map(|row| row.line.clone()), session.scores()?);
     let (entry, figure) = (entry.unwrap_or_default(), |value: Option<f64>| value.map_or("none".into(), number));
     let status = entry["status"].as_str().unwrap_or_default();
     prose += &format!("Logged #{}: {status}, {} {}", entry["run"], session.state.config.metric_name, entry["metric"]);
-    prose += &format!("\nBaseline: {}\nCurrent best: {}", figure(standing.baseline), figure(standing.best));
+    prose += &format!("\nBaseline: {}\nCurrent best: {}", figure(scores.baseline), figure(scores.best));
     if let Some(confidence) = entry["confidence"].as_f64() {
         prose += &format!("\nConfidence: {confidence:.1} times the noise floor");
     }
@@ -211,19 +212,23 @@ fn conclude(mut session: AgentSession<'_>, mut prose: String, mut fields: Value)
         "keep" => "\nThe files are kept.",
         _ => "\nThe files are discarded.",
     };
-    extend(&mut fields, json!({"experiment": entry, "state": state_of(&session)?}));
-    tell(&mut prose, &mut fields, hooks::fire(&mut session, "after", json!({"run_entry": entry})));
-    if let Err(full) = require_room(&session) {
+    extend(&mut fields, json!({"experiment": entry, "state": state_json(&session)?}));
+    add_hook_output(
+        &mut prose,
+        &mut fields,
+        pi_hooks::run_if_present(&mut session, "after", json!({"run_entry": entry})),
+    );
+    if let Err(full) = require_below_max_iterations(&session) {
         session.state.warn(full.to_string());
     } else {
         let next = json!({"next_run": session.log.earlier_runs + 1, "last_run": entry});
-        tell(&mut prose, &mut fields, hooks::fire(&mut session, "before", next));
+        add_hook_output(&mut prose, &mut fields, pi_hooks::run_if_present(&mut session, "before", next));
     }
     session.answer(Some(prose), fields)
 }
 
 /// Adds a hook's output to both the prose and the fields, because a client shows the agent only one of them.
-fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
+fn add_hook_output(prose: &mut String, fields: &mut Value, said: Option<String>) {
     let Some(said) = said else { return };
     *prose += &format!("\n\n{said}");
     fields["hookOutput"] =
@@ -231,28 +236,28 @@ fn tell(prose: &mut String, fields: &mut Value, said: Option<String>) {
 }
 
 /// Returns the `state` field of an answer, in pi's format.
-fn state_of(session: &AgentSession<'_>) -> Result<Value> {
-    let (config, log, standing) = (&session.state.config, &session.log, session.standing()?);
+fn state_json(session: &AgentSession<'_>) -> Result<Value> {
+    let (config, log, scores) = (&session.state.config, &session.log, session.scores()?);
     let results: Vec<_> = log.rows[log.rows.len().saturating_sub(RESULTS)..].iter().map(|row| &row.line).collect();
     Ok(json!({
         "results": results,
-        "baselineMetric": standing.baseline.map(to_json),
-        "bestMetric": standing.best.map(to_json),
+        "baselineMetric": scores.baseline.map(to_json),
+        "bestMetric": scores.best.map(to_json),
         "bestDirection": config.direction,
         "metricName": config.metric_name,
         "metricUnit": config.metric_unit.as_deref().unwrap_or_default(),
         "secondaryMetrics": log.secondary.iter().map(|name| json!({"name": name, "unit": ""})).collect::<Value>(),
         "name": config.name,
         "currentSegment": log.segment,
-        "maxExperiments": session.layout.max_iterations,
+        "maxExperiments": session.files.max_iterations,
         "confidence": pi_log::confidence(session, None)?,
     }))
 }
 
 /// Returns the prose and the fields that report a run.
-fn describe(session: &AgentSession<'_>, ran: &BenchmarkResult) -> (String, Value) {
-    let (BenchmarkResult { run, report, .. }, config) = (ran, &session.state.config);
-    let (checks, output) = (report.checks.as_ref(), last_lines(&ran.output(), 10, 4 << 10));
+fn describe(session: &AgentSession<'_>, result: &BenchmarkResult) -> (String, Value) {
+    let (BenchmarkResult { run, report, .. }, config) = (result, &session.state.config);
+    let (checks, output) = (report.checks.as_ref(), last_lines(&result.output(), 10, 4 << 10));
     let checks_output = checks.map(|checks| last_lines(&checks.output, 80, 16 << 10)).unwrap_or_default();
     let mut prose = match run.failure {
         None => "PASSED",
@@ -262,7 +267,7 @@ fn describe(session: &AgentSession<'_>, ran: &BenchmarkResult) -> (String, Value
     }
     .to_owned();
     prose += &format!(" in {:.1}s\n", run.seconds);
-    let best = session.standing().ok().and_then(|standing| standing.best);
+    let best = session.scores().ok().and_then(|scores| scores.best);
     for (label, value) in [("Measured", run.score), ("Current best", best)] {
         prose.extend(value.map(|value| format!("{label} {}: {}\n", config.metric_name, number(value))));
     }
@@ -271,7 +276,7 @@ fn describe(session: &AgentSession<'_>, ran: &BenchmarkResult) -> (String, Value
         prose += &format!("\nThe checks printed:\n{checks_output}\n");
     }
     let fields = json!({
-        "command": ran.command,
+        "command": result.command,
         "exitCode": report.exit_code,
         "durationSeconds": run.seconds,
         "passed": run.failure.is_none(),
@@ -286,7 +291,7 @@ fn describe(session: &AgentSession<'_>, ran: &BenchmarkResult) -> (String, Value
         "parsedPrimary": run.score.map(to_json),
         "metricName": config.metric_name,
         "metricUnit": config.metric_unit.as_deref().unwrap_or_default(),
-        "decision": ran.decision,
+        "decision": result.decision,
         "reason": run.reason,
     });
     (prose, fields)
@@ -298,11 +303,11 @@ fn last_lines(output: &str, count: usize, bytes: usize) -> String {
     lines[lines.len().saturating_sub(count)..].join("\n")
 }
 
-fn require_room(session: &AgentSession<'_>) -> Result<()> {
-    match session.layout.max_iterations {
+fn require_below_max_iterations(session: &AgentSession<'_>) -> Result<()> {
+    match session.files.max_iterations {
         Some(max) if session.log.rows.len() >= max => Err(usage!(
             "the segment has reached maxIterations, which is {max} in {}; stop, or call init_experiment for a new one",
-            session.layout.path(CONFIG)
+            session.files.path(CONFIG)
         )),
         _ => Ok(()),
     }
@@ -310,10 +315,10 @@ fn require_room(session: &AgentSession<'_>) -> Result<()> {
 
 /// Refuses any other shell command while pi's measure script exists.
 fn require_script(session: &AgentSession<'_>, command: &str) -> Result<()> {
-    let (layout, script) = (&session.layout, session.layout.path(MEASURE));
-    if layout.has(MEASURE)
-        && !target::runs_measure_script(command)
-        && target::is_for_the_shell(session.call, &layout.folder.path, command)?
+    let (files, script) = (&session.files, session.files.path(MEASURE));
+    if files.has(MEASURE)
+        && !benchmark::runs_measure_script(command)
+        && benchmark::is_shell_command(session.call, &files.folder.path, command)?
     {
         return Err(usage!("{script} exists, so it is the benchmark; run `bash {script}` instead"));
     }

@@ -12,30 +12,30 @@ use crate::reflect::{ReflectContext, RememberedFlags, cycle, daemon, rulebook};
 const CYCLES: u64 = 10;
 
 pub fn once(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    with_means(call, |means| Ok(json!(cycle::once(means, &RememberedFlags::default())?)))
+    with_context(call, |context| Ok(json!(cycle::once(context, &RememberedFlags::default())?)))
 }
 
 pub fn rules(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    with_means(call, |means| Ok(json!(rulebook::list(means.memory, None)?)))
+    with_context(call, |context| Ok(json!(rulebook::list(context.memory, None)?)))
 }
 
 pub fn scores(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    with_means(call, |means| Ok(json!({"cycles": cycle::latest(means.memory, CYCLES)?})))
+    with_context(call, |context| Ok(json!({"cycles": cycle::latest(context.memory, CYCLES)?})))
 }
 
 pub fn start(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    with_means(call, |means| {
-        daemon::prepare(means, &RememberedFlags::default()).and_then(|()| daemon::start(means.memory))?;
-        Ok(json!(daemon::status(means.memory)?))
+    with_context(call, |context| {
+        daemon::prepare(context, &RememberedFlags::default()).and_then(|()| daemon::start(context.memory))?;
+        Ok(json!(daemon::status(context.memory)?))
     })
 }
 
 pub fn stop(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    with_means(call, |means| Ok(json!({"stopped": daemon::stop(means.memory)?})))
+    with_context(call, |context| Ok(json!({"stopped": daemon::stop(context.memory)?})))
 }
 
-fn with_means(call: &ToolCall, work: impl FnOnce(ReflectContext<'_>) -> Result<Value>) -> Result<ToolAnswer> {
-    let (memory, host) = (&(call.setting.memory)()?, &(call.setting.host)()?);
-    let fields = work(ReflectContext { memory, host, cancel: &call.cancel, tell: &*call.progress })?;
+fn with_context(call: &ToolCall, work: impl FnOnce(ReflectContext<'_>) -> Result<Value>) -> Result<ToolAnswer> {
+    let (memory, host) = (&(call.options.memory)()?, &(call.options.host)()?);
+    let fields = work(ReflectContext { memory, host, cancel: &call.cancel, notify: &*call.progress })?;
     Ok(ToolAnswer { prose: None, fields, warnings: Vec::new() })
 }

@@ -20,13 +20,13 @@ const WIDTH: usize = 100;
 
 /// Summarises the session. It takes no lock, so it can answer during a run.
 pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
-    let place = SessionPaths::find(call)?;
-    let SessionPaths { layout, repo, .. } = &place;
-    let log = PluginLog::read(layout)?;
-    let state = place.state_of(&log)?;
+    let paths = SessionPaths::find(call)?;
+    let SessionPaths { files, repo, .. } = &paths;
+    let log = PluginLog::read(files)?;
+    let state = paths.state_of(&log)?;
     let config = state.as_ref().map(|state| &state.config).or(log.config.as_ref());
-    let standing = match &state {
-        Some(state) => SessionScores::of(state, &place.mission_of(call, state)?)?,
+    let scores = match &state {
+        Some(state) => SessionScores::of(state, &paths.mission_of(call, state)?)?,
         None => SessionScores::default(),
     };
     let count = |status: &str| log.rows.iter().filter(|row| row.status == status).count();
@@ -40,25 +40,25 @@ pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
         "discard_count": count("discard"),
         "crash_count": count("crash"),
         "checks_failed_count": count("checks_failed"),
-        "baseline_metric": standing.baseline.map(to_json),
-        "best_metric": standing.best.map(to_json),
-        "best_run_id": standing.best_run,
+        "baseline_metric": scores.baseline.map(to_json),
+        "best_metric": scores.best.map(to_json),
+        "best_run_id": scores.best_run,
         "current_branch": repo.head().ok().map(|head| head.branch),
-        "git_dirty": repo.changed_paths()?.iter().any(|path| !plugin_files::is_session_file(path)),
-        "files": {"jsonl": layout.path(LOG), "markdown": layout.path(NOTES)},
+        "git_dirty": repo.changed_paths()?.iter().any(|path| !plugin_files::is_plugin_file(path)),
+        "files": {"jsonl": files.path(LOG), "markdown": files.path(NOTES)},
     });
     let unverified = &log.rows[..state.as_ref().map_or(usize::MAX, |state| state.unverified).min(log.rows.len())];
     let claims = unverified.iter().filter(|row| row.status == "keep").filter_map(|row| row.metric);
     let claimed_best = config.and_then(|config| claims.max_by(|a, b| config.direction.gain(*a, *b).total_cmp(&0.0)));
     let dead_ends = dead_ends(&log.rows);
     let notes: Vec<_> =
-        [NOTES, IDEAS].into_iter().filter(|name| layout.has(*name)).map(|name| layout.path(name)).collect();
+        [NOTES, IDEAS].into_iter().filter(|name| files.has(*name)).map(|name| files.path(name)).collect();
     let open_run = state.as_ref().and_then(SessionState::measured_run).filter(|run| run.logged.is_none());
     let more = json!({
         "command": state.as_ref().map_or(config.and_then(|config| config.command.as_ref()), |state| state.command.as_ref()),
         "checks_command": config.and_then(|config| config.checks_command.as_ref()),
         "files_in_scope": config.and_then(|config| config.files_in_scope.as_ref()),
-        "max_iterations": layout.max_iterations,
+        "max_iterations": files.max_iterations,
         "unverified": (!unverified.is_empty()).then(|| json!({"runs": unverified.len(), "best": claimed_best.map(to_json)})),
         "recent": log.rows.iter().rev().take(RECENT).map(brief).collect::<Value>(),
         "kept": log.rows.iter().rev().filter(|row| row.status == "keep").take(KEPT).map(brief).collect::<Value>(),
@@ -68,8 +68,8 @@ pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
         "next": match (config, open_run) {
             (None, _) => "call init_experiment".into(),
             (_, Some(run)) => format!("run {} is not logged yet: {}", run.id, run.reason),
-            _ if standing.best.is_none() => "measure a baseline with run_experiment or try_experiment".into(),
-            _ => format!("edit, then call try_experiment; {} has every experiment", layout.path(LOG)),
+            _ if scores.best.is_none() => "measure a baseline with run_experiment or try_experiment".into(),
+            _ => format!("edit, then call try_experiment; {} has every experiment", files.path(LOG)),
         },
     });
     extend(&mut fields, without_nulls(more));

@@ -29,7 +29,7 @@ pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
     let shown = settings_file.display();
     ensure!(command.is_none_or(is_ours), "the hook's command must have the words `reflect before-chat`");
     let failed = |error: io::Error| usage!("cannot change {shown}: {error}; check the path and its permissions");
-    let file = behind_links(settings_file).map_err(failed)?;
+    let file = follow_links(settings_file).map_err(failed)?;
     let bytes = match fs::metadata(&file) {
         Ok(found) if found.is_file() && found.len() <= MAX_SETTINGS => fs::read(&file).map_err(failed)?,
         Ok(_) => return Err(usage!("{shown} is not a regular file of at most 16 MiB; name a settings file")),
@@ -55,7 +55,7 @@ fn is_ours(command: &str) -> bool {
 }
 
 /// Follows symbolic links. Unlike `canonicalize`, it also follows a link to a file that does not exist yet.
-fn behind_links(path: &Path) -> io::Result<PathBuf> {
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..40 {
         let Ok(target) = fs::read_link(&path) else { return Ok(path) };
@@ -67,7 +67,7 @@ fn behind_links(path: &Path) -> io::Result<PathBuf> {
 
 /// Makes `command` our only hook, or removes our hooks if it is `None`.
 fn edit(text: &str, command: Option<&str>) -> Result<String> {
-    // Claude Code reads plain JSON, so comments and trailing commas are refused although the editor allows them.
+    // Claude Code reads plain JSON, so comments and trailing commas are refused although `jsonc_parser` allows them.
     serde_json::from_str::<IgnoredAny>(text)?;
     let document = CstRootNode::parse(text, &ParseOptions::default())?;
     let root = document.object_value().context("the top level must be an object")?;

@@ -11,14 +11,14 @@ use evaluation::values::encoding;
 use serde::{Deserialize, Serialize};
 
 use super::TranscriptListing;
-use super::conversation::{TurnAssembler, TurnSink};
 use super::message::{TranscriptMessage, fingerprint};
 use super::records::{self, JsonListState, MAX_RECORD, RawLine};
+use super::turns::{TurnAssembler, TurnSink};
 
 /// A file that has not changed for this long is taken as finished.
 const QUIET_SECONDS: u64 = 30;
 /// A file is in no known format if this many lines at its start hold no message.
-const MAX_STRANGE_LINES: u64 = 1000;
+const MAX_UNKNOWN_LINES: u64 = 1000;
 
 /// Metadata that changes whenever a file does. The device number is left out, since it may change after a reboot.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -43,16 +43,19 @@ impl TranscriptStamp {
 
 /// The reading state of one transcript file.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Transcript {
+pub struct TranscriptFile {
     /// The stamp that the file had when it was last read.
     stamp: Option<TranscriptStamp>,
     /// Where to continue in a JSON Lines file. Any other file has no position, and is read from its start.
-    place: Option<ReadPosition>,
-    conversation: TurnAssembler,
+    #[serde(rename = "place")]
+    position: Option<ReadPosition>,
+    #[serde(rename = "conversation")]
+    assembler: TurnAssembler,
     /// Whether the file ended in the middle of a value.
     is_cut: bool,
     /// Whether the file has disappeared, and has already been searched for under other names.
-    is_lost: bool,
+    #[serde(rename = "is_lost")]
+    is_missing: bool,
     /// The fingerprint of the last warning, so that reading the file again does not repeat that warning.
     warned: Option<u64>,
 }
@@ -71,7 +74,7 @@ struct ReadPosition {
 struct ReadFindings {
     has_messages: bool,
     /// Whether the file has content that indicates an unknown format, unless a message is found too.
-    is_strange: bool,
+    has_unknown_content: bool,
     skipped: u64,
     first_skipped: String,
 }
@@ -85,15 +88,15 @@ impl ReadFindings {
     }
 }
 
-impl Transcript {
+impl TranscriptFile {
     /// Reads whatever has changed in the file, and finishes an open turn once the file has gone quiet.
     pub fn read(&mut self, path: &Path, stamp: &TranscriptStamp, sink: &mut TurnSink) -> io::Result<()> {
-        self.is_lost = false;
+        self.is_missing = false;
         if self.stamp != Some(*stamp) {
             self.read_changes(path, sink)?;
         }
-        if (self.is_cut || self.conversation.is_unsure()) && self.stamp.is_some_and(|stamp| stamp.is_quiet()) {
-            self.conversation.pause(true, sink);
+        if (self.is_cut || self.assembler.is_unsure()) && self.stamp.is_some_and(|stamp| stamp.is_quiet()) {
+            self.assembler.pause(true, sink);
             if std::mem::take(&mut self.is_cut) {
                 self.warn(format!("{} ends in the middle of a JSON value; check what writes it", path.display()), sink);
             }
@@ -103,30 +106,34 @@ impl Transcript {
 
     /// Records that the file has disappeared, and finishes any turn that was waiting for more text.
     pub fn note_absence(&mut self, sink: &mut TurnSink) {
-        if !std::mem::replace(&mut self.is_lost, true) {
-            self.conversation.pause(true, sink);
+        if !std::mem::replace(&mut self.is_missing, true) {
+            self.assembler.pause(true, sink);
         }
     }
 
     /// Returns the new path of the file that was at `path`, if it was renamed or copied away within its folder.
     pub fn rotated_to(&self, path: &Path, now: Option<&TranscriptStamp>) -> Option<PathBuf> {
         let before = self.stamp?;
-        let goes_on = |path: &Path| self.place.is_some_and(|place| open(path).is_ok_and(|file| place.is_in(&file)));
+        let continues_in =
+            |path: &Path| self.position.is_some_and(|position| open(path).is_ok_and(|file| position.is_in(&file)));
         match now {
-            None if self.is_lost => return None,
-            Some(now) if now.inode == before.inode && (*now == before || self.place.is_none() || goes_on(path)) => {
+            None if self.is_missing => return None,
+            Some(now)
+                if now.inode == before.inode && (*now == before || self.position.is_none() || continues_in(path)) =>
+            {
                 return None;
             }
             _ => {}
         }
         let others = siblings(path);
         // An equal inode is not enough, because the system reuses a deleted file's inode for the next new file.
-        let is_same = |other: &Path| if self.place.is_some() { goes_on(other) } else { is_named_after(other, path) };
+        let is_same =
+            |other: &Path| if self.position.is_some() { continues_in(other) } else { is_named_after(other, path) };
         let renamed = others.iter().find(|(other, stamp)| stamp.inode == before.inode && is_same(other));
         let is_copy = |(other, stamp): &&(PathBuf, TranscriptStamp)| {
-            stamp.modified >= before.modified && is_rotation_of(other, path) && goes_on(other)
+            stamp.modified >= before.modified && is_rotation_of(other, path) && continues_in(other)
         };
-        let copied = || others.iter().find(is_copy).filter(|_| !goes_on(path));
+        let copied = || others.iter().find(is_copy).filter(|_| !continues_in(path));
         renamed.or_else(copied).map(|(other, _)| other.clone())
     }
 
@@ -142,7 +149,7 @@ impl Transcript {
         self.read_changes(old, sink)?;
         let is_replaced = listing.contains_key(path);
         let mut moved = listing.contains_key(old).then(|| self.clone());
-        let is_rotation = self.place.is_some() && is_rotation_of(old, path);
+        let is_rotation = self.position.is_some() && is_rotation_of(old, path);
         if let Some(finished) = self.stamp.filter(|_| is_rotation) {
             // If two files have the same time, the one with the lower number in its name is newer.
             let age = |path: &Path, stamp: &TranscriptStamp| (stamp.modified, Reverse(path.to_owned()));
@@ -158,32 +165,32 @@ impl Transcript {
         }
         if let Some(moved) = &mut moved {
             if is_replaced && is_rotation {
-                moved.conversation.leave_open_turn();
+                moved.assembler.leave_open_turn();
             } else {
-                self.conversation.leave_open_turn();
+                self.assembler.leave_open_turn();
             }
             self.stamp = None;
         }
-        if (is_replaced && is_rotation) || (moved.is_some() && self.place.is_some()) {
+        if (is_replaced && is_rotation) || (moved.is_some() && self.position.is_some()) {
             self.begin_new_file(sink);
         }
         Ok(moved)
     }
 
     fn begin_new_file(&mut self, sink: &mut TurnSink) {
-        self.conversation.begin_new_file(sink);
-        (self.stamp, self.place) = (None, Some(ReadPosition::default()));
+        self.assembler.begin_new_file(sink);
+        (self.stamp, self.position) = (None, Some(ReadPosition::default()));
     }
 
     fn read_changes(&mut self, path: &Path, sink: &mut TurnSink) -> io::Result<()> {
         let file = open(path)?;
         let stamp = TranscriptStamp::of(&file.metadata()?);
-        let resumed = self.place.filter(|place| place.offset > 0 && place.is_in(&file));
+        let resumed = self.position.filter(|position| position.offset > 0 && position.is_in(&file));
         let mut found = ReadFindings { has_messages: resumed.is_some(), ..ReadFindings::default() };
         // A JSON Lines file that is still at its start after a rewind does not need another rewind.
-        if resumed.is_none() && self.place.is_none_or(|place| place.offset > 0) {
-            self.conversation.rewind(self.place.is_some(), sink);
-            self.place = self.place.map(|_| ReadPosition::default());
+        if resumed.is_none() && self.position.is_none_or(|position| position.offset > 0) {
+            self.assembler.rewind(self.position.is_some(), sink);
+            self.position = self.position.map(|_| ReadPosition::default());
         }
         self.is_cut = false;
         let mut bom = [0; 2];
@@ -192,25 +199,25 @@ impl Transcript {
             (&file).take(MAX_RECORD as u64).read_to_end(&mut bytes)?;
             let text = encoding::decode(&bytes).unwrap_or("?\n".into());
             let outcome = self.read_from_start(&mut Cursor::new(text.as_bytes()), &mut found, sink);
-            self.place = None;
+            self.position = None;
             outcome
         } else {
             let mut source = BufReader::with_capacity(1 << 16, &file);
             match resumed {
-                Some(place) => self.read_lines(&mut source, place, &mut found, sink),
+                Some(position) => self.read_lines(&mut source, position, &mut found, sink),
                 None => self.read_from_start(&mut source, &mut found, sink),
             }
         };
         // Even after an error, the position must match the turns that were emitted.
-        if let Some(place) = &mut self.place {
-            place.sample = sample(&file, place.offset).unwrap_or_default();
+        if let Some(position) = &mut self.position {
+            position.sample = sample(&file, position.offset).unwrap_or_default();
         }
         outcome?;
         self.stamp = Some(stamp);
         if !self.is_cut {
-            self.conversation.pause(false, sink);
-        } else if self.place.is_some() {
-            self.conversation.count_complete(false, sink);
+            self.assembler.pause(false, sink);
+        } else if self.position.is_some() {
+            self.assembler.count_complete(false, sink);
         }
         self.report(path, &found, sink);
         Ok(())
@@ -243,8 +250,8 @@ impl Transcript {
                 items += 1;
                 match item.as_ref().map(TranscriptMessage::of) {
                     Some(Some(message)) => {
-                        (found.has_messages, self.place) = (true, None);
-                        self.conversation.push(message, sink);
+                        (found.has_messages, self.position) = (true, None);
+                        self.assembler.push(message, sink);
                     }
                     Some(None) => {}
                     None => found.skip("message", items),
@@ -253,7 +260,7 @@ impl Transcript {
             let is_bare = list == JsonListState::Whole && items == 0 && is_alone;
             if found.has_messages || is_bare || matches!(text, b"[" | b"{") {
                 self.is_cut = list == JsonListState::Unfinished;
-                found.is_strange = list == JsonListState::Absent || items > 0;
+                found.has_unknown_content = list == JsonListState::Absent || items > 0;
                 return Ok(());
             }
             *found = ReadFindings::default();
@@ -265,33 +272,33 @@ impl Transcript {
     fn read_lines(
         &mut self,
         source: &mut (impl BufRead + Seek),
-        mut place: ReadPosition,
+        mut position: ReadPosition,
         found: &mut ReadFindings,
         sink: &mut TurnSink,
     ) -> io::Result<()> {
-        source.seek(SeekFrom::Start(place.offset))?;
+        source.seek(SeekFrom::Start(position.offset))?;
         while let Some(line) = RawLine::read(source)? {
             if line.is_too_long() || !line.text().is_empty() {
-                found.is_strange |= line.is_ended;
+                found.has_unknown_content |= line.is_ended;
                 match records::parse(line.text()).filter(|value| value.is_object() || value.is_array()) {
                     Some(value) => {
-                        found.is_strange = true;
+                        found.has_unknown_content = true;
                         found.has_messages |= self.push(&value, sink);
                     }
-                    None if line.is_ended => found.skip("line", place.lines + 1),
+                    None if line.is_ended => found.skip("line", position.lines + 1),
                     None => {
                         // 0xef may be the start of a BOM.
                         self.is_cut = found.has_messages || matches!(line.text().first(), Some(b'[' | b'{' | 0xef));
-                        found.is_strange |= !self.is_cut;
+                        found.has_unknown_content |= !self.is_cut;
                         break;
                     }
                 }
             }
-            place.offset += line.length;
-            place.lines += u64::from(line.is_ended);
+            position.offset += line.length;
+            position.lines += u64::from(line.is_ended);
             if found.has_messages {
-                self.place = Some(place);
-            } else if place.lines > MAX_STRANGE_LINES {
+                self.position = Some(position);
+            } else if position.lines > MAX_UNKNOWN_LINES {
                 break;
             }
         }
@@ -301,21 +308,21 @@ impl Transcript {
     /// Passes a line's messages to the assembler. Returns whether the line is in a known format.
     fn push(&mut self, line: &serde_json::Value, sink: &mut TurnSink) -> bool {
         if let Some(message) = TranscriptMessage::of(line) {
-            self.conversation.push(message, sink);
+            self.assembler.push(message, sink);
             return true;
         }
         let messages: Vec<_> = messages_of(line).into_iter().flatten().filter_map(TranscriptMessage::of).collect();
         let is_known = !messages.is_empty();
         if is_known {
-            self.conversation.push_list(messages, sink);
+            self.assembler.push_list(messages, sink);
         }
         is_known
     }
 
     fn report(&mut self, path: &Path, found: &ReadFindings, sink: &mut TurnSink) {
-        let ReadFindings { has_messages, is_strange, skipped, first_skipped } = found;
+        let ReadFindings { has_messages, has_unknown_content, skipped, first_skipped } = found;
         let path = path.display();
-        if !has_messages && *is_strange {
+        if !has_messages && *has_unknown_content {
             let next = "name a Claude Code transcript or a JSON list of messages with `role` and `content`";
             self.warn(format!("{path} is in no known format; {next}"), sink);
         } else if *skipped > 0 {
@@ -326,8 +333,8 @@ impl Transcript {
     }
 
     fn warn(&mut self, warning: String, sink: &mut TurnSink) {
-        let mark = fingerprint([warning.as_bytes()]);
-        if self.warned.replace(mark) != Some(mark) {
+        let fingerprint = fingerprint([warning.as_bytes()]);
+        if self.warned.replace(fingerprint) != Some(fingerprint) {
             sink.warnings.push(warning);
         }
     }

@@ -6,20 +6,11 @@ use serde_json::Value;
 /// The meaning of one entry in a transcript.
 pub enum TranscriptMessage {
     /// A message from the user. If the format has ids, `ids` identifies the message and the one it was copied from.
-    User {
-        text: String,
-        ids: Vec<u64>,
-    },
+    User { text: String, ids: Vec<u64> },
     /// A message that the user typed while an answer was under way.
-    Aside {
-        text: String,
-        ids: Vec<u64>,
-    },
+    Aside { text: String, ids: Vec<u64> },
     /// Text from the assistant.
-    Answer {
-        text: String,
-        progress: AnswerProgress,
-    },
+    Answer { text: String, progress: AnswerProgress },
     /// A tool call or its result.
     Tool,
     /// A prompt that is not the user's words, such as a command or a notification.
@@ -40,7 +31,8 @@ pub enum AnswerProgress {
     /// and at its end.
     Unsure,
     /// Nothing indicates that more will come.
-    Resting,
+    #[serde(rename = "Resting")]
+    Finished,
 }
 
 /// If a text starts with one of these tags, a program wrote all of it.
@@ -195,9 +187,9 @@ impl TranscriptMessage {
             _ if text.is_empty() => AnswerProgress::Unsure,
             Some(Some("tool_use" | "pause_turn")) => AnswerProgress::Working,
             Some(None | Some("max_tokens")) => AnswerProgress::Unsure,
-            Some(Some(_)) => AnswerProgress::Resting,
+            Some(Some(_)) => AnswerProgress::Finished,
             None if message["status"] == "in_progress" => AnswerProgress::Unsure,
-            None => AnswerProgress::Resting,
+            None => AnswerProgress::Finished,
         };
         Self::Answer { text, progress }
     }

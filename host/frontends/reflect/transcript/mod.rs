@@ -3,22 +3,22 @@
 //! This file lists the transcripts, and `file` follows each one. `records` splits a file into JSON values, `message`
 //! classifies each value, and `turns` joins the messages into turns.
 
-mod conversation;
 mod file;
 mod message;
 mod records;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use conversation::{SeenTurnIds, TurnSink};
-use file::Transcript;
+use file::TranscriptFile;
 pub use file::TranscriptStamp;
 use serde::{Deserialize, Serialize};
+use turns::{SeenTurnIds, TurnSink};
 
 /// The most paths that are followed, and the most files that are read.
 const MAX_FILES: usize = 2000;
@@ -35,8 +35,9 @@ pub struct Turn {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TranscriptReader {
     followed: Vec<PathBuf>,
-    files: BTreeMap<PathBuf, Transcript>,
-    given: SeenTurnIds,
+    files: BTreeMap<PathBuf, TranscriptFile>,
+    #[serde(rename = "given")]
+    seen_ids: SeenTurnIds,
     /// The problems that the latest read met, so that a lasting problem is reported only once.
     faults: BTreeSet<String>,
 }
@@ -64,7 +65,7 @@ impl TranscriptReader {
     pub fn read(&mut self, on_turn: &mut dyn FnMut(Turn)) -> Vec<String> {
         let mut faults = BTreeSet::new();
         let listing = self.list(&mut faults);
-        let mut sink = TurnSink { given: &mut self.given, on_turn, warnings: Vec::new() };
+        let mut sink = TurnSink { seen_ids: &mut self.seen_ids, on_turn, warnings: Vec::new() };
 
         // Rotation renames a chain of files, so every moved state is collected before any is stored under its new name.
         let mut moved = Vec::new();

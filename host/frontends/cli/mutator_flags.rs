@@ -24,19 +24,19 @@ impl MutatorArgs {
     /// user once typed it on this machine.
     pub fn over(&self, mission: &Mission, earlier: MutatorFlags) -> Result<MutatorFlags> {
         let typed = base_url(self.base_url.as_deref())?;
-        let choice = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
-        if let Some(url) = &choice.base_url {
-            let receipt =
-                TypedUrlProof::new(&environment::cache_folder()?, &mission.location(), choice.model.as_deref(), url);
+        let flags = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
+        if let Some(url) = &flags.base_url {
+            let proof =
+                TypedUrlProof::new(&environment::cache_folder()?, &mission.location(), flags.model.as_deref(), url);
             if self.base_url.is_some() {
-                receipt.write()?;
-            } else if !receipt.exists() {
+                proof.write()?;
+            } else if !proof.exists() {
                 return Err(usage!(
                     "the run was started with --base-url {url}; if you trust that server, give it again"
                 ));
             }
         }
-        Ok(choice)
+        Ok(flags)
     }
 }
 

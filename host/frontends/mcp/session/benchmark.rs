@@ -32,7 +32,7 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         }
         None => (EvaluatorSetting::Command(command.to_owned()), None),
     };
-    let adoption = NewSettings {
+    let settings = NewSettings {
         name: Some(config.name.clone()),
         evaluator,
         metric: Some(config.metric_name.clone()),
@@ -44,7 +44,7 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         branch: config.branch.clone(),
         ..NewSettings::default()
     };
-    session::set_session(folder, &adoption, &call.setting.environment)
+    session::set_session(folder, &settings, &call.options.environment)
 }
 
 /// Returns the mission that `command` names by its folder, its settings file or its name. Only a mission with settings
@@ -54,9 +54,9 @@ pub fn named_mission(call: &ToolCall, folder: &Path, command: &str) -> Result<Op
     let path = folder.join(&word);
     let home = if path.ends_with(SETTINGS) { path.parent().unwrap_or(folder) } else { &path };
     if is_mission(home) {
-        return Mission::find(home, None, &call.setting.environment).map(Some);
+        return Mission::find(home, None, &call.options.environment).map(Some);
     }
-    Ok(Mission::find(folder, Some(&word), &call.setting.environment)
+    Ok(Mission::find(folder, Some(&word), &call.options.environment)
         .ok()
         .filter(|mission| is_mission(&mission.location())))
 }
@@ -66,7 +66,7 @@ pub fn is_mission(folder: &Path) -> bool {
     has(SETTINGS) || (has("sandbox.md") && has("mission.md"))
 }
 
-pub fn is_for_the_shell(call: &ToolCall, folder: &Path, command: &str) -> Result<bool> {
+pub fn is_shell_command(call: &ToolCall, folder: &Path, command: &str) -> Result<bool> {
     Ok(guest(folder, command).is_none() && named_mission(call, folder, command)?.is_none())
 }
 
@@ -91,7 +91,7 @@ fn is_script(path: &Path) -> bool {
 }
 
 /// Returns whether two commands differ only in spelling, as `./b.sh` and `bash b.sh` do.
-pub fn is_same(one: &str, other: &str) -> bool {
+pub fn is_same_command(one: &str, other: &str) -> bool {
     fn plain(command: &str) -> &str {
         let command = command.trim();
         let script = command.strip_prefix("bash ").unwrap_or(command).trim_start();

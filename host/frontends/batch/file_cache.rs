@@ -19,7 +19,7 @@ const MAX_BYTES: usize = 256 << 20;
 const MAX_ENTRIES: usize = 256;
 
 /// Queued lines share one check of the files on disk. A check expires after this many times its own duration.
-const PATIENCE: u32 = 20;
+const CHECK_LIFETIME_FACTOR: u32 = 20;
 
 /// The role of what was read, such as `evaluator`, and the paths that it depends on.
 type CacheKey = (&'static str, Vec<PathBuf>);
@@ -38,22 +38,22 @@ struct CachedGuest {
 
 /// Reads through the cache for one request, and never returns files as they were before that request was made.
 pub struct FileView<'a> {
-    memory: &'a FileCache,
+    cache: &'a FileCache,
     asked: Instant,
 }
 
 impl FileCache {
     /// Returns a view for a request that was made at `asked`.
     pub fn since(&self, asked: Instant) -> FileView<'_> {
-        FileView { memory: self, asked }
+        FileView { cache: self, asked }
     }
 }
 
 impl CachedGuest {
     /// Returns whether this entry is fresh enough for a request that was made at `asked`.
-    fn serves(&self, asked: Instant) -> bool {
+    fn is_fresh_for(&self, asked: Instant) -> bool {
         let (confirmed, cost) = *lock(&self.confirmed);
-        if confirmed > asked && confirmed.elapsed() < cost * PATIENCE {
+        if confirmed > asked && confirmed.elapsed() < cost * CHECK_LIFETIME_FACTOR {
             return true;
         }
         let started = Instant::now();
@@ -72,7 +72,7 @@ impl FileView<'_> {
         let is_source = |path: &&PathBuf| path.extension().is_none_or(|extension| extension != "wasm");
         let candidate: Vec<PathBuf> =
             candidate.iter().filter(is_source).filter_map(|path| path.canonicalize().ok()).collect();
-        self.remembered("evaluator", &[path.to_owned()], &candidate, |stamps| {
+        self.cached("evaluator", &[path.to_owned()], &candidate, |stamps| {
             let (folder, name) = Folder::holding(path)?;
             let is_candidate = |path: &str| {
                 folder
@@ -88,8 +88,8 @@ impl FileView<'_> {
             for (path, _) in evaluator.files.files() {
                 stamps.add_read(folder.path.join(path));
             }
-            for place in imports::sought(&folder, "", &evaluator.files)? {
-                stamps.add_sought(folder.path.join(place));
+            for location in imports::sought(&folder, "", &evaluator.files)? {
+                stamps.add_sought(folder.path.join(location));
             }
             Ok(evaluator)
         })
@@ -99,7 +99,7 @@ impl FileView<'_> {
     /// relative location, and the rest are placed beside the entry point.
     pub fn candidate(&self, paths: &[PathBuf]) -> Result<Guest> {
         let Some((first, others)) = paths.split_first() else { return Ok(Guest::default()) };
-        self.remembered("candidate", paths, &[], |stamps| {
+        self.cached("candidate", paths, &[], |stamps| {
             let mut candidate = open(first, stamps)?;
             let home = std::path::absolute(first)?.with_file_name("");
             for path in others {
@@ -110,9 +110,9 @@ impl FileView<'_> {
                     .ok()
                     .and_then(Path::to_str)
                     .and_then(|path| folder::normalize("", path).ok());
-                let place = relative.unwrap_or(name);
+                let location = relative.unwrap_or(name);
                 for (inner, blob) in further.files.files() {
-                    let to = if further.entry.is_some() { place.clone() } else { folder::join(&place, &inner) };
+                    let to = if further.entry.is_some() { location.clone() } else { folder::join(&location, &inner) };
                     candidate.files.insert(&to, TreeNode::File(blob));
                 }
             }
@@ -121,7 +121,7 @@ impl FileView<'_> {
     }
 
     pub fn data(&self, path: &Path) -> Result<Data> {
-        self.remembered("data", &[path.to_owned()], &[], |stamps| open(path, stamps)).map(|holder| Data(holder.files))
+        self.cached("data", &[path.to_owned()], &[], |stamps| open(path, stamps)).map(|holder| Data(holder.files))
     }
 
     pub fn packages(&self, paths: &[PathBuf]) -> Result<Tree> {
@@ -133,12 +133,12 @@ impl FileView<'_> {
             }
             Ok(holder)
         };
-        self.remembered("packages", paths, &[], read).map(|holder| holder.packages)
+        self.cached("packages", paths, &[], read).map(|holder| holder.packages)
     }
 
     /// Returns the cached guest, or else calls `read` and caches its result. `read` must read `paths`, leave out the
     /// `withheld` ones, and stamp any other path that it looks at.
-    fn remembered(
+    fn cached(
         &self,
         kind: &'static str,
         paths: &[PathBuf],
@@ -146,14 +146,14 @@ impl FileView<'_> {
         read: impl FnOnce(&mut FileStamps) -> Result<Guest>,
     ) -> Result<Guest> {
         let key: CacheKey = (kind, [paths, withheld].concat());
-        let known = lock(&self.memory.0).0.get(&key).cloned();
-        if let Some(entry) = known.filter(|entry| entry.serves(self.asked)) {
+        let known = lock(&self.cache.0).0.get(&key).cloned();
+        if let Some(entry) = known.filter(|entry| entry.is_fresh_for(self.asked)) {
             return Ok(entry.guest.clone());
         }
         let (started, mut stamps) = (Instant::now(), FileStamps::before_reading(paths));
         let guest = read(&mut stamps)?;
         let entry = CachedGuest { guest: guest.clone(), stamps, confirmed: Mutex::new((started, started.elapsed())) };
-        let (known, bytes) = &mut *lock(&self.memory.0);
+        let (known, bytes) = &mut *lock(&self.cache.0);
         if known.len() >= MAX_ENTRIES || (*bytes > MAX_BYTES && known.len() > 16) {
             (*known, *bytes) = Default::default();
         }

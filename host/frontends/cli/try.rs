@@ -3,10 +3,9 @@
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
-use evaluation::evaluate;
 use evaluation::values::text;
-use missions::experiment::trial::TrialOptions;
-use missions::experiment::{RecordedExperiment, Refusal, apply, restore, trial};
+use missions::experiment::trial::{self, TrialOptions};
+use missions::experiment::{RecordedExperiment, Refusal};
 use missions::ledger::{Decision, Experiment};
 use missions::measure::MeasureProgress;
 use missions::mission::Mission;
@@ -15,9 +14,9 @@ use serde_json::json;
 
 use super::{Invocation, ProgramExit, environment, render, terminal};
 
-pub fn try_once(session: &Invocation, trial: TrialOptions) -> Result<ProgramExit> {
-    let mission = session.mission()?;
-    let (recorded, direction) = (run_trial(&mission, trial)?, mission.settings.direction());
+pub fn try_edit(invocation: &Invocation, options: TrialOptions) -> Result<ProgramExit> {
+    let mission = invocation.mission()?;
+    let (recorded, direction) = (run_trial(&mission, options)?, mission.settings.direction());
     let RecordedExperiment { experiment, files, left_alone, left_out, baseline } = &recorded;
     let mut json = view::experiment_json(experiment);
     json.extend([("direction".into(), json!(direction)), ("files".into(), json!(files))]);
@@ -29,7 +28,7 @@ pub fn try_once(session: &Invocation, trial: TrialOptions) -> Result<ProgramExit
         ("undo", recorded.undo_command().map(Into::into)),
     ];
     json.extend(more.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let first =
             baseline.as_ref().map(|it| format!("Experiment {} is a new baseline: {}\n\n", it.number, it.reason));
         let outcome = render::outcome(experiment, direction);
@@ -75,54 +74,14 @@ fn effects(mission: &Mission, recorded: &RecordedExperiment) -> String {
     lines.join("\n")
 }
 
-pub fn restore(session: &Invocation, number: u64) -> Result<ProgramExit> {
-    let restore::RestoreResult { files, differing } = restore::run(&session.mission()?, number)?;
-    session.terminal.result(&json!({"experiment": number, "files": files, "differing": differing}), || {
-        let mut out = match files.is_empty() {
-            true => format!("The checkout has the changes of experiment {number} already."),
-            false => format!("Restored from experiment {number}, and not committed: {}", files.join(", ")),
-        };
-        if !differing.is_empty() {
-            out += &format!("\nIt was scored with another version of {}.", text::some_of(&differing));
-        }
-        out
-    });
-    Ok(ProgramExit::Success)
-}
-
 /// Runs one experiment that signals can cancel, and shows its steps on a terminal. A refusal becomes an error.
-pub fn run_trial(mission: &Mission, trial: TrialOptions) -> Result<RecordedExperiment> {
+pub fn run_trial(mission: &Mission, options: TrialOptions) -> Result<RecordedExperiment> {
     let (cancel, host) = (environment::cancel_on_signals()?, environment::host(0)?);
     let bar = Arc::new(LazyLock::new(terminal::spinner));
     let shown = bar.clone();
     let progress: MeasureProgress = Arc::new(move |step| shown.set_message(step.to_owned()));
-    let trial = TrialOptions { cancel, progress: Some(progress), ..trial };
-    let recorded = trial::run(&host, mission, &trial);
+    let options = TrialOptions { cancel, progress: Some(progress), ..options };
+    let recorded = trial::run(&host, mission, &options);
     LazyLock::get(&bar).inspect(|bar| bar.finish_and_clear());
     recorded?.map_err(Refusal::into_error)
-}
-
-pub fn apply(session: &Invocation) -> Result<ProgramExit> {
-    let apply::ApplyResult { best, branch, commit, files, differing } = apply::run(&session.mission()?)?;
-    let mut json =
-        json!({"experiment": best.number, "branch": branch, "commit": commit, "files": files, "differing": differing});
-    if let Some(score) = best.score {
-        json["score"] = evaluate::to_json(score);
-    }
-    session.terminal.result(&json, || {
-        let score = best.score.map(|score| format!(" (score {})", text::number(score))).unwrap_or_default();
-        let (number, files) = (best.number, files.join(", "));
-        let mut out = match commit {
-            Some(commit) => {
-                format!("Applied experiment {number}{score} to {branch} as commit {}: {files}", commit.short())
-            }
-            None if files.is_empty() => format!("{branch} already has the changes of experiment {number}{score}."),
-            None => format!("{branch} already had experiment {number}{score}. It is back in the checkout: {files}"),
-        };
-        if !differing.is_empty() {
-            out += &format!("\nThat score was measured without your own changes to {}.", differing.join(", "));
-        }
-        out
-    });
-    Ok(ProgramExit::Success)
 }

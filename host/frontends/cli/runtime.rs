@@ -7,7 +7,7 @@ use serde_json::json;
 use super::args::RuntimeCommand;
 use super::{Invocation, ProgramExit, environment};
 
-pub fn runtime(session: &Invocation, command: RuntimeCommand) -> Result<ProgramExit> {
+pub fn runtime(invocation: &Invocation, command: RuntimeCommand) -> Result<ProgramExit> {
     let (host, cancel) = (environment::host(0)?, environment::cancel_on_signals()?);
     let or_all = |named: Vec<Runtime>| {
         Runtime::ALL.into_iter().filter(|runtime| named.is_empty() || named.contains(runtime)).collect()
@@ -23,7 +23,7 @@ pub fn runtime(session: &Invocation, command: RuntimeCommand) -> Result<ProgramE
         host.runtimes.export(&runtimes, file)?;
     }
     let names: Vec<_> = runtimes.iter().map(|runtime| runtime.name()).collect();
-    session.terminal.result(&json!({"runtimes": names}), || match export_to {
+    invocation.terminal.result(&json!({"runtimes": names}), || match export_to {
         Some(file) => format!("Wrote {} to {}.", names.join(", "), file.display()),
         None => format!("Ready: {}.", names.join(", ")),
     });

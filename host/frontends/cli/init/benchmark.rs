@@ -42,7 +42,7 @@ pub struct BenchmarkArgs {
 
 impl BenchmarkArgs {
     /// Returns the mission's settings, or `None` if `--command` was not given.
-    pub fn adoption(self) -> Option<NewSettings> {
+    pub fn into_settings(self) -> Option<NewSettings> {
         let Self { command, metric, direction, scope, protect, checks, setup } = self;
         let usual = (metric.as_deref() == Some("wall_time")).then_some(Direction::Lower);
         let (evaluator, direction) = (EvaluatorSetting::Command(command?), direction.or(usual));
@@ -50,14 +50,14 @@ impl BenchmarkArgs {
     }
 }
 
-pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Result<ProgramExit> {
-    let settings = adoption.to_toml();
+pub fn init(invocation: &Invocation, folder: &Path, new_settings: &NewSettings) -> Result<ProgramExit> {
+    let settings = new_settings.to_toml();
     let mut files = vec![(SETTINGS, settings.as_bytes())];
     scaffold::refuse_clashes(folder, &files)?;
-    if let (Some(metric), None) = (&adoption.metric, adoption.direction) {
+    if let (Some(metric), None) = (&new_settings.metric, new_settings.direction) {
         direction::require_for_metric(metric)?;
     }
-    let mission = session::preview(folder, adoption, &session.environment()?)?;
+    let mission = session::preview(folder, new_settings, &invocation.environment()?)?;
     mission.require_scope()?;
     // These commands are trusted at once: the user has just typed them, or they run a script that the message below
     // names.
@@ -65,22 +65,22 @@ pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Res
     environment::trust()?.grant(&mission.location(), &steps)?;
 
     let score =
-        adoption.metric.as_ref().map_or("the score".into(), |metric| format!("`{}`", text::one_line(metric, 80)));
+        new_settings.metric.as_ref().map_or("the score".into(), |metric| format!("`{}`", text::one_line(metric, 80)));
     let goal = format!(
         "# Goal\n\nMake {score} {}, and break nothing.\n",
-        adoption.direction.map_or("better", Direction::name)
+        new_settings.direction.map_or("better", Direction::name)
     );
     files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
     scaffold::write(folder, &files)?;
     let written = InitReport::new(&mission, &files, false, &steps);
     let names = written.files.join(" and ");
-    session.terminal.progress(&format!("Wrote {names} in {}. It {}", written.folder, trust::describe(&steps)));
+    invocation.terminal.progress(&format!("Wrote {names} in {}. It {}", written.folder, trust::describe(&steps)));
     let (scope, protected) = (mission.outline_of_scope()?, mission.outline_of_protected()?);
-    session.terminal.progress(&format!("Experiments may change: {}", scope.join(" ")));
+    invocation.terminal.progress(&format!("Experiments may change: {}", scope.join(" ")));
     if !protected.is_empty() {
-        session.terminal.progress(&format!("Protected: {}", protected.join(" ")));
+        invocation.terminal.progress(&format!("Protected: {}", protected.join(" ")));
     }
-    render::left_out(&mission.files_left_out()?).inspect(|line| session.terminal.progress(line));
+    render::left_out(&mission.files_left_out()?).inspect(|line| invocation.terminal.progress(line));
 
     // If measuring fails, the new files are removed so that the user can run `init` again with other flags.
     let baseline = measure_baseline(&mission).inspect_err(|_| scaffold::remove(folder, &files));
@@ -88,7 +88,7 @@ pub fn adopt(session: &Invocation, folder: &Path, adoption: &NewSettings) -> Res
     let mut json = json!(written);
     (json["scope"], json["protected"]) = (json!(scope), json!(protected));
     json["baseline"] = view::experiment_json(&baseline).into();
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let next = match baseline.passed() {
             true => "After each edit, `wasmeval try -m 'What changed'` keeps it or restores the files.",
             false => "Mend the command or wasmeval.toml, then run `wasmeval try -m baseline --new-segment`.",

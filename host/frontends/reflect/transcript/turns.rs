@@ -13,7 +13,7 @@ const MAX_TEXT: usize = 4096;
 /// How many ids of turns are remembered, over all files.
 const MAX_IDS: usize = 8192;
 /// How many fingerprints of turns are remembered for each file.
-const MAX_MARKS: usize = 1024;
+const MAX_FINGERPRINTS: usize = 1024;
 
 /// The ids of the latest turns. They are shared between files, because a resumed or forked session repeats turns in a
 /// new file.
@@ -22,7 +22,7 @@ pub struct SeenTurnIds(VecDeque<u64>);
 
 /// Receives the turns and warnings that a read produces.
 pub struct TurnSink<'a> {
-    pub given: &'a mut SeenTurnIds,
+    pub seen_ids: &'a mut SeenTurnIds,
     pub on_turn: &'a mut dyn FnMut(Turn),
     pub warnings: Vec<String>,
 }
@@ -32,7 +32,8 @@ pub struct TurnSink<'a> {
 pub struct TurnAssembler {
     open: Option<OpenTurn>,
     /// The fingerprints of the latest turns without an id, up to the read position.
-    marks: VecDeque<u64>,
+    #[serde(rename = "marks")]
+    fingerprints: VecDeque<u64>,
     /// How many older fingerprints have been dropped from `fingerprints`.
     forgotten: u64,
     /// The fingerprint of the file's very first turn.
@@ -44,9 +45,11 @@ pub struct TurnAssembler {
     /// The length and fingerprint of the start of the last emitted answer, which may still grow.
     last: Option<(usize, u64)>,
     /// A turn that spans a rewrite. It is emitted only if the new contents do not repeat the old.
-    doubtful: Option<Turn>,
+    #[serde(rename = "doubtful")]
+    spanning_turn: Option<Turn>,
     /// Whether a new turn has been emitted since the rewrite.
-    has_news: bool,
+    #[serde(rename = "has_news")]
+    has_new_turn: bool,
     /// Whether the file was a JSON Lines log, rather than one JSON list, when it was rewritten.
     is_log: bool,
 }
@@ -80,7 +83,7 @@ impl TurnAssembler {
                 let earlier = self.open.take().filter(|open| open.answer.is_empty() && !open.is_carried);
                 let mut user = earlier.map(|open| open.user).filter(|user| *user != text).unwrap_or_default();
                 append(&mut user, &text);
-                self.doubtful.take_if(|turn| turn.user == user);
+                self.spanning_turn.take_if(|turn| turn.user == user);
                 self.open = Some(OpenTurn { user, ids, ..OpenTurn::default() });
             }
             (TranscriptMessage::Answer { text, progress }, Some(open)) => {
@@ -90,12 +93,12 @@ impl TurnAssembler {
             (TranscriptMessage::Tool, Some(open)) => open.progress = AnswerProgress::Working,
             // The next answer replies to the program's prompt, so the user's unanswered message is dropped.
             (TranscriptMessage::Machine, Some(open))
-                if open.answer.is_empty() && open.progress == AnswerProgress::Resting =>
+                if open.answer.is_empty() && open.progress == AnswerProgress::Finished =>
             {
                 self.open = None;
             }
             (TranscriptMessage::Machine, Some(open)) if open.progress != AnswerProgress::Working => self.close(sink),
-            (TranscriptMessage::End, Some(open)) if open.answer.is_empty() => open.progress = AnswerProgress::Resting,
+            (TranscriptMessage::End, Some(open)) if open.answer.is_empty() => open.progress = AnswerProgress::Finished,
             (TranscriptMessage::End, _) => self.close(sink),
             _ => {}
         }
@@ -113,15 +116,16 @@ impl TurnAssembler {
         let starts_with_answer =
             matches!(messages.first(), Some(TranscriptMessage::Answer { .. } | TranscriptMessage::Tool));
         list.open = self.open.take().filter(|open| starts_with_answer && !open.is_counted);
-        let mut inner = TurnSink { given: sink.given, on_turn: &mut |turn| turns.push(turn), warnings: Vec::new() };
+        let mut inner =
+            TurnSink { seen_ids: sink.seen_ids, on_turn: &mut |turn| turns.push(turn), warnings: Vec::new() };
         messages.into_iter().for_each(|message| list.push(message, &mut inner));
         list.pause(false, &mut inner);
         let unfinished = list.open.filter(|open| !open.is_counted);
 
         // The line's last turn is always new, even if an earlier turn had the same text.
         let history = turns.len().saturating_sub(usize::from(!ends_with_user && unfinished.is_none()));
-        let earlier: HashSet<u64> = self.marks.iter().copied().collect();
-        let is_known = |turn: &Turn| earlier.contains(&mark(turn));
+        let earlier: HashSet<u64> = self.fingerprints.iter().copied().collect();
+        let is_known = |turn: &Turn| earlier.contains(&turn_fingerprint(turn));
         let repeated = turns[..history].iter().rposition(is_known).map_or(0, |index| index + 1);
         turns.into_iter().skip(repeated).for_each(|turn| self.count_by_text(turn, sink));
         self.open = unfinished;
@@ -130,7 +134,7 @@ impl TurnAssembler {
     /// Counts the open turn if its answer seems complete. `is_quiet` says that the file has stopped changing.
     pub fn count_complete(&mut self, is_quiet: bool, sink: &mut TurnSink) {
         match self.open.as_ref().map(|open| open.progress) {
-            Some(AnswerProgress::Resting) => self.count(sink),
+            Some(AnswerProgress::Finished) => self.count(sink),
             Some(AnswerProgress::Unsure) if is_quiet => self.count(sink),
             _ => {}
         }
@@ -139,10 +143,10 @@ impl TurnAssembler {
     /// Handles the end of a file that does not stop in the middle of a value.
     pub fn pause(&mut self, is_quiet: bool, sink: &mut TurnSink) {
         self.count_complete(is_quiet, sink);
-        if let Some(turn) = self.doubtful.take_if(|_| self.open.is_none()) {
-            self.give(turn, sink);
+        if let Some(turn) = self.spanning_turn.take_if(|_| self.open.is_none()) {
+            self.emit(turn, sink);
         }
-        if self.has_news {
+        if self.has_new_turn {
             self.expect_nothing();
         }
     }
@@ -166,10 +170,10 @@ impl TurnAssembler {
         }
         let open = self.open.take().filter(|_| is_log);
         self.open = open.map(|open| OpenTurn { is_carried: true, ..open });
-        self.marks.append(&mut self.expected);
-        self.expected = std::mem::take(&mut self.marks);
+        self.fingerprints.append(&mut self.expected);
+        self.expected = std::mem::take(&mut self.fingerprints);
         self.expected_forgotten += std::mem::take(&mut self.forgotten);
-        (self.doubtful, self.has_news, self.is_log) = (None, false, is_log);
+        (self.spanning_turn, self.has_new_turn, self.is_log) = (None, false, is_log);
     }
 
     /// Prepares for a new file, whose turns are all new even if they repeat those of the old file.
@@ -197,53 +201,54 @@ impl TurnAssembler {
         let turn = Turn { user: open.user.clone(), answer: open.answer.clone() };
         let was_counted = std::mem::replace(&mut open.is_counted, true);
         if !open.ids.is_empty() {
-            let given = &mut sink.given.0;
-            let unknown: Vec<u64> = open.ids.iter().copied().filter(|id| !given.contains(id)).collect();
+            let seen_ids = &mut sink.seen_ids.0;
+            let unknown: Vec<u64> = open.ids.iter().copied().filter(|id| !seen_ids.contains(id)).collect();
             if !was_counted && unknown.len() == open.ids.len() {
                 (sink.on_turn)(turn);
             }
-            given.extend(unknown);
-            given.drain(..given.len().saturating_sub(MAX_IDS));
+            seen_ids.extend(unknown);
+            seen_ids.drain(..seen_ids.len().saturating_sub(MAX_IDS));
             self.open = None;
         } else if open.is_carried {
-            self.doubtful = Some(turn);
+            self.spanning_turn = Some(turn);
             self.open = None;
         } else if !was_counted {
             self.count_by_text(turn, sink);
-        } else if let Some(last) = self.marks.back_mut() {
-            *last = mark(&turn);
+        } else if let Some(last) = self.fingerprints.back_mut() {
+            *last = turn_fingerprint(&turn);
         }
     }
 
     /// Emits a turn without an id, unless it repeats an old turn. After a rewrite, old turns reappear in their old
     /// order, though any of them may be missing.
     fn count_by_text(&mut self, turn: Turn, sink: &mut TurnSink) {
-        let mark = mark(&turn);
-        if self.marks.is_empty() && self.first.replace(mark) != Some(mark) {
+        let fingerprint = turn_fingerprint(&turn);
+        if self.fingerprints.is_empty() && self.first.replace(fingerprint) != Some(fingerprint) {
             self.expected_forgotten = 0;
         }
-        let has_grown = || self.last.is_some_and(|(length, start)| start_mark(&turn, length) == (length, start));
+        let has_grown =
+            || self.last.is_some_and(|(length, start)| prefix_fingerprint(&turn, length) == (length, start));
         let found = || {
-            let same = self.expected.iter().position(|old| *old == mark);
+            let same = self.expected.iter().position(|old| *old == fingerprint);
             same.or_else(|| self.expected.len().checked_sub(1).filter(|_| has_grown()))
         };
-        let doubtful = self.doubtful.take();
+        let spanning_turn = self.spanning_turn.take();
         if self.expected_forgotten > 0 {
             self.expected_forgotten -= 1;
         } else if let Some(index) = found() {
             self.expected.drain(..=index);
         } else {
-            doubtful.into_iter().for_each(|turn| self.give(turn, sink));
-            return self.give(turn, sink);
+            spanning_turn.into_iter().for_each(|turn| self.emit(turn, sink));
+            return self.emit(turn, sink);
         }
-        self.remember(mark);
+        self.remember(fingerprint);
     }
 
-    fn give(&mut self, turn: Turn, sink: &mut TurnSink) {
-        self.remember(mark(&turn));
+    fn emit(&mut self, turn: Turn, sink: &mut TurnSink) {
+        self.remember(turn_fingerprint(&turn));
         // Clipping changes the middle of an answer as it grows, but never the first quarter of `MAX_TEXT`.
-        self.last = Some(start_mark(&turn, MAX_TEXT / 4));
-        self.has_news = true;
+        self.last = Some(prefix_fingerprint(&turn, MAX_TEXT / 4));
+        self.has_new_turn = true;
         // A list may have been edited in the middle, but a log that differs has started afresh, so no old turn will
         // follow.
         if self.is_log {
@@ -252,22 +257,22 @@ impl TurnAssembler {
         (sink.on_turn)(turn);
     }
 
-    fn remember(&mut self, mark: u64) {
-        self.marks.push_back(mark);
-        if self.marks.len() > MAX_MARKS {
-            self.marks.pop_front();
+    fn remember(&mut self, fingerprint: u64) {
+        self.fingerprints.push_back(fingerprint);
+        if self.fingerprints.len() > MAX_FINGERPRINTS {
+            self.fingerprints.pop_front();
             self.forgotten += 1;
         }
     }
 }
 
-fn mark(turn: &Turn) -> u64 {
-    start_mark(turn, MAX_TEXT).1
+fn turn_fingerprint(turn: &Turn) -> u64 {
+    prefix_fingerprint(turn, MAX_TEXT).1
 }
 
 /// Returns how many bytes of the answer, up to `length`, were used, and the fingerprint of the user's text with those
 /// bytes.
-fn start_mark(turn: &Turn, length: usize) -> (usize, u64) {
+fn prefix_fingerprint(turn: &Turn, length: usize) -> (usize, u64) {
     let start = &turn.answer.as_bytes()[..length.min(turn.answer.len())];
     (start.len(), fingerprint([turn.user.as_bytes(), start]))
 }

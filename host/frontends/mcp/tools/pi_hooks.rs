@@ -16,9 +16,9 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT: usize = 8 << 10;
 
 /// Runs the hook for `stage` if it exists and is executable. Returns the text to show to the agent.
-pub fn fire(session: &mut AgentSession<'_>, stage: &str, input: Value) -> Option<String> {
-    let script = format!("{}/{stage}.sh", session.layout.path(HOOKS));
-    let file = session.layout.folder.dir.metadata(&script).ok()?;
+pub fn run_if_present(session: &mut AgentSession<'_>, stage: &str, input: Value) -> Option<String> {
+    let script = format!("{}/{stage}.sh", session.files.path(HOOKS));
+    let file = session.files.folder.dir.metadata(&script).ok()?;
     if !file.is_file() || file.permissions().mode() & 0o111 == 0 {
         return None;
     }
@@ -27,15 +27,15 @@ pub fn fire(session: &mut AgentSession<'_>, stage: &str, input: Value) -> Option
 }
 
 fn run(session: &mut AgentSession<'_>, stage: &str, script: &str, mut input: Value) -> Result<String> {
-    let (config, standing) = (&session.state.config, session.standing()?);
+    let (config, scores) = (&session.state.config, session.scores()?);
     input["event"] = stage.into();
-    input["cwd"] = session.layout.folder.path.display().to_string().into();
+    input["cwd"] = session.files.folder.path.display().to_string().into();
     input["session"] = json!({
         "metric_name": config.metric_name,
         "metric_unit": config.metric_unit.as_deref().unwrap_or_default(),
         "direction": config.direction,
-        "baseline_metric": standing.baseline,
-        "best_metric": standing.best,
+        "baseline_metric": scores.baseline,
+        "best_metric": scores.best,
         "run_count": session.log.rows.len(),
         "goal": config.name,
     });
@@ -48,7 +48,7 @@ fn run(session: &mut AgentSession<'_>, stage: &str, script: &str, mut input: Val
     let runner = runner.map_err(|_| usage!("hooks run only if your user starts this server with --allow-native"))?;
     let job = CommandJob {
         command: &command,
-        folder: &session.layout.folder.path,
+        folder: &session.files.folder.path,
         variables: machine.environment.clone(),
         prefers_bash: true,
         access: None,
@@ -67,7 +67,7 @@ fn run(session: &mut AgentSession<'_>, stage: &str, script: &str, mut input: Val
         "stdout_bytes": stdout.len().min(MAX_OUTPUT),
         "timed_out": ending == CommandEnding::TimedOut,
     });
-    session.log.append(&session.layout, line)?;
+    session.log.append(&session.files, line)?;
     let said = match ending {
         CommandEnding::TimedOut => format!("[{stage} hook timed out after {}s]", TIMEOUT.as_secs()),
         CommandEnding::Exited(0) => stdout,
