@@ -1,4 +1,4 @@
-//! `demo`: evolves a bin packing heuristic in a new repository, and tests it on unseen instances.
+//! `wasmeval demo` evolves a bin packing heuristic in a new repository, and tests it on unseen instances.
 
 use std::path::Path;
 
@@ -16,11 +16,12 @@ use missions::search::run::{RunBounds, RunStart};
 use serde_json::json;
 
 use super::run::{ShownRows, search};
-use super::{Invocation, ProgramExit, environment, render, views};
+use super::{Invocation, ProgramExit, environment, render, status};
 
 const HEURISTIC: &str = "heuristic.txt";
 
-/// The folder also holds the sources of the guests, so the files are named. Only the first may be edited.
+/// The demo's files. They are listed one by one because their folder also holds the guests' sources. The search edits
+/// only the first file.
 static FILES: [(&str, &[u8]); 6] = [
     ("heuristic.txt", include_bytes!("../../../examples/binpacking/heuristic.txt")),
     ("wasmeval.toml", include_bytes!("../../../examples/binpacking/wasmeval.toml")),
@@ -32,14 +33,14 @@ static FILES: [(&str, &[u8]); 6] = [
 
 const ITERATIONS: u64 = 300;
 
-/// Any seed but the mission's own gives instances that the search never saw.
+/// A seed other than the mission's own, which gives instances that the search never saw.
 const UNSEEN_SEED: u128 = 2;
 
-pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
+pub fn demo(invocation: &Invocation, folder: &Path) -> Result<ProgramExit> {
     install(folder)?;
     let mission = Mission::find(folder, None, &Environment::default())?;
     let host = environment::host(1)?;
-    session.terminal.progress(&format!(
+    invocation.terminal.progress(&format!(
         "Online bin packing, in {}: fewer bins are better.\n\
          A mutator edits {HEURISTIC}, starting from best fit, and each edit is judged in the sandbox.\n",
         folder.display()
@@ -51,10 +52,10 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
         choice: Box::default(),
     };
     let (mission, mutator) = mutators::choose(mission, &MutatorFlags::default())?;
-    let run = search(session, &host, &mission, &*mutator, start, ShownRows::Kept)?.run;
+    let run = search(invocation, &host, &mission, &*mutator, start, ShownRows::Kept)?.run;
 
     let history = mission.history()?;
-    let best = history.state.lines.get(&run.branch).and_then(|line| line.best());
+    let best = history.state.lines.get(&run.branch).and_then(|branch| branch.best());
     let best = best.ok_or_else(|| usage!("the run stopped before anything passed; run the demo again"))?;
     let repo = mission.repo()?;
     let evolved = repo.contents(&repo.snapshot(best.tree)?, "")?;
@@ -63,11 +64,11 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
     let after = unseen_bins(&host, &mission, evolved)?;
 
     let log = render::path(&mission.run_folders()?.decision_log(&run.id));
-    let mut json = json!(views::current_status(&mission)?);
+    let mut json = json!(status::current_status(&mission)?);
     json["heuristic"] = heuristic.as_str().into();
     json["unseen"] = json!({"best_fit": to_json(before), "evolved": to_json(after)});
     json["decision_log"] = log.as_str().into();
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let (folder, heuristic) = (folder.display(), render::quoted("The evolved heuristic", &heuristic));
         let (before, after, branch) = (number(before), number(after), &run.branch);
         format!(
@@ -81,7 +82,8 @@ pub fn demo(session: &Invocation, folder: &Path) -> Result<ProgramExit> {
     Ok(ProgramExit::Success)
 }
 
-/// Fills an empty folder. An earlier demo is left as it is, and its search goes on.
+/// Writes the demo into a new or empty folder. A folder with an earlier demo is left as it is, so that its search
+/// continues.
 fn install(folder: &Path) -> Result<()> {
     let is_as_shipped =
         |(name, bytes): &(&str, &[u8])| std::fs::read(folder.join(name)).is_ok_and(|found| found == *bytes);
@@ -96,6 +98,7 @@ fn install(folder: &Path) -> Result<()> {
     Repo::create(folder)?.commit_first_files(&FILES, "Start from best fit\n")
 }
 
+/// Returns how many bins the heuristic in `files` needs on the unseen instances.
 fn unseen_bins(host: &Host, mission: &Mission, files: Tree) -> Result<f64> {
     let mut evaluation = MissionInputs::read(mission, &Cancel::default())?.evaluation(files);
     evaluation.seed = UNSEEN_SEED;

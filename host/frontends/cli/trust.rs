@@ -1,4 +1,4 @@
-//! `trust`.
+//! `wasmeval trust` grants or revokes consent for a mission's commands to run outside the sandbox.
 
 use anyhow::Result;
 use evaluation::native::{Confinement, NativeStep};
@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::{Invocation, ProgramExit, environment};
 
-pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
-    let (mission, trust) = (session.mission()?, environment::trust()?);
+pub fn trust(invocation: &Invocation, revoke: bool) -> Result<ProgramExit> {
+    let (mission, trust) = (invocation.mission()?, environment::trust()?);
     let steps = mission.native_steps().into_iter().chain(mission.mutator_step());
     let (location, steps) = (mission.location(), if revoke { Vec::new() } else { steps.collect() });
     let had_trust = trust.revoke(&location)?;
@@ -15,18 +15,20 @@ pub fn trust(session: &Invocation, revoke: bool) -> Result<ProgramExit> {
         trust.grant(&location, &steps)?;
     }
     let folder = location.display();
-    session.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || match (revoke, had_trust) {
-        (true, true) => format!("The mission in {folder} is no longer trusted."),
-        (true, false) => format!("The mission in {folder} was not trusted."),
-        _ if steps.is_empty() => {
-            format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+    invocation.terminal.result(&json!({"folder": folder.to_string(), "trusted": steps}), || {
+        match (revoke, had_trust) {
+            (true, true) => format!("The mission in {folder} is no longer trusted."),
+            (true, false) => format!("The mission in {folder} was not trusted."),
+            _ if steps.is_empty() => {
+                format!("The mission in {folder} runs nothing outside the sandbox, and needs no trust.")
+            }
+            _ => format!("The mission in {folder} {}", describe(&steps)),
         }
-        _ => format!("The mission in {folder} {}", describe(&steps)),
     });
     Ok(ProgramExit::Success)
 }
 
-/// The rest of a sentence that begins with the mission.
+/// Describes what `steps` may now do. The text completes a sentence whose subject is the mission.
 pub fn describe(steps: &[NativeStep]) -> String {
     let commands: String = steps.iter().map(NativeStep::describe).collect();
     let reach = match Confinement::of_this_kernel() {

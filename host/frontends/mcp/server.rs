@@ -1,4 +1,4 @@
-//! The protocol: requests come in on stdin, and each tool runs on a thread of its own.
+//! Speaks the MCP protocol over stdio, and runs each tool call on a thread of its own.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -18,22 +18,24 @@ use tokio::sync::{Mutex, mpsc};
 use super::tools::{self, Tool};
 use super::{ServerOptions, ToolAnswer, ToolCall};
 
-/// Clients give up on a request that stays silent.
+/// How often progress is sent while a tool is silent, because clients give up on a silent request.
 const HEARTBEAT: Duration = Duration::from_secs(5);
-/// How long cancelled work has to end its commands once the client has gone.
+/// How long cancelled work may take to end its commands after the client has disconnected.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// Answers a client's requests to list and to call tools.
 struct Server {
-    setting: Arc<ServerOptions>,
+    options: Arc<ServerOptions>,
     tools: Vec<Tool>,
-    /// Calls that arrive together take effect in their order.
-    turn: Mutex<()>,
+    /// Is held by every call that may write, so that such calls take effect in the order of their arrival.
+    call_order: Mutex<()>,
 }
 
-/// Serves until stdin closes.
-pub fn serve(setting: ServerOptions) -> Result<()> {
+/// Serves requests until stdin closes.
+pub fn serve(options: ServerOptions) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let server = Server { tools: tools::of(setting.dialect), setting: Arc::new(setting), turn: Mutex::default() };
+    let server =
+        Server { tools: tools::for_dialect(options.dialect), options: Arc::new(options), call_order: Mutex::default() };
     let served = runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
             Ok(service) => service.waiting().await.map(drop).context("the server failed"),
@@ -66,13 +68,13 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.iter().find(|tool| tool.listing.name == request.name) else {
-            let (name, dialect) = (text::one_line(&request.name, 60), self.setting.dialect.name());
+            let (name, dialect) = (text::one_line(&request.name, 60), self.options.dialect.name());
             return Err(ErrorData::invalid_params(format!("the {dialect} dialect has no tool `{name}`"), None));
         };
-        let _turn = if tool.only_reads() { None } else { Some(self.turn.lock().await) };
-        let (sender, news) = mpsc::unbounded_channel();
+        let _order = if tool.is_read_only() { None } else { Some(self.call_order.lock().await) };
+        let (sender, progress_messages) = mpsc::unbounded_channel();
         let call = ToolCall {
-            setting: self.setting.clone(),
+            options: self.options.clone(),
             cancel: Cancel::default(),
             progress: Arc::new(move |message| drop(sender.send(message.to_owned()))),
         };
@@ -82,7 +84,7 @@ impl ServerHandler for Server {
             return Err(ErrorData::internal_error("cancelled", None));
         }
         let work = tokio::task::spawn_blocking(move || run(&call, arguments));
-        Ok(match attend(work, news, &cancel.0, &context).await {
+        Ok(match wait_for_tool(work, progress_messages, &cancel.0, &context).await {
             Ok(answer) => result_of(answer),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(text::inert(&format!("{error:#}")))]),
         }
@@ -90,10 +92,10 @@ impl ServerHandler for Server {
     }
 }
 
-/// Waits for the work, passing on its progress and the client's cancel.
-async fn attend(
+/// Waits for a tool to finish. Meanwhile it forwards progress to the client, and the client's cancellation to the tool.
+async fn wait_for_tool(
     mut work: tokio::task::JoinHandle<Result<ToolAnswer>>,
-    mut news: mpsc::UnboundedReceiver<String>,
+    mut progress_messages: mpsc::UnboundedReceiver<String>,
     cancel: &Cancel,
     context: &RequestContext<RoleServer>,
 ) -> Result<ToolAnswer> {
@@ -105,7 +107,7 @@ async fn attend(
                 cancel.cancel();
                 continue;
             }
-            Some(message) = news.recv() => {
+            Some(message) = progress_messages.recv() => {
                 latest = text::one_line(&message, 200);
                 latest.clone()
             }
@@ -115,7 +117,7 @@ async fn attend(
         if let Some(token) = context.meta.get_progress_token().filter(|_| !cancel.is_cancelled()) {
             sent += 1;
             let progress = ProgressNotificationParam::new(token, sent.into()).with_message(message);
-            // A client that has gone is noticed by the cancel.
+            // A failure is ignored here, since a disconnected client also cancels the request.
             let _ = context.peer.notify_progress(progress).await;
         }
     }
@@ -134,7 +136,8 @@ fn result_of(ToolAnswer { prose, mut fields, warnings }: ToolAnswer) -> CallTool
     result
 }
 
-/// When the server ends, its handlers are dropped while their threads run on.
+/// Cancels a tool when its handler is dropped. When the server ends, handlers are dropped while their threads are still
+/// running.
 struct CancelOnDrop(Cancel);
 
 impl Drop for CancelOnDrop {

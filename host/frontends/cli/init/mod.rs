@@ -1,6 +1,9 @@
-//! `init`: makes a mission of a template, of a benchmark or of an OpenEvolve task.
+//! `wasmeval init` creates a mission.
+//!
+//! This file creates it from a template, `benchmark` from an existing benchmark command, and `openevolve` from an
+//! OpenEvolve task.
 
-mod adopt;
+mod benchmark;
 mod openevolve;
 
 use std::path::{Path, PathBuf};
@@ -12,7 +15,7 @@ use missions::ledger::Experiment;
 use missions::mission::{Environment, Mission};
 use serde::Serialize;
 
-use super::{Invocation, ProgramExit, environment, experiments, trust};
+use super::{Invocation, ProgramExit, environment, trust, r#try};
 use crate::init::scaffold::{self, NewFile};
 use crate::init::template::MissionTemplate;
 
@@ -34,10 +37,10 @@ pub struct InitArgs {
     #[arg(long, requires = "from_openevolve")]
     native: bool,
     #[command(flatten, next_help_heading = "For a benchmark that you have")]
-    benchmark: adopt::BenchmarkArgs,
+    benchmark: benchmark::BenchmarkArgs,
 }
 
-/// What every form of `init` reports.
+/// The JSON fields that every form of `init` prints.
 #[derive(Serialize)]
 struct InitReport<'a> {
     folder: String,
@@ -53,22 +56,22 @@ impl<'a> InitReport<'a> {
     }
 }
 
-pub fn init(session: &Invocation, args: InitArgs) -> Result<ProgramExit> {
+pub fn init(invocation: &Invocation, args: InitArgs) -> Result<ProgramExit> {
     if let Some(task) = &args.from_openevolve {
-        return openevolve::init(session, &args.folder, task, args.native);
+        return openevolve::init(invocation, &args.folder, task, args.native);
     }
-    match args.benchmark.adoption() {
-        Some(adoption) => adopt::adopt(session, &args.folder, &adoption),
-        None => from_template(session, &args.folder, args.lang),
+    match args.benchmark.into_settings() {
+        Some(new_settings) => benchmark::init(invocation, &args.folder, &new_settings),
+        None => from_template(invocation, &args.folder, args.lang),
     }
 }
 
-fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate) -> Result<ProgramExit> {
+fn from_template(invocation: &Invocation, folder: &Path, template: MissionTemplate) -> Result<ProgramExit> {
     let files = template.files();
     scaffold::refuse_clashes(folder, &files)?;
     scaffold::write(folder, &files)?;
     let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
-    // These commands come from this program and at the user's own request, not from a repository.
+    // The template's commands are trusted at once, because they come from wasmeval and not from a repository.
     let mission = Mission::find(folder, None, &Environment::default())?;
     let steps = mission.native_steps();
     if !steps.is_empty() {
@@ -76,7 +79,7 @@ fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate)
     }
 
     let written = InitReport::new(&mission, &files, is_new_repository, &steps);
-    session.terminal.result(&written, || {
+    invocation.terminal.result(&written, || {
         let git =
             if is_new_repository { "They are committed in a new git repository" } else { "Commit them when ready" };
         let mut out = format!("Wrote a mission in {}: {}.\n{git}.\n", written.folder, written.files.join(", "));
@@ -96,11 +99,11 @@ fn from_template(session: &Invocation, folder: &Path, template: MissionTemplate)
 }
 
 fn measure_baseline(mission: &Mission) -> Result<Experiment> {
-    let trial = TrialOptions { description: "baseline".into(), new_segment: true, ..TrialOptions::default() };
-    Ok(experiments::run_trial(mission, trial)?.experiment)
+    let options = TrialOptions { description: "baseline".into(), new_segment: true, ..TrialOptions::default() };
+    Ok(r#try::run_trial(mission, options)?.experiment)
 }
 
-/// For a sentence that says what to do next.
+/// Returns ", in FOLDER" for a sentence about the next step, or nothing for the current folder.
 fn in_folder(folder: &Path) -> String {
     if folder == Path::new(".") { String::new() } else { format!(", in {}", folder.display()) }
 }

@@ -1,4 +1,4 @@
-//! `init --from-openevolve`: makes a mission of an OpenEvolve task, and measures its baseline.
+//! `wasmeval init --from-openevolve` creates a mission from an OpenEvolve task, and measures its baseline.
 
 use std::path::Path;
 
@@ -13,31 +13,31 @@ use crate::cli::{Invocation, ProgramExit, environment, render, trust};
 use crate::init::openevolve::{ConvertedTask, OpenEvolveTask};
 use crate::init::scaffold;
 
-pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool) -> Result<ProgramExit> {
+pub fn init(invocation: &Invocation, folder: &Path, source: &Path, is_native: bool) -> Result<ProgramExit> {
     let task = OpenEvolveTask::read(source)?;
     let ConvertedTask { settings, goal, files, left_out, run_flags } = task.convert(is_native);
     let own = files.files();
     let mut files: Vec<_> = own.iter().map(|(name, blob)| (name.as_str(), blob.bytes())).collect();
     files.push((SETTINGS, settings.as_bytes()));
     files.extend(folder.join(GOAL).symlink_metadata().is_err().then_some((GOAL, goal.as_bytes())));
-    // Only settings that `init` itself would write are replaced, so that a task can change to --native and back.
+    // Existing settings are replaced only if `init` itself wrote them, so that a task can switch to --native and back.
     let other_settings = task.convert(!is_native).settings;
     scaffold::write(folder, &scaffold::missing(folder, &files, (SETTINGS, other_settings.as_bytes()))?)?;
     let is_new_repository = scaffold::commit_if_outside_git(folder, &files)?;
 
-    let mission = Mission::find(folder, None, &session.environment()?)?;
-    // Only the command that `--native` asks for is consented to, and not a script that lay in the folder.
+    let mission = Mission::find(folder, None, &invocation.environment()?)?;
+    // `--native` consents to the evaluator's command only, and not to a script that was already in the folder.
     let steps: Vec<_> = mission.native_steps().into_iter().filter(|step| step.name == "evaluator").collect();
     let written = InitReport::new(&mission, &files, is_new_repository, &steps);
     let git = if is_new_repository { "It is committed in a new git repository" } else { "Commit it when ready" };
-    session.terminal.progress(&format!("Wrote a mission in {}. {git}.", written.folder));
+    invocation.terminal.progress(&format!("Wrote a mission in {}. {git}.", written.folder));
     if is_native {
         environment::trust()?.grant(&mission.location(), &steps)?;
-        session.terminal.progress(&format!("It {}", trust::describe(&steps)));
+        invocation.terminal.progress(&format!("It {}", trust::describe(&steps)));
     }
     let obstacles = if is_native { Vec::new() } else { task.obstacles() };
     for obstacle in &obstacles {
-        session.terminal.note(&format!("warning: {}", text::one_line(obstacle, 300)));
+        invocation.terminal.note(&format!("warning: {}", text::one_line(obstacle, 300)));
     }
 
     let baseline = measure_baseline(&mission)?;
@@ -45,7 +45,7 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     let mut json = json!(written);
     json["baseline"] = view::experiment_json(&baseline).into();
     (json["obstacles"], json["left_out"], json["run"]) = (json!(obstacles), json!(left_out), json!(run));
-    session.terminal.result(&json, || {
+    invocation.terminal.result(&json, || {
         let mut out = format!("{}\n\n", render::outcome(&baseline, mission.settings.direction()));
         if !left_out.is_empty() {
             out += &format!("Left out of the configuration: {}.\n\n", text::one_line(&left_out.join(", "), 2000));
@@ -66,6 +66,7 @@ pub fn init(session: &Invocation, folder: &Path, source: &Path, is_native: bool)
     Ok(ProgramExit::success_if(baseline.passed()))
 }
 
+/// Joins words into a shell command that is safe to print.
 fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     text::inert(&shlex::try_join(words).unwrap_or_default())
 }

@@ -1,5 +1,10 @@
-//! A session, as one call finds it: its files, its state and its mission.
+//! An agent's session, which is loaded from disk for each tool call.
+//!
+//! This file opens a session, and `experiments` runs, keeps and discards in it. `paths` locates its files, `state`
+//! stores it between calls, `benchmark` finds its mission, and `scores` reads its scores from the ledger.
+//! `opencode_log`, `pi_log` and `notes` write the plugins' files.
 
+pub mod benchmark;
 mod experiments;
 mod notes;
 pub mod opencode_log;
@@ -7,7 +12,6 @@ mod paths;
 pub mod pi_log;
 mod scores;
 mod state;
-pub mod target;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -29,20 +33,21 @@ use super::log::PluginLog;
 use super::plugin_files::{LOG, PluginFiles};
 use super::{Dialect, ToolAnswer, ToolCall, extend};
 
+/// A session's files, state and mission, locked for the duration of one tool call.
 pub struct AgentSession<'a> {
     pub call: &'a ToolCall,
-    pub layout: PluginFiles,
+    pub files: PluginFiles,
     pub log: PluginLog,
     pub state: SessionState,
     pub mission: Mission,
-    /// Fields for the answer, about what a keep or a discard did.
+    /// Fields for the answer that say what a keep or a discard did to the files.
     effects: Value,
     state_file: PathBuf,
     _lock: File,
 }
 
 impl<'a> AgentSession<'a> {
-    /// Starts a segment.
+    /// Starts a new segment with these settings, for `init_experiment`.
     pub fn init(call: &'a ToolCall, mut config: SessionConfig) -> Result<Self> {
         for (name, value) in [("name", &config.name), ("metric_name", &config.metric_name)] {
             if value.trim().is_empty() {
@@ -52,38 +57,39 @@ impl<'a> AgentSession<'a> {
         for text in [&mut config.command, &mut config.checks_command, &mut config.branch, &mut config.candidate] {
             text.take_if(|text| text.trim().is_empty());
         }
-        let place = SessionPaths::find(call)?;
-        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
-        let mut session = Self::begin(call, place, lock, log, config)?;
-        session.open_log_segment()?;
+        let paths = SessionPaths::find(call)?;
+        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let mut session = Self::begin(call, paths, lock, log, config)?;
+        session.start_log_segment()?;
         session.save()?;
         Ok(session)
     }
 
     fn new(
         call: &'a ToolCall,
-        place: SessionPaths,
+        paths: SessionPaths,
         lock: File,
         log: PluginLog,
         state: SessionState,
         mission: Mission,
     ) -> Self {
-        let SessionPaths { layout, state_file, .. } = place;
-        Self { call, layout, log, state, mission, effects: json!({}), state_file, _lock: lock }
+        let SessionPaths { files, state_file, .. } = paths;
+        Self { call, files, log, state, mission, effects: json!({}), state_file, _lock: lock }
     }
 
-    /// The session that is under way, or else one that goes on from the log or the mission here.
+    /// Opens the session that is under way. If there is none, it starts one from the plugin's log, or else from the
+    /// mission in the folder.
     pub fn open(call: &'a ToolCall) -> Result<Self> {
-        let place = SessionPaths::find(call)?;
-        let (lock, log) = (place.lock(call)?, PluginLog::read(&place.layout)?);
-        let mut session = match (place.state_of(&log)?, &log.config) {
+        let paths = SessionPaths::find(call)?;
+        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let mut session = match (paths.state_of(&log)?, &log.config) {
             (Some(state), _) => {
-                let mission = place.mission_of(call, &state)?;
-                Self::new(call, place, lock, log, state, mission)
+                let mission = paths.mission_of(call, &state)?;
+                Self::new(call, paths, lock, log, state, mission)
             }
             (None, Some(config)) => {
-                let (config, file) = (config.clone(), place.layout.path(LOG));
-                let mut session = Self::begin(call, place, lock, log, config)?;
+                let (config, file) = (config.clone(), paths.files.path(LOG));
+                let mut session = Self::begin(call, paths, lock, log, config)?;
                 session.state.unverified = session.log.rows.len();
                 session.state.warn(format!(
                     "this goes on from {file}, whose scores are unverified; the next run measures a new baseline"
@@ -91,47 +97,48 @@ impl<'a> AgentSession<'a> {
                 session
             }
             (None, None) => {
-                let named = place
+                let named = paths
                     .default_mission(call)?
-                    .map(|name| target::named_mission(call, &place.layout.folder.path, &name));
+                    .map(|name| benchmark::named_mission(call, &paths.files.folder.path, &name));
                 let mission = named.transpose()?.flatten();
                 let mission = mission.ok_or_else(|| usage!("there is no session here; call init_experiment first"))?;
-                let mut session = Self::begin(call, place, lock, log, SessionConfig::of(&mission))?;
+                let mut session = Self::begin(call, paths, lock, log, SessionConfig::of(&mission))?;
                 session.state.new_segment = false;
                 session
             }
         };
         if session.log.config.is_none() {
-            session.open_log_segment()?;
+            session.start_log_segment()?;
         }
         session.save()?;
         Ok(session)
     }
 
+    /// Creates a session with a fresh state, starting from the files as they are now.
     fn begin(
         call: &'a ToolCall,
-        place: SessionPaths,
+        paths: SessionPaths,
         lock: File,
         log: PluginLog,
         config: SessionConfig,
     ) -> Result<Self> {
-        let command = config.command.clone().map_or_else(|| place.default_mission(call), |given| Ok(Some(given)))?;
-        let mission = target::mission(call, &place.layout.folder.path, &config, command.as_deref())?;
-        config.require_agreement(&mission)?;
+        let command = config.command.clone().map_or_else(|| paths.default_mission(call), |given| Ok(Some(given)))?;
+        let mission = benchmark::mission(call, &paths.files.folder.path, &config, command.as_deref())?;
+        config.require_same_direction(&mission)?;
         trial::begin(&mission)?;
         let state = SessionState::new(config, command, trial::trees(&mission)?);
-        Ok(Self::new(call, place, lock, log, state, mission))
+        Ok(Self::new(call, paths, lock, log, state, mission))
     }
 
     /// Makes `command` the segment's benchmark.
-    fn adopt(&mut self, command: &str) -> Result<()> {
+    fn set_benchmark(&mut self, command: &str) -> Result<()> {
         let before = trial::trees(&self.mission)?;
         let (is_untouched, is_same_head) =
             (before.working == self.state.start, self.state.committed == Some(before.committed));
-        let mission = target::mission(self.call, &self.layout.folder.path, &self.state.config, Some(command))?;
-        self.state.config.require_agreement(&mission)?;
+        let mission = benchmark::mission(self.call, &self.files.folder.path, &self.state.config, Some(command))?;
+        self.state.config.require_same_direction(&mission)?;
         self.mission = mission;
-        // What is in scope depends on the benchmark.
+        // The scope depends on the benchmark, so the starting files are selected again.
         let (repo, now) = (self.mission.repo()?, trial::trees(&self.mission)?);
         let mut at_init = repo.snapshot(self.state.start)?;
         at_init.0.retain(|path, _| self.mission.is_in_scope(path));
@@ -141,11 +148,11 @@ impl<'a> AgentSession<'a> {
         self.save()
     }
 
-    fn open_log_segment(&mut self) -> Result<()> {
-        self.log.begin(&self.layout, &self.state.config)?;
+    fn start_log_segment(&mut self) -> Result<()> {
+        self.log.append_config(&self.files, &self.state.config)?;
         self.state.unverified = 0;
-        match self.layout.dialect {
-            Dialect::Opencode => notes::create(&self.layout, &self.state.config, self.log.segment),
+        match self.files.dialect {
+            Dialect::Opencode => notes::create(&self.files, &self.state.config, self.log.segment),
             Dialect::Pi => Ok(()),
         }
     }
@@ -154,33 +161,33 @@ impl<'a> AgentSession<'a> {
         self.state.save(&self.state_file)
     }
 
-    /// A file outside the checkout that is this call's to use.
+    /// Returns a path outside the checkout that this call may use as a temporary file.
     pub fn scratch_file(&self) -> PathBuf {
         self.state_file.with_extension("input")
     }
 
-    pub fn standing(&self) -> Result<SessionScores> {
+    pub fn scores(&self) -> Result<SessionScores> {
         SessionScores::of(&self.state, &self.mission)
     }
 
-    /// Warns if the agent gave another figure than the one that was measured.
-    pub fn flag_claim(&mut self, name: &str, claimed: f64, measured: f64) {
+    /// Warns if the agent reported a value other than the measured one.
+    pub fn warn_if_misreported(&mut self, name: &str, claimed: f64, measured: f64) {
         if (claimed - measured).abs() > 1e-9 * measured.abs() {
             let (name, claimed, measured) = (text::one_line(name, 60), text::number(claimed), text::number(measured));
             self.state.warn(format!("you gave {name} as {claimed}, but {measured} was measured, and that is logged"));
         }
     }
 
-    /// Puts what was measured in the place of what was claimed.
-    pub fn correct(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
+    /// Replaces the values that the agent reported with the measured ones, and warns of each difference.
+    pub fn correct_metrics(&mut self, metrics: &mut BTreeMap<String, f64>, run: &BenchmarkRun) {
         for (name, claimed) in metrics {
             if let Some(measured) = run.metrics.get(name) {
-                self.flag_claim(name, std::mem::replace(claimed, *measured), *measured);
+                self.warn_if_misreported(name, std::mem::replace(claimed, *measured), *measured);
             }
         }
     }
 
-    /// The status to log, where the agent says `claimed`.
+    /// Returns the status to log, and warns if it differs from the status that the agent `claimed`.
     pub fn status_of(&mut self, run: &BenchmarkRun, claimed: LoggedStatus) -> LoggedStatus {
         let status = run.status(claimed);
         if status != claimed {
@@ -189,12 +196,13 @@ impl<'a> AgentSession<'a> {
         status
     }
 
-    /// The first seven digits of HEAD.
-    pub fn commit(&self) -> Result<String> {
+    /// Returns the first seven digits of HEAD's id.
+    pub fn head_commit(&self) -> Result<String> {
         let head = self.mission.repo()?.head_commit()?;
         Ok(head.map_or_else(String::new, |commit| commit.to_string().chars().take(7).collect()))
     }
 
+    /// Saves the state and builds the tool's answer, adding the pending warnings and the effects on files.
     pub fn answer(mut self, mut prose: Option<String>, mut fields: Value) -> Result<ToolAnswer> {
         let warnings = std::mem::take(&mut self.state.warnings);
         self.save()?;

@@ -1,4 +1,5 @@
-//! OpenCode's `autoresearch.md`. Only lines of the form that the tool writes are ever replaced.
+//! Maintains OpenCode's notes in `autoresearch.md`. Only lines in the generated format are ever replaced, so text that
+//! people or agents added survives.
 
 use std::io;
 
@@ -18,9 +19,9 @@ const NO_BASELINE: &str = "*Will be populated after first successful run*";
 const NO_BEST: &str = "*Will be populated after first kept experiment*";
 const FIGURES: [&str; 4] = ["- **Metric:** ", "- **Status:** Established", "- **Run ID:** ", "- **Improvement:** "];
 
-/// Writes the notes, unless there are some.
-pub fn create(layout: &PluginFiles, config: &SessionConfig, segment: u64) -> Result<()> {
-    if layout.folder.dir.symlink_metadata(layout.path(NOTES)).is_ok() {
+/// Writes the notes, unless the file exists already.
+pub fn create(files: &PluginFiles, config: &SessionConfig, segment: u64) -> Result<()> {
+    if files.folder.dir.symlink_metadata(files.path(NOTES)).is_ok() {
         return Ok(());
     }
     let or_none = |text: Option<String>| text.unwrap_or_else(|| "Not specified".into());
@@ -44,29 +45,29 @@ pub fn create(layout: &PluginFiles, config: &SessionConfig, segment: u64) -> Res
     let (name, now, branch) = (cell(&config.name), Time::now(), line(&config.branch));
     let head =
         format!("# Autoresearch: {name}\n\n**Started:** {now}  \n**Segment:** {segment}  \n**Branch:** {branch}\n");
-    write(layout, &sections.iter().fold(head, |notes, (title, body)| format!("{notes}\n## {title}\n\n{body}\n")))
+    write(files, &sections.iter().fold(head, |notes, (title, body)| format!("{notes}\n## {title}\n\n{body}\n")))
 }
 
 /// Brings the sections Baseline, Best Run and Experiments up to date, if the notes have them.
 pub fn update(
-    layout: &PluginFiles,
+    files: &PluginFiles,
     config: &SessionConfig,
-    standing: &SessionScores,
+    scores: &SessionScores,
     rows: &[PluginLogRow],
 ) -> Result<()> {
-    let Some(old) = layout.read(NOTES)? else { return Ok(()) };
+    let Some(old) = files.read(NOTES)? else { return Ok(()) };
     let unit = cell(config.metric_unit.as_deref().unwrap_or_default());
     let amount = |value: f64| format!("{} {unit}", number(value)).trim_end().to_owned();
     let [metric, established, run_id, improvement] = FIGURES;
-    let baseline = match standing.baseline {
+    let baseline = match scores.baseline {
         Some(baseline) => vec![format!("{metric}{}", amount(baseline)), established.into()],
         None => vec![NO_BASELINE.into()],
     };
-    let best = match standing.best {
+    let best = match scores.best {
         Some(best) => vec![
-            format!("{run_id}{}", standing.best_run.as_deref().unwrap_or("N/A")),
+            format!("{run_id}{}", scores.best_run.as_deref().unwrap_or("N/A")),
             format!("{metric}{}", amount(best)),
-            format!("{improvement}{}", standing.gain_percent.map_or("N/A".into(), |gain| format!("{gain:.2}%"))),
+            format!("{improvement}{}", scores.gain_percent.map_or("N/A".into(), |gain| format!("{gain:.2}%"))),
         ],
         None => vec![NO_BEST.into()],
     };
@@ -80,10 +81,11 @@ pub fn update(
         refresh(&mut lines, title, fresh);
     }
     let ending = if old.contains("\r\n") { "\r\n" } else { "\n" };
-    if old.lines().eq(&lines) { Ok(()) } else { write(layout, &(lines.join(ending) + ending)) }
+    if old.lines().eq(&lines) { Ok(()) } else { write(files, &(lines.join(ending) + ending)) }
 }
 
-/// Puts `fresh` where the section's generated lines were, or else at its top.
+/// Replaces the generated lines of the section `title` with `fresh`. If the section has none, `fresh` goes at its top.
+/// Lines in code fences are ignored.
 fn refresh(lines: &mut Vec<String>, title: &str, mut fresh: Vec<String>) {
     let mut fence: Option<&str> = None;
     let mut prose = lines.iter().enumerate().filter(|(_, line)| {
@@ -120,7 +122,7 @@ fn is_run_id(text: &str) -> bool {
     uuid::Uuid::try_parse(text).is_ok()
 }
 
-/// Anybody's text, as one line that is neither markup nor the end of a cell.
+/// Escapes untrusted text as one line that can neither start markup nor end a table cell.
 fn cell(text: &str) -> String {
     let escape = |character| "\\|<[`".contains(character).then_some('\\').into_iter().chain([character]);
     text::one_line(text, 300).chars().flat_map(escape).collect()
@@ -132,12 +134,12 @@ fn fenced(command: &str) -> String {
     format!("{fence}bash\n{}\n{fence}", text::inert(command))
 }
 
-/// A crash must not leave half of the user's notes.
-fn write(layout: &PluginFiles, notes: &str) -> Result<()> {
-    let (folder, name) = folder::split(layout.path(NOTES));
-    let new_file = |_| Ok(layout.folder.real_path(&folder::join(".", folder))?.join(name));
-    let path: io::Result<_> = layout.folder.real_path(layout.path(NOTES)).or_else(new_file);
+/// Replaces the notes atomically, so that a crash cannot leave half of the user's text.
+fn write(files: &PluginFiles, notes: &str) -> Result<()> {
+    let (folder, name) = folder::split(files.path(NOTES));
+    let new_file = |_| Ok(files.folder.real_path(&folder::join(".", folder))?.join(name));
+    let path: io::Result<_> = files.folder.real_path(files.path(NOTES)).or_else(new_file);
     let written =
         path.and_then(|path| stored::replace(&path, notes.as_bytes(), FileRole::UsersOwn(ReadableBy::Anyone)));
-    written.with_context(|| format!("cannot write {}", layout.show(NOTES)))
+    written.with_context(|| format!("cannot write {}", files.show(NOTES)))
 }

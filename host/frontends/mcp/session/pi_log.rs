@@ -1,4 +1,4 @@
-//! pi's lines in the log: one for each experiment.
+//! Writes log lines in pi's format, which has one line for each experiment.
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -11,6 +11,7 @@ use statrs::statistics::{Data, Median};
 use super::{AgentSession, BenchmarkRun, LoggedOutcome, LoggedStatus};
 use crate::mcp::{extend, numbers, without_nulls};
 
+/// The fields of a log line that come from the experiment.
 pub struct PiLogEntry<'a> {
     pub commit: String,
     pub metric: f64,
@@ -19,7 +20,8 @@ pub struct PiLogEntry<'a> {
     pub description: &'a str,
 }
 
-pub fn append_whole(
+/// Logs a run that the host has already kept or discarded.
+pub fn append_decided_run(
     session: &mut AgentSession<'_>,
     run: &BenchmarkRun,
     status: LoggedStatus,
@@ -28,7 +30,7 @@ pub fn append_whole(
     let (known, mut metrics) = (&session.log.secondary, run.metrics.clone());
     metrics.retain(|name, _| *name != session.state.config.metric_name && (known.is_empty() || known.contains(name)));
     let entry =
-        PiLogEntry { commit: session.commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
+        PiLogEntry { commit: session.head_commit()?, metric: run.score.unwrap_or(0.0), metrics, status, description };
     session.state.remember(BenchmarkRun {
         logged: Some(LoggedOutcome { status, description: description.into() }),
         ..run.clone()
@@ -36,6 +38,7 @@ pub fn append_whole(
     append(session, entry, Value::Null)
 }
 
+/// Appends a line for `entry` with the extra fields in `more`, and saves the session.
 pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value) -> Result<()> {
     let metric = if entry.status == LoggedStatus::Crash { 0.0 } else { entry.metric };
     let mut line = json!({
@@ -50,15 +53,16 @@ pub fn append(session: &mut AgentSession<'_>, entry: PiLogEntry<'_>, more: Value
         "confidence": confidence(session, Some(metric))?,
     });
     extend(&mut line, without_nulls(more));
-    session.log.append(&session.layout, line)?;
+    session.log.append(&session.files, line)?;
     session.save()
 }
 
-/// The gain of the best over the baseline, in median absolute deviations of the segment's metrics.
+/// Returns the gain of the best over the baseline, divided by the median absolute deviation of the segment's metrics.
+/// `next` is a metric that is about to be logged.
 pub fn confidence(session: &AgentSession<'_>, next: Option<f64>) -> Result<Option<f64>> {
     let values = session.log.rows.iter().filter_map(|row| row.metric).chain(next).filter(|value| *value > 0.0);
-    let (values, standing) = (values.collect::<Vec<_>>(), session.standing()?);
-    let Some((best, baseline)) = standing.best.zip(standing.baseline).filter(|_| values.len() >= 3) else {
+    let (values, scores) = (values.collect::<Vec<_>>(), session.scores()?);
+    let Some((best, baseline)) = scores.best.zip(scores.baseline).filter(|_| values.len() >= 3) else {
         return Ok(None);
     };
     let middle = Data::new(values.clone()).median();

@@ -1,11 +1,11 @@
-//! The baseline and the best. They come from the ledger, and never from the tools' own log.
+//! Reads a session's baseline and best score. They come from the host's own records, and never from the plugin's log.
 
 use anyhow::Result;
 use missions::mission::Mission;
 
 use super::state::SessionState;
 
-/// What the host has measured in the segment.
+/// The scores that the host has measured in the current segment.
 #[derive(Default)]
 pub struct SessionScores {
     pub baseline: Option<f64>,
@@ -17,13 +17,16 @@ pub struct SessionScores {
 impl SessionScores {
     pub fn of(state: &SessionState, mission: &Mission) -> Result<Self> {
         let (history, branch) = (mission.history()?, mission.repo()?.head()?.branch);
-        let Some(line) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
+        let Some(branch_state) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
             return Ok(Self::default());
         };
-        let baseline = line.baseline.filter(|baseline| baseline.passed).map_or(state.baseline, |mark| mark.score);
-        let best = line.best().and_then(|best| best.score);
-        let best_run = state.best_run.clone().filter(|(_, tree)| line.best().is_some_and(|best| best.tree == *tree));
-        let gain = |(best, baseline): (f64, f64)| 100.0 * line.segment.direction.gain(best, baseline) / baseline.abs();
+        let baseline =
+            branch_state.baseline.filter(|baseline| baseline.passed).map_or(state.baseline, |baseline| baseline.score);
+        let best = branch_state.best().and_then(|best| best.score);
+        let best_run =
+            state.best_run.clone().filter(|(_, tree)| branch_state.best().is_some_and(|best| best.tree == *tree));
+        let gain =
+            |(best, baseline): (f64, f64)| 100.0 * branch_state.segment.direction.gain(best, baseline) / baseline.abs();
         let gain_percent = best.zip(baseline).map(gain).filter(|gain| gain.is_finite());
         Ok(Self { baseline, best, best_run: best_run.map(|(id, _)| id), gain_percent })
     }

@@ -1,5 +1,6 @@
-//! The arguments that several tools take. An agent reads their comments.
+//! The arguments that several tools share. Their doc comments become the schema that an agent reads.
 
+use missions::ledger::Direction;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Deserialize;
 
@@ -8,6 +9,7 @@ use crate::mcp::session::Timeouts;
 #[derive(Deserialize, JsonSchema)]
 pub struct NoArguments {}
 
+// The arguments of `try_experiment`, which are the same in both dialects.
 #[derive(Deserialize, JsonSchema)]
 pub struct TryArguments {
     /// What was changed, and why. It becomes the commit message.
@@ -28,7 +30,7 @@ pub enum DirectionArgument {
     Higher,
 }
 
-impl From<DirectionArgument> for missions::ledger::Direction {
+impl From<DirectionArgument> for Direction {
     fn from(direction: DirectionArgument) -> Self {
         match direction {
             DirectionArgument::Lower => Self::Lower,

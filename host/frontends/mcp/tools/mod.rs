@@ -1,9 +1,12 @@
-//! The tools of each dialect, as an agent is told of them.
+//! Lists the tools of each dialect, with the descriptions that an agent reads.
+//!
+//! `opencode` and `pi` implement the dialects, and `pi_hooks` runs pi's hook scripts. Both dialects share `status`,
+//! `reflect` and some `arguments`.
 
 mod arguments;
-mod hooks;
 mod opencode;
 mod pi;
+mod pi_hooks;
 mod reflect;
 mod status;
 
@@ -34,12 +37,14 @@ const STATUS: &str = "Where the session stands, in short: its settings, counts, 
 
 type ToolFunction = dyn Fn(&ToolCall, JsonObject) -> Result<ToolAnswer> + Send + Sync;
 
+/// A tool's entry in the list that clients see, and the function that implements it.
 pub struct Tool {
     pub listing: rmcp::model::Tool,
     pub run: Arc<ToolFunction>,
 }
 
-pub fn of(dialect: Dialect) -> Vec<Tool> {
+/// Returns all the tools of a dialect.
+pub fn for_dialect(dialect: Dialect) -> Vec<Tool> {
     let mut tools = match dialect {
         Dialect::Opencode => vec![
             Tool::new("init_experiment", INIT, opencode::init),
@@ -78,15 +83,15 @@ pub fn of(dialect: Dialect) -> Vec<Tool> {
         ],
     };
     tools.extend([
-        Tool::new("autoresearch_status", STATUS, status::status).reading(),
+        Tool::new("autoresearch_status", STATUS, status::status).read_only(),
         Tool::new("reflect_once", "Review the latest turns of the chat now, and learn rules from them.", reflect::once),
-        Tool::new("reflect_rules", "List the rules that were learnt (查看迭代规则).", reflect::rules).reading(),
+        Tool::new("reflect_rules", "List the rules that were learnt (查看迭代规则).", reflect::rules).read_only(),
         Tool::new(
             "reflect_scores",
             "List the latest reviews with their self-assessed scores (查看迭代评分).",
             reflect::scores,
         )
-        .reading(),
+        .read_only(),
         Tool::new(
             "reflect_start",
             "Keep reviewing the chat in the background (持续迭代). Only if the user asks.",
@@ -98,13 +103,14 @@ pub fn of(dialect: Dialect) -> Vec<Tool> {
 }
 
 impl Tool {
+    /// Wraps `run` in a function that parses its arguments and warns of unknown ones.
     fn new<Arguments: DeserializeOwned + JsonSchema + 'static>(
         name: &'static str,
         description: &'static str,
         run: fn(&ToolCall, Arguments) -> Result<ToolAnswer>,
     ) -> Self {
         let mut listing = rmcp::model::Tool::new(name, description, JsonObject::new()).with_input_schema::<Arguments>();
-        // Some clients refuse a schema without it.
+        // Some clients refuse a schema that has no `properties`.
         let known = Arc::make_mut(&mut listing.input_schema).entry("properties").or_insert(JsonObject::new().into());
         let known: Vec<String> = known.as_object().into_iter().flat_map(JsonObject::keys).cloned().collect();
         let run = move |call: &ToolCall, arguments: JsonObject| {
@@ -121,12 +127,13 @@ impl Tool {
         Self { listing, run: Arc::new(run) }
     }
 
-    fn reading(mut self) -> Self {
+    /// Marks the tool as read-only, which also lets it run while another call is under way.
+    fn read_only(mut self) -> Self {
         self.listing.annotations = Some(ToolAnnotations::new().read_only(true));
         self
     }
 
-    pub fn only_reads(&self) -> bool {
+    pub fn is_read_only(&self) -> bool {
         self.listing.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true))
     }
 }

@@ -1,4 +1,4 @@
-//! Our hook's entry in Claude Code's settings. The rest of that file keeps its order and its spelling.
+//! Adds or removes wasmeval's hook in Claude Code's settings. The rest of that file keeps its order and formatting.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -15,11 +15,12 @@ use super::EVENT;
 
 const MAX_SETTINGS: u64 = 16 << 20;
 
-/// The shell command that serves the memory of that name, which lies under `data`.
+/// Returns the shell command that prints the rules of `memory`, which is stored under the folder `data`.
 pub fn hook_command(program: &Path, data: &Path, memory: &str) -> Result<String> {
     let quoted = |path: &Path| anyhow::Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned());
     let (program, data) = (quoted(program)?, quoted(data)?);
-    // Exit code 2 would block the user's message, and any other would show an error.
+    // `|| true` is needed because exit code 2 would block the user's message, and any other failure would show an
+    // error.
     Ok(format!("WASMEVAL_DATA_DIR={data} {program} reflect before-chat --claude --memory={memory} || true"))
 }
 
@@ -28,7 +29,7 @@ pub fn set_hook(settings_file: &Path, command: Option<&str>) -> Result<bool> {
     let shown = settings_file.display();
     ensure!(command.is_none_or(is_ours), "the hook's command must have the words `reflect before-chat`");
     let failed = |error: io::Error| usage!("cannot change {shown}: {error}; check the path and its permissions");
-    let file = behind_links(settings_file).map_err(failed)?;
+    let file = follow_links(settings_file).map_err(failed)?;
     let bytes = match fs::metadata(&file) {
         Ok(found) if found.is_file() && found.len() <= MAX_SETTINGS => fs::read(&file).map_err(failed)?,
         Ok(_) => return Err(usage!("{shown} is not a regular file of at most 16 MiB; name a settings file")),
@@ -53,8 +54,8 @@ fn is_ours(command: &str) -> bool {
     words.windows(2).any(|pair| pair == ["reflect", "before-chat"])
 }
 
-/// Unlike `canonicalize`, also follows a link to a file that does not exist yet.
-fn behind_links(path: &Path) -> io::Result<PathBuf> {
+/// Follows symbolic links. Unlike `canonicalize`, it also follows a link to a file that does not exist yet.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = std::path::absolute(path)?;
     for _ in 0..40 {
         let Ok(target) = fs::read_link(&path) else { return Ok(path) };
@@ -66,7 +67,7 @@ fn behind_links(path: &Path) -> io::Result<PathBuf> {
 
 /// Makes `command` our only hook, or removes our hooks if it is `None`.
 fn edit(text: &str, command: Option<&str>) -> Result<String> {
-    // Claude Code reads plain JSON, so comments and trailing commas are refused although the editor allows them.
+    // Claude Code reads plain JSON, so comments and trailing commas are refused although `jsonc_parser` allows them.
     serde_json::from_str::<IgnoredAny>(text)?;
     let document = CstRootNode::parse(text, &ParseOptions::default())?;
     let root = document.object_value().context("the top level must be an object")?;
@@ -108,7 +109,8 @@ fn edit(text: &str, command: Option<&str>) -> Result<String> {
     Ok(document.to_string())
 }
 
-/// Finds a key and its value, which `cast` must accept. Of two equal keys the last counts, as in JavaScript.
+/// Finds a key and its value, which `cast` must accept. If the key appears twice, the last one counts, as in
+/// JavaScript.
 fn member<T>(
     object: &CstObject,
     key: &str,

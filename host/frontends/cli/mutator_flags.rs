@@ -20,26 +20,27 @@ pub struct MutatorArgs {
 }
 
 impl MutatorArgs {
-    /// Combines these flags with the `earlier` ones of a run that is resumed.
+    /// Combines these flags with the `earlier` flags of a run that is being resumed. An earlier URL is used only if the
+    /// user once typed it on this machine.
     pub fn over(&self, mission: &Mission, earlier: MutatorFlags) -> Result<MutatorFlags> {
         let typed = base_url(self.base_url.as_deref())?;
-        let choice = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
-        if let Some(url) = &choice.base_url {
-            let receipt =
-                TypedUrlProof::new(&environment::cache_folder()?, &mission.location(), choice.model.as_deref(), url);
+        let flags = MutatorFlags { model: self.model.clone().or(earlier.model), base_url: typed.or(earlier.base_url) };
+        if let Some(url) = &flags.base_url {
+            let proof =
+                TypedUrlProof::new(&environment::cache_folder()?, &mission.location(), flags.model.as_deref(), url);
             if self.base_url.is_some() {
-                receipt.write()?;
-            } else if !receipt.exists() {
+                proof.write()?;
+            } else if !proof.exists() {
                 return Err(usage!(
                     "the run was started with --base-url {url}; if you trust that server, give it again"
                 ));
             }
         }
-        Ok(choice)
+        Ok(flags)
     }
 }
 
-/// Not parsed by clap, whose error would repeat a URL with a password in it.
+/// Parses `--base-url`. clap is not used for this, because its error would print a URL that may hold a password.
 pub fn base_url(flag: Option<&str>) -> Result<Option<BaseUrl>> {
     flag.map(str::parse).transpose().map_err(|fault| usage!("--base-url: {fault}"))
 }

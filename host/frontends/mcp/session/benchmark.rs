@@ -1,4 +1,4 @@
-//! What a `command` names: a mission, a guest, or something for the shell.
+//! Works out what a session's `command` refers to: a mission, an evaluator for the sandbox, or a shell command.
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +17,8 @@ use crate::mcp::config::SessionConfig;
 const GUESTS: [&str; 5] = ["py", "js", "mjs", "wasm", "wat"];
 const SETTINGS: &str = "wasmeval.toml";
 
-/// The session's mission.
+/// Returns the mission that `command` names. For an evaluator or a shell command, it creates a mission from `config`
+/// and stores it as the checkout's session.
 pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: Option<&str>) -> Result<Mission> {
     let command = command.unwrap_or_default();
     if let Some(mission) = named_mission(call, folder, command)? {
@@ -31,7 +32,7 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         }
         None => (EvaluatorSetting::Command(command.to_owned()), None),
     };
-    let adoption = NewSettings {
+    let settings = NewSettings {
         name: Some(config.name.clone()),
         evaluator,
         metric: Some(config.metric_name.clone()),
@@ -43,18 +44,19 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         branch: config.branch.clone(),
         ..NewSettings::default()
     };
-    session::set_session(folder, &adoption, &call.setting.environment)
+    session::set_session(folder, &settings, &call.options.environment)
 }
 
-/// The mission that has this folder, settings file or name, and files of its own.
+/// Returns the mission that `command` names by its folder, its settings file or its name. Only a mission with settings
+/// files of its own counts, and not a stored session.
 pub fn named_mission(call: &ToolCall, folder: &Path, command: &str) -> Result<Option<Mission>> {
     let Some(word) = only_word(command) else { return Ok(None) };
     let path = folder.join(&word);
     let home = if path.ends_with(SETTINGS) { path.parent().unwrap_or(folder) } else { &path };
     if is_mission(home) {
-        return Mission::find(home, None, &call.setting.environment).map(Some);
+        return Mission::find(home, None, &call.options.environment).map(Some);
     }
-    Ok(Mission::find(folder, Some(&word), &call.setting.environment)
+    Ok(Mission::find(folder, Some(&word), &call.options.environment)
         .ok()
         .filter(|mission| is_mission(&mission.location())))
 }
@@ -64,10 +66,11 @@ pub fn is_mission(folder: &Path) -> bool {
     has(SETTINGS) || (has("sandbox.md") && has("mission.md"))
 }
 
-pub fn is_for_the_shell(call: &ToolCall, folder: &Path, command: &str) -> Result<bool> {
+pub fn is_shell_command(call: &ToolCall, folder: &Path, command: &str) -> Result<bool> {
     Ok(guest(folder, command).is_none() && named_mission(call, folder, command)?.is_none())
 }
 
+/// Returns the evaluator file that `command` names, unless that file is an executable script.
 fn guest(folder: &Path, command: &str) -> Option<String> {
     only_word(command).filter(|word| is_guest(&folder.join(word)) && !is_script(&folder.join(word)))
 }
@@ -87,8 +90,8 @@ fn is_script(path: &Path) -> bool {
         && start == *b"#!"
 }
 
-/// Whether two commands differ only in spelling, as `./b.sh` and `bash b.sh` do.
-pub fn is_same(one: &str, other: &str) -> bool {
+/// Returns whether two commands differ only in spelling, as `./b.sh` and `bash b.sh` do.
+pub fn is_same_command(one: &str, other: &str) -> bool {
     fn plain(command: &str) -> &str {
         let command = command.trim();
         let script = command.strip_prefix("bash ").unwrap_or(command).trim_start();
@@ -97,7 +100,7 @@ pub fn is_same(one: &str, other: &str) -> bool {
     plain(one) == plain(other)
 }
 
-/// Whether a command starts pi's measure script, perhaps with variables or a wrapper before it.
+/// Returns whether a command starts pi's measure script, possibly after variables or a wrapper such as `nice`.
 pub fn runs_measure_script(command: &str) -> bool {
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
         let before = r"(\w+=\S*|env|time|nice|nohup|bash|sh|source|-\S+|\d+)\s+";
