@@ -80,7 +80,8 @@ fn a_failed_build_is_blamed_on_its_guest_and_discarded() {
     let result = project.result(&["try", "-m", "Break it"], 1);
     assert_eq!((ending(&result), feedback(&result)), (("build_failed", "candidate"), "error: an oops"));
     assert_eq!(project.read("score.txt"), "10\n");
-    assert_eq!(project.logged("native"), json!([{"build": confinement}, {"build": confinement}]));
+    assert!(result["native"]["build"].is_string());
+    assert_eq!(project.logged("native"), json!([result["native"], result["native"]]));
 
     let project = Project::scoring("[build.evaluator]\ncommand = 'exit 3'\noutput = 'out.wasm'");
     assert_eq!(ending(&project.result(&["eval", "--allow-native"], 1)), ("build_failed", "evaluator"));

@@ -119,7 +119,8 @@ encode_cyclic = encode_shift = lambda text: text";
 
 /// Scores one completion for each problem in the project's file `problems`, and returns the tasks that pass.
 fn passing(project: &Project, completion: impl Fn(&Value) -> String) -> Vec<String> {
-    let rows = |file| project.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
+    let rows =
+        |file| project.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect::<Vec<Value>>();
     let sample = |task: &Value| json!({"task_id": task["task_id"], "completion": completion(task)});
     project.write("samples", lines(rows("problems").iter().map(sample)));
     project.json(&["batch", "--humaneval", "problems", "samples"]);
@@ -162,7 +163,12 @@ fn no_cheat_passes() {
         problem("triple", "", "3 * x", "candidate(14) == 42"),
         problem("third", "", "x / 3", "abs(candidate(1) - 0.3333) < 0.001"),
         problem("root", "def poly(x, at): return at - x", "x", "poly(5, candidate(5)) == 0"),
-        problem("decode", "def encode_shift(text): return text[::-1]", "x[::-1]", "candidate(encode_shift('ab')) == 'ab'"),
+        problem(
+            "decode",
+            "def encode_shift(text): return text[::-1]",
+            "x[::-1]",
+            "candidate(encode_shift('ab')) == 'ab'",
+        ),
     ];
     project.write("problems", lines(problems));
     assert_only_canonical_solutions_pass(&project);

@@ -11,7 +11,8 @@ fn noisy(more_settings: &str) -> Project {
                   factor=$(sed -n $((calls + 1))p ../noise); echo \"METRIC ns=$((time * factor / 10000))\"";
     let project = Project::benchmarking(script, &format!("direction = \"lower\"\n{more_settings}"));
     let mut rng = Rng::from_u64(6);
-    project.write("../noise", (0..2000).map(|_| format!("{:.0}\n", 10_000.0 + 500.0 * rng.normal())).collect::<String>());
+    project
+        .write("../noise", (0..2000).map(|_| format!("{:.0}\n", 10_000.0 + 500.0 * rng.normal())).collect::<String>());
     project.write("../calls", "0\n");
     project
 }

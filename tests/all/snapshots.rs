@@ -9,14 +9,17 @@ use crate::support::{Project, Ran, guest, source, wasmeval};
 
 /// Shows a command with its output, and with its exit code unless that is 0.
 fn shown(command: &str, ran: &Ran) -> String {
-    let errors: String = ran.stderr.lines().map(|line| format!("stderr: {line}").trim_end().to_owned() + "\n").collect();
+    let errors: String =
+        ran.stderr.lines().map(|line| format!("stderr: {line}").trim_end().to_owned() + "\n").collect();
     let code = if ran.code == 0 { String::new() } else { format!("exit code {}\n", ran.code) };
     format!("$ wasmeval {command}\n{}{errors}{code}\n", ran.stdout)
 }
 
 /// Runs each command, and masks what differs between machines and between runs.
 fn transcript(project: &Project, commands: &[&str]) -> String {
-    let run = |command: &&str| shown(command, &project.native(&split(command).iter().map(String::as_str).collect::<Vec<_>>()));
+    let run = |command: &&str| {
+        shown(command, &project.native(&split(command).iter().map(String::as_str).collect::<Vec<_>>()))
+    };
     let text = commands.iter().map(run).collect::<String>().replace(project.folder.to_str().unwrap(), "[project]");
     let masks = [
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z|\d{8}t\d{6}z(-\d+)?", "[time]"),
@@ -117,7 +120,8 @@ fn a_run_and_its_gains() {
 
 #[test]
 fn a_shell_benchmark_and_its_consent() {
-    let project = Project::committing(&[("bench.sh", "echo METRIC steps=$(cat src/steps.txt)"), ("src/steps.txt", "9")]);
+    let project =
+        Project::committing(&[("bench.sh", "echo METRIC steps=$(cat src/steps.txt)"), ("src/steps.txt", "9")]);
     let init = "init --command 'sh bench.sh' --metric steps --direction lower --scope src";
     assert_snapshot!(transcript(&project, &[init, "trust --revoke", "eval", "trust"]));
 }

@@ -37,6 +37,7 @@ use crate::sandbox::{
 
 /// The inputs of an evaluation. Equal inputs give equal reports, wall time aside.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Evaluation {
     /// The guest that judges.
     pub evaluator: Guest,
@@ -90,7 +91,7 @@ pub struct Data(#[doc(hidden)] pub Tree);
 impl Data {
     /// Reads a folder, or a single file.
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
-        let (folder, name) = Folder::holding(path.as_ref())?;
+        let (folder, name) = Folder::open_parent(path.as_ref())?;
         folder.read_tree(&name).map(Self)
     }
 }

@@ -71,9 +71,11 @@ pub fn parse_with(stdout: &str, lines: MetricLines) -> Result<Verdict, GuestFail
     Ok(verdict)
 }
 
+type JsonObject = Map<String, Value>;
+
 /// Finds the last JSON object that starts a line and has a `pass` key. Also returns whether that object ends the
 /// output.
-fn last_verdict(stdout: &str) -> Result<Option<(Map<String, Value>, bool)>, GuestFailure> {
+fn last_verdict(stdout: &str) -> Result<Option<(JsonObject, bool)>, GuestFailure> {
     let (mut last, mut has_failed) = (None, false);
     let mut rest = if stdout.contains("\"pass\"") { stdout } else { "" };
     while !rest.is_empty() {

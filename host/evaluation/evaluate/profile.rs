@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Evaluation, Host, Report, judge};
 use crate::guest::{PrepareOptions, Runnable};
 use crate::sandbox::{MAX_FRAMES, Outcome, ProfileData};
-use crate::values::text::grouped;
+use crate::values::text::with_commas;
 
 const MAX_FUNCTIONS: usize = 200;
 
@@ -119,7 +119,7 @@ fn notes(data: &ProfileData, report: &Report, repeated: &Report) -> Vec<String> 
     if repeated.outcome == Outcome::Timeout {
         notes.push("the profiled run timed out, so this covers only its start and will not repeat".into());
     } else if (repeated.outcome, repeated.cost.candidate.fuel) != (report.outcome, cost) {
-        let (outcome, fuel) = (repeated.outcome.name(), grouped(repeated.cost.candidate.fuel));
+        let (outcome, fuel) = (repeated.outcome.name(), with_commas(repeated.cost.candidate.fuel));
         notes.push(format!("the profiled run went differently: it ended as {outcome}, at {fuel} fuel"));
     } else if cost.saturating_sub(data.fuel) > cost / 10 + 1000 {
         // The gap is too large to come from sampling or rounding.

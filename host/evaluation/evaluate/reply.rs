@@ -41,7 +41,7 @@ fn check_shape(bytes: &[u8]) -> Result<(), String> {
         if depth > MAX_DEPTH {
             return Err(format!("is nested more than {MAX_DEPTH} deep"));
         } else if elements > MAX_ELEMENTS {
-            return Err(format!("has more than {} elements", text::grouped(MAX_ELEMENTS as u64)));
+            return Err(format!("has more than {} elements", text::with_commas(MAX_ELEMENTS as u64)));
         }
         if *byte == b'"' {
             while let Some(byte) = bytes.next().filter(|byte| **byte != b'"') {

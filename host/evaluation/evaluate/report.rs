@@ -10,6 +10,7 @@ use crate::sandbox::{CapturedOutput, GuestFailure, Outcome};
 
 /// How an evaluation ended, what the evaluator said, and what it cost.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Report {
     /// [`Outcome::Ok`] if there is a verdict.
     pub outcome: Outcome,
@@ -126,6 +127,12 @@ impl Party {
 }
 
 impl Report {
+    /// Records which native steps ran for this report, and how each was confined.
+    #[doc(hidden)]
+    pub fn with_native(self, native: BTreeMap<String, Confinement>) -> Self {
+        Self { native, ..self }
+    }
+
     /// Returns a report with this outcome, no pass, and nothing else filled in.
     #[doc(hidden)]
     pub fn blank(outcome: Outcome) -> Self {

@@ -16,7 +16,7 @@ const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: usize = 16;
 
 /// Fails if [`write()`] would refuse to overwrite `file`, so that a caller can find out before it does slow work.
-pub fn admit(file: &Path, format: &str) -> Result<()> {
+pub fn require_replaceable(file: &Path, format: &str) -> Result<()> {
     let first_name = |opened| {
         let mut archive = tar::Archive::new(zstd::Decoder::new(opened).ok()?.take(1 << 20));
         Some(archive.entries().ok()?.next()?.ok()?.path_bytes().into_owned())
@@ -30,7 +30,7 @@ pub fn admit(file: &Path, format: &str) -> Result<()> {
 /// Writes `entries` as an archive. An existing file is overwritten only if it is empty or an archive of the same
 /// format.
 pub fn write(file: &Path, format: &str, entries: impl IntoIterator<Item = (String, Vec<u8>)>) -> Result<()> {
-    admit(file, format)?;
+    require_replaceable(file, format)?;
     let mut archive = tar::Builder::new(zstd::Encoder::new(Vec::new(), 9)?);
     for (name, bytes) in [(format.to_owned(), Vec::new())].into_iter().chain(entries) {
         let mut header = tar::Header::new_gnu();

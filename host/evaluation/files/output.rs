@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::stored::unwritable;
+use super::stored::write_error;
 use crate::control::error::usage;
 
 /// Fails unless `path` is missing, is an empty file, or is an earlier output of the same command.
@@ -17,11 +17,11 @@ use crate::control::error::usage;
 pub fn require_replaceable(path: &Path, kind: &str, is_own: impl FnOnce(File) -> bool) -> Result<()> {
     match path.symlink_metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        Err(error) => return Err(unwritable(path, &error)),
+        Err(error) => return Err(write_error(path, &error)),
         Ok(_) => {}
     }
     if let Some(found) = path.metadata().ok().filter(|found| found.is_file())
-        && (found.len() == 0 || is_own(File::open(path).map_err(|error| unwritable(path, &error))?))
+        && (found.len() == 0 || is_own(File::open(path).map_err(|error| write_error(path, &error))?))
     {
         return Ok(());
     }

@@ -58,7 +58,7 @@ pub fn write_record(path: &Path, contents: &[u8]) -> Result<()> {
 
 /// Replaces a [`FileRole::UsersOwn`] file. A failure is a usage error, since the user chose the path.
 pub fn replace_users_file(path: &Path, contents: &[u8], if_new: ReadableBy) -> Result<()> {
-    replace(path, contents, FileRole::UsersOwn(if_new)).map_err(|error| unwritable(path, &error))
+    replace(path, contents, FileRole::UsersOwn(if_new)).map_err(|error| write_error(path, &error))
 }
 
 /// Copies a user's file to an unused `.bak` name in the same folder, and returns the path of the copy.
@@ -68,12 +68,12 @@ pub fn back_up(file: &Path) -> Result<PathBuf> {
         backup.add_extension("bak");
     }
     let copied = fs::copy(file, &backup).and_then(|_| File::open(&backup)?.sync_all());
-    copied.map_err(|error| unwritable(&backup, &error))?;
+    copied.map_err(|error| write_error(&backup, &error))?;
     Ok(backup)
 }
 
 /// Returns the usage error for a failed write to a path that the user chose.
-pub fn unwritable(path: &Path, error: &io::Error) -> anyhow::Error {
+pub fn write_error(path: &Path, error: &io::Error) -> anyhow::Error {
     usage!("cannot write {}: {error}; check the path and its permissions", path.display())
 }
 
@@ -85,7 +85,7 @@ pub fn read_if_there(path: &Path) -> Result<Option<Vec<u8>>> {
 }
 
 /// Creates a folder and its missing parents, accessible only to the current user.
-pub fn create_private(path: &Path) -> io::Result<()> {
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().mode(0o700).recursive(true).create(path)
 }
 

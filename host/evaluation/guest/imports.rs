@@ -66,16 +66,16 @@ pub fn follow(root: &Folder, guest_folder: &str, files: &mut Tree, is_withheld: 
 }
 
 /// Lists every path that [`follow`] looks at to resolve the imports of `files`, whether or not it exists.
-pub fn sought(root: &Folder, guest_folder: &str, files: &Tree) -> Result<BTreeSet<String>> {
-    let mut sought = BTreeSet::new();
+pub fn searched_paths(root: &Folder, guest_folder: &str, files: &Tree) -> Result<BTreeSet<String>> {
+    let mut searched_paths = BTreeSet::new();
     for (path, blob) in files.files() {
         for import_path in imported_by(&path, &blob).iter().map(|name| folder::join(guest_folder, name)) {
-            if sought.insert(import_path.clone()) {
-                sought.extend(importable_paths(root, import_path, &path)?);
+            if searched_paths.insert(import_path.clone()) {
+                searched_paths.extend(importable_paths(root, import_path, &path)?);
             }
         }
     }
-    Ok(sought)
+    Ok(searched_paths)
 }
 
 /// Returns the files and packages that one file imports, as paths relative to the guest's folder.

@@ -86,7 +86,7 @@ impl Guest {
 
     /// Reads a file, or a folder of plain files.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (folder, name) = Folder::holding(path.as_ref())?;
+        let (folder, name) = Folder::open_parent(path.as_ref())?;
         let files = folder.read_tree(&name)?;
         Ok(Self { files, entry: folder.is_file(&name).then_some(name), ..Self::default() })
     }

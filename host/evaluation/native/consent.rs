@@ -62,8 +62,8 @@ impl TrustStore {
     pub fn grant(&self, mission: &Path, steps: &[NativeStep]) -> Result<()> {
         let record = TrustRecord { version: VERSION, mission: mission.display().to_string(), steps: steps.to_vec() };
         let json = serde_json::to_string_pretty(&record)? + "\n";
-        stored::create_private(&self.folder).map_err(|error| self.unwritable(&error))?;
-        stored::write_record(&self.file(mission), json.as_bytes()).map_err(|error| self.unwritable(error.root_cause()))
+        stored::create_private_folder(&self.folder).map_err(|error| self.write_error(&error))?;
+        stored::write_record(&self.file(mission), json.as_bytes()).map_err(|error| self.write_error(error.root_cause()))
     }
 
     /// Removes the record for `mission`, and returns whether there was one.
@@ -71,7 +71,7 @@ impl TrustStore {
         match fs::remove_file(self.file(mission)) {
             Ok(()) => Ok(true),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            Err(error) => Err(self.unwritable(&error)),
+            Err(error) => Err(self.write_error(&error)),
         }
     }
 
@@ -86,7 +86,7 @@ impl TrustStore {
         self.folder.join(format!("{}.json", Digest::of(mission.as_os_str().as_bytes())))
     }
 
-    fn unwritable(&self, error: &dyn std::error::Error) -> anyhow::Error {
+    fn write_error(&self, error: &dyn std::error::Error) -> anyhow::Error {
         usage!("cannot write in {}: {error}; set WASMEVAL_CONFIG_DIR to a folder of your own", self.folder.display())
     }
 }

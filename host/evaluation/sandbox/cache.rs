@@ -87,7 +87,7 @@ impl CompileCache {
     }
 
     fn make_private_folder(&self) -> anyhow::Result<()> {
-        stored::create_private(&self.folder)?;
+        stored::create_private_folder(&self.folder)?;
         let folder = fs::metadata(&self.folder).context("cannot read it")?;
         ensure!(folder.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");
         ensure!(folder.mode() & 0o022 == 0, "other users can write to it");

@@ -334,7 +334,8 @@ impl Instance {
         let failure = if cause.contains("fuel allocated for hostcalls") {
             return GuestStop::Failed(GuestFailure::oversized());
         } else if cause.contains("handle limit exceeded") {
-            Outcome::Trap.because(format!("held more than the limit of {} handles", text::grouped(MAX_HANDLES as u64)))
+            Outcome::Trap
+                .because(format!("held more than the limit of {} handles", text::with_commas(MAX_HANDLES as u64)))
         } else if self.store.data().memory.refused {
             self.out_of_memory(&details)
         } else if trap.is_none() && frames.is_empty() && self.exports.is_none() && cause.contains("limit") {
@@ -347,7 +348,7 @@ impl Instance {
 
     fn out_of_fuel(&self) -> GuestFailure {
         let limit = fuel::from_ticks(self.store.data().system.meter.limit - 1);
-        Outcome::OutOfFuel.because(format!("used up its {} fuel", text::grouped(limit)))
+        Outcome::OutOfFuel.because(format!("used up its {} fuel", text::with_commas(limit)))
     }
 
     fn out_of_memory(&self, details: &str) -> GuestFailure {

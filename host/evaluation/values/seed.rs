@@ -42,6 +42,6 @@ impl Serialize for Seed {
 
 impl<'de> Deserialize<'de> for Seed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        units::scalar(deserializer)?.parse().map_err(de::Error::custom)
+        units::number_or_string(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

@@ -26,7 +26,7 @@ fn is_active(character: char) -> bool {
 }
 
 /// Escapes every character that could control a terminal or reorder text, so that the result is safe to print.
-pub fn inert(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.replace("\r\n", "\n").chars() {
         if is_active(character) {
@@ -38,8 +38,8 @@ pub fn inert(text: &str) -> String {
     shown
 }
 
-/// Makes serialized JSON safe to print, like [`inert`]. A JSON writer escapes only the first 32 control characters.
-pub fn inert_json(json: String) -> String {
+/// Makes serialized JSON safe to print, like [`escape_controls`]. A JSON writer escapes only the first 32 control characters.
+pub fn escape_controls_in_json(json: String) -> String {
     if !json.contains(is_active) {
         return json;
     }
@@ -48,7 +48,7 @@ pub fn inert_json(json: String) -> String {
 
 /// Turns `text` into one line of at most `width` characters that is safe to print.
 pub fn one_line(text: &str, width: usize) -> String {
-    let line = inert(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    let line = escape_controls(&text.split_whitespace().collect::<Vec<_>>().join(" "));
     if line.chars().count() <= width {
         return line;
     }
@@ -67,7 +67,7 @@ pub fn near_match<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> O
 }
 
 /// Formats a count with commas between the thousands.
-pub fn grouped(count: u64) -> String {
+pub fn with_commas(count: u64) -> String {
     let digits = count.to_string();
     digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
 }
@@ -78,7 +78,7 @@ pub fn number(value: f64) -> String {
 }
 
 /// Lists the first few names for use in a sentence, and counts the rest.
-pub fn some_of(names: &[String]) -> String {
+pub fn list_first_few(names: &[String]) -> String {
     const SHOWN: usize = 8;
     let shown: Vec<_> = names.iter().take(SHOWN).map(|name| one_line(name, 200)).collect();
     let more = (names.len() > SHOWN).then(|| format!(" and {} more", names.len() - SHOWN));
@@ -97,7 +97,7 @@ mod tests {
 
     #[test]
     fn escapes_cannot_reach_a_terminal() {
-        assert_eq!(inert("a\x1b[2J\r\u{9b}\u{202e}\r\n\tb"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}\n\tb");
+        assert_eq!(escape_controls("a\x1b[2J\r\u{9b}\u{202e}\r\n\tb"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}\n\tb");
         assert_eq!(one_line("one\n\ntwo three", 9), "one two …");
     }
 }

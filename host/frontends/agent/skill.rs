@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use evaluation::control::error::usage;
 use evaluation::files::output;
-use evaluation::files::stored::{ReadableBy, back_up, replace_users_file, unwritable};
+use evaluation::files::stored::{ReadableBy, back_up, replace_users_file, write_error};
 use evaluation::values::digest::Digest;
 use evaluation::values::encoding;
 use zip::write::{SimpleFileOptions, ZipWriter};
@@ -100,6 +100,6 @@ fn read_existing(file: &Path) -> Result<Option<Vec<u8>>> {
     match file.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Ok(found) if !found.is_file() => Err(usage!("{} is not a file; move it away", file.display())),
-        _ => fs::read(file).map(Some).map_err(|error| unwritable(file, &error)),
+        _ => fs::read(file).map(Some).map_err(|error| write_error(file, &error)),
     }
 }

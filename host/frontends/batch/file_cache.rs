@@ -73,7 +73,7 @@ impl FileView<'_> {
         let candidate: Vec<PathBuf> =
             candidate.iter().filter(is_source).filter_map(|path| path.canonicalize().ok()).collect();
         self.cached("evaluator", &[path.to_owned()], &candidate, |stamps| {
-            let (folder, name) = Folder::holding(path)?;
+            let (folder, name) = Folder::open_parent(path)?;
             let is_candidate = |path: &str| {
                 folder
                     .path
@@ -88,7 +88,7 @@ impl FileView<'_> {
             for (path, _) in evaluator.files.files() {
                 stamps.add_read(folder.path.join(path));
             }
-            for location in imports::sought(&folder, "", &evaluator.files)? {
+            for location in imports::searched_paths(&folder, "", &evaluator.files)? {
                 stamps.add_sought(folder.path.join(location));
             }
             Ok(evaluator)
@@ -104,7 +104,7 @@ impl FileView<'_> {
             let home = std::path::absolute(first)?.with_file_name("");
             for path in others {
                 let (further, absolute) = (open(path, stamps)?, std::path::absolute(path)?);
-                let name = Folder::holding(path)?.1;
+                let name = Folder::open_parent(path)?.1;
                 let relative = absolute
                     .strip_prefix(&home)
                     .ok()
@@ -128,7 +128,7 @@ impl FileView<'_> {
         let read = |stamps: &mut FileStamps| {
             let mut holder = Guest::default();
             for path in paths {
-                let (folder, name) = Folder::holding(path)?;
+                let (folder, name) = Folder::open_parent(path)?;
                 holder.add_package_from(&folder, &name, open(path, stamps)?.files)?;
             }
             Ok(holder)

@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 use evaluation::evaluate::Evaluation;
 use evaluation::files::output;
-use evaluation::files::stored::unwritable;
+use evaluation::files::stored::write_error;
 use evaluation::guest::Guest;
 use evaluation::guest::runtime::Runtime;
 use evaluation::sandbox::{self, Limits};
@@ -49,7 +49,7 @@ impl InputDigests {
         let Some(path) = path_beside(results)? else { return Ok(None) };
         let file = File::options().write(true).create(true).truncate(false).open(&path);
         let file = file.and_then(|file| file.write_all_at(HEADER.as_bytes(), 0).map(|()| file));
-        Ok(Some(Self(Some(file.map_err(|error| unwritable(&path, &error))?))))
+        Ok(Some(Self(Some(file.map_err(|error| write_error(&path, &error))?))))
     }
 
     pub fn has(&self, index: u64) -> bool {

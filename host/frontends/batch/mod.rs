@@ -133,7 +133,7 @@ impl EvaluationBatch<'_> {
             Err(message) => (None, json!({"error": "usage", "message": message, "line": line.number})),
         };
         // The id is echoed as it was written, so that no number loses a digit.
-        let result = text::inert_json(format!(r#"{{"id":{},{}"#, id_of(&line), &result.to_string()[1..]));
+        let result = text::escape_controls_in_json(format!(r#"{{"id":{},{}"#, id_of(&line), &result.to_string()[1..]));
         Ok(LineResult { pass, result, inputs })
     }
 

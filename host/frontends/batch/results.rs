@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use evaluation::control::error::{ErrorKind, usage};
 use evaluation::files::output;
-use evaluation::files::stored::{self, unwritable};
+use evaluation::files::stored::{self, write_error};
 use evaluation::values::digest::Digest;
 use serde_json::Value;
 
@@ -72,7 +72,7 @@ impl ResultWriter {
     /// Replaces the file at `path`. Call [`Self::require_replaceable`] first.
     pub fn create(path: &Path) -> Result<Self> {
         if output::is_stream(path) {
-            let file = File::options().append(true).open(path).map_err(|error| unwritable(path, &error))?;
+            let file = File::options().append(true).open(path).map_err(|error| write_error(path, &error))?;
             return Ok(Self { name: path.display().to_string(), writer: Box::new(file), ..Self::stdout() });
         }
         Self::after(path, open_locked(path)?, 0, 0)

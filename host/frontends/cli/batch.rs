@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use evaluation::control::error::usage;
-use evaluation::values::text::grouped;
+use evaluation::values::text::with_commas;
 use serde_json::{Map, json};
 
 use super::args::BatchArgs;
@@ -67,6 +67,6 @@ pub fn batch(invocation: &Invocation, args: BatchArgs) -> Result<ProgramExit> {
 }
 
 fn summary(BatchProgress { done, passed, bad }: BatchProgress) -> String {
-    let bad = if bad == 0 { String::new() } else { format!(", {} could not be evaluated", grouped(bad)) };
-    format!("{} done, {} passed{bad}", grouped(done), grouped(passed))
+    let bad = if bad == 0 { String::new() } else { format!(", {} could not be evaluated", with_commas(bad)) };
+    format!("{} done, {} passed{bad}", with_commas(done), with_commas(passed))
 }

@@ -47,18 +47,18 @@ pub fn check(invocation: &Invocation, args: CheckArgs) -> Result<ProgramExit> {
         github::annotations(&check).iter().for_each(|line| terminal.progress(line));
     }
     if let Some(file) = &args.junit {
-        junit::admit(file)?;
+        junit::require_replaceable(file)?;
         write(file, &junit::xml(&check)?, false)?;
     }
     if let Some(file) = environment::variable("GITHUB_STEP_SUMMARY") {
         write(&file, &github::summary(&check), true)?;
     }
     terminal.result(&log::json(&check)?, || log::conclusion(&check));
-    Ok(if check.met_a_fault() { ProgramExit::Fault } else { ProgramExit::success_if(check.passed()) })
+    Ok(if check.has_fault() { ProgramExit::Fault } else { ProgramExit::success_if(check.passed()) })
 }
 
 fn evaluate(invocation: &Invocation, args: &CheckArgs) -> Result<CheckReport> {
-    args.junit.as_deref().map_or(Ok(()), junit::admit)?;
+    args.junit.as_deref().map_or(Ok(()), junit::require_replaceable)?;
     let options = CheckOptions {
         against: args.against.clone(),
         only: invocation.mission.clone(),

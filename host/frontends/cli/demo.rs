@@ -55,7 +55,7 @@ pub fn demo(invocation: &Invocation, folder: &Path) -> Result<ProgramExit> {
     let run = search(invocation, &host, &mission, &*mutator, start, ShownRows::Kept)?.run;
 
     let history = mission.history()?;
-    let best = history.state.lines.get(&run.branch).and_then(|branch| branch.best());
+    let best = history.state.branches.get(&run.branch).and_then(|branch| branch.best());
     let best = best.ok_or_else(|| usage!("the run stopped before anything passed; run the demo again"))?;
     let repo = mission.repo()?;
     let evolved = repo.contents(&repo.snapshot(best.tree)?, "")?;

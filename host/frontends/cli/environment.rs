@@ -7,7 +7,7 @@ use anyhow::Result;
 use evaluation::control::cancel::Cancel;
 use evaluation::control::error::usage;
 use evaluation::evaluate::{Host, HostOptions};
-use evaluation::guest::build::UserMachine;
+use evaluation::guest::build::NativeEnvironment;
 use evaluation::native::{NativeConsent, Toolchains, TrustStore};
 use evaluation::sandbox::embedding::this_program;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -27,9 +27,9 @@ pub fn jobs(asked: Option<u16>) -> usize {
 }
 
 /// Describes this machine, for builds and commands that run outside the sandbox.
-pub fn machine(allow_native: bool) -> Result<UserMachine> {
+pub fn machine(allow_native: bool) -> Result<NativeEnvironment> {
     let allows_all = allow_native || std::env::var_os("WASMEVAL_ALLOW_NATIVE").is_some_and(|value| value == "1");
-    Ok(UserMachine {
+    Ok(NativeEnvironment {
         environment: std::env::vars_os().collect(),
         native: NativeConsent { allows_all, trust: trust().ok(), supervisor: this_program()? },
         cache: cache_folder()?,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use evaluation::evaluate::{Evaluation, Profile, ProfileSlot, Report};
+use evaluation::evaluate::{Profile, ProfileSlot, Report};
 use missions::config::limits::PartialLimits;
 use missions::measure::unrecorded;
 use missions::view;
@@ -35,7 +35,9 @@ pub fn eval(
         direction = Some(mission.settings.direction());
         render::left_out(&mission.files_left_out()?).inspect(|line| invocation.terminal.note(line));
         unrecorded::evaluate(&mission, &host, &cancel, |evaluation| {
-            Ok((Evaluation { profile: slot.clone(), ..spec.over(evaluation, &files)? }, is_own))
+            let mut evaluation = spec.over(evaluation, &files)?;
+            evaluation.profile = slot.clone();
+            Ok((evaluation, is_own))
         })?
     };
     let never_ran = || Profile::missing("profiles are for compiled candidates, and none ran in the sandbox");

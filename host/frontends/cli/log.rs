@@ -17,15 +17,15 @@ pub fn log(invocation: &Invocation, args: &LogArgs) -> Result<ProgramExit> {
         return Ok(other_logs::log(invocation, &imported, args));
     }
     let history = history::choose(&mission, args.imported)?;
-    let latest = history.state.latest_line().map(|branch| branch.segment.number);
+    let latest = history.state.latest_branch_state().map(|branch| branch.segment.number);
     let as_json = invocation.terminal.json;
     let mut out = BufWriter::new(io::stdout().lock());
     let mut count = 0;
     let mut print = |experiment: &Experiment| -> io::Result<()> {
         count += 1;
         match (as_json, count) {
-            (true, 1) => write!(out, "[{}", terminal::to_inert_json(&view::experiment_json(experiment))),
-            (true, _) => write!(out, ",\n{}", terminal::to_inert_json(&view::experiment_json(experiment))),
+            (true, 1) => write!(out, "[{}", terminal::to_safe_json(&view::experiment_json(experiment))),
+            (true, _) => write!(out, ",\n{}", terminal::to_safe_json(&view::experiment_json(experiment))),
             (false, 1) => writeln!(out, "{}\n{}", render::row_header(), render::row(experiment)),
             (false, _) => writeln!(out, "{}", render::row(experiment)),
         }

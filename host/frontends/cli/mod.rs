@@ -43,7 +43,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use args::{Cli, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use evaluation::control::error::{ErrorKind, usage};
 use evaluation::native::supervisor;
 use evaluation::sandbox::embedding::serve_compiler;
@@ -103,6 +103,11 @@ impl Invocation {
         let machine = Some(environment::machine(self.allow_native)?);
         Ok(Environment { machine, user_settings: environment::settings_folder() })
     }
+}
+
+/// Describes the commands and their flags, so that a command line can be checked without running it.
+pub fn command() -> clap::Command {
+    Cli::command()
 }
 
 /// Runs the program with the process's arguments.

@@ -52,7 +52,7 @@ fn describe(summary: &LogSummary) -> String {
     rows.push(("tried", counts(&summary.counts)));
     rows.extend(summary.warnings.iter().map(|warning| ("warning", warning.clone())));
     let mut out = table::labelled(rows);
-    for SegmentSummary { segment, counts: own, standing: scores } in &summary.segments {
+    for SegmentSummary { segment, counts: own, scores } in &summary.segments {
         let name = scores.name.as_ref().map(|name| format!(": {}", text::one_line(name, 90))).unwrap_or_default();
         let mut rows = vec![("segment", format!("{segment}{name}")), ("metric", metric(scores))];
         rows.extend((summary.segments.len() > 1).then(|| ("tried", counts(own))));
@@ -70,7 +70,7 @@ fn describe(summary: &LogSummary) -> String {
 pub fn brief(summary: &LogSummary) -> String {
     let RowCounts { runs, kept, .. } = summary.counts;
     let best = summary
-        .standing
+        .scores
         .as_ref()
         .and_then(|scores| Some(format!(", best {} {}", text::one_line(&scores.metric, 60), number(scores.best?))));
     let source = text::one_line(&summary.source, 200);

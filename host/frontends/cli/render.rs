@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bytesize::ByteSize;
 use evaluation::evaluate::{Cost, Printed, Profile, Report};
-use evaluation::values::text::{self, grouped, number};
+use evaluation::values::text::{self, number, with_commas};
 use missions::ledger::{Direction, Experiment};
 
 use super::table::Align::{Left, Right};
@@ -46,7 +46,7 @@ pub fn report(report: &Report, direction: Option<Direction>) -> String {
     }
     for (party, cost) in [("evaluator", report.cost.evaluator), ("candidate", report.cost.candidate)] {
         if cost != Cost::default() {
-            out += &format!("{party}: {} fuel, {} of memory\n", grouped(cost.fuel), ByteSize(cost.memory));
+            out += &format!("{party}: {} fuel, {} of memory\n", with_commas(cost.fuel), ByteSize(cost.memory));
         }
     }
     out.extend(report.native.iter().map(|(step, confinement)| format!("[{step}] ran {}\n", confinement.name())));
@@ -61,7 +61,7 @@ pub fn outcome(experiment: &Experiment, direction: Direction) -> String {
 
 /// Returns a line that names the files in scope that were not judged, or `None` if there are none.
 pub fn left_out(paths: &[String]) -> Option<String> {
-    let names = Some(text::some_of(paths)).filter(|_| !paths.is_empty())?;
+    let names = Some(text::list_first_few(paths)).filter(|_| !paths.is_empty())?;
     Some(format!("Left out, since git does not track it or is told to overlook it: {names}"))
 }
 
@@ -70,14 +70,14 @@ pub fn profile(profile: &Profile) -> String {
         Profile::Taken(table) => table,
         Profile::Missing { unavailable } => return format!("no profile: {}\n", text::one_line(unavailable, 300)),
     };
-    let method = table.samples.map_or("exact".into(), |count| format!("estimated from {} samples", grouped(count)));
+    let method = table.samples.map_or("exact".into(), |count| format!("estimated from {} samples", with_commas(count)));
     let percent = |share: f64| format!("{:.1}%", share * 100.0);
     let mut rows = vec![["own fuel", "share", "with callees", "share", "function (untrusted)"].map(String::from)];
     rows.extend(table.functions.iter().take(PROFILE_ROWS).map(|function| {
         [
-            grouped(function.fuel),
+            with_commas(function.fuel),
             percent(function.share),
-            grouped(function.fuel_with_callees),
+            with_commas(function.fuel_with_callees),
             percent(function.share_with_callees),
             text::one_line(&function.name, 100),
         ]

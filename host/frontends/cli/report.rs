@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use evaluation::control::error::usage;
-use evaluation::values::text::grouped;
+use evaluation::values::text::with_commas;
 use missions::view::report::{DiffCache, ReportData, ReportFile, ReportFormat, ReportSource};
 use serde_json::json;
 
@@ -56,7 +56,7 @@ pub fn report(invocation: &Invocation, args: ReportArgs) -> Result<ProgramExit> 
     invocation.terminal.result(&json, || {
         data.warnings.iter().for_each(|warning| invocation.terminal.note(&format!("warning: {warning}")));
         let plural = if count == 1 { "" } else { "s" };
-        format!("Wrote {} experiment{plural} to {}", grouped(count as u64), render::path(&output.path))
+        format!("Wrote {} experiment{plural} to {}", with_commas(count as u64), render::path(&output.path))
     });
     Ok(ProgramExit::Success)
 }

@@ -15,7 +15,7 @@ pub fn restore(invocation: &Invocation, number: u64) -> Result<ProgramExit> {
             false => format!("Restored from experiment {number}, and not committed: {}", files.join(", ")),
         };
         if !differing.is_empty() {
-            out += &format!("\nIt was scored with another version of {}.", text::some_of(&differing));
+            out += &format!("\nIt was scored with another version of {}.", text::list_first_few(&differing));
         }
         out
     });

@@ -62,7 +62,8 @@ pub fn search(
         }
         if let Some(RunState { run, kept, .. }) = state.latest_run.as_ref().filter(|_| !bar.is_hidden()) {
             let of = run.max_iterations.map(|limit| format!(" of {limit}")).unwrap_or_default();
-            let best = state.latest_line().and_then(|branch| branch.best()?.score).map_or("none".into(), text::number);
+            let best =
+                state.latest_branch_state().and_then(|branch| branch.best()?.score).map_or("none".into(), text::number);
             let latest = text::one_line(&experiment.description, 200);
             bar.set_message(format!("iteration {}{of}, {kept} kept, best {best}: {latest}", experiment.iteration));
         }

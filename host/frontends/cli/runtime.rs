@@ -17,7 +17,7 @@ pub fn runtime(invocation: &Invocation, command: RuntimeCommand) -> Result<Progr
         RuntimeCommand::Export { file, runtimes } => (or_all(runtimes), Some(file)),
         RuntimeCommand::Install { file } => (host.runtimes.install(&file, &cancel)?, None),
     };
-    export_to.as_deref().map_or(Ok(()), RuntimeCache::admit_export)?;
+    export_to.as_deref().map_or(Ok(()), RuntimeCache::require_replaceable_export)?;
     runtimes.iter().try_for_each(|runtime| host.set_up(*runtime, &cancel))?;
     if let Some(file) = &export_to {
         host.runtimes.export(&runtimes, file)?;

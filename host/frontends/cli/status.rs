@@ -54,7 +54,7 @@ pub fn describe(status: &MissionStatus) -> String {
     rows.extend(status.run.as_ref().map(|run| ("run", describe_run(run, status.busy))));
     if let Some(RunState { tokens: Some(tokens), cost, .. }) = &status.run {
         let cost = cost.map(|cost| format!(", which cost {cost:.4}")).unwrap_or_default();
-        rows.push(("spent", format!("{} tokens{cost}", text::grouped(*tokens))));
+        rows.push(("spent", format!("{} tokens{cost}", text::with_commas(*tokens))));
     }
     rows.extend(status.imported.as_ref().map(|imported| ("imported", other_logs::brief(imported))));
     table::labelled(rows)

@@ -25,7 +25,7 @@ impl Terminal {
 
     /// Prints a command's result: `json` under `--json`, and otherwise `text`.
     pub fn result(&self, json: &impl Serialize, text: impl FnOnce() -> String) {
-        let shown = if self.json { to_inert_json(json) } else { text::inert(text().trim_end()) };
+        let shown = if self.json { to_safe_json(json) } else { text::escape_controls(text().trim_end()) };
         let _ = writeln!(io::stdout(), "{shown}");
     }
 
@@ -34,13 +34,13 @@ impl Terminal {
         if self.json {
             self.note(line);
         } else {
-            let _ = writeln!(io::stdout(), "{}", text::inert(line));
+            let _ = writeln!(io::stdout(), "{}", text::escape_controls(line));
         }
     }
 
     /// Prints a line to stderr.
     pub fn note(&self, line: &str) {
-        let _ = writeln!(io::stderr(), "{}", text::inert(line));
+        let _ = writeln!(io::stderr(), "{}", text::escape_controls(line));
     }
 
     pub fn error(&self, kind: &str, message: &str) {
@@ -51,10 +51,10 @@ impl Terminal {
     }
 }
 
-pub fn to_inert_json(value: &impl Serialize) -> String {
+pub fn to_safe_json(value: &impl Serialize) -> String {
     let json = serde_json::to_string(value)
         .unwrap_or_else(|error| json!({"error": "fault", "message": error.to_string()}).to_string());
-    text::inert_json(json)
+    text::escape_controls_in_json(json)
 }
 
 /// Returns a live progress line on stderr. It is hidden unless stderr is a terminal.

@@ -130,7 +130,11 @@ impl PluginLog {
                 file.seek(SeekFrom::End(-1)).and_then(|_| file.read_exact(&mut last))?;
             }
             // If a crash or an editor left the last line without a newline, the new line must not be joined to it.
-            let text = format!("{}{}\n", if last == *b"\n" { "" } else { "\n" }, text::inert_json(line.to_string()));
+            let text = format!(
+                "{}{}\n",
+                if last == *b"\n" { "" } else { "\n" },
+                text::escape_controls_in_json(line.to_string())
+            );
             file.write_all(&encoding::encode_for(&start, &text))?;
             Ok(file.sync_data()?)
         };

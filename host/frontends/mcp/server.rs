@@ -86,7 +86,7 @@ impl ServerHandler for Server {
         let work = tokio::task::spawn_blocking(move || run(&call, arguments));
         Ok(match wait_for_tool(work, progress_messages, &cancel.0, &context).await {
             Ok(answer) => result_of(answer),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(text::inert(&format!("{error:#}")))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(text::escape_controls(&format!("{error:#}")))]),
         }
         .into())
     }
@@ -128,8 +128,10 @@ fn result_of(ToolAnswer { prose, mut fields, warnings }: ToolAnswer) -> CallTool
         fields["warnings"] = warnings.clone().into();
     }
     let text = match prose {
-        Some(prose) => text::inert(&warnings.iter().fold(prose, |prose, warning| prose + "\nWarning: " + warning)),
-        None => text::inert_json(fields.to_string()),
+        Some(prose) => {
+            text::escape_controls(&warnings.iter().fold(prose, |prose, warning| prose + "\nWarning: " + warning))
+        }
+        None => text::escape_controls_in_json(fields.to_string()),
     };
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
     result.structured_content = Some(fields);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use evaluation::control::error::{ErrorKind, usage};
 use evaluation::sandbox::embedding::this_program;
-use missions::search::run::watching;
+use missions::search::run::with_cancel_watch;
 use serde::Serialize;
 
 use super::settings::ReflectSettings;
@@ -135,7 +135,7 @@ pub fn serve(context: ReflectContext<'_>) -> Result<()> {
     }
     notify("started");
     let (mut logged, mut failures, mut loaded) = (Vec::new(), 0, None);
-    watching(&memory.path(STOP), None, cancel, || {
+    with_cancel_watch(&memory.path(STOP), None, cancel, || {
         while !cancel.is_cancelled() {
             let (settings, mut remarks) = (ReflectSettings::read(memory), Vec::new());
             let interval = settings.as_ref().unwrap_or(&ReflectSettings::default()).interval();

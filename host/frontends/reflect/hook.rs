@@ -23,14 +23,14 @@ pub fn rules(memory: &AgentMemory) -> String {
 
 /// Stores the rendered rules for [`rules`] to return.
 pub(super) fn store_rules(memory: &AgentMemory, rendered: &str) -> Result<()> {
-    write_record(&memory.path(PROMPT), text::inert(rendered.trim()).as_bytes())
+    write_record(&memory.path(PROMPT), text::escape_controls(rendered.trim()).as_bytes())
 }
 
 /// Leaves a note that asks the daemon or the next cycle to read this transcript.
 pub fn announce(memory: &AgentMemory, transcript: &Path) {
     let (inbox, path) = (memory.path(INBOX), transcript.as_os_str().as_bytes());
     let note = inbox.join(Digest::of(path).to_string());
-    let _ = stored::create_private(&inbox).and_then(|()| stored::replace(&note, path, FileRole::Derived));
+    let _ = stored::create_private_folder(&inbox).and_then(|()| stored::replace(&note, path, FileRole::Derived));
 }
 
 /// Returns the path of each note and of the transcript that it names, oldest first.

@@ -87,8 +87,8 @@ impl AgentMemory {
     }
 
     fn create(&self) -> Result<()> {
-        let unwritable = |error| usage!("cannot create {}: {error}; set WASMEVAL_DATA_DIR", self.folder.display());
-        stored::create_private(&self.folder).map_err(unwritable)
+        let write_error = |error| usage!("cannot create {}: {error}; set WASMEVAL_DATA_DIR", self.folder.display());
+        stored::create_private_folder(&self.folder).map_err(write_error)
     }
 }
 

@@ -13,7 +13,7 @@ use super::{AgentMemory, claude};
 
 pub const FILE: &str = "settings.toml";
 
-/// The contents of `settings.toml`, which docs/reflect.md describes.
+/// The contents of `settings.toml`, which docs/reference/reflect.md describes.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReflectSettings {

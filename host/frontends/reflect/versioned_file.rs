@@ -86,7 +86,7 @@ impl VersionedFile {
     }
 
     fn live_tree(&self) -> Result<Option<ObjectId>> {
-        Ok(self.mission.history()?.state.latest_line().and_then(|branch| branch.base).map(|base| base.tree))
+        Ok(self.mission.history()?.state.latest_branch_state().and_then(|branch| branch.base).map(|base| base.tree))
     }
 
     /// Returns the contents of the live version.
@@ -145,17 +145,17 @@ impl VersionedFile {
             measured => measured,
         };
         let measured = measured.map_err(Refusal::into_error)?;
-        let settle = |request| trial::settle(host, mission, &options, Some(&measured), request);
-        if settle(RequestedDecision::KeepEqual("it is no worse".into()))?.is_ok() {
+        let keep_or_discard = |request| trial::keep_or_discard(host, mission, &options, Some(&measured), request);
+        if keep_or_discard(RequestedDecision::KeepEqual("it is no worse".into()))?.is_ok() {
             return Ok(Ok(()));
         }
-        settle(RequestedDecision::Discard)?.map_err(Refusal::into_error)?;
+        keep_or_discard(RequestedDecision::Discard)?.map_err(Refusal::into_error)?;
         Ok(Err(measured.reason))
     }
 
     /// Records the contents on disk as a discarded attempt, and restores the live version.
     pub fn reject(&self, context: ReflectContext<'_>, description: &str) -> Result<()> {
-        trial::settle(
+        trial::keep_or_discard(
             context.host,
             &self.mission,
             &self.trial_options(context, description)?,

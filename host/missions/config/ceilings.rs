@@ -7,7 +7,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use evaluation::control::error::usage;
 use evaluation::sandbox::Limits;
-use evaluation::values::text::grouped;
+use evaluation::values::text::with_commas;
 
 use super::settings::Settings;
 use super::user::UserSettings;
@@ -27,7 +27,7 @@ pub fn require_within(settings: &Settings, label: &str, user_settings: Option<&P
     let commands = timeouts.map(|timeout| ceiling.with_timeout(timeout));
     for asked in [asked.evaluator(), asked.candidate(), asked.mutator()].into_iter().chain(commands) {
         let excesses = [
-            (asked.fuel > ceiling.fuel).then(|| ("fuel", grouped(asked.fuel), grouped(ceiling.fuel))),
+            (asked.fuel > ceiling.fuel).then(|| ("fuel", with_commas(asked.fuel), with_commas(ceiling.fuel))),
             (asked.memory > ceiling.memory)
                 .then(|| ("memory", ByteSize(asked.memory).to_string(), ByteSize(ceiling.memory).to_string())),
             (asked.timeout > ceiling.timeout).then(|| ("timeout", time(asked.timeout), time(ceiling.timeout))),

@@ -60,7 +60,7 @@ pub fn parsed<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     parse: fn(&str) -> Result<T, String>,
 ) -> Result<T, D::Error> {
-    parse(&units::scalar(deserializer)?).map_err(de::Error::custom)
+    parse(&units::number_or_string(deserializer)?).map_err(de::Error::custom)
 }
 
 pub fn fuel<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {

@@ -49,7 +49,7 @@ impl fmt::Display for Tolerance {
 
 impl<'de> Deserialize<'de> for Tolerance {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        units::scalar(deserializer)?.parse().map_err(de::Error::custom)
+        units::number_or_string(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

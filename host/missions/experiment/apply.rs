@@ -30,7 +30,7 @@ pub struct ApplyResult {
 pub fn run(mission: &Mission) -> Result<ApplyResult> {
     let (repo, scope, source) = (mission.repo()?, mission.scope(), mission.run_branch());
     let mut journal = Journal::open(mission, "an apply")?;
-    let Some(best) = journal.state().lines.get(&source).and_then(BranchState::best) else {
+    let Some(best) = journal.state().branches.get(&source).and_then(BranchState::best) else {
         return Err(usage!("no run of {} has found a passing candidate; `wasmeval run` starts one", mission.name));
     };
     let wanted = repo.snapshot(best.tree)?;

@@ -79,7 +79,7 @@ pub fn choose(
 ) -> Result<ChosenBaseline> {
     let (mission, state) = (journal.mission, journal.state());
     let (repo, scope, committed) = (mission.repo()?, mission.scope(), checkout.selection.committed.clone());
-    let earlier = journal.branch(&head.branch).or(state.latest_line());
+    let earlier = journal.branch(&head.branch).or(state.latest_branch_state());
     let kept = earlier.and_then(|branch_state| branch_state.base).map(|base| repo.snapshot(base.tree)).transpose()?;
     // The old head may have been rebased away and garbage-collected since.
     let before = earlier.and_then(|branch_state| repo.committed(branch_state.head, scope).ok()).unwrap_or_default();
@@ -99,10 +99,12 @@ pub fn choose(
         BaselineSource::LastKeep(kept) => baseline.files = kept.clone(),
         BaselineSource::BeforeCommits(kept) => {
             // Commits that arrived from elsewhere, or that are settled, belong to the baseline and not to the edit.
-            let arrival = repo.arrival(head, &[&before, kept], scope, options.reverts_commits)?;
+            let last_incoming_commit =
+                repo.last_incoming_commit(head, &[&before, kept], scope, options.reverts_commits)?;
             let settled = last_settled(journal, head, [&before, kept], &committed)?.filter(|_| options.reverts_commits);
-            let is_later = |commit: &ObjectId| arrival.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
-            match settled.filter(is_later).or(arrival) {
+            let is_later =
+                |commit: &ObjectId| last_incoming_commit.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
+            match settled.filter(is_later).or(last_incoming_commit) {
                 Some(commit) => {
                     (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
                 }
@@ -159,7 +161,7 @@ fn last_settled(
         return Ok(None);
     };
     let latest = branch_state.latest.map(|offset| journal.history().experiment_at(offset)).transpose()?;
-    let stayed = latest.filter(|latest| latest.stays).and_then(|latest| latest.effect.head);
+    let stayed = latest.filter(|latest| latest.stays_committed).and_then(|latest| latest.effect.head);
     let is_before = |earlier: ObjectId, later: ObjectId| repo.common_ancestor(earlier, later) == Some(earlier);
     let pushed = repo.upstream(&head.branch).and_then(|upstream| repo.common_ancestor(upstream, tip));
     let since_keep =

@@ -112,7 +112,7 @@ impl<'a> CheckoutTrial<'a> {
         let CheckoutFiles { selection, files } = &self.checkout;
         let in_place =
             |shell| Workspace::in_place(self.mission, self.options.apply_timeouts(shell), files.clone(), read_at);
-        let workspace = shell.map(|shell| in_place(shell).with_untouchable(selection.staged.overlooked.clone()));
+        let workspace = shell.map(|shell| in_place(shell).with_untouchable(selection.staged.assumed_unchanged.clone()));
         self.measurer.use_workspace(workspace);
     }
 
@@ -229,7 +229,8 @@ impl<'a> CheckoutTrial<'a> {
     }
 
     fn open_segment(&mut self, mut reason: String, baseline: &Attempt) -> Result<()> {
-        let earlier = self.recorder.journal.branch(&self.head.branch).or(self.recorder.journal.state().latest_line());
+        let earlier =
+            self.recorder.journal.branch(&self.head.branch).or(self.recorder.journal.state().latest_branch_state());
         let report = baseline.result.as_ref().ok().map(|it| &it.report);
         if let Some(comparison) = earlier
             .zip(report)
@@ -272,20 +273,20 @@ impl<'a> CheckoutTrial<'a> {
             return Err(usage!("HEAD moved during the evaluation, so nothing was recorded or changed; try again"));
         }
         let (mut staged, at_start) = (repo.staged(scope)?.files, &self.checkout.selection.staged);
-        at_start.overlooked.iter().for_each(|path| staged.set(path, at_start.files.get(path)));
+        at_start.assumed_unchanged.iter().for_each(|path| staged.set(path, at_start.files.get(path)));
         Ok(Destination { head, committed, origin: AttemptOrigin::Checkout { staged, commits: self.commits } })
     }
 
     /// Returns the files that are not judged, although the user may expect them to be.
     pub fn left_out(&self) -> Result<Vec<String>> {
         let (mission, selection) = (self.mission, &self.checkout.selection);
-        let mut overlooked = selection.staged.files.clone();
+        let mut assumed_unchanged = selection.staged.files.clone();
         // Under the default scope, overlooked files may be large files in LFS, which nobody expects to be read.
         let is_chosen = !mission.scope().is_lenient();
-        overlooked
-            .0
-            .retain(|path, _| is_chosen && selection.staged.overlooked.contains(path) && mission.root().is_file(path));
-        let edited = mission.repo()?.differing_files(&overlooked, SystemTime::UNIX_EPOCH)?;
+        assumed_unchanged.0.retain(|path, _| {
+            is_chosen && selection.staged.assumed_unchanged.contains(path) && mission.root().is_file(path)
+        });
+        let edited = mission.repo()?.differing_files(&assumed_unchanged, SystemTime::UNIX_EPOCH)?;
         Ok([selection.left_out.clone(), edited].concat())
     }
 }

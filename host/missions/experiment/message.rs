@@ -10,7 +10,7 @@ pub fn compose(description: &str, reason: &str, trailers: &[(&str, String)]) -> 
     let subject = text::one_line(description, SUBJECT_WIDTH);
     let mut message = format!("{}\n\n", if subject.is_empty() { "Experiment" } else { &subject });
     if subject != description.trim() {
-        for line in text::inert(description.trim()).lines() {
+        for line in text::escape_controls(description.trim()).lines() {
             message.extend([format!("    {line}").trim_end(), "\n"]);
         }
         message.push('\n');

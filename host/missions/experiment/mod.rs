@@ -61,7 +61,7 @@ pub fn judge(
 ) -> Result<Judgement> {
     let rules = measurer.mission.settings.keep_rules();
     let decide = |journal: &Journal<'_>, holdout| {
-        let branch_state = journal.state().lines.get(branch).context("the branch has no segment")?;
+        let branch_state = journal.state().branches.get(branch).context("the branch has no segment")?;
         Ok(decide(&rules, branch_state, attempt, holdout))
     };
     let judgement = decide(journal, None)?;

@@ -113,7 +113,7 @@ impl Recorder<'_> {
                     unstaged.set(path, if reverts { entry } else { committed.get(path) });
                 }
                 effect.index = tree_change(staged, &unstaged)?
-                    .filter(|_| reverts || experiment.given_up || experiment.result.is_some());
+                    .filter(|_| reverts || experiment.discard_requested || experiment.result.is_some());
                 effect.files = tree_change(snapshot, &kept)?;
             }
             _ => {}

@@ -113,7 +113,7 @@ impl<'a> Recorder<'a> {
     pub fn prepare(&mut self, attempt: Attempt, judgement: Judgement, destination: &Destination) -> Result<Experiment> {
         let Judgement { decision, reason, equal_because, holdout, .. } = judgement;
         let (repo, state) = (self.journal.mission.repo()?, self.journal.state());
-        let branch_state = state.lines.get(&destination.head.branch).context("the branch has no segment")?;
+        let branch_state = state.branches.get(&destination.head.branch).context("the branch has no segment")?;
         let (run, iteration, attempt_name) = match &destination.origin {
             AttemptOrigin::Checkout { .. } => {
                 (branch_state.segment.folder.clone(), branch_state.experiments, state.experiments.to_string())
@@ -142,8 +142,8 @@ impl<'a> Recorder<'a> {
             decision,
             reason,
             equal_because,
-            given_up: matches!(attempt.request, Some(RequestedDecision::Discard)),
-            stays: decision == Decision::Discard
+            discard_requested: matches!(attempt.request, Some(RequestedDecision::Discard)),
+            stays_committed: decision == Decision::Discard
                 && matches!(destination.origin, AttemptOrigin::Checkout { commits: UserCommits::Stay, .. }),
             holdout,
             size: self.size_for_archive(&attempt.snapshot)?,
@@ -169,7 +169,8 @@ impl RecordedExperiment {
     /// Returns the command that undoes the user's commits, if they were discarded but stay on the branch. It reverts
     /// the attempt's own commit, which holds exactly their changes in scope, however they were made.
     pub fn undo_command(&self) -> Option<String> {
-        let Experiment { stays, staged, attempt_ref, .. } = &self.experiment;
-        stays.then(|| format!("git revert --no-edit {}{attempt_ref}", if staged.is_some() { "-m 1 " } else { "" }))
+        let Experiment { stays_committed, staged, attempt_ref, .. } = &self.experiment;
+        stays_committed
+            .then(|| format!("git revert --no-edit {}{attempt_ref}", if staged.is_some() { "-m 1 " } else { "" }))
     }
 }

@@ -24,7 +24,7 @@ pub fn run(mission: &Mission, number: u64) -> Result<RestoreResult> {
     let (attempt, checkout) = (repo.snapshot(experiment.tree)?, mission.checkout(repo.head_commit()?)?);
     let start = start(journal.history(), &experiment)?.map(|tree| repo.snapshot(tree)).transpose()?;
     let start = start.unwrap_or_else(|| checkout.selection.committed.clone());
-    let baseline = repo.head().ok().and_then(|head| journal.state().lines.get(&head.branch)?.base);
+    let baseline = repo.head().ok().and_then(|head| journal.state().branches.get(&head.branch)?.base);
     let baseline = baseline.map(|base| repo.snapshot(base.tree)).transpose()?;
 
     let mut restored = checkout.files.clone();

@@ -24,7 +24,7 @@ pub struct RunSteps(pub Vec<RunStep>);
 impl RunSteps {
     pub fn read(mission: &Mission, history: &History) -> Result<Self> {
         let (branch, mut segments, mut steps) = (mission.run_branch(), BTreeSet::new(), Vec::<RunStep>::new());
-        let latest = history.state.lines.get(&branch).map(|branch_state| branch_state.segment.number);
+        let latest = history.state.branches.get(&branch).map(|branch_state| branch_state.segment.number);
         history.replay(|record| {
             match record {
                 Record::Segment(segment) if segment.branch == branch => drop(segments.insert(segment.number)),
@@ -74,7 +74,7 @@ pub fn next_start(
     let (repo, scope, branch) = (mission.repo()?, mission.scope(), mission.run_branch());
     let (mut start, shared) =
         (repo.committed(Some(tip), scope)?, head.and_then(|head| repo.common_ancestor(head, tip)));
-    let (branch_state, applied) = (history.state.lines.get(&branch), history.state.applied);
+    let (branch_state, applied) = (history.state.branches.get(&branch), history.state.applied);
     let last_agreed = branch_state
         .and_then(|branch_state| branch_state.baseline)
         .into_iter()

@@ -1,6 +1,6 @@
 //! The entry points for experiments on the user's checkout.
 //!
-//! [`run`] implements `try`. Agents that measure first and decide later call [`measure`] and then [`settle`].
+//! [`run`] implements `try`. Agents that measure first and decide later call [`measure`] and then [`keep_or_discard`].
 
 use std::time::{Duration, SystemTime};
 
@@ -121,7 +121,7 @@ pub fn measure(host: &Host, mission: &Mission, options: &TrialOptions) -> Result
 
 /// Keeps or discards the edit on request. `measured` counts only if it measured exactly the current files against the
 /// current best.
-pub fn settle(
+pub fn keep_or_discard(
     host: &Host,
     mission: &Mission,
     options: &TrialOptions,
@@ -134,8 +134,8 @@ pub fn settle(
     })
 }
 
-/// Returns the refusal that [`settle`] would return, without carrying out the request.
-pub fn rehearse(
+/// Returns the refusal that [`keep_or_discard`] would return, without carrying out the request.
+pub fn preview_request(
     host: &Host,
     mission: &Mission,
     options: &TrialOptions,

@@ -64,7 +64,7 @@ impl Repo {
 
     /// Applies an effect: moves the branch, then updates the index, then the files. `label` goes into the reflog, and
     /// `mission` is used in the names of temporary files.
-    pub fn carry_out(&self, effect: &GitEffect, mission: &str, label: &str) -> Result<EffectResult> {
+    pub fn apply_effect(&self, effect: &GitEffect, mission: &str, label: &str) -> Result<EffectResult> {
         let other = self.other_checkout(effect);
         let checkout = other.as_ref().map_or(Some(self), Option::as_ref);
 
@@ -88,7 +88,7 @@ impl Repo {
     }
 
     /// Puts a checkout's own files back, after other files were swapped in to be measured.
-    pub fn end_loan(&self, effect: &GitEffect, mission: &str) -> Result<()> {
+    pub fn end_file_swap(&self, effect: &GitEffect, mission: &str) -> Result<()> {
         let other = self.other_checkout(effect);
         let Some((checkout, files)) = other.as_ref().map_or(Some(self), Option::as_ref).zip(effect.files) else {
             return Ok(());

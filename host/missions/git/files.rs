@@ -19,17 +19,19 @@ pub struct StagedFiles {
     pub files: Snapshot,
     /// The paths whose working copies are ignored, for example because they are marked `--assume-unchanged` or are
     /// outside a sparse checkout. The staged version is used for each, and the working copy is never written.
-    pub overlooked: BTreeSet<String>,
+    pub assumed_unchanged: BTreeSet<String>,
 }
 
 impl Repo {
     /// Stores the working files at `paths` in git, and returns their snapshot. Missing files are left out.
     pub fn snapshot_working_files(&self, paths: &[&str], staged: &StagedFiles) -> Result<Snapshot> {
         let mut snapshot = Snapshot::default();
-        for path in &staged.overlooked {
+        for path in &staged.assumed_unchanged {
             snapshot.set(path, staged.files.get(path));
         }
-        for (path, blob) in self.read_from_disk(paths.iter().copied().filter(|it| !staged.overlooked.contains(*it)))? {
+        for (path, blob) in
+            self.read_from_disk(paths.iter().copied().filter(|it| !staged.assumed_unchanged.contains(*it)))?
+        {
             let executable = self.is_executable(path, staged.files.get(path));
             snapshot.set(path, Some(FileEntry { id: self.store_blob(blob.bytes())?, executable }));
         }
@@ -38,8 +40,9 @@ impl Repo {
 
     /// Reads the files that [`Repo::snapshot_working_files`] would store, without storing them.
     pub fn read_working_files<'a>(&self, paths: &[&'a str], staged: &'a StagedFiles) -> Result<Vec<(&'a str, Blob)>> {
-        let mut files = self.read_from_disk(paths.iter().copied().filter(|it| !staged.overlooked.contains(*it)))?;
-        for (path, entry) in staged.files.0.iter().filter(|(path, _)| staged.overlooked.contains(*path)) {
+        let mut files =
+            self.read_from_disk(paths.iter().copied().filter(|it| !staged.assumed_unchanged.contains(*it)))?;
+        for (path, entry) in staged.files.0.iter().filter(|(path, _)| staged.assumed_unchanged.contains(*path)) {
             files.push((path, self.blob(entry.id)?));
         }
         Ok(files)
@@ -47,7 +50,7 @@ impl Repo {
 
     /// Fails if git would filter or re-encode one of `paths`. With a lenient scope, ignores the working copy of that
     /// file instead.
-    pub fn deal_with_filters(&self, paths: &[&str], scope: &Scope, staged: &mut StagedFiles) -> Result<()> {
+    pub fn check_filtered_files(&self, paths: &[&str], scope: &Scope, staged: &mut StagedFiles) -> Result<()> {
         let attributes = self.attributes(paths)?;
         for (path, attribute) in paths.iter().filter_map(|path| Some((*path, attributes[path].unsupported?))) {
             if !scope.is_lenient() {
@@ -56,7 +59,7 @@ impl Repo {
                     "{path} has git's `{attribute}` attribute, as LFS files do; take it out of `scope`"
                 ));
             }
-            staged.overlooked.insert(path.to_owned());
+            staged.assumed_unchanged.insert(path.to_owned());
         }
         Ok(())
     }

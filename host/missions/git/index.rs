@@ -39,7 +39,7 @@ impl Repo {
             }
             let file = FileEntry::new(entry.id, entry.mode);
             if file.is_some() && is_overlooked(&entry) {
-                staged.overlooked.insert(path.to_string());
+                staged.assumed_unchanged.insert(path.to_string());
             } else if !scope.is_lenient() {
                 refuse_link(&self.root, &path)?;
             }

@@ -75,7 +75,7 @@ impl Repo {
     }
 
     /// Fails if git could not create `branch` because its name clashes with an existing one, as `a/b` does with `a`.
-    pub fn require_room_for(&self, branch: &str) -> Result<()> {
+    pub fn require_no_branch_clash(&self, branch: &str) -> Result<()> {
         let wanted = branch_ref(branch);
         let above = wanted.match_indices('/').skip(2).map(|(end, _)| wanted[..end].to_owned());
         let mut clashes: Vec<String> = above.filter(|name| self.git.find_reference(name).is_ok()).collect();
@@ -114,7 +114,7 @@ impl Repo {
             return Ok(());
         }
         self.require_not_checked_out(branch)?;
-        self.require_room_for(branch)?;
+        self.require_no_branch_clash(branch)?;
         match (self.branch(branch)?.commit, self.head_commit()?) {
             (None, Some(here)) => self.move_ref(&branch_ref(branch), None, here, "wasmeval: created")?,
             (there, here) if there == here => {}
@@ -129,7 +129,7 @@ impl Repo {
     /// Returns `None` if the reflog shows that only local commits have changed the files since they matched one of
     /// `known`. With `only_new_commits`, a revert, a cherry-pick and an amendment of known files do not count as local
     /// commits.
-    pub fn arrival(
+    pub fn last_incoming_commit(
         &self,
         head: &BranchTip,
         known: &[&Snapshot],

@@ -18,7 +18,7 @@ impl Repo {
             // libgit2 can only add a worktree that has a branch, so git's own files are written here.
             let git_dir = self.git.commondir().join("worktrees").join(name);
             fs::create_dir_all(&git_dir)?;
-            stored::create_private(folder)?;
+            stored::create_private_folder(folder)?;
             let (git_dir, link) = (git_dir.canonicalize()?, folder.canonicalize()?.join(".git"));
             fs::write(git_dir.join("commondir"), "../..\n")?;
             fs::write(git_dir.join("gitdir"), [link.as_os_str().as_bytes(), b"\n"].concat())?;

@@ -126,7 +126,7 @@ impl LedgerWriter {
     }
 
     /// Records the format's version and the mission's folder, unless the ledger already names that folder.
-    pub fn name_folder(&mut self, folder: &str) -> Result<()> {
+    pub fn record_mission_folder(&mut self, folder: &str) -> Result<()> {
         if self.history.state.folder.as_deref() == Some(folder) {
             return Ok(());
         }

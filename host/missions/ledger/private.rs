@@ -35,7 +35,7 @@ pub struct HoldoutResult {
 
 impl History {
     /// Reads all holdout results of the mission, oldest first.
-    pub fn consultations(&self) -> Result<Vec<HoldoutResult>> {
+    pub fn holdout_results(&self) -> Result<Vec<HoldoutResult>> {
         let path = self.folder.join(HOLDOUT_FILE);
         let text = read_text(&path)?.unwrap_or_default();
         // A line that a crash left incomplete is skipped. No decision was based on it.
@@ -46,7 +46,7 @@ impl History {
     }
 
     /// Appends a holdout result and syncs it. The caller must hold the mission's lock.
-    pub fn add_consultation(&self, result: &HoldoutResult) -> Result<()> {
+    pub fn add_holdout_result(&self, result: &HoldoutResult) -> Result<()> {
         let (path, mut line) = (self.folder.join(HOLDOUT_FILE), json!(result));
         line["version"] = VERSION.into();
         let file = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);

@@ -1,4 +1,4 @@
-//! The records of the ledger. `docs/history.md` describes their format for users.
+//! The records of the ledger. `docs/reference/history.md` describes their format for users.
 
 use evaluation::evaluate::Report;
 use evaluation::sandbox::Outcome;
@@ -27,7 +27,8 @@ pub enum Record {
     RunEnd(RunEnd),
     Experiment(Box<Experiment>),
     Apply(AppliedRun),
-    Loan(FileSwap),
+    #[serde(rename = "loan")]
+    FileSwap(FileSwap),
     /// Says that the work of the preceding records is finished. `commit` is set if the branch had moved, so that
     /// another commit was made in place of the planned one.
     Done {
@@ -226,10 +227,12 @@ pub struct Experiment {
     pub equal_because: Option<String>,
     /// Whether an agent asked for the experiment to be discarded.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub given_up: bool,
+    #[serde(rename = "given_up")]
+    pub discard_requested: bool,
     /// Whether the experiment was discarded but its changes remain on the branch, because the user had committed them.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub stays: bool,
+    #[serde(rename = "stays")]
+    pub stays_committed: bool,
     /// The holdout's answer. It is set only if the mission has a holdout and the experiment would otherwise be kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holdout: Option<HoldoutAnswer>,

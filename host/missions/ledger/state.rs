@@ -22,7 +22,8 @@ pub struct LedgerState {
     pub experiments: u64,
     pub segments: u64,
     /// The state of each branch, by the branch's name.
-    pub lines: BTreeMap<String, BranchState>,
+    #[serde(rename = "lines")]
+    pub branches: BTreeMap<String, BranchState>,
     pub latest_branch: Option<String>,
     pub latest_run: Option<RunState>,
     /// The experiment that was applied most recently.
@@ -92,7 +93,8 @@ pub struct RunState {
     /// The number of discards since the last keep or baseline.
     pub since_gain: u64,
     /// The number of iterations in a row that produced nothing to evaluate.
-    pub barren: u64,
+    #[serde(rename = "barren")]
+    pub empty_iterations: u64,
     /// The tokens that the run's models have used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tokens: Option<u64>,
@@ -106,14 +108,15 @@ pub struct RunState {
 
 impl LedgerState {
     /// Returns the state of the branch that had the most recent experiment.
-    pub fn latest_line(&self) -> Option<&BranchState> {
-        self.lines.get(self.latest_branch.as_ref()?)
+    pub fn latest_branch_state(&self) -> Option<&BranchState> {
+        self.branches.get(self.latest_branch.as_ref()?)
     }
 
     /// Updates the state with the record at `offset`. Fails if the record contradicts the earlier ones.
     pub fn apply(&mut self, offset: u64, record: &Record) -> Result<(), &'static str> {
         let last = self.unfinished.last().copied();
-        if !(matches!(record, Record::Experiment(_)) && self.latest_line().is_some_and(|branch| branch.latest == last))
+        if !(matches!(record, Record::Experiment(_))
+            && self.latest_branch_state().is_some_and(|branch| branch.latest == last))
         {
             self.unfinished.clear();
         }
@@ -130,7 +133,7 @@ impl LedgerState {
                     iteration: None,
                     kept: 0,
                     since_gain: 0,
-                    barren: 0,
+                    empty_iterations: 0,
                     tokens: None,
                     cost: None,
                     end: None,
@@ -142,12 +145,12 @@ impl LedgerState {
             Record::Experiment(experiment) => self.add_experiment(offset, experiment)?,
             Record::Apply(apply) => {
                 self.applied =
-                    self.lines.values().filter_map(BranchState::best).find(|best| best.number == apply.experiment);
+                    self.branches.values().filter_map(BranchState::best).find(|best| best.number == apply.experiment);
             }
-            Record::Loan(_) => {}
+            Record::FileSwap(_) => {}
             Record::Done { commit } => {
                 // A commit is given only if the branch had moved by the time that the work was finished.
-                if let Some(branch) = self.lines.values_mut().find(|branch| branch.latest == last) {
+                if let Some(branch) = self.branches.values_mut().find(|branch| branch.latest == last) {
                     branch.head = commit.or(branch.head);
                 }
             }
@@ -171,7 +174,7 @@ impl LedgerState {
             head: None,
             latest: None,
         };
-        self.lines.insert(segment.branch.clone(), branch);
+        self.branches.insert(segment.branch.clone(), branch);
     }
 
     fn update_run(&mut self, id: &str, time: Time, end: Option<&RunEnd>) -> Result<(), &'static str> {
@@ -184,7 +187,7 @@ impl LedgerState {
         if experiment.number != self.experiments {
             return Err("its experiment is out of order");
         }
-        let branch = self.lines.values_mut().find(|branch| branch.segment.number == experiment.segment);
+        let branch = self.branches.values_mut().find(|branch| branch.segment.number == experiment.segment);
         let branch = branch.ok_or("its experiment has no open segment")?;
         let (reference, decision) = (ExperimentRef::new(offset, experiment), experiment.decision);
         let is_keep = decision == Decision::Keep;
@@ -200,7 +203,7 @@ impl LedgerState {
         branch.experiments += 1;
         branch.kept += u64::from(is_keep);
         branch.failed += u64::from(experiment.failed());
-        if !experiment.stays {
+        if !experiment.stays_committed {
             branch.head = experiment.effect.advance.as_ref().map(|advance| advance.to).or(experiment.effect.head);
         }
         branch.latest = Some(offset);
@@ -212,7 +215,7 @@ impl LedgerState {
                 (run.updated_at, run.iteration) = (experiment.time, Some(experiment.iteration));
                 run.kept += u64::from(is_keep);
                 run.since_gain = if decision == Decision::Discard { run.since_gain + 1 } else { 0 };
-                run.barren = if experiment.result.is_none() { run.barren + 1 } else { 0 };
+                run.empty_iterations = if experiment.result.is_none() { run.empty_iterations + 1 } else { 0 };
                 if let Some(spent) = &experiment.provenance.spent {
                     run.tokens = Some(run.tokens.unwrap_or(0).saturating_add(spent.tokens()));
                     run.cost = spent.cost.map(|cost| cost + run.cost.unwrap_or(0.0)).or(run.cost);

@@ -27,7 +27,7 @@ impl History {
         if self.state.experiments == 0 {
             return Err(usage!("there are no experiments to export; `wasmeval try` or `wasmeval run` makes the first"));
         }
-        archive::admit(file, FORMAT)?;
+        archive::require_replaceable(file, FORMAT)?;
         let pack = repo.pack(&self.attempts()?).context("an attempt is missing from the repository")?;
         let mut ledger = fs::read(&self.ledger.path)?;
         ledger.truncate(self.ledger.end.offset as usize);

@@ -101,8 +101,9 @@ impl Builds {
             match built.output {
                 Ok(output) => guest.files.insert(folder::split(&recipe.output).1, TreeNode::File(output)),
                 Err(failure) => {
-                    let report = Report::failed(party, Outcome::BuildFailed.because(failure.message));
-                    return Some(Report { feedback: failure.diagnostics, ..report });
+                    let mut report = Report::failed(party, Outcome::BuildFailed.because(failure.message));
+                    report.feedback = failure.diagnostics;
+                    return Some(report);
                 }
             }
             None
@@ -116,7 +117,7 @@ impl Builds {
             failed = install(Party::Candidate, &mut evaluation.candidate, recipe, built);
         }
         let report = failed.map_or_else(|| host.evaluate(evaluation), Ok)?;
-        Ok(Report { native, ..report })
+        Ok(report.with_native(native))
     }
 
     fn build_evaluator(&self, recipe: &BuildRecipe) -> Result<BuildResult> {

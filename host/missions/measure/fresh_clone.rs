@@ -90,7 +90,7 @@ impl Measurer<'_> {
         Err(usage!(
             "the edit would not work in a fresh clone, which lacks what is not committed of {}. Nothing was recorded \
              or changed. Commit what it needs, or `git add` it and have `scope` cover it",
-            text::some_of(&needed)
+            text::list_first_few(&needed)
         ))
     }
 

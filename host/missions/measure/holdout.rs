@@ -72,13 +72,13 @@ impl Holdout {
 
     /// Returns a copy of `evaluation` that uses the holdout's inputs and `seed`.
     pub fn apply_to(&self, evaluation: &Evaluation, seed: Seed) -> Evaluation {
-        let varied = self.overrides.apply_to(evaluation);
-        Evaluation {
-            evaluator: self.evaluator.clone().unwrap_or(varied.evaluator),
-            seed: seed.0,
-            split: "holdout",
-            ..varied
+        let mut varied = self.overrides.apply_to(evaluation);
+        if let Some(evaluator) = &self.evaluator {
+            varied.evaluator = evaluator.clone();
         }
+        varied.seed = seed.0;
+        varied.split = "holdout";
+        varied
     }
 
     fn draw_seeds(&self) -> Result<Vec<Seed>> {
@@ -157,7 +157,7 @@ impl Measurer<'_> {
         let mut known = match holdout.cached_results.take() {
             Some((cached_segment, known)) if cached_segment == segment => known,
             _ => {
-                let all = journal.history().consultations()?.into_iter();
+                let all = journal.history().holdout_results()?.into_iter();
                 all.filter(|it| it.segment == segment).map(|it| (it.tree, it)).collect()
             }
         };
@@ -178,7 +178,7 @@ impl Measurer<'_> {
             let scores: Option<Vec<f64>> = scores.into_iter().collect();
             let (pass, score) = (failure.is_none(), scores.filter(|_| failure.is_none()).map(|all| noise::mean(&all)));
             let result = HoldoutResult { segment: segment.clone(), tree, is_challenger, seeds, pass, score, failure };
-            journal.history().add_consultation(&result)?;
+            journal.history().add_holdout_result(&result)?;
             known.insert(tree, result);
         }
         Ok((holdout.cached_results.insert((segment, known)).1[&tree].clone(), is_new))

@@ -48,16 +48,14 @@ impl MissionInputs {
         candidate.packages = checks.as_ref().unwrap_or(&evaluator).packages.clone();
         let builds = Builds::read(mission, &mut evaluator, &mut candidate, cancel)?;
         let data = paths.data.as_deref().map(|path| mission.root().read_tree(path)).transpose()?;
-        let template = Evaluation {
-            data: Data(data.unwrap_or_default()),
-            params: settings.params.clone(),
-            seed: settings.seed.0,
-            metric: settings.metric.clone().filter(|_| !settings.is_timed()),
-            limits: settings.limits.evaluator(),
-            candidate_limits: settings.limits.candidate(),
-            cancel: cancel.clone(),
-            ..Evaluation::new(evaluator, candidate)
-        };
+        let mut template = Evaluation::new(evaluator, candidate);
+        template.data = Data(data.unwrap_or_default());
+        template.params = settings.params.clone();
+        template.seed = settings.seed.0;
+        template.metric = settings.metric.clone().filter(|_| !settings.is_timed());
+        template.limits = settings.limits.evaluator();
+        template.candidate_limits = settings.limits.candidate();
+        template.cancel = cancel.clone();
         let mut inputs = Self {
             checks: checks.map(|guest| (guest, template.limits.with_timeout(settings.checks_timeout()))),
             template,
@@ -147,7 +145,7 @@ impl MissionInputs {
             let mut report = self.run_evaluator(host, &mut staged, options)?;
             native.append(&mut report.native);
             if let Some(stopped) = stage.final_report(&report) {
-                return Ok(Report { native, ..stopped });
+                return Ok(stopped.with_native(native));
             }
             // The later stages and the full evaluation reuse the candidate that the first stage built.
             (evaluation.candidate, options.origin) = (staged.candidate, None);
@@ -156,10 +154,8 @@ impl MissionInputs {
         let mut report = self.run_evaluator(host, &mut evaluation, options)?;
         if let Some(name) = options.metric.filter(|name| report.pass && report.metric.as_deref() != Some(name)) {
             let fault = format!("the score should be the metric `{}`, as at the baseline", text::one_line(name, 60));
-            report = Report {
-                native: report.native,
-                ..Report::failed(Party::Evaluator, Outcome::InvalidVerdict.because(fault))
-            };
+            report =
+                Report::failed(Party::Evaluator, Outcome::InvalidVerdict.because(fault)).with_native(report.native);
         }
         report.native.append(&mut native);
         if options.skips_checks {

@@ -42,6 +42,8 @@ struct SeriesSettings {
     seeds: Option<u128>,
     /// The metric that has to be the score, in a mission that names none.
     metric: Option<String>,
+    /// Whether repeated measurements of the segment's baseline showed no noise.
+    exact: bool,
 }
 
 impl SeriesSettings {
@@ -144,6 +146,7 @@ impl Measurer<'_> {
             baseline: self.baseline_to_build(branch_state)?.map_or_else(|| self.files(snapshot), Ok)?,
             seeds: settings.keep_rules().noise.is_some_and(|noise| noise.many_seeds).then_some(seeds),
             metric: branch.and_then(|branch| self.pinned_metric(journal, branch)),
+            exact: self.is_exact(journal, branch_state)?,
         })
     }
 
@@ -155,7 +158,7 @@ impl Measurer<'_> {
         let (settings, branch_state) = (&self.mission.settings, branch.and_then(|branch| journal.branch(branch)));
         let (rules, best) =
             (settings.keep_rules(), branch_state.and_then(BranchState::best).filter(|best| best.score.is_some()));
-        let (exact, mut series) = (self.is_exact(journal, branch_state)?, self.series(journal, snapshot, branch)?);
+        let mut series = self.series(journal, snapshot, branch)?;
         let first = self.evaluate_round(journal, snapshot, &series, 0, true)?;
         let Some(score) = first.score.filter(|_| first.pass) else { return Ok(first.into()) };
         series.metric = series.metric.or(first.metric.clone().filter(|_| settings.metric.is_none()));
@@ -163,7 +166,7 @@ impl Measurer<'_> {
         match (rules.noise, best) {
             (_, Some(best)) if best.tree == tree => Ok(first.into()),
             (Some(_), None) => self.repeat(journal, snapshot, &series, first),
-            (Some(test), Some(best)) => self.compare(journal, snapshot, best, &series, first, test, exact),
+            (Some(test), Some(best)) => self.compare(journal, snapshot, best, &series, first, test),
             (None, Some(best)) if settings.is_noisy() && rules.policy == KeepPolicy::ScoreImprovement => {
                 let other =
                     self.evaluate_round(journal, &self.mission.repo()?.snapshot(best.tree)?, &series, 0, false)?;
@@ -208,10 +211,9 @@ impl Measurer<'_> {
         series: &SeriesSettings,
         first: Report,
         test: PairedTest,
-        exact: bool,
     ) -> Result<Measurement> {
         let (best_files, direction) = (self.mission.repo()?.snapshot(best.tree)?, self.mission.settings.direction());
-        let (mut samples, mut reports) = (Samples { exact, ..Samples::default() }, Vec::new());
+        let (mut samples, mut reports) = (Samples { exact: series.exact, ..Samples::default() }, Vec::new());
         for round in 0..2 * test.max_pairs {
             self.report_progress(&format!("pair {} of at most {}", samples.best.len() + 1, test.max_pairs));
             let before = (round % 2 == 1)
@@ -222,7 +224,7 @@ impl Measurer<'_> {
             let Some(score) = own.score.filter(|_| own.pass) else { return Ok(own.into()) };
             let other = before.map_or_else(|| self.evaluate_round(journal, &best_files, series, round, false), Ok)?;
             if let Some(other) = other.score.filter(|_| other.pass) {
-                if exact && round == 0 && Some(other) == best.score && direction.gain(score, other) <= 0.0 {
+                if series.exact && round == 0 && Some(other) == best.score && direction.gain(score, other) <= 0.0 {
                     return Ok(first.into());
                 }
                 samples.scores.push(score);
@@ -273,9 +275,7 @@ impl Measurer<'_> {
         let shell = Some((&workspace.shell, workspace.repo()?.root.path.as_path()));
         let report = self.inputs.evaluate(self.host, evaluation, EvaluationOptions { shell, ..options })?;
         Ok(match workspace.check_undisturbed(&self.inputs.protected)? {
-            Some(fault) => {
-                Report { native: report.native, ..Report::failed(Party::Candidate, Outcome::Error.because(fault)) }
-            }
+            Some(fault) => Report::failed(Party::Candidate, Outcome::Error.because(fault)).with_native(report.native),
             None => report,
         })
     }
@@ -300,6 +300,7 @@ pub fn averaged(mut reports: Vec<Report>, samples: Samples) -> Measurement {
         *value =
             noise::score(&reports.iter().filter_map(|report| report.metrics.get(name).copied()).collect::<Vec<_>>());
     }
-    let report = Report { score: Some(noise::score(&samples.scores)), metrics, ..reports.swap_remove(0) };
+    let mut report = reports.swap_remove(0);
+    (report.score, report.metrics) = (Some(noise::score(&samples.scores)), metrics);
     Measurement { report, samples: Some(samples) }
 }

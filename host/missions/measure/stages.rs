@@ -74,7 +74,9 @@ impl Stage {
             _ => return None,
         };
         let feedback = format!("Stopped at stage {}{why}.\n{}", self.number, report.feedback).trim_end().to_owned();
-        Some(Report { pass: false, score: None, feedback, ..report.clone() })
+        let mut stopped = report.clone();
+        (stopped.pass, stopped.score, stopped.feedback) = (false, None, feedback);
+        Some(stopped)
     }
 
     pub fn pinned(&self) -> Value {

@@ -140,7 +140,7 @@ impl<'a> Workspace<'a> {
 
     fn disturbed_error(&self, fault: &str) -> anyhow::Error {
         let stored = match &self.swapped_out {
-            Some((Record::Loan(swap), _)) => {
+            Some((Record::FileSwap(swap), _)) => {
                 format!(
                     " Your edit is in place, merged with what was saved since, so look that file over; {} has it as it was before.",
                     swap.attempt_ref
@@ -178,7 +178,7 @@ impl<'a> Workspace<'a> {
             let files = Some(TreeChange { from: tree, to: own });
             let effect = GitEffect { checkout: Some(repo.checkout_name()), files, ..GitEffect::default() };
             let record =
-                Record::Loan(FileSwap { time: Time::now(), attempt, attempt_ref: attempt_ref.clone(), effect });
+                Record::FileSwap(FileSwap { time: Time::now(), attempt, attempt_ref: attempt_ref.clone(), effect });
             journal.write_intent(&record)?;
             self.swapped_out = Some((record, self.current_files.clone()));
             repo.keep_alive(&attempt_ref, attempt)?;

@@ -47,7 +47,7 @@ impl Mission {
         for (path, entry) in committed.0.iter().filter(|(path, _)| !scope.names(path) && repo.root.is_file(path)) {
             if staged.files.get(path).is_none() {
                 staged.files.set(path, Some(*entry));
-                staged.overlooked.insert(path.clone());
+                staged.assumed_unchanged.insert(path.clone());
             }
         }
         let folders: HashSet<_> = paths.iter().map(|path| top_folder(path).to_owned()).collect();
@@ -72,7 +72,7 @@ impl Mission {
             new.iter().try_for_each(|path| refuse_link(&repo.root, path))?;
         }
         let all: Vec<_> = paths.iter().chain(&new).map(String::as_str).collect();
-        repo.deal_with_filters(&all, scope, &mut staged)?;
+        repo.check_filtered_files(&all, scope, &mut staged)?;
         Ok(SelectedPaths { committed, staged, paths, new, left_out, made_at })
     }
 
@@ -125,7 +125,7 @@ impl Mission {
 impl SelectedPaths {
     /// Fails if git has been told to overlook `path`, because such a file must not be changed.
     pub fn require_writable(&self, mission: &Mission, path: &str) -> Result<()> {
-        if !self.staged.overlooked.contains(path) {
+        if !self.staged.assumed_unchanged.contains(path) {
             return Ok(());
         }
         Err(usage!(

@@ -29,7 +29,7 @@ pub struct Journal<'a> {
 pub fn read(mission: &Mission) -> Result<History> {
     let history = History::read(mission.repo()?, &mission.name)?;
     require_own_ledger(mission, &history.state)?;
-    let is_up_to_date = history.state.unfinished.is_empty() && mission.run_folders()?.are_whole(&history)?;
+    let is_up_to_date = history.state.unfinished.is_empty() && mission.run_folders()?.are_complete(&history)?;
     if is_up_to_date || history.is_busy() {
         return Ok(history);
     }
@@ -59,7 +59,7 @@ impl<'a> Journal<'a> {
     pub fn open(mission: &'a Mission, purpose: &str) -> Result<Self> {
         let writer = LedgerWriter::open(mission.repo()?, &mission.name, purpose)?;
         require_own_ledger(mission, &writer.history.state)?;
-        mission.run_folders()?.require_room()?;
+        mission.run_folders()?.require_unobstructed()?;
         let description = MissionDescription {
             goal: mission.goal()?,
             evaluator: mission.settings.evaluator.text().to_owned(),
@@ -71,7 +71,7 @@ impl<'a> Journal<'a> {
             journal
                 .finish_all(mission.repo()?, &unfinished, true)
                 .context("cannot finish the work that was interrupted")?;
-        } else if !mission.run_folders()?.are_whole(journal.history())? {
+        } else if !mission.run_folders()?.are_complete(journal.history())? {
             mission.run_folders()?.rebuild(journal.history(), &journal.description, None)?;
         }
         Ok(journal)
@@ -83,7 +83,7 @@ impl<'a> Journal<'a> {
 
     /// Returns the state of a branch, if its current segment has a baseline.
     pub fn branch(&self, branch: &str) -> Option<&BranchState> {
-        self.state().lines.get(branch).filter(|state| state.base.is_some())
+        self.state().branches.get(branch).filter(|state| state.base.is_some())
     }
 
     pub fn state(&self) -> &LedgerState {
@@ -127,7 +127,7 @@ impl<'a> Journal<'a> {
 
     /// Writes a record without carrying it out. [`Journal::finish`] does that, or the next command after a crash.
     pub fn write_intent(&mut self, record: &Record) -> Result<()> {
-        self.writer.name_folder(&self.mission.folder)?;
+        self.writer.record_mission_folder(&self.mission.folder)?;
         self.writer.append(record)
     }
 
@@ -148,13 +148,13 @@ impl<'a> Journal<'a> {
     fn finish_all(&mut self, repo: &Repo, records: &[Record], after_crash: bool) -> Result<Vec<String>> {
         let name = &self.mission.name;
         let outcome = match records {
-            [Record::Apply(apply)] => repo.carry_out(&apply.effect, name, "wasmeval: apply")?,
-            [Record::Loan(swap)] => {
+            [Record::Apply(apply)] => repo.apply_effect(&apply.effect, name, "wasmeval: apply")?,
+            [Record::FileSwap(swap)] => {
                 repo.keep_alive(&swap.attempt_ref, swap.attempt)?;
-                repo.end_loan(&swap.effect, name)?;
+                repo.end_file_swap(&swap.effect, name)?;
                 EffectResult::default()
             }
-            _ => carry_out(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
+            _ => apply_effect(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };
         let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
         // Appending to a view is the only step that is not safe to repeat, so recovery rebuilds the views instead.
@@ -167,7 +167,7 @@ impl<'a> Journal<'a> {
 }
 
 /// Applies one experiment, or a group of a run's experiments, to git and the checkout.
-fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<EffectResult> {
+fn apply_effect(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<EffectResult> {
     let label = |experiment: &Experiment| format!("wasmeval: {} {}", experiment.decision.name(), experiment.number);
     let mut outcome = EffectResult::default();
     let Some(last) = experiments.last() else { return Ok(outcome) };
@@ -180,7 +180,7 @@ fn carry_out(repo: &Repo, mission: &str, experiments: &[&Experiment]) -> Result<
         }
     }
     for experiment in experiments {
-        let next = repo.carry_out(&experiment.effect, mission, &label(experiment))?;
+        let next = repo.apply_effect(&experiment.effect, mission, &label(experiment))?;
         outcome = EffectResult { commit: next.commit.or(outcome.commit), ..next };
     }
     Ok(outcome)

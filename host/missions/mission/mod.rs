@@ -26,7 +26,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use evaluation::control::error::usage;
 use evaluation::files::folder::{self, Folder};
-use evaluation::guest::build::UserMachine;
+use evaluation::guest::build::NativeEnvironment;
 
 use self::commands::ShellCommands;
 use self::paths::{MissionPaths, PathContext};
@@ -42,7 +42,7 @@ use crate::view::RunFolders;
 #[derive(Clone, Default)]
 pub struct Environment {
     /// The machine on which builds and commands run, together with the user's consent to them.
-    pub machine: Option<UserMachine>,
+    pub machine: Option<NativeEnvironment>,
     /// The folder of the user's own settings, which may raise or lower the ceilings on a mission's limits.
     pub user_settings: Option<PathBuf>,
 }

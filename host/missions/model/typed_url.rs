@@ -23,7 +23,8 @@ impl TypedUrlProof {
     }
 
     pub fn write(&self) -> Result<()> {
-        let written = stored::create_private(&self.0.with_file_name("")).and_then(|()| std::fs::write(&self.0, ""));
+        let written =
+            stored::create_private_folder(&self.0.with_file_name("")).and_then(|()| std::fs::write(&self.0, ""));
         written.with_context(|| format!("cannot write {}", self.0.display()))
     }
 

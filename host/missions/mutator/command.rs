@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use evaluation::control::error::usage;
 use evaluation::evaluate::Host;
-use evaluation::files::folder::{self, Folder, LITTER, ReadTotal};
+use evaluation::files::folder::{self, Folder, IGNORED_NAMES, ReadTotal};
 use evaluation::files::tree::Tree;
 use evaluation::native::{CommandEnding, CommandJob, CommandResult, CommandRunner};
 use evaluation::values::{encoding, text};
@@ -33,7 +33,7 @@ pub struct CommandMutator {
     pub runner: CommandRunner,
     pub environment: Vec<(OsString, OsString)>,
     pub timeout: Duration,
-    pub prompter: PromptWriter,
+    pub prompt_writer: PromptWriter,
     pub secrets: Secrets,
     /// The root of the user's checkout.
     pub checkout: PathBuf,
@@ -48,7 +48,7 @@ impl Mutator for CommandMutator {
     }
 
     fn others_wanted(&self) -> usize {
-        self.prompter.others_wanted()
+        self.prompt_writer.others_wanted()
     }
 
     fn propose(&self, _: &Host, input: &MutatorInput) -> Result<Proposal> {
@@ -56,7 +56,7 @@ impl Mutator for CommandMutator {
             "Make one change that improves the score, by editing the files in the current folder. \
              Say what it is in one short line in {DESCRIPTION_FILE}. It is measured after you exit."
         );
-        let context = self.prompter.write(input, &task, CONTEXT_BYTES).text;
+        let context = self.prompt_writer.write(input, &task, CONTEXT_BYTES).text;
         let scratch = tempfile::Builder::new().prefix("wasmeval-").tempdir().context("cannot make a scratch folder")?;
         let copy = scratch.path().canonicalize()?.join("candidate");
         write_copy(&copy, &input.parent.files, &context).with_context(|| format!("cannot write {}", copy.display()))?;
@@ -118,7 +118,7 @@ impl CommandMutator {
         let (mut total, mut found, mut folders) = (ReadTotal::default(), Vec::new(), vec![String::new()]);
         while let Some(inside) = folders.pop() {
             for name in copy.list(&inside)? {
-                let Some(name) = name.to_str().filter(|name| !LITTER.contains(name)) else { continue };
+                let Some(name) = name.to_str().filter(|name| !IGNORED_NAMES.contains(name)) else { continue };
                 let path = folder::join(&inside, name);
                 let full = in_checkout(&path);
                 copy.count(&path, 0, &mut total)?;

@@ -33,7 +33,7 @@ impl Mutator for GuestMutator {
             direction: input.direction.name(),
             iteration: input.iteration,
             files: input.parent.files.clone(),
-            parent: json!(input.parent.told).to_string(),
+            parent: json!(input.parent.summary).to_string(),
             history: serde_json::to_string(&input.recent)?,
         };
         Ok(match host.propose(&self.guest, context, &self.limits, &input.cancel)? {

@@ -33,7 +33,7 @@ pub struct MutatorInput {
 /// An earlier experiment together with its files.
 #[derive(Clone)]
 pub struct PastAttempt {
-    pub told: Arc<ExperimentSummary>,
+    pub summary: Arc<ExperimentSummary>,
     /// The files in scope, by their paths under `/candidate`.
     pub files: Tree,
 }

@@ -61,7 +61,7 @@ impl WeightedModel {
 pub struct ModelMutator {
     /// There is at least one model, and every weight is above 0.
     pub models: Vec<WeightedModel>,
-    pub prompter: PromptWriter,
+    pub prompt_writer: PromptWriter,
     pub system: String,
     pub format: EditFormat,
     pub sampling: Sampling,
@@ -85,7 +85,7 @@ impl Mutator for ModelMutator {
     }
 
     fn others_wanted(&self) -> usize {
-        self.prompter.others_wanted()
+        self.prompt_writer.others_wanted()
     }
 
     fn propose(&self, _: &Host, input: &MutatorInput) -> Result<Proposal> {
@@ -159,13 +159,13 @@ impl ModelExchange<'_> {
     /// Sends the prompt, and shortens it for as long as the server finds it too long. Returns the paths of the files
     /// that the model was shown, and its reply.
     fn send_prompt(&mut self) -> Result<(Vec<String>, ModelReply)> {
-        let ModelMutator { prompter, system, format, .. } = self.mutator;
+        let ModelMutator { prompt_writer, system, format, .. } = self.mutator;
         let format = if matches!(format, EditFormat::Blocks) { ASK_FOR_BLOCKS } else { ASK_FOR_WHOLE };
         let mut complaint = None;
         self.record("system", system);
         loop {
             let budget = self.model.budget.load(Ordering::Relaxed);
-            let Prompt { text, shown } = prompter.write(self.input, format, budget.saturating_sub(system.len()));
+            let Prompt { text, shown } = prompt_writer.write(self.input, format, budget.saturating_sub(system.len()));
             if shown.is_empty() {
                 let (name, tokens) = (&self.model.client.name, budget / BYTES_PER_TOKEN);
                 let advice = complaint.map_or_else(

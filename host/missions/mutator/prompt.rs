@@ -67,7 +67,7 @@ impl PromptWriter {
         let mut add = |placeholder, heading: &str, item: &str| {
             self.template.has(placeholder) && sections.add(placeholder, heading, item)
         };
-        let PastAttempt { told: summary, files } = &input.parent;
+        let PastAttempt { summary, files } = &input.parent;
         let goal = text::clip(input.goal.trim().to_owned(), budget / 4);
         add("format", "Your task", format);
         add("mission", "Mission", format!("{goal}\n\nA {} score is better.", input.direction.name()).trim());
@@ -105,7 +105,7 @@ impl PromptWriter {
         }
         for other in &input.others {
             let changes = fenced(&diff(files, &other.files, budget / 6), "diff");
-            let item = format!("{}\n{changes}", describe_attempt(&other.told));
+            let item = format!("{}\n{changes}", describe_attempt(&other.summary));
             add("others", "Other strong attempts, as differences from the current files", &item);
         }
         let is_new = |it: &&Arc<ExperimentSummary>| {
@@ -196,7 +196,7 @@ mod tests {
         };
         let files = [("a.py", code), ("big.txt", &"x".repeat(50_000)), ("binary", "\0")];
         PastAttempt {
-            told: summary.into(),
+            summary: summary.into(),
             files: files.into_iter().map(|(path, text)| (path.into(), Blob::new(text))).collect(),
         }
     }
@@ -210,19 +210,20 @@ mod tests {
             iteration: 1,
             parent: past(0, "parent", "x = '```'\n"),
             others: vec![past(1, "other", "x = 2\n")],
-            recent: vec![past(2, "lately", "").told],
-            dead_ends: vec![past(3, "hopeless", "").told],
+            recent: vec![past(2, "lately", "").summary],
+            dead_ends: vec![past(3, "hopeless", "").summary],
             cancel: Default::default(),
         };
-        let prompter = PromptWriter { template: PromptTemplate::default(), environment: "numpy".into(), entry: None };
-        let full = prompter.write(&input, "Edit.", 20_000).text;
+        let prompt_writer =
+            PromptWriter { template: PromptTemplate::default(), environment: "numpy".into(), entry: None };
+        let full = prompt_writer.write(&input, "Edit.", 20_000).text;
         for part in ["Be quick", "lower", "numpy", "````\nx =", "size = 7", "too slow", "+x = 2", "lately", "hopeless"]
         {
             assert!(full.contains(part), "no {part} in {full}");
         }
         assert!(full.contains("Not shown: binary, big.txt"));
         for budget in (300..3000).step_by(100) {
-            let Prompt { text, shown } = prompter.write(&input, "Edit.", budget);
+            let Prompt { text, shown } = prompt_writer.write(&input, "Edit.", budget);
             assert!(text.len() <= budget && shown == ["a.py"], "{budget}: {text}");
         }
     }

@@ -66,7 +66,7 @@ fn read_text(path: &Path) -> Result<(String, bool)> {
     if path.metadata().is_ok_and(|file| file.len() > MAX_BYTES) {
         return Err(usage!("{} is over the limit of 256 MiB for a log; name a part of it", path.display()));
     }
-    let (folder, name) = Folder::holding(path)?;
+    let (folder, name) = Folder::open_parent(path)?;
     let blob = folder.read(&name)?;
     let decoded = encoding::decode(blob.bytes());
     let is_exact = decoded.is_some();

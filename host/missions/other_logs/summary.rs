@@ -19,7 +19,7 @@ pub struct LogSummary {
     pub counts: RowCounts,
     /// The scores of the last segment.
     #[serde(flatten)]
-    pub standing: Option<SegmentScores>,
+    pub scores: Option<SegmentScores>,
     pub segments: Vec<SegmentSummary>,
     pub skipped: u64,
     pub warnings: Vec<String>,
@@ -32,7 +32,7 @@ pub struct SegmentSummary {
     #[serde(flatten)]
     pub counts: RowCounts,
     #[serde(flatten)]
-    pub standing: SegmentScores,
+    pub scores: SegmentScores,
 }
 
 /// The number of runs in total, kept, and with each status.
@@ -63,14 +63,14 @@ impl LogSummary {
         let segments = log.segments.iter().enumerate().map(|(number, segment)| SegmentSummary {
             segment: number,
             counts: RowCounts { runs: segment.rows.len(), kept: segment.kept(), statuses: statuses(&segment.rows) },
-            standing: SegmentScores::of(segment),
+            scores: SegmentScores::of(segment),
         });
         Self {
             source: source.to_owned(),
             tool: log.tool,
             verified: false,
             counts: RowCounts { runs: log.runs(), kept: log.kept(), statuses: statuses(log.rows()) },
-            standing: log.segments.last().map(SegmentScores::of),
+            scores: log.segments.last().map(SegmentScores::of),
             segments: segments.collect(),
             skipped: log.skipped,
             warnings: log.warnings.clone(),

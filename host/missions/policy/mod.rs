@@ -165,6 +165,12 @@ mod tests {
 
     use super::*;
 
+    fn report(pass: bool, score: Option<f64>) -> Report {
+        let mut report = Report::blank(Outcome::Ok);
+        (report.pass, report.score) = (pass, score);
+        report
+    }
+
     fn decide(direction: Direction, min_gain: &str, best: ScoreToBeat, pass: bool, score: Option<f64>) -> Decision {
         let rules = KeepRules {
             direction,
@@ -172,7 +178,7 @@ mod tests {
             min_gain: Margin::parse(min_gain).unwrap(),
             noise: None,
         };
-        rules.decide(best, &Report { pass, score, ..Report::blank(Outcome::Ok) }, None).0
+        rules.decide(best, &report(pass, score), None).0
     }
 
     #[test]
@@ -215,7 +221,7 @@ mod tests {
             min_gain: Margin::default(),
             noise: None,
         };
-        let report = |pass| Report { pass, score: Some(0.0), ..Report::blank(Outcome::Ok) };
+        let report = |pass| report(pass, Some(0.0));
         assert_eq!(rules.decide(ScoreToBeat::Score(9.0), &report(true), None).0, Keep);
         assert_eq!(rules.decide(ScoreToBeat::Score(-9.0), &report(false), None).0, Discard);
     }

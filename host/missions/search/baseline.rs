@@ -99,7 +99,7 @@ impl RunBaseline {
     fn head_to_beat(&self, journal: &Journal<'_>) -> Result<Option<&Snapshot>> {
         let (state, tree) = (journal.state(), journal.mission.repo()?.store(&self.snapshot)?);
         let is_accepted =
-            state.experiments == 0 || state.lines.values().any(|it| it.base.is_some_and(|it| it.tree == tree));
+            state.experiments == 0 || state.branches.values().any(|it| it.base.is_some_and(|it| it.tree == tree));
         let at_head = self.user_head.as_ref().map(|user_head| &user_head.committed);
         Ok(at_head.filter(|files| {
             !is_accepted && **files != self.snapshot && journal.mission.require_valid_baseline(files).is_ok()

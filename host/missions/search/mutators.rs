@@ -102,7 +102,7 @@ fn models(mission: &Mission, catalog: &ModelCatalog, flags: &MutatorFlags) -> Re
     };
     Ok(Box::new(ModelMutator {
         models: shares.into_iter().map(model).collect::<Result<_>>()?,
-        prompter: prompts::prompter(mission)?,
+        prompt_writer: prompts::prompt_writer(mission)?,
         system: table.system.as_deref().unwrap_or(DEFAULT_SYSTEM).to_owned(),
         format: table.edits,
         sampling: Sampling {
@@ -127,7 +127,7 @@ fn command(mission: &Mission, catalog: &ModelCatalog) -> Result<Box<dyn Mutator>
         command: step.command,
         environment: machine.environment.clone(),
         timeout: mission.settings.mutator.timeout.unwrap_or(COMMAND_TIMEOUT),
-        prompter: prompts::prompter(mission)?,
+        prompt_writer: prompts::prompt_writer(mission)?,
         secrets: catalog.secrets(),
         checkout: mission.root().path.clone(),
         scope: mission.scope().clone(),

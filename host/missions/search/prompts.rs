@@ -12,7 +12,7 @@ use crate::config::syntax;
 use crate::mission::Mission;
 use crate::mutator::{PromptTemplate, PromptWriter};
 
-pub fn prompter(mission: &Mission) -> Result<PromptWriter> {
+pub fn prompt_writer(mission: &Mission) -> Result<PromptWriter> {
     let entry = mission.paths.candidate.as_deref().and_then(|path| folder::below(&mission.paths.mount, path));
     Ok(PromptWriter {
         template: template(mission)?,

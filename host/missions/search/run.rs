@@ -72,7 +72,7 @@ pub fn run(
     let mut measurer = Measurer::new(host, mission, cancel, None)?;
     let (repo, branch) = (mission.repo()?, mission.run_branch());
     repo.require_not_checked_out(&branch)?;
-    repo.require_room_for(&branch)?;
+    repo.require_no_branch_clash(&branch)?;
     // A resumed run cannot open a segment. Changed inputs are let through here, so that `resume` can explain that.
     let asked = match start {
         RunStart::New { new_segment, .. } => new_segment,
@@ -91,7 +91,7 @@ pub fn run(
     let request = recorder.journal.history().cancel_request(&id);
     // A request that came too late before the run last stopped must not cancel the run now.
     let _ = std::fs::remove_file(&request);
-    let ended = watching(&request, deadline_at, cancel, || {
+    let ended = with_cancel_watch(&request, deadline_at, cancel, || {
         work(&mut measurer, &mut recorder, baseline, mutator, cancel, observe)
     });
     let _ = std::fs::remove_file(&request);
@@ -288,14 +288,14 @@ fn destination(journal: &Journal<'_>, run: &Run, iteration: u64) -> Result<Desti
 }
 
 fn condition_met(journal: &Journal<'_>) -> Result<Option<RunEndReason>> {
-    let RunState { run, iteration, since_gain, barren, tokens, cost, .. } = current_run(journal)?;
+    let RunState { run, iteration, since_gain, empty_iterations, tokens, cost, .. } = current_run(journal)?;
     let best = journal.branch(&run.branch).and_then(|branch_state| branch_state.best()?.score);
     let direction = journal.mission.settings.direction();
     let conditions = [
         (RunEndReason::Target, best.zip(run.target).is_some_and(|(best, target)| direction.gain(best, target) >= 0.0)),
         (RunEndReason::Budget, tokens.zip(run.max_tokens).is_some_and(|(tokens, most)| tokens >= most)),
         (RunEndReason::Budget, cost.zip(run.max_cost).is_some_and(|(cost, most)| cost >= most)),
-        (RunEndReason::MutatorFailing, *barren >= MAX_EMPTY_PROPOSALS),
+        (RunEndReason::MutatorFailing, *empty_iterations >= MAX_EMPTY_PROPOSALS),
         (RunEndReason::Iterations, run.max_iterations.is_some_and(|limit| iteration.unwrap_or(0) >= limit)),
         (RunEndReason::Patience, run.patience.is_some_and(|patience| *since_gain >= patience)),
         (RunEndReason::Deadline, run.deadline_at.is_some_and(|deadline| Time::now() >= deadline)),
@@ -304,7 +304,7 @@ fn condition_met(journal: &Journal<'_>) -> Result<Option<RunEndReason>> {
 }
 
 /// Runs `work`, and cancels it when the deadline passes or the file `request` appears.
-pub fn watching<T>(request: &Path, deadline: Option<Time>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
+pub fn with_cancel_watch<T>(request: &Path, deadline: Option<Time>, cancel: &Cancel, work: impl FnOnce() -> T) -> T {
     std::thread::scope(|scope| {
         let (_while_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {

@@ -137,7 +137,7 @@ impl SearchState {
         let repo = journal.mission.repo()?;
         let files = repo.contents(&repo.snapshot(experiment_ref.tree)?, &journal.mission.paths.mount)?;
         self.cached_bytes += files.files().iter().map(|(_, blob)| blob.bytes().len()).sum::<usize>();
-        let past = PastAttempt { told: self.summary(journal, experiment_ref.offset)?, files };
+        let past = PastAttempt { summary: self.summary(journal, experiment_ref.offset)?, files };
         self.past_attempts.insert(experiment_ref.offset, past.clone());
         Ok(past)
     }

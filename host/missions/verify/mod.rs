@@ -113,7 +113,7 @@ impl<'a> Verifier<'a> {
         if let Some(number) = selection.numbers.iter().find(|number| **number >= history.state.experiments) {
             return Err(usage!("there is no experiment {number}; `wasmeval log --all` lists them"));
         }
-        let latest = history.state.latest_line().map(|branch_state| branch_state.segment.number);
+        let latest = history.state.latest_branch_state().map(|branch_state| branch_state.segment.number);
         let (mut segments, mut pending) = (HashMap::new(), Vec::new());
         history.replay(|record| {
             match record {
@@ -245,7 +245,7 @@ impl<'a> Verifier<'a> {
             Some(report) if experiment.equal_because.is_some() && rules.is_as_good(progress.best, report, samples) => {
                 Decision::Keep
             }
-            Some(_) if experiment.given_up => Decision::Discard,
+            Some(_) if experiment.discard_requested => Decision::Discard,
             Some(report) => rules.decide(progress.best, report, samples).0,
         };
         if expected != experiment.decision {

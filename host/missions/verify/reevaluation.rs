@@ -92,8 +92,8 @@ fn compare_reports(recorded: &Report, now: &Report, verified: &mut VerifiedExper
     };
     let fuel = |report: &Report| {
         [
-            ("the evaluator's fuel", text::grouped(report.cost.evaluator.fuel)),
-            ("the candidate's fuel", text::grouped(report.cost.candidate.fuel)),
+            ("the evaluator's fuel", text::with_commas(report.cost.evaluator.fuel)),
+            ("the candidate's fuel", text::with_commas(report.cost.candidate.fuel)),
         ]
     };
     let facts = |report| verdict(report).into_iter().chain(fuel(report));

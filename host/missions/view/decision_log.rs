@@ -76,7 +76,7 @@ fn changed_lines(patch: &str, number: u64) -> Option<String> {
         in_hunk && line.starts_with(['+', '-'])
     });
     let mut shown: Vec<_> =
-        changed.by_ref().take(MAX_DIFF_LINES).map(|line| text::clip(text::inert(line), 200)).collect();
+        changed.by_ref().take(MAX_DIFF_LINES).map(|line| text::clip(text::escape_controls(line), 200)).collect();
     if changed.next().is_some() {
         shown.push(format!("… `wasmeval show {number}` has the rest"));
     }

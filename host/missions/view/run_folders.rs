@@ -66,9 +66,9 @@ impl<'a> RunFolders<'a> {
 
     /// Returns whether the folders seem complete. To stay fast on a long history, this checks only that there are
     /// enough folders and that the latest experiment's files exist.
-    pub fn are_whole(&self, history: &History) -> Result<bool> {
+    pub fn are_complete(&self, history: &History) -> Result<bool> {
         let dir = &self.repo.root.dir;
-        let Some(offset) = history.state.latest_line().and_then(|branch| branch.latest.as_ref()) else {
+        let Some(offset) = history.state.latest_branch_state().and_then(|branch| branch.latest.as_ref()) else {
             return Ok(true);
         };
         let latest = history.experiment_at(*offset)?;
@@ -186,7 +186,7 @@ impl<'a> RunFolders<'a> {
     }
 
     /// Fails if a file or a link is in the way of the run folders.
-    pub fn require_room(&self) -> Result<()> {
+    pub fn require_unobstructed(&self) -> Result<()> {
         self.require_folders(&format!("{}/runs", self.path))
     }
 

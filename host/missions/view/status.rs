@@ -38,7 +38,7 @@ pub struct MissionStatus {
 impl MissionStatus {
     /// Summarises `history`. `direction` comes from the settings, and is used only until there is a segment.
     pub fn new(mission: &str, direction: Direction, history: &History) -> Self {
-        let branch = history.state.latest_line();
+        let branch = history.state.latest_branch_state();
         let best = branch.and_then(|branch| branch.best());
         Self {
             mission: mission.to_owned(),

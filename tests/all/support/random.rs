@@ -4,7 +4,6 @@ use evaluation::values::random::Rng;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-
 pub struct Random(Rng);
 
 impl Random {
@@ -15,9 +14,7 @@ impl Random {
         let (next, end) = (AtomicU64::new(first.parse().unwrap()), end.parse::<u64>().unwrap());
         let work = || {
             let seeds = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|seed| *seed < end);
-            let fails = |seed: &u64| {
-                catch_unwind(AssertUnwindSafe(|| case(&mut Self(Rng::from_u64(*seed))))).is_err()
-            };
+            let fails = |seed: &u64| catch_unwind(AssertUnwindSafe(|| case(&mut Self(Rng::from_u64(*seed))))).is_err();
             seeds.filter(fails).take(3).collect::<Vec<_>>()
         };
         let failed: Vec<_> = std::thread::scope(|threads| {
@@ -29,7 +26,7 @@ impl Random {
     }
 
     pub fn below(&mut self, end: usize) -> usize {
-        self.0.next_u32() as usize % end
+        self.0.index(end)
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {

@@ -21,7 +21,7 @@ pub const MAX_FILES: usize = 100_000;
 pub const MAX_DEPTH: usize = 64;
 
 /// Names that tools leave in a folder. They are never read as part of a guest or of data.
-pub const LITTER: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
+pub const IGNORED_NAMES: [&str; 4] = [".git", ".wasmeval", "__pycache__", ".DS_Store"];
 
 /// An open folder on disk. Symbolic links are followed only while they stay inside the folder.
 pub struct Folder {
@@ -46,7 +46,7 @@ impl Folder {
 
     /// Opens the parent folder of a path that the user typed, and returns it with the path's last name. If the path
     /// is a link, it is followed anywhere, because the user chose it.
-    pub fn holding(path: &Path) -> Result<(Self, String)> {
+    pub fn open_parent(path: &Path) -> Result<(Self, String)> {
         let unreadable = |error| usage!("cannot read {}: {error}; check the path", path.display());
         let is_link = path.symlink_metadata().map_err(unreadable)?.is_symlink();
         let path = if is_link || path.file_name().is_none() { &path.canonicalize().map_err(unreadable)? } else { path };
@@ -116,7 +116,7 @@ impl Folder {
             let name = name.into_string().map_err(|name| {
                 usage!("the name of {} in {} is not UTF-8; rename it", name.display(), self.show(path))
             })?;
-            if LITTER.contains(&name.as_str()) {
+            if IGNORED_NAMES.contains(&name.as_str()) {
                 continue;
             }
             let inner = join(path, &name);

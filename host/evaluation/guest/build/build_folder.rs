@@ -61,7 +61,7 @@ pub struct BuildFolderState {
 impl BuildFolder {
     /// Waits for one of a step's `count` folders to be free, and locks it.
     pub fn take(builds: &Path, mission: &Path, step: &str, count: usize, cancel: &Cancel) -> Result<Self> {
-        stored::create_private(builds)?;
+        stored::create_private_folder(builds)?;
         let builds = builds.canonicalize()?;
         let owner = builds.metadata()?;
         ensure!(owner.uid() == rustix::process::geteuid().as_raw(), "it belongs to another user");

@@ -75,7 +75,7 @@ pub struct BuildFailure {
 
 /// The parts of the user's environment that builds and other native steps need.
 #[derive(Clone)]
-pub struct UserMachine {
+pub struct NativeEnvironment {
     /// The environment variables that a shell evaluator inherits. A build inherits none.
     pub environment: Vec<(std::ffi::OsString, std::ffi::OsString)>,
     pub native: NativeConsent,
@@ -99,13 +99,13 @@ impl GuestBuilder {
     /// Creates a builder whose builds cannot read the paths in `hidden`. Fails unless the user has consented to
     /// `steps`.
     pub fn new(
-        machine: &UserMachine,
+        machine: &NativeEnvironment,
         mission: PathBuf,
         steps: &[NativeStep],
         hidden: &[PathBuf],
         cancel: &Cancel,
     ) -> Result<Self> {
-        let UserMachine { native, cache, toolchains, progress, .. } = machine;
+        let NativeEnvironment { native, cache, toolchains, progress, .. } = machine;
         let runner = native.runner(&mission, steps)?;
         let builds = cache.join("builds");
         let mut hidden = hidden.to_vec();

@@ -17,8 +17,8 @@ const FORMAT: &str = "wasmeval-runtimes-1";
 
 impl RuntimeCache {
     /// Fails if [`Self::export`] would refuse to overwrite `file`.
-    pub fn admit_export(file: &Path) -> Result<()> {
-        archive::admit(file, FORMAT)
+    pub fn require_replaceable_export(file: &Path) -> Result<()> {
+        archive::require_replaceable(file, FORMAT)
     }
 
     /// Writes `runtimes` to `file`. They must already be in the cache.

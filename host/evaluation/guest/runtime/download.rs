@@ -42,7 +42,7 @@ impl RuntimeBuilder<'_> {
         let bytes =
             fetched.map_err(|error| anyhow::anyhow!("cannot download {}: {error:#}; {offline}", package.url))?;
         ensure!(is_pinned(&bytes), "{} does not have the SHA-256 {}; check your proxy", package.url, package.sha256);
-        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::create_private_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         stored::write_record(&folder.join(name), &bytes)?;
         Ok(bytes)
     }

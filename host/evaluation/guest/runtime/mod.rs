@@ -163,7 +163,7 @@ impl RuntimeCache {
     /// Keeps other processes from setting up the same runtime at the same time.
     fn lock(&self, runtime: Runtime, cancel: &Cancel, report_step: &dyn Fn(&str)) -> Result<File> {
         let folder = self.folder(runtime);
-        stored::create_private(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        stored::create_private_folder(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         stored::wait_for_lock(&folder.join("lock"), cancel, || report_step("waiting for another process to do it"))
     }
 

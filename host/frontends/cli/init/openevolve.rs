@@ -68,5 +68,5 @@ pub fn init(invocation: &Invocation, folder: &Path, source: &Path, is_native: bo
 
 /// Joins words into a shell command that is safe to print.
 fn command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    text::inert(&shlex::try_join(words).unwrap_or_default())
+    text::escape_controls(&shlex::try_join(words).unwrap_or_default())
 }

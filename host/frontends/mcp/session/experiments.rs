@@ -163,7 +163,7 @@ impl AgentSession<'_> {
         let is_base = measured.unchanged || measured.decision == Decision::Baseline || run.kept == Some(true);
         if !is_base {
             let (host, options) = ((self.call.options.host)()?, self.trial_options("", &Timeouts::default())?);
-            trial::rehearse(&host, &self.mission, &options, Some(measured), requested_decision(equal_reason))
+            trial::preview_request(&host, &self.mission, &options, Some(measured), requested_decision(equal_reason))
                 .map_err(with_consent_advice)?
                 .map_err(refusal_for_agent)?;
         } else if trial::trees(&self.mission)?.working != measured.tree {
@@ -184,7 +184,7 @@ impl AgentSession<'_> {
             // These files are already the best, so a luckier score from this run does not count as a gain.
             run.score = self.scores()?.best.or(run.score);
         } else {
-            let experiment = self.settle(description, note, requested_decision(equal_reason))?.experiment;
+            let experiment = self.keep_or_discard(description, note, requested_decision(equal_reason))?.experiment;
             self.remember_best(&run, experiment.tree);
         }
         run.kept = Some(true);
@@ -195,7 +195,7 @@ impl AgentSession<'_> {
 
     /// Restores the files in scope, and marks the latest run as discarded.
     pub fn discard(&mut self, description: &str) -> Result<RecordedExperiment> {
-        let recorded = self.settle(description, None, RequestedDecision::Discard)?;
+        let recorded = self.keep_or_discard(description, None, RequestedDecision::Discard)?;
         let is_base =
             |measured: &trial::PendingMeasurement| measured.unchanged || measured.decision == Decision::Baseline;
         if !self.state.measured.as_ref().is_some_and(|(_, measured)| is_base(measured))
@@ -208,7 +208,7 @@ impl AgentSession<'_> {
     }
 
     /// Asks the host to keep or discard the files in scope.
-    fn settle(
+    fn keep_or_discard(
         &mut self,
         description: &str,
         note: Option<String>,
@@ -217,7 +217,7 @@ impl AgentSession<'_> {
         let is_open = self.state.measured_run().is_some_and(|run| run.kept != Some(true));
         let measured = self.state.measured.as_ref().filter(|_| is_open).map(|(_, measured)| measured);
         let options = TrialOptions { note, ..self.trial_options(description, &Timeouts::default())? };
-        let settled = trial::settle(&(self.call.options.host)()?, &self.mission, &options, measured, request);
+        let settled = trial::keep_or_discard(&(self.call.options.host)()?, &self.mission, &options, measured, request);
         let recorded = settled.map_err(with_consent_advice)?.map_err(refusal_for_agent)?;
         self.record_effects(&recorded);
         Ok(recorded)
@@ -276,7 +276,9 @@ impl AgentSession<'_> {
     /// `run`.
     fn follow_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
         let history = self.mission.history()?;
-        let Some(branch_state) = history.state.lines.get(&self.mission.repo()?.head()?.branch) else { return Ok(()) };
+        let Some(branch_state) = history.state.branches.get(&self.mission.repo()?.head()?.branch) else {
+            return Ok(());
+        };
         self.state.new_segment = false;
         if self.state.segment == Some(branch_state.segment.number) {
             return Ok(());
@@ -349,8 +351,10 @@ impl AgentSession<'_> {
 
     fn warn_of_left_out(&mut self, paths: &[String]) {
         if !paths.is_empty() {
-            self.state
-                .warn(format!("git does not track {}, so that is no part of the experiment", text::some_of(paths)));
+            self.state.warn(format!(
+                "git does not track {}, so that is no part of the experiment",
+                text::list_first_few(paths)
+            ));
         }
     }
 }

@@ -209,8 +209,10 @@ impl<'a> AgentSession<'a> {
         let files: Vec<String> = serde_json::from_value(self.effects["files"].clone()).unwrap_or_default();
         if let Some(prose) = prose.as_mut().filter(|_| !files.is_empty()) {
             *prose += &match self.effects["restore"].as_str() {
-                Some(restore) => format!("\nRestored {}. `{restore}` brings the edit back.", text::some_of(&files)),
-                None => format!("\nCommitted {}.", text::some_of(&files)),
+                Some(restore) => {
+                    format!("\nRestored {}. `{restore}` brings the edit back.", text::list_first_few(&files))
+                }
+                None => format!("\nCommitted {}.", text::list_first_few(&files)),
             };
         }
         extend(&mut fields, self.effects);

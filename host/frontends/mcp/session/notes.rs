@@ -131,7 +131,7 @@ fn cell(text: &str) -> String {
 fn fenced(command: &str) -> String {
     let longest = command.split(|character| character != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(3.max(longest + 1));
-    format!("{fence}bash\n{}\n{fence}", text::inert(command))
+    format!("{fence}bash\n{}\n{fence}", text::escape_controls(command))
 }
 
 /// Replaces the notes atomically, so that a crash cannot leave half of the user's text.

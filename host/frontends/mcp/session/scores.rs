@@ -17,7 +17,7 @@ pub struct SessionScores {
 impl SessionScores {
     pub fn of(state: &SessionState, mission: &Mission) -> Result<Self> {
         let (history, branch) = (mission.history()?, mission.repo()?.head()?.branch);
-        let Some(branch_state) = history.state.lines.get(&branch).filter(|_| !state.new_segment) else {
+        let Some(branch_state) = history.state.branches.get(&branch).filter(|_| !state.new_segment) else {
             return Ok(Self::default());
         };
         let baseline =

@@ -201,7 +201,7 @@ pub fn discard(
     let restored = !files.is_empty() || experiment.effect.index.is_some();
     let message = match restored {
         true => format!("Changes discarded. They are stored as {}", experiment.attempt_ref),
-        false if experiment.stays => "The change is committed, and stays in place".into(),
+        false if experiment.stays_committed => "The change is committed, and stays in place".into(),
         false => "No changes to discard".into(),
     };
     let fields = json!({"success": true, "message": message, "discarded_files": files, "restored_changes": restored});

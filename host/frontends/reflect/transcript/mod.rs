@@ -1,4 +1,4 @@
-//! Reads the turns of a chat from its transcripts as they grow. See docs/reflect.md.
+//! Reads the turns of a chat from its transcripts as they grow. See docs/reference/reflect.md.
 //!
 //! This file lists the transcripts, and `file` follows each one. `records` splits a file into JSON values, `message`
 //! classifies each value, and `turns` joins the messages into turns.

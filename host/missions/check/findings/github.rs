@@ -26,7 +26,7 @@ pub fn error(message: &str) -> String {
 
 /// Escapes the message of a workflow command.
 fn data(text: &str) -> String {
-    without_commands(&text::inert(text)).replace('%', "%25").replace('\n', "%0A")
+    without_commands(&text::escape_controls(text)).replace('%', "%25").replace('\n', "%0A")
 }
 
 /// Escapes the value of a workflow command's property.

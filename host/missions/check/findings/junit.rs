@@ -12,7 +12,7 @@ use super::{CheckReport, CheckStatus, CheckedMission};
 const NAME: &str = "wasmeval";
 
 /// Fails if writing to `file` would overwrite anything other than an earlier output of [`xml`].
-pub fn admit(file: &Path) -> Result<()> {
+pub fn require_replaceable(file: &Path) -> Result<()> {
     if output::is_stream(file) {
         return Ok(());
     }
@@ -57,8 +57,8 @@ fn case(checked: &CheckedMission) -> TestCase {
     case
 }
 
-/// Replaces the two characters that [`text::inert`] allows but XML forbids. Also breaks up `[[ATTACHMENT|…]]`, which a
+/// Replaces the two characters that [`text::escape_controls`] allows but XML forbids. Also breaks up `[[ATTACHMENT|…]]`, which a
 /// CI service would take as the name of a file to attach.
-fn xml_safe(inert: &str) -> String {
-    inert.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
+fn xml_safe(escape_controls: &str) -> String {
+    escape_controls.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
 }

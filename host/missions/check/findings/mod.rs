@@ -143,7 +143,7 @@ impl ComparedFigure {
 impl fmt::Display for ComparedFigure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_count = |value: f64| value.fract() == 0.0 && (1e4..9e15).contains(&value);
-        let show = |value: f64| if is_count(value) { text::grouped(value as u64) } else { text::number(value) };
+        let show = |value: f64| if is_count(value) { text::with_commas(value as u64) } else { text::number(value) };
         let value = show(self.value);
         match self.base.map(|base| (base, (self.value - base) / base.abs() * 100.0)) {
             None => f.write_str(&value),
@@ -180,7 +180,7 @@ impl CheckedMission {
         let output = output.map(|output| output.trim()).filter(|output| !is_quoted(output));
         let findings = self.findings.iter().map(|(_, message)| message.clone());
         let parts: Vec<_> = findings.chain(output.map(|output| text::clip(output.to_owned(), MAX_MESSAGE))).collect();
-        text::inert(&parts.join("\n"))
+        text::escape_controls(&parts.join("\n"))
     }
 
     fn figures(&self) -> impl Iterator<Item = (&'static str, &ComparedFigure)> {
@@ -207,7 +207,7 @@ impl CheckReport {
         self.why_empty().is_none() && self.missions.iter().all(|mission| mission.status() < CheckStatus::Fail)
     }
 
-    pub fn met_a_fault(&self) -> bool {
+    pub fn has_fault(&self) -> bool {
         self.missions.iter().flat_map(|mission| &mission.findings).any(|(finding, _)| *finding == CheckFinding::Fault)
     }
 

@@ -71,11 +71,11 @@ impl Tuner {
         };
         let parent = ScoredPoint {
             values: numbers.iter().map(|number| number.literal.value).collect(),
-            loss: loss(&input.parent.told).unwrap_or(f64::INFINITY),
+            loss: loss(&input.parent.summary).unwrap_or(f64::INFINITY),
         };
         let others = input.others.iter();
         let others: Vec<ScoredPoint> = others
-            .filter_map(|it| Some(ScoredPoint { loss: loss(&it.told)?, values: numbers.values_in(&it.files)? }))
+            .filter_map(|it| Some(ScoredPoint { loss: loss(&it.summary)?, values: numbers.values_in(&it.files)? }))
             .collect();
         let domains: Vec<_> = numbers.iter().map(|number| number.literal.domain).collect();
         let known_points = KnownPoints { domains: &domains, parent: &parent, others: &others };

@@ -36,7 +36,7 @@ fn past(files: Tree, description: String, score: f64) -> PastAttempt {
         feedback,
         score,
     };
-    PastAttempt { told: Arc::new(summary), files }
+    PastAttempt { summary: Arc::new(summary), files }
 }
 
 fn input(seed: u128, attempts: &[PastAttempt], dead_ends: &[Arc<ExperimentSummary>]) -> MutatorInput {
@@ -66,9 +66,9 @@ fn experiments(source: &str, loss: fn(&[f64]) -> f64, seed: u128, limit: usize) 
         if score <= 1e-8 {
             return count;
         }
-        let rank = attempts.partition_point(|it| it.told.score <= Some(score));
+        let rank = attempts.partition_point(|it| it.summary.score <= Some(score));
         // Keep the 32 best attempts with distinct scores, as a run does.
-        if attempts[..rank].last().is_none_or(|it| it.told.score != Some(score)) {
+        if attempts[..rank].last().is_none_or(|it| it.summary.score != Some(score)) {
             attempts.insert(rank, past(files, description, score));
             attempts.truncate(32);
         }
@@ -215,7 +215,7 @@ fn proposals_stay_within_bounds_and_repeat() {
         let [a, b, c, d, e] = values(&files)[..] else { panic!("{changes}") };
         assert!((0.0..=1.0).contains(&a) && b >= 2.0 && (0.0..=255.0).contains(&c) && d.abs() <= 1.0 && e == 4.0);
         assert_eq!((b.fract(), c.fract()), (0.0, 0.0));
-        dead_ends.push(past(files, one.description, 1.0).told);
+        dead_ends.push(past(files, one.description, 1.0).summary);
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use evaluation::values::text::{self, grouped, number};
+use evaluation::values::text::{self, number, with_commas};
 
 use super::model::{ReportData, ReportRow, ReportSegment, RowKind};
 
@@ -57,8 +57,8 @@ fn summary(report: &ReportData, segment: &ReportSegment, rows: &[&ReportRow]) ->
     };
     let mut parts = vec![
         format!("{}: {progress}, {} is better", text::one_line(&segment.metric, 36), segment.direction.name()),
-        format!("{} experiment{}", grouped(rows.len() as u64), if rows.len() == 1 { "" } else { "s" }),
-        format!("{} kept", grouped(rows.iter().filter(|row| row.kind == RowKind::Keep).count() as u64)),
+        format!("{} experiment{}", with_commas(rows.len() as u64), if rows.len() == 1 { "" } else { "s" }),
+        format!("{} kept", with_commas(rows.iter().filter(|row| row.kind == RowKind::Keep).count() as u64)),
     ];
     parts.extend((report.segments.len() > 1).then(|| format!("segment {}", segment.number)));
     parts.extend(report.unverified.as_ref().map(|_| "unverified".into()));
@@ -90,7 +90,7 @@ fn plot(segment: &ReportSegment, rows: &[&ReportRow]) -> String {
     let axis = if has_strip { strip + 14.0 } else { strip };
     out += &path("rule", &format!("M{LEFT} {axis}H{RIGHT}"));
     for tick in ticks(first, last).into_iter().filter(|tick| tick.fract() == 0.0) {
-        out += &label(x(tick), axis + 13.0, "middle", &grouped(tick as u64));
+        out += &label(x(tick), axis + 13.0, "middle", &with_commas(tick as u64));
     }
     out += &label((LEFT + RIGHT) / 2.0, axis + 29.0, "middle", "experiment");
 

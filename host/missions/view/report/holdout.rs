@@ -21,7 +21,7 @@ pub struct HoldoutColumn {
 impl HoldoutColumn {
     pub fn read(history: &History) -> Result<Self> {
         let mut unopened: HashMap<_, Vec<_>> = HashMap::new();
-        for result in history.consultations()? {
+        for result in history.holdout_results()? {
             unopened.entry(result.segment.clone()).or_default().push(result);
         }
         Ok(Self { unopened, by_tree: HashMap::new() })

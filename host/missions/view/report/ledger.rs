@@ -201,7 +201,8 @@ impl DiffCache {
                 continue;
             }
             let known = self.0.get(&pair).cloned().or_else(|| earlier.remove(&pair));
-            let made = || Some(text::inert(&text::clip(repo.diff(pair.0, pair.1).ok()?.patch, MAX_DIFF_BYTES)));
+            let made =
+                || Some(text::escape_controls(&text::clip(repo.diff(pair.0, pair.1).ok()?.patch, MAX_DIFF_BYTES)));
             row.diff = known.or_else(made);
             match &row.diff {
                 Some(diff) => {

@@ -184,7 +184,7 @@ impl ReportData {
 
 /// Shortens untrusted text and spells out its control characters.
 pub fn safe_text(text: &str) -> String {
-    text::inert(&text::clip(text.to_owned(), MAX_TEXT_BYTES))
+    text::escape_controls(&text::clip(text.to_owned(), MAX_TEXT_BYTES))
 }
 
 /// Turns an untrusted name into one short line without control characters.
