@@ -37,7 +37,7 @@ fn a_population_leaves_a_local_optimum() {
 }
 
 #[test]
-#[ignore = "it takes minutes"]
+#[ignore = "needs several minutes"]
 fn a_population_beats_hill_climbing_among_local_optima() {
     let pairs: Vec<_> = (1..=10).map(energies).collect();
     println!("the lowest energy of a population, and of hill climbing: {pairs:?}");
