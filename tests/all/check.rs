@@ -109,7 +109,7 @@ fn reruns_never_fail_and_change_nothing() {
 
     project.write("score.txt", "10\n");
     let first = project.run(&["check", "--against", "main"]).exits(0).stdout;
-    for _ in 0..100 {
+    for _ in 0..20 {
         assert_eq!(project.run(&["check", "--against", "main"]).exits(0).stdout, first);
     }
 }

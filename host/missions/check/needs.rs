@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use evaluation::control::error::usage;
 use evaluation::files::folder;
-use evaluation::guest::imports;
+use evaluation::guest::{GuestLanguage, imports};
 use evaluation::values::encoding;
 
 use super::SharedRepo;
@@ -149,6 +149,9 @@ impl<'a> NeededFiles<'a> {
             let Some(real) = self.follow(&path)?.filter(|_| seen.insert(path.clone())) else { continue };
             let Some(item @ ListedItem::File { id, .. }) = self.all.0.get(&real) else { continue };
             self.chosen.0.insert(real, *item);
+            if GuestLanguage::of(&path).is_none() {
+                continue;
+            }
             let blob = self.repo.read(*id)?;
             let source = encoding::decode_lossy(blob.bytes());
             if path.to_lowercase().ends_with(".py") {

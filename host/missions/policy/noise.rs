@@ -156,6 +156,7 @@ mod tests {
     fn noise_of_five_percent_hides_no_gain_of_ten_and_makes_none() {
         let measure = |time: f64, error: f64| time * (1.0 + 0.05 * error);
         let ((false_keeps, wasted), (true_keeps, needed)) = (simulate(100.0, measure), simulate(90.0, measure));
+        println!("no change: {false_keeps} kept, {wasted} pairs; a gain of 10%: {true_keeps} kept, {needed} pairs");
         assert!(false_keeps <= 0.002 && wasted < 6.0, "{false_keeps} in {wasted} pairs");
         assert!(true_keeps >= 0.97 && needed < 14.0, "{true_keeps} in {needed} pairs");
     }
