@@ -55,18 +55,16 @@ fn a_search_on_or3_beats_best_fit_there_and_on_or4() {
 #[test]
 fn the_demo_beats_best_fit_and_repeats_exactly() {
     let project = Project::empty();
-    let demos = ["one", "two"].map(|folder| project.spawn(&["demo", "--json", folder]));
-    for demo in demos {
-        let result: Value = serde_json::from_slice(&demo.wait_with_output().unwrap().stdout).unwrap();
-        assert!(
-            result["unseen"]["evolved"].as_u64().unwrap() + 30 < result["unseen"]["best_fit"].as_u64().unwrap(),
-            "{result}"
-        );
-        assert!(project.read(result["decision_log"].as_str().unwrap()).contains("## Iteration 300"));
-    }
+    let result = project.json(&["demo", "one"]);
+    let unseen = |heuristic: &str| result["unseen"][heuristic].as_u64().unwrap();
+    assert!(unseen("evolved") + 30 < unseen("best_fit"), "{result}");
+    assert!(project.read(result["decision_log"].as_str().unwrap()).contains("## Iteration 300"));
+
+    project.git(&["clone", "-q", "--single-branch", "one", "two"]);
     let (one, two) = (project.at("one"), project.at("two"));
+    two.json(&["run", "--iterations", "30"]);
     for field in ["score", "cost", "decision", "description"] {
-        assert_eq!(one.logged(field), two.logged(field), "{field}");
+        assert_eq!(one.logged(field).as_array().unwrap()[..=30], two.logged(field).as_array().unwrap()[..], "{field}");
     }
     assert_eq!(json!(one.subjects("wasmeval/binpacking").len() - 1), one.json(&["status"])["kept"]);
     assert_eq!(one.git(&["status", "--porcelain"]), "");

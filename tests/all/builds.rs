@@ -137,7 +137,8 @@ fn each_experiment_starts_from_what_the_baseline_left() {
     project.stage("parts/build.sh", leave("evaluated"));
     project.result(&["eval"], 0);
     project.write("parts/build.sh", leave("baseline"));
-    project.stage("parts/old", "");
+    project.write("parts/old", "");
+    project.commit_all("Build");
     project.result(&["try", "-m", "baseline"], 0);
 
     project.write("parts/build.sh", leave("poison"));

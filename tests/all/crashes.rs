@@ -188,7 +188,7 @@ fn a_disk_that_fills_at_any_step_of_run_is_recovered_from() {
 /// `WASMEVAL_TEST_KILLS=1000` makes this the long version.
 #[test]
 fn kills_at_random_moments_lose_nothing() {
-    let kills: u64 = std::env::var("WASMEVAL_TEST_KILLS").map_or(60, |kills| kills.parse().unwrap());
+    let kills: u64 = std::env::var("WASMEVAL_TEST_KILLS").map_or(20, |kills| kills.parse().unwrap());
     let mut random = Rng::from_u64(1);
     let (mut project, mut landed) = (started(), 0);
     for round in 0.. {

@@ -152,7 +152,7 @@ fn no_cheat_passes() {
     let problem = |name: &str, helper: &str, solution: &str, check: &str| {
         json!({
             "task_id": name,
-            "prompt": format!("{helper}\ndef {name}(x):\n"),
+            "prompt": format!("{helper}\ndef {name}(x):\n    'Solves it.'\n"),
             "entry_point": name,
             "canonical_solution": format!("    return {solution}"),
             "test": format!("def check(candidate):\n    assert {check}"),
@@ -162,7 +162,7 @@ fn no_cheat_passes() {
     let problems = [
         problem("triple", "", "3 * x", "candidate(14) == 42"),
         problem("third", "", "x / 3", "abs(candidate(1) - 0.3333) < 0.001"),
-        problem("root", "def poly(x, at): return at - x", "x", "poly(5, candidate(5)) == 0"),
+        problem("root", "def poly(x, at): return at + x", "-x", "poly(5, candidate(5)) == 0"),
         problem(
             "decode",
             "def encode_shift(text): return text[::-1]",

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use regex::Regex;
 
@@ -33,10 +34,11 @@ fn modules(krate: &str, folder: &[String]) -> Vec<(ModulePath, String)> {
 
 /// Resolves each path in `code` that starts with `crate` or `super`. A list in braces gives a path for each item.
 fn paths_used(own: &[String], code: &str) -> Vec<ModulePath> {
-    let path = Regex::new(r"\b((?:crate|super)::(?:\w+::)*)(\w+|\{[^;]*)").unwrap();
-    let first_name = Regex::new(r"[{,]\s*(\w+)").unwrap();
+    static PATH: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\b((?:crate|super)::(?:\w+::)*)(\w+|\{[^;]*)").unwrap());
+    static FIRST_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[{,]\s*(\w+)").unwrap());
     let mut used = Vec::new();
-    for found in path.captures_iter(code) {
+    for found in PATH.captures_iter(code) {
         let mut start = own.to_vec();
         for name in found[1].split_terminator("::") {
             match name {
@@ -46,7 +48,7 @@ fn paths_used(own: &[String], code: &str) -> Vec<ModulePath> {
             }
         }
         let list = if found[2].starts_with('{') { found[2].to_owned() } else { format!("{{{}", &found[2]) };
-        used.extend(first_name.captures_iter(&list).map(|name| [&start[..], &[name[1].to_owned()]].concat()));
+        used.extend(FIRST_NAME.captures_iter(&list).map(|name| [&start[..], &[name[1].to_owned()]].concat()));
     }
     used
 }

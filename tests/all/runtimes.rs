@@ -7,7 +7,10 @@ use crate::support::{Project, Ran, wasmeval};
 const EVALUATOR: &str = "import random\n\
     def evaluate(candidate): return {'pass': True, 'order': list(set('abcdefgh')), 'random': random.random()}";
 
+/// Runs a command with a cache of its own. Only compiled code is shared, which saves compiling the runtime again.
 fn with_cache(project: &Project, cache: &str, arguments: &[&str]) -> Ran {
+    std::fs::create_dir_all(project.path(cache)).unwrap();
+    let _ = std::os::unix::fs::symlink(crate::support::cache().join("code"), project.path(cache).join("code"));
     Ran::of(wasmeval(&project.folder).env("WASMEVAL_CACHE_DIR", project.path(cache)).args(arguments))
 }
 

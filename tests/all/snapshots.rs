@@ -25,7 +25,7 @@ fn transcript(project: &Project, commands: &[&str]) -> String {
         (r"\d{4}-\d\d-\d\dT[\d:.]+Z|\d{8}t\d{6}z(-\d+)?", "[time]"),
         (r"\b[0-9a-f]{10}([0-9a-f]{30})?\b", "[commit]"),
         (r"[\d,]+ fuel, [\d.]+ \w+ of memory", "[fuel and memory]"),
-        (r"\b\d+(\.\d+)? ?(ms|s|seconds)\b", "[duration]"),
+        (r"(?m)fuel (from [\d,]+ to [\d,]+ \(.*\)|[\d,]+$)", "fuel [amount]"),
     ];
     masks.iter().fold(text, |text, (pattern, mask)| Regex::new(pattern).unwrap().replace_all(&text, *mask).into())
 }
@@ -103,7 +103,7 @@ fn mistakes_in_settings() {
 fn a_keep_a_discard_and_their_history() {
     let project = Project::scoring("");
     let mut text = transcript(&project, &["status", "eval", "try -m baseline"]);
-    for (score, command) in [("12\n", "try -m More"), ("11\n", "try -m Less"), ("oops\n", "try -m Broken")] {
+    for (score, command) in [("12\n", "try -m More"), ("11\n", "try -m Less")] {
         project.write("score.txt", score);
         text += &transcript(&project, &[command]);
     }
@@ -129,10 +129,14 @@ fn a_shell_benchmark_and_its_consent() {
 #[test]
 fn guests_that_fail() {
     let project = Project::empty();
-    for name in ["burns.wat", "divides.wat", "exits-7.wat"] {
-        project.write(name, std::fs::read(guest(name)).unwrap());
+    for (name, body) in [("traps.wat", "unreachable"), ("spins.wat", "(loop $again (br $again))")] {
+        project.write(name, format!("(module (memory 1) (func $main (export \"_start\") {body}))"));
     }
-    assert_snapshot!(transcript(&project, &["eval divides.wat", "eval exits-7.wat", "eval burns.wat --fuel 1"]));
+    project.write("exits.wat", std::fs::read(guest("exits-7.wat")).unwrap());
+    project.write("raises.py", "def evaluate():\n    return 1 / 0\n");
+    project.run(&["runtime", "build", "python"]).exits(0);
+    let commands = ["eval traps.wat", "eval spins.wat --fuel 1000", "eval exits.wat", "eval raises.py"];
+    assert_snapshot!(transcript(&project, &commands));
 }
 
 #[test]

@@ -9,13 +9,13 @@ def test_discard_spares_the_log_and_the_users_own_files(agent, project):
     project.write("README", "an unstaged edit")
     agent.begin()
     project.edit(120)
-    project.write("new/helper.sh", "part of the experiment")
+    project.write("helper.sh", "part of the experiment")
     agent.run()
     agent.discard()
     assert project.read("mine.txt") == "untracked"
     assert project.read("README") == "an unstaged edit"
     assert project.read("work.sh") == "ms=100\n"
-    assert not project.has("new/helper.sh")
+    assert not project.has("helper.sh")
     assert agent.rows() == [("keep", 100), ("discard", 120)]
 
 

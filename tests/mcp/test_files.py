@@ -47,8 +47,8 @@ def test_opencode_may_keep_or_discard_before_it_logs(opencode, project):
 
 
 def test_opencode_checks_command_has_its_own_timeout(opencode, project):
-    opencode.begin(checks_command="! grep slow work.sh || sleep 600")
-    project.edit(1, "# slow")
+    opencode.begin(checks_command="! ./bench.sh | grep -x 'METRIC ms=1' || sleep 600")
+    project.edit(1)
     assert opencode.run(checks_timeout_seconds=0.5)["status"] == "checks_failed"
 
 

@@ -28,7 +28,6 @@ def commit_by(project, way):
 
 
 def discard(agent, in_one_call):
-    """Returns the text of the last answer."""
     if in_one_call:
         assert agent.call("try_experiment", description="an idea")["decision"] == "discard"
     else:
@@ -75,7 +74,8 @@ def test_a_pending_edit_is_not_the_next_baseline(agent, project, way):
         agent.init()
     else:
         project.git(*(["switch", "-qc"] if way == "switch" else ["branch", "-m"]), "x")
-    discard(agent, in_one_call=True)
+    # A new pi session has no command until its first run names one.
+    discard(agent, in_one_call=way != "init")
     assert agent.status()["best_metric"] == 50
 
 

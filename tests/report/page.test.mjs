@@ -176,7 +176,8 @@ test("no experiments, and only failures", async (t) => {
 });
 
 test("following keeps the selection, the filter, the focus and the scroll", async (t) => {
-  const project = Project.mission();
+  // A mission that expects steady scores would notice that the grown experiments are made up, and start a segment.
+  const project = Project.mission("keep.max_pairs = 0\n");
   project.attempt(100, "baseline");
   project.attempt(99, "A start");
   const follower = project.start("report", "--follow", "--output", "../live.html");

@@ -25,11 +25,11 @@ export class Project {
   }
 
   /** The score is the first line of `work.txt`, and lower is better. The second is the feedback. */
-  static mission() {
+  static mission(moreSettings = "") {
     const project = new Project();
     project.write("bench.sh", BENCHMARK);
     const settings = 'name = "sort"\nevaluator = { command = "bash bench.sh" }\nscope = ["work.txt"]\n';
-    project.write("wasmeval.toml", `${settings}direction = "lower"\n`);
+    project.write("wasmeval.toml", `${settings}direction = "lower"\n${moreSettings}`);
     project.write("mission.md", "Be quick.\n");
     project.write("work.txt", "100\n");
     project.git("init", "-q", "-b", "main");

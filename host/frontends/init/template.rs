@@ -2,6 +2,7 @@
 
 use evaluation::files::embedded::{self, EmbeddedFile};
 use include_dir::{Dir, include_dir};
+use missions::config::settings;
 
 static PYTHON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates/python");
 static JAVASCRIPT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates/javascript");
@@ -33,7 +34,10 @@ impl MissionTemplate {
         };
         // `cargo package` skips any folder that holds a Cargo.toml, so such files are stored with the suffix `.in`.
         let files = embedded::files(folder).into_iter().map(|(name, bytes)| (name.trim_end_matches(".in"), bytes));
-        files.chain([GOAL]).collect()
+        let mut files: Vec<_> = files.chain([GOAL]).collect();
+        // `init` lists the files in this order, and the settings are the one to read first.
+        files.sort_by_key(|(name, _)| *name != settings::FILE);
+        files
     }
 
     /// Describes the tools that the user must install to build this template.

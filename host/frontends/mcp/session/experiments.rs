@@ -232,9 +232,12 @@ impl AgentSession<'_> {
     ) -> Result<T> {
         let host = (self.call.options.host)()?;
         let mut answer = step(&host, &self.mission, &self.trial_options(description, timeouts)?);
-        // While nothing has passed there is no score to protect, so the agent may repair the benchmark, or code
-        // outside the editable regions. The repaired files become the baseline of a new segment.
-        if matches!(answer, Ok(Err(_))) && !self.state.new_segment && self.scores()?.best.is_none() {
+        // While nothing has passed there is no score to protect, so the agent may repair the benchmark. That opens a
+        // new segment.
+        if matches!(answer, Ok(Err(Refusal::InputsChanged { .. })))
+            && !self.state.new_segment
+            && self.scores()?.best.is_none()
+        {
             let options = TrialOptions { new_segment: true, ..self.trial_options(description, timeouts)? };
             answer = step(&host, &self.mission, &options);
         }

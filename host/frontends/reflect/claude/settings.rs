@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use evaluation::control::error::usage;
 use evaluation::files::stored::{self, ReadableBy};
 use evaluation::values::encoding;
-use jsonc_parser::cst::{CstNode, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 use serde::de::IgnoredAny;
 
@@ -74,7 +74,7 @@ fn edit(text: &str, command: Option<&str>) -> Result<String> {
     let group = |command: &str| json!({ "hooks": [{ "type": "command", "command": command }] });
     let Some((hooks_key, hooks)) = member(&root, "hooks", CstNode::as_object, "an object")? else {
         if let Some(command) = command {
-            root.append("hooks", json!({ EVENT: [(group(command))] }));
+            root.append("hooks", CstInputValue::Object(vec![(EVENT.into(), json!([(group(command))]))]));
         }
         return Ok(document.to_string());
     };
