@@ -1,9 +1,9 @@
 //! SIGKILL, a full disk, damage and races: nothing acknowledged is lost, and nothing needs a person.
 
-use evaluation::values::random::Rng;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use evaluation::values::random::Rng;
 use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, sealed, wait_until};

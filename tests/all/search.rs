@@ -76,6 +76,36 @@ fn a_killed_population_resumes_as_if_nothing_had_happened() {
 }
 
 #[test]
+fn a_search_goes_on_from_its_bookmark_as_it_would_from_the_ledger() {
+    const BOOKMARK: &str = ".git/wasmeval/mission/search.bookmark";
+    let run = |project: &Project, iterations| project.json(&["run", "--iterations", iterations, "--jobs", "2"]);
+    let begun = Project::searching(r#"["wander"]"#, POPULATION);
+    let elsewhere = begun.copy();
+    run(&begun, "1100");
+    let settings = begun.read("wasmeval.toml");
+    for settings in [settings.clone(), settings.replace("[search]", "[search]\narchive = 'size'")] {
+        let [marked, unmarked] = [(), ()].map(|()| begun.copy());
+        std::fs::remove_file(unmarked.path(BOOKMARK)).unwrap();
+        for project in [&marked, &unmarked] {
+            project.write("wasmeval.toml", &settings);
+            run(project, "150");
+            run(project, "150");
+        }
+        assert!(log(&marked)[1101..].iter().any(|it| it["repeats"].as_u64().is_some_and(|number| number < 1100)));
+        for field in ["tree", "parent", "decision", "repeats"] {
+            assert_eq!(marked.logged(field), unmarked.logged(field), "{field}");
+        }
+    }
+
+    // It is of no use beside another ledger, even a longer one.
+    elsewhere.json(&["run", "--iterations", "1300"]);
+    let misled = elsewhere.copy();
+    std::fs::copy(begun.path(BOOKMARK), misled.path(BOOKMARK)).unwrap();
+    assert_eq!(run(&misled, "50")["runs"], run(&elsewhere, "50")["runs"]);
+    assert_eq!(misled.logged("tree"), elsewhere.logged("tree"));
+}
+
+#[test]
 fn an_archive_keeps_a_poor_attempt_that_is_unlike_the_others() {
     let long = format!(r#"{{write = ["score.txt", "1{}"]}}"#, " ".repeat(500));
     let script = format!("[{long}{}]", r#", {add = 0.5}, {add = 0.75}, {add = 1.125}"#.repeat(20));

@@ -34,10 +34,10 @@ pub enum FileRole {
 /// Replaces or creates a file in one step, and creates its folder. A link at `path` is replaced, not followed.
 pub fn replace(path: &Path, contents: &[u8], role: FileRole) -> io::Result<()> {
     let folder = std::path::absolute(path)?.with_file_name("");
-    fs::create_dir_all(&folder)?;
     let is_private = matches!(role, FileRole::Record | FileRole::UsersOwn(ReadableBy::Owner));
     let permissions = Permissions::from_mode(if is_private { 0o600 } else { 0o666 });
-    let mut temporary = tempfile::Builder::new().permissions(permissions).tempfile_in(&folder)?;
+    let create = || tempfile::Builder::new().permissions(permissions.clone()).tempfile_in(&folder);
+    let mut temporary = create().or_else(|_| fs::create_dir_all(&folder).and_then(|()| create()))?;
     if let (FileRole::UsersOwn(_), Ok(old)) = (role, path.metadata()) {
         // This may fail harmlessly: only root can change a file's owner, and only root needs to.
         let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));

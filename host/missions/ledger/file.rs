@@ -5,6 +5,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -70,8 +71,15 @@ impl LedgerFile {
         Ok(ledger)
     }
 
-    pub fn replay(&self, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<()> {
-        self.read(LedgerEnd::default(), self.end.offset, visit).map(drop)
+    pub fn replay(&self, after: &LedgerEnd, visit: impl FnMut(u64, Record) -> Result<()>) -> Result<()> {
+        self.read(after.clone(), self.end.offset, visit).map(drop)
+    }
+
+    /// Returns whether this ledger once ended at `earlier`. One checksum tells, since it covers all lines before it.
+    pub fn once_ended_at(&self, earlier: &LedgerEnd) -> bool {
+        let expected = format!("{}\"}}\n", earlier.sum).into_bytes();
+        let (mut found, start) = (vec![0; expected.len()], earlier.offset.saturating_sub(expected.len() as u64));
+        File::open(&self.path).and_then(|file| file.read_exact_at(&mut found, start)).is_ok() && found == expected
     }
 
     fn read(

@@ -5,8 +5,9 @@
 //!
 //! [`History`] reads a ledger, and [`LedgerWriter`] appends to it under a lock. `record` defines the records, `file`
 //! their checksummed lines, and `state` the totals that follow from them. `private` stores the data that is never
-//! exported, and `transfer` exports and imports a history.
+//! exported, and `transfer` exports and imports a history. `bookmark` saves a search from reading it all.
 
+mod bookmark;
 mod file;
 pub mod fuzzing;
 mod lock;
@@ -18,6 +19,7 @@ mod transfer;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+pub use bookmark::{Bookmark, LedgerPosition, TreeIndex};
 use evaluation::control::error::usage;
 pub use file::LedgerDamage;
 use file::LedgerFile;
@@ -51,18 +53,7 @@ impl History {
 
     /// Calls `visit` with every record, oldest first, and verifies each record's checksum.
     pub fn replay(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        self.ledger.replay(|_, record| visit(record))
-    }
-
-    /// Calls `visit` with each experiment of one segment, the oldest first.
-    pub fn replay_segment(&self, segment: u64, mut visit: impl FnMut(ExperimentRef, Experiment)) -> Result<()> {
-        self.ledger.replay(|offset, record| {
-            match record {
-                Record::Experiment(it) if it.segment == segment => visit(ExperimentRef::new(offset, &it), *it),
-                _ => {}
-            }
-            Ok(())
-        })
+        self.ledger.replay(&file::LedgerEnd::default(), |_, record| visit(record))
     }
 
     /// Reads the experiment whose record starts at this byte offset in the ledger.

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use evaluation::evaluate::Report;
 
 use crate::git::ObjectId;
+use crate::ledger::TreeIndex;
 
 /// Where to find the result of a tree that has been seen before.
 #[derive(Clone)]
@@ -18,19 +19,35 @@ pub enum KnownTree {
 
 /// The trees that the current segment has seen.
 #[derive(Default)]
-pub struct KnownTrees(HashMap<ObjectId, KnownTree>);
+pub struct KnownTrees {
+    bookmarked: TreeIndex,
+    since_bookmark: HashMap<ObjectId, KnownTree>,
+}
 
 impl KnownTrees {
+    pub fn new(bookmarked: TreeIndex) -> Self {
+        Self { bookmarked, since_bookmark: HashMap::new() }
+    }
+
     pub fn get(&self, tree: ObjectId) -> Option<KnownTree> {
-        self.0.get(&tree).cloned()
+        self.since_bookmark.get(&tree).cloned().or_else(|| self.bookmarked.offset(tree).map(KnownTree::Recorded))
     }
 
     /// Returns what is known of `tree`, and marks a new tree as under way.
     pub fn get_or_begin(&mut self, tree: ObjectId) -> KnownTree {
-        self.0.entry(tree).or_insert_with(|| KnownTree::UnderWay(Arc::default())).clone()
+        let known = self.get(tree);
+        known.unwrap_or_else(|| self.since_bookmark.entry(tree).or_insert(KnownTree::UnderWay(Arc::default())).clone())
     }
 
     pub fn record(&mut self, tree: ObjectId, offset: u64) {
-        self.0.insert(tree, KnownTree::Recorded(offset));
+        self.since_bookmark.insert(tree, KnownTree::Recorded(offset));
+    }
+
+    /// Returns all trees whose results are in the ledger.
+    pub fn recorded(&self) -> TreeIndex {
+        self.bookmarked.with(self.since_bookmark.iter().filter_map(|(tree, known)| match known {
+            KnownTree::Recorded(offset) => Some((*tree, *offset)),
+            KnownTree::UnderWay(_) => None,
+        }))
     }
 }

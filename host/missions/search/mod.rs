@@ -30,12 +30,12 @@ use evaluation::control::sync::lock;
 use evaluation::sandbox::RandomKey;
 use evaluation::values::text;
 
-use self::known::KnownTree;
+use self::known::{KnownTree, KnownTrees};
 use self::state::SearchState;
 use self::worker::{ProposalResult, ProposalTask, WorkerContext};
 use crate::config::settings::Settings;
 use crate::experiment::{Attempt, Recorder};
-use crate::ledger::{Experiment, ExperimentRef, Provenance, Run};
+use crate::ledger::{Bookmark, Experiment, ExperimentRef, History, LedgerPosition, Provenance, Run};
 use crate::measure::Measurer;
 use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
@@ -47,6 +47,9 @@ pub struct Search<'a> {
     run: &'a Run,
     goal: Arc<str>,
     state: SearchState,
+    /// Names what `state` depends on besides the ledger, so that a bookmark made under other settings is not used.
+    bookmark_key: String,
+    bookmarked: LedgerPosition,
     /// The recorded experiments that are too recent for the next proposal to see.
     unseen: VecDeque<(ExperimentRef, Experiment)>,
     /// The number of the segment's experiments that came before the run's baseline.
@@ -93,6 +96,8 @@ pub fn with_search<T>(
         run,
         goal: measurer.mission.goal()?.into(),
         state: SearchState::new(settings),
+        bookmark_key: format!("{} {:?} {:?}", branch_state.segment.number, settings.direction(), settings.search),
+        bookmarked: LedgerPosition::default(),
         unseen: VecDeque::new(),
         earlier: branch_state.experiments.saturating_sub(done + 1),
         requested: done,
@@ -102,9 +107,7 @@ pub fn with_search<T>(
         arrived: BTreeMap::new(),
         failure: None,
     };
-    journal.history().replay_segment(branch_state.segment.number, |experiment_ref, experiment| {
-        search.add_experiment(experiment_ref, experiment)
-    })?;
+    search.catch_up(journal.history(), branch_state.segment.number)?;
     let queue = &Mutex::new(queue);
     std::thread::scope(move |scope| {
         for finished in std::iter::repeat_n(finished, run.jobs) {
@@ -129,6 +132,34 @@ impl Search<'_> {
         }
         self.unseen.push_back((experiment_ref, experiment));
         self.update_state();
+    }
+
+    /// Adds the segment's earlier experiments, starting from the bookmark if there is one.
+    fn catch_up(&mut self, history: &History, segment: u64) -> Result<()> {
+        if let Some(Bookmark { position, state, trees, .. }) = history.bookmark(&self.bookmark_key) {
+            (self.bookmarked, self.state, *lock(&self.workers.known)) = (position, state, KnownTrees::new(trees));
+        }
+        let position = self.bookmarked.clone();
+        history
+            .replay_segment(segment, &position, |reference, experiment| self.add_experiment(reference, experiment))?;
+        self.move_bookmark(history);
+        Ok(())
+    }
+
+    /// Bookmarks a run that has ended and is on the disk. No proposal follows, so every experiment may be seen.
+    pub fn finish(&mut self, history: &History) {
+        for (reference, experiment) in self.unseen.drain(..) {
+            self.state.add_experiment(reference, &experiment);
+        }
+        self.move_bookmark(history);
+    }
+
+    fn move_bookmark(&mut self, history: &History) {
+        if self.unseen.is_empty() && history.is_far_past(&self.bookmarked) {
+            self.state.forget_former_parents();
+            let trees = lock(&self.workers.known).recorded();
+            self.bookmarked = history.set_bookmark(&self.bookmark_key, &self.state, trees);
+        }
     }
 
     /// Moves the experiments that the next proposal may see into the search's state.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use evaluation::values::random::Rng;
+use serde::{Deserialize, Serialize};
 
 use crate::config::search::SearchTable;
 use crate::ledger::{Direction, Experiment, ExperimentRef};
@@ -15,7 +16,7 @@ const MAX_CHILDREN: u32 = 16;
 const BEST_ONE_IN: usize = 4;
 
 /// An attempt that proposals on one island may start from.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 struct IslandMember {
     experiment_ref: ExperimentRef,
     score: f64,
@@ -25,6 +26,7 @@ struct IslandMember {
 }
 
 /// The attempts that proposals may start from, divided into islands that evolve mostly apart.
+#[derive(Serialize, Deserialize)]
 pub struct Population {
     size: usize,
     migration_interval: usize,
@@ -48,6 +50,10 @@ impl Population {
 
     pub fn members(&self, island: usize) -> Vec<ExperimentRef> {
         self.islands[island].iter().map(|member| member.experiment_ref).collect()
+    }
+
+    pub fn all_members(&self) -> impl Iterator<Item = ExperimentRef> {
+        self.islands.iter().flatten().map(|member| member.experiment_ref)
     }
 
     /// Picks a parent on `island`: sometimes the best member, and otherwise the better of two random members.

@@ -220,7 +220,11 @@ fn work(
     let mut group = GroupCommit::new(measurer, observe);
     with_search(measurer, recorder, mutator, cancel, |measurer, recorder, search| {
         let ended = iterate(measurer, recorder, &run, search, &mut group, cancel);
-        group.commit(&mut recorder.journal).and(ended)
+        let end = group.commit(&mut recorder.journal).and(ended)?;
+        if end.is_some() {
+            search.finish(recorder.journal.history());
+        }
+        Ok(end)
     })
 }
 

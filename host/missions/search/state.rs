@@ -1,11 +1,12 @@
 //! Remembers what a search needs from its segment. The state follows from the ledger alone, so a resumed run has the
 //! same state.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use evaluation::values::random::Rng;
+use serde::{Deserialize, Serialize};
 
 use super::population::Population;
 use crate::config::search::SearchStrategy;
@@ -23,6 +24,7 @@ const MAX_CACHED: usize = 512;
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
 /// The experiments of a segment from which a search picks parents, and which it shows to the mutator.
+#[derive(Serialize, Deserialize)]
 pub struct SearchState {
     direction: Direction,
     /// The last keep, or else the baseline.
@@ -37,9 +39,12 @@ pub struct SearchState {
     /// The ledger offsets of the latest attempts that did not beat their parent, by the parent's number.
     dead_ends: HashMap<u64, VecDeque<u64>>,
     /// A cache of summaries, by ledger offset.
+    #[serde(skip)]
     summaries: HashMap<u64, Arc<ExperimentSummary>>,
     /// A cache of attempts with their files, by ledger offset.
+    #[serde(skip)]
     past_attempts: HashMap<u64, PastAttempt>,
+    #[serde(skip)]
     cached_bytes: usize,
 }
 
@@ -66,6 +71,14 @@ impl SearchState {
             past_attempts: HashMap::new(),
             cached_bytes: 0,
         }
+    }
+
+    /// Drops what is known of attempts that can never be a parent again, to keep the bookmark small.
+    pub fn forget_former_parents(&mut self) {
+        let members = self.population.iter().flat_map(Population::all_members);
+        let parents: HashSet<u64> = members.chain(self.base).map(|parent| parent.number).collect();
+        self.scores.retain(|number, _| parents.contains(number));
+        self.dead_ends.retain(|number, _| parents.contains(number));
     }
 
     pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: &Experiment) {

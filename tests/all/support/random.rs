@@ -1,8 +1,9 @@
 //! Seeded choices, for tests that try many random cases.
 
-use evaluation::values::random::Rng;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use evaluation::values::random::Rng;
 
 pub struct Random(Rng);
 
