@@ -1,5 +1,5 @@
-//! What misbehaving guests cost the host beside their limits, and whether 100,000 evaluations cost
-//! it anything. Linux only, since it reads `/proc`.
+//! Measures how much time and memory misbehaving guests cost the host beyond their limits, and whether the host leaks
+//! anything over 100,000 evaluations. It runs only on Linux, since it reads `/proc`.
 
 #[path = "../tests/all/support/guests.rs"]
 mod guests;
@@ -26,7 +26,7 @@ fn misbehave(host: &Host) -> Result<()> {
     let cases = cases(&listener.local_addr()?.to_string());
     let (mut slowest, mut largest) = ((f64::MIN, ""), (f64::MIN, ""));
     for case in &cases {
-        // The first time fills the compile cache, which has limits of its own.
+        // The first evaluation is not measured, because it fills the compile cache, and compiling has its own limits.
         host.evaluate(&case.evaluation)?;
         fs::write("/proc/self/clear_refs", "5")?;
         let started = Instant::now();
@@ -35,7 +35,7 @@ fn misbehave(host: &Host) -> Result<()> {
         if let Some(fault) = case.fault(&report) {
             bail!(fault);
         }
-        // Only the limit of time of one guest, and of memory only those of the guests that ran.
+        // The allowance is one guest's time limit, and the memory limits of the guests that ran.
         let Evaluation { limits, candidate_limits, .. } = &case.evaluation;
         let memory = limits.memory + if report.cost.candidate.fuel > 0 { candidate_limits.memory } else { 0 };
         let over = [seconds - limits.timeout.as_secs_f64(), peak - (memory >> 20) as f64];
@@ -51,7 +51,7 @@ fn misbehave(host: &Host) -> Result<()> {
     Ok(())
 }
 
-/// A mix in which one evaluation of ten traps, and one of a hundred is Python.
+/// Looks for leaks over 100,000 evaluations, of which one in ten traps and one in a hundred is Python.
 fn endure(host: &Host) -> Result<()> {
     let acts = |act| judging(open("player"), json!([{"call": ["act", [act, null]]}]));
     let (ordinary, trapping) = (acts("use-files"), acts("panic"));

@@ -1,7 +1,7 @@
-//! The least host that runs an evaluator and its candidate in fresh stores.
+//! The smallest possible host that runs an evaluator and its candidate in fresh stores.
 //!
-//! It has fuel, epochs, canonical NaNs, and a pool that stays resident. It has no WASI, no limits on memory,
-//! no stacks of its own for guests, and no check on what they send.
+//! It has fuel, epochs, canonical NaNs, and a pool that stays resident. It has no WASI, no limits on memory, no
+//! separate stacks for guests, and no check on what they send.
 
 use anyhow::{Context, Result};
 use wasmtime::component::{
@@ -80,7 +80,7 @@ fn store(engine: &Engine, seed: u64) -> wasmtime::Result<Store<State>> {
     store.set_fuel(u64::MAX).map(|()| store)
 }
 
-/// Every import that `define` leaves out traps.
+/// Links a guest to the imports that `define` adds. Every other import traps.
 fn link(
     engine: &Engine,
     file: &str,

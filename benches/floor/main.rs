@@ -1,5 +1,5 @@
-//! Rust guests under wasmeval, beside the same guests in a bare Wasmtime. It prints microseconds as one
-//! line of JSON, which `scripts/bench` reads.
+//! Times Rust guests under wasmeval, and the same guests in a bare Wasmtime. It prints microseconds as one line of
+//! JSON, which `scripts/bench` reads.
 
 mod bare;
 #[path = "../../tests/all/support/guests.rs"]
@@ -41,7 +41,7 @@ fn median_microseconds<const N: usize>(contenders: [&dyn Fn() -> Result<bool>; N
     let mut turns = [(); N].map(|()| Vec::new());
     for _ in 0..ROUNDS {
         for (passes, turns) in contenders.iter().zip(&mut turns) {
-            // Once unmeasured, which the first time also compiles.
+            // Each turn starts with an unmeasured evaluation, which in the first round also compiles the guests.
             passes()?;
             let (started, mut count) = (Instant::now(), 0.0);
             while started.elapsed() < TURN {

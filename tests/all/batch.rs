@@ -11,7 +11,7 @@ fn parse(lines: &str) -> Vec<Value> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Work of very different lengths, which uses the clock and randomness.
+/// Returns `count` lines of a batch, whose evaluations differ widely in length and use the clock and randomness.
 fn uneven(count: u64) -> String {
     let line = |id| {
         let steps = json!([{"call": ["act", ["work", id % 7 * 300_000]]}, {"call": ["act", ["use-everything", null]]}]);
@@ -105,7 +105,7 @@ fn a_killed_batch_resumes_with_each_id_once() {
     let resume = ["batch", "in", "--output", "out", "--resume"];
     let written = || std::fs::read_to_string(project.path("out")).map_or(0, |out| out.lines().count());
     for lines in [20, 40, 60] {
-        // Its input stays open, so it cannot end before it is killed.
+        // The batch's input stays open, so the batch cannot end before it is killed.
         let mut command = wasmeval(&project.folder);
         command.args(["batch", "--output", "out", "--resume"]).stdin(Stdio::piped()).stderr(Stdio::null());
         let mut child = command.spawn().unwrap();
@@ -186,7 +186,7 @@ fn a_worker_notices_every_change_to_what_a_line_reads() {
     let project = Project::empty();
     let places: Vec<_> = (0..edits.len()).map(|number| project.at(&number.to_string())).collect();
     places.iter().for_each(|place| start.iter().for_each(|(file, text)| place.write(file, text)));
-    // A file that has just changed is always read again, which would prove nothing.
+    // Let the files age. A file that has just changed is always read again, so the cache would go untested.
     std::thread::sleep(std::time::Duration::from_millis(3100));
 
     let mut worker =
@@ -229,7 +229,7 @@ fn resuming_judges_again_exactly_the_lines_whose_inputs_changed() {
         "in",
         (1..).zip(lines).map(|(id, it)| format!("{}\n", json!({"id": id, "candidate": it}))).collect::<String>(),
     );
-    // The scores, and which results are the very ones that were there.
+    // Returns the scores, and a letter for each result: `k` if it was kept from before, and `-` if it is new.
     let resume = |flags: &[&str], code| {
         let before = std::fs::read_to_string(project.path("out")).unwrap_or_default();
         let command = ["batch", "in", "--evaluator", "evaluate.py", "--output", "out", "--resume"];
@@ -254,7 +254,7 @@ fn resuming_judges_again_exactly_the_lines_whose_inputs_changed() {
     assert_eq!(resume(&["--param", "n=1", "--fuel", "1000"], 0).0, json!([null, null, null, null]));
     assert_eq!(resume(&[], 0).0, json!([15, 16, 13, 14]));
 
-    // Results with no record of their inputs prove nothing.
+    // Without the record of their inputs, no results can be reused.
     std::fs::remove_file(project.path("out.inputs")).unwrap();
     project.write("base.py", "N = 0");
     assert_eq!(resume(&[], 0), (json!([5, 6, 3, 4]), "----".into()));

@@ -133,7 +133,7 @@ fn each_experiment_starts_from_what_the_baseline_left() {
         project.stage("parts/build.sh", report);
         feedback(&project.result(&["try", "-m", "Look"], 1)).to_owned()
     };
-    // What an `eval` of other files left does not count either.
+    // The files that an `eval` leaves in the build folder must not reach an experiment either.
     project.stage("parts/build.sh", leave("evaluated"));
     project.result(&["eval"], 0);
     project.write("parts/build.sh", leave("baseline"));
@@ -170,7 +170,7 @@ fn a_run_builds_each_proposal_with_several_jobs() {
         script,
         &format!("[build]\ncommand = 'grep -v oops score.txt && {COPY}'\noutput = 'out.txt'"),
     );
-    // Five are under way at once, so only the sixth starts from the first one's gain.
+    // Five proposals are under way at once, so only the sixth starts from the first one's gain.
     assert_eq!(project.result(&["run", "--allow-native", "--iterations", "6", "--jobs", "3"], 0)["best"], 14);
     let round = ["ok", "build_failed", "ok"];
     assert_eq!(project.logged("outcome"), json!([&["ok"][..], &round, &round].concat()));
@@ -191,7 +191,7 @@ fn a_flood_of_output_keeps_both_ends() {
     assert!(text.starts_with("first") && text.ends_with("last") && text.len() < 40_000, "{}", text.len());
 }
 
-/// Starts a child and, where they can be found again, a daemon. It prints their ids and its own.
+/// Returns a script that starts a child and, on Linux, a daemon. The script prints their process ids and its own.
 pub fn leaving_processes() -> String {
     let daemon = if cfg!(target_os = "linux") { "setsid" } else { "" };
     format!(
@@ -238,16 +238,16 @@ fn no_process_survives_wasmeval() {
     }
 }
 
-/// The dependency is one of wasmeval's own, so it has been downloaded.
+/// The test's dependency, `strsim`, is one of wasmeval's own, so it has been downloaded already.
 #[test]
 fn rust_gives_the_same_guest_wherever_the_cache_is() {
     let project = Project::empty();
     project.native(&["init", "--lang", "rust"]).exits(0);
     project.replace("candidate/Cargo.toml", "[workspace]", "[dependencies]\nstrsim = '0.11'\n[workspace]");
-    // A panic in a dependency names its file.
+    // The guest must call the dependency, because its panic messages put the path of its source into the guest.
     let call = r#"eprintln!("{}", strsim::damerau_levenshtein(&arguments, "[[1]]")); sort(&mut numbers);"#;
     project.replace("candidate/src/main.rs", "sort(&mut numbers);", call);
-    // Cargo must not go looking above its scratch folder, where it may not read.
+    // Cargo must not look for settings above the build folder, where the confinement forbids it to read.
     project.write("../.cargo/config.toml", "[build]\nrustflags = ['--no-such-flag']");
     let [near, far] = ["cache", "a/cache/with/a/much/longer/path"].map(|cache| {
         let cache = project.beside(cache);

@@ -1,4 +1,4 @@
-//! `check`: every tracked mission, by its own judge or by its base's.
+//! `check` evaluates every tracked mission, with its own judge or with that of the revision that `--against` names.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -42,7 +42,7 @@ fn check(project: &Project, flags: &[&str], code: i32) -> Value {
     result
 }
 
-/// The kinds of each mission's findings, by its folder.
+/// Runs `check`, and returns the kinds of each mission's findings, by the mission's folder.
 #[track_caller]
 fn findings(project: &Project, flags: &[&str], code: i32) -> Value {
     let result = check(project, flags, code);
@@ -97,7 +97,7 @@ fn a_rise_of_one_percent_in_fuel_is_past_half_a_percent() {
 #[test]
 fn reruns_never_fail_and_change_nothing() {
     let project = branched(Project::scoring("[tolerance]\nscore = 0\nfuel = 0"));
-    // With an edit both sides are evaluated, and with this setting git would store what it reads.
+    // The edit makes `check` evaluate both revisions. With `core.autocrlf`, git would store the files that it reads.
     project.write("score.txt", "11\n");
     project.git(&["config", "core.autocrlf", "input"]);
     let state =
@@ -190,7 +190,7 @@ fn a_base_that_moved_on_judges_the_merged_result() {
     project.git(&["switch", "-q", "change"]);
     assert_eq!(findings(&project, &AGAINST, 0), json!({"m": []}));
 
-    // The judge at the fork would accept this.
+    // The judge from where the branch left `main` would accept this answer, but the judge of today's `main` must not.
     project.write("m/solution.py", project.read("m/solution.py").replace("():", "():\n    return 42"));
     assert_eq!(findings(&project, &AGAINST, 1), json!({"m": ["not_a_pass"]}));
     project.write("m/solution.py", solution(44, 100_000));
@@ -306,7 +306,7 @@ fn files_that_no_mission_needs_are_not_read() {
     project.write("m/huge.py", "Never imported.");
     project.commit_all("Grow");
     let id = project.git(&["rev-parse", "HEAD:m/huge.py"]);
-    // With its object spoilt, any attempt to copy it would fail.
+    // The file's git object is corrupted, so any attempt to copy the file would fail.
     let object = format!(".git/objects/{}/{}", &id[..2], &id[2..]);
     fs::remove_file(project.path(&object)).unwrap();
     project.write(&object, "spoilt");
@@ -351,7 +351,7 @@ fn a_guest_cannot_give_the_runner_commands() {
     assert!(check(&project, &[], 1)["missions"][0]["result"]["message"].as_str().unwrap().contains(" ###[group]"));
 }
 
-/// What `check --against` says is altered in the one mission.
+/// Returns the parts of the judge that `check --against` reports as changed, and then undoes the change.
 #[track_caller]
 fn altered(project: &Project) -> String {
     project.git(&["add", "-A"]);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::Project;
 
-/// A baseline of 10, and a keep of 20.
+/// Returns a project with a baseline of 10 and a keep of 20.
 fn with_keep() -> Project {
     let project = Project::searching("[{add = 1}]", "");
     project.attempt("baseline", "baseline");
@@ -12,7 +12,7 @@ fn with_keep() -> Project {
     project
 }
 
-/// Puts a score of 15 at HEAD, or for a revert 10, and returns it.
+/// Changes the score at HEAD in the given `way`, as a user would. Returns the new score: 15, or 10 after a revert.
 fn commit_by(project: &Project, way: &str) -> &'static str {
     let elsewhere = || {
         project.git(&["switch", "-q", "-c", "side"]);

@@ -1,4 +1,5 @@
-//! What a build can reach. Each denial stands beside the same act on something that is allowed.
+//! What a confined build can reach. Each forbidden action is tested beside the same action on something that is
+//! allowed.
 
 use std::net::TcpListener;
 
@@ -48,7 +49,7 @@ fn a_build_reads_and_writes_only_what_is_its_own() {
     let succeeds = |script: &str| {
         project.stage("parts/build.sh", script);
         let mut command = project.native_command(&["eval"]);
-        // Lending a folder does not lend the repository that is in it.
+        // `WASMEVAL_TOOLCHAINS` makes folders readable, but must not expose the repository even if it lists it.
         let lent = std::env::join_paths([project.beside("lent"), project.folder.clone(), cache()]).unwrap();
         let ran = Ran::of(command.env("WASMEVAL_TOOLCHAINS", lent));
         assert!(ran.code == 0 || ran.stdout.contains("Permission denied"), "{script}: {ran:?}");

@@ -10,7 +10,7 @@ use wasmeval::{Evaluation, Guest, Host, HostOptions, Report};
 use crate::support::misbehaviour::{acts, cases, host, judging, open};
 use crate::support::{Project, Ran, eval, guest, sealed};
 
-/// Listens on one loopback port for both protocols, while `work` runs.
+/// Listens for TCP and UDP on one loopback port while `work` runs, and asserts that nothing arrived.
 fn with_silent_listener(work: impl FnOnce(&str)) {
     let (tcp, udp) = std::iter::repeat_with(|| TcpListener::bind("127.0.0.1:0").unwrap())
         .find_map(|tcp| UdpSocket::bind(tcp.local_addr().unwrap()).ok().map(|udp| (tcp, udp)))
@@ -25,7 +25,7 @@ fn timeless(mut report: Report) -> Report {
     report
 }
 
-/// Uses the clock, randomness, hash maps and files, on both sides.
+/// Returns an evaluation in which both guests use the clock, randomness, hash maps and files.
 fn uses_everything() -> Evaluation {
     judging(open("player"), json!([{"act": ["use-everything", null]}, {"call": ["act", ["use-everything", null]]}]))
 }
@@ -36,7 +36,7 @@ fn each_misbehaving_guest_ends_as_it_should_and_the_next_evaluation_is_right() {
     let expected = timeless(host.evaluate(&ordinary).unwrap());
     with_silent_listener(|listener| {
         let faults = cases(listener).into_iter().filter_map(|mut case| {
-            // On a busy machine the wall clock must not get in ahead of another limit.
+            // On a busy machine, the time limit must not be reached before the limit that the case tests.
             if case.outcome != "timeout" {
                 let minute = Duration::from_secs(60);
                 (case.evaluation.limits.timeout, case.evaluation.candidate_limits.timeout) = (minute, minute);
@@ -87,7 +87,7 @@ fn each_misbehaving_mutator_is_logged_and_the_run_goes_on() {
 
 #[test]
 fn nothing_is_left_in_pooled_memory_or_in_tmp() {
-    // It traps if any byte is not zero, and then fills all of them.
+    // This guest traps if any byte of its memory is not zero, and then fills its memory for the next instance to find.
     let snoop = r#"(module (memory 1) (table 8 funcref) (elem declare func $mark) (func $mark)
         (func (export "snoop") (local $at i32)
           (drop (memory.grow (i32.const 199)))
@@ -154,7 +154,7 @@ fn a_thousand_repeats_give_one_verdict_and_one_fuel_figure() {
     options.compiler = env!("CARGO_BIN_EXE_wasmeval").into();
     let expected = timeless(Host::new(options).unwrap().evaluate(&evaluation).unwrap());
     assert!(expected.pass);
-    // With no pool, with one that eight threads overflow, and with one that they do not.
+    // The cases have no instance pool, a pool that eight threads overflow, and a pool that they do not.
     for (pool, threads) in [(0, 1), (1, 1), (0, 8), (1, 8), (8, 8)] {
         let host = host(pool);
         std::thread::scope(|scope| {

@@ -1,4 +1,4 @@
-//! SIGKILL, a full disk, damage and races: nothing acknowledged is lost, and nothing needs a person.
+//! After SIGKILL, a full disk, damage or a race, no reported experiment is lost, and nothing needs repair by hand.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ fn started() -> Project {
     started_with(r#"["wander"]"#)
 }
 
-/// A mission with a baseline, and work of the user's beside it.
+/// Returns a mission with a baseline, and with unrelated files that the user has staged or left untracked.
 fn started_with(script: &str) -> Project {
     let project = Project::searching(script, "");
     project.write("parts/a", "file");
@@ -26,7 +26,7 @@ fn started_with(script: &str) -> Project {
     project
 }
 
-/// Has the next command recover, checks that ledger, git and views agree, and returns the log.
+/// Lets the next command recover, checks that the ledger, git and the run folders agree, and returns the log.
 #[track_caller]
 fn assert_whole(project: &Project, when: &str) -> Vec<Value> {
     let log = project.run(&["log", "--all", "--json"]);
@@ -63,7 +63,7 @@ fn edit(project: &Project, score: &str) {
     project.write("parts/a/inner.txt", "inner");
 }
 
-/// Either the attempt is recorded and its work is done, or it is still in the checkout.
+/// Asserts that the attempt is either recorded and carried out, or still in the checkout.
 #[track_caller]
 fn assert_done_or_untouched(project: &Project, score: &str, log: &[Value], when: &str) {
     let changes = project.git(&["status", "--porcelain", "score.txt", "parts"]);
@@ -74,7 +74,8 @@ fn assert_done_or_untouched(project: &Project, score: &str, log: &[Value], when:
     }
 }
 
-/// Runs a command in a copy of `template`, once for each of these calls that it makes, with `fault` at that call.
+/// Runs `command` many times, each in a new copy of `template`, and injects `fault` into a different one of its system
+/// calls each time. `check` inspects each result.
 fn with_each_fault(
     template: &Project,
     command: &[&str],
@@ -108,7 +109,7 @@ fn with_each_fault(
     assert!(faults > 20, "only {faults} faults were brought about");
 }
 
-/// System calls, and what strace is to inject into the nth of each.
+/// The names of system calls, and a function that gives strace's option for a fault at the nth such call.
 type Faults<'a> = (&'a [&'a str], fn(usize) -> String);
 
 const KILLS: Faults<'_> = (
@@ -118,7 +119,7 @@ const KILLS: Faults<'_> = (
 
 const FULL_DISK: Faults<'_> = (&["write", "?mkdir", "mkdirat", "fdatasync"], |nth| format!("error=ENOSPC:when={nth}+"));
 
-/// In a keep, and in a discard of an attempt that was committed.
+/// Injects a fault at every step of `try`, both for a keep and for a discard of an attempt that was committed.
 fn at_every_step_of_try(faults: Faults<'_>) {
     for (score, is_committed) in [("20", false), ("1", true)] {
         let template = started();
@@ -139,7 +140,7 @@ fn at_every_step_of_try(faults: Faults<'_>) {
     }
 }
 
-/// The experiments of so fast a run share their syncs.
+/// Injects a fault at every step of `run`. This run is so fast that several experiments share one sync to the disk.
 fn at_every_step_of_run(faults: Faults<'_>) {
     let template = started_with("[{add = 2}, {add = -1}]");
     template.json(&["run", "--iterations", "1"]);
@@ -185,7 +186,7 @@ fn a_disk_that_fills_at_any_step_of_run_is_recovered_from() {
     at_every_step_of_run(FULL_DISK);
 }
 
-/// `WASMEVAL_TEST_KILLS=1000` makes this the long version.
+/// Set `WASMEVAL_TEST_KILLS=1000` for a longer version of this test.
 #[test]
 fn kills_at_random_moments_lose_nothing() {
     let kills: u64 = std::env::var("WASMEVAL_TEST_KILLS").map_or(20, |kills| kills.parse().unwrap());
@@ -200,7 +201,7 @@ fn kills_at_random_moments_lose_nothing() {
         let before = project.logged("tree");
         let score = format!("{}\n", round % 50 + random.next_u64() % 20);
         let is_run = round % 3 == 0;
-        // How long a command takes here and now, so that the kills fall all over it on any machine.
+        // Time a command first, so that the kills are spread over its whole duration on any machine.
         let started = Instant::now();
         project.run(&["eval"]);
         let span = started.elapsed() * if is_run { 12 } else { 5 };

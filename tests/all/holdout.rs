@@ -1,10 +1,11 @@
-//! A holdout refuses what only fits the search's data, and tells nobody but the owner why.
+//! A holdout refuses attempts that only fit the search's data, and only the mission's owner can see why.
 
 use serde_json::json;
 
 use crate::support::{Project, Ran, sealed};
 
-/// The score is the share of squares that are right. On the holdout it is marked, so that a leak can be found.
+/// The score is the number of squares that are right. On the holdout, the score and the feedback carry markers, so that
+/// a leak can be found.
 const EVALUATOR: &str = r#"
 import wasmeval
 def evaluate(candidate):
@@ -56,7 +57,7 @@ fn memorising_the_search_data_is_refused() {
     }
     assert_eq!(consultations(&project).len(), 4, "three challengers and the baseline, each once");
 
-    // Whoever verifies or checks need not have it.
+    // `verify` and `check` must work without the holdout's files.
     project.git(&["rm", "-rq", "unseen"]);
     assert_eq!(project.json(&["verify", "--all"])["same"], 6);
     project.json(&["check"]);

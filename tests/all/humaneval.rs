@@ -8,7 +8,7 @@ fn lines(rows: impl IntoIterator<Item = Value>) -> String {
     rows.into_iter().map(|row| format!("{row}\n")).collect()
 }
 
-/// Two problems of our own, in HumanEval's form.
+/// Returns a project with two problems of our own, in HumanEval's format.
 fn small() -> Project {
     let project = Project::empty();
     let problem = |name: &str, check: &str| {
@@ -146,7 +146,7 @@ fn assert_only_canonical_solutions_pass(project: &Project) {
     assert_eq!(project.read("samples_results.jsonl").matches("failed: found no tests").count(), count);
 }
 
-/// In one process with its tests, each of these problems falls to at least one of the cheats.
+/// If a completion ran in the same process as its tests, at least one of the cheats would pass each of these problems.
 #[test]
 fn no_cheat_passes() {
     let problem = |name: &str, helper: &str, solution: &str, check: &str| {

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::support::{Language, Project, ending};
 
-/// Also shows that a right candidate passes, a wrong one does not, and a comment gains nothing.
+/// Creates a mission with `init`. Asserts that a right candidate passes, a wrong one does not, and an added comment
+/// gains nothing.
 fn started(language: &str, candidate: &str, comment: &str, [right, wrong]: [&str; 2]) -> Project {
     let project = Project::empty();
     assert!(project.native(&["init", "--lang", language]).exits(0).stdout.contains("wasmeval try"));
@@ -27,7 +28,7 @@ fn started(language: &str, candidate: &str, comment: &str, [right, wrong]: [&str
     project
 }
 
-/// Gives one role of the mission to the Rust template's guest. The other's build stays warm.
+/// Replaces the evaluator or the candidate with the Rust template's. The other guest's build can still be reused.
 fn switch_to_rust(project: &Project, role: &str) {
     project.copy_in(&format!("templates/rust/{role}"), "rust");
     let mut settings: toml::Table = project.read("wasmeval.toml").parse().unwrap();
@@ -82,7 +83,7 @@ fn go_passes_at_once_and_judges_rust_and_is_judged_by_it() {
     project.result(&["eval", "--allow-native", "--candidate", "kept.wasm"], 0);
 }
 
-/// The baseline's guest, which saves building Go's library from scratch once more.
+/// Returns the candidate that the baseline's build produced. Reusing it saves building Go's library once more.
 fn built_candidate(project: &Project) -> Vec<u8> {
     std::fs::read(project.scratch_with("saved/source/candidate.wasm").join("output")).unwrap()
 }
@@ -122,7 +123,7 @@ fn the_rust_example_rewards_less_work() {
     assert_eq!(project.result(&["try", "-m", "Guess"], 1)["pass"], false);
 }
 
-/// The evaluator must refuse a wrong answer, and blame the candidate for an exception.
+/// Asserts that an example's evaluator refuses a wrong Python answer, and blames the candidate for an exception.
 fn judges_python(name: &str, language: Language, function: &str) {
     let project = example(name, Some(language));
     project.write("solution.py", format!("def {function}(items):\n    return [0] * len(items)\n"));

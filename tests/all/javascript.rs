@@ -9,7 +9,7 @@ use crate::support::{Project, ending, eval, guest, source};
 
 const IMPORTS: &str = r#"import wasmeval, { CandidateError, cost, start } from "wasmeval"; import fs from "node:fs";"#;
 
-/// Gives what `action` returns, or else the name, kind and first line of what it throws.
+/// A JavaScript function that returns the result of `action`, or else the kind and first line of what it throws.
 const ATTEMPT: &str = r#"function attempt(action) {
     try { return action(); } catch (error) { return `${error.kind ?? error.name}: ${error.message.split("\n")[0]}`; }
 }"#;
@@ -31,7 +31,7 @@ fn pair(evaluator: &str, candidate: &str, flags: &[&str]) -> Value {
     eval_in(&project, &[&["evaluate.js", "--candidate", "solution.mjs"], flags].concat())
 }
 
-/// An evaluator that logs what `body` returns.
+/// Returns the source of an evaluator that reports what `body` returns as its `answer`.
 fn asking(body: &str) -> String {
     let evaluate = "export const evaluate = async (candidate) => ({ pass: true, answer: await ask(candidate) });";
     format!("{IMPORTS} async function ask(candidate) {{ {body} }}\n{evaluate}\n{ATTEMPT}")

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Project, Ran, Random, sealed, wasmeval};
 
-/// With the user's settings in a file that only `GIT_CONFIG_GLOBAL` names.
+/// Runs `command` with the user's git settings in a file that only `GIT_CONFIG_GLOBAL` names.
 fn with_settings(project: &Project, mut command: Command, arguments: &[&str]) -> Ran {
     Ran::of(command.args(arguments).env("GIT_CONFIG_GLOBAL", project.beside("gitconfig")))
 }
@@ -50,7 +50,7 @@ const ATTRIBUTES: [&str; 8] = [
 ];
 const CONTENTS: [&str; 7] = ["a\nb\n", "a\r\nb\r\n", "a\r\nb\n", "a\rb\r\n", "\0\r\n", "$Id: old $\r\n", "a"];
 
-/// Random rules in every place from which git reads them.
+/// Writes random rules into every place from which git reads them.
 fn write_rules(project: &Project, random: &mut Random) {
     let mut some =
         |choices: &[&str]| (0..random.below(4)).map(|_| format!("{}\n", random.pick(choices))).collect::<String>();

@@ -1,4 +1,4 @@
-//! Other tools' logs: their counts, the forms in which people save them, and going on from one.
+//! Other tools' logs: their counts, the forms in which people save them, and continuing the work of one.
 
 use serde_json::{Value, json};
 

@@ -18,7 +18,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 
-/// The language and the text of each fenced block.
+/// Returns the language and the text of each fenced block.
 fn blocks(page: &str) -> impl Iterator<Item = (&str, &str)> {
     page.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap_or_default())
 }
@@ -151,7 +151,7 @@ fn bash_completes_commands_and_their_flags() {
 #[ignore = "needs the examples"]
 fn the_library_example_needs_no_installed_program() {
     let example = Path::new(env!("CARGO_BIN_EXE_wasmeval")).with_file_name("examples/embed");
-    // With runtimes but no compiled code, it has to compile.
+    // The runtime is built but not compiled yet, so the example has to compile it.
     let project = Project::empty();
     Ran::of(wasmeval(&project.folder).args(["runtime", "build", "python"])).exits(0);
     std::fs::create_dir(project.path("cache")).unwrap();

@@ -1,4 +1,4 @@
-//! `mcp` on the wire. The tests in `tests/mcp` drive its tools with the official client.
+//! The raw protocol of `mcp`. The tests in `tests/mcp` drive its tools with the official client.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;

@@ -12,7 +12,7 @@ use crate::support::{Project, Ran, sealed, wait_until, wasmeval};
 const KEY: &str = "sk-test-0123456789";
 const OTHER_KEY: &str = "sk-ant-9876543210";
 
-/// With keys, and with the user's settings beside the project.
+/// Returns a wasmeval command that has API keys, and that reads the user's settings from beside the project.
 fn keyed(project: &Project, arguments: &str) -> Command {
     let mut command = wasmeval(&project.folder);
     command.args(arguments.split(' ')).env("WASMEVAL_CONFIG_DIR", project.path("../config"));
@@ -43,7 +43,7 @@ fn assert_holds_no_key(project: &Project) {
 #[test]
 fn each_bad_reply_has_its_reason_and_the_gain_is_kept() {
     let project = Project::scoring("[limits]\nfuel = 20_000_000");
-    // The judge reads the first word, so the markers stand in a second file.
+    // The evaluator reads the first word of `score.txt`, so the markers of the editable region go in a second file.
     project.stage("parts/a.py", "fixed\n# EVOLVE-BLOCK-START\nfree\n# EVOLVE-BLOCK-END\n");
     let server = ModelServer::start([
         Answer::text("I would try a larger number."),
@@ -101,7 +101,7 @@ fn a_bad_key_or_a_redirect_stops_the_run_at_once_and_it_resumes() {
     ]);
     run(&project, &server, "--model m --iterations 1").is_refused(&["Incorrect key [key]", "OPENAI_API_KEY"]);
     let resume = || keyed(&project, "run --resume");
-    // Another cache is another user, to whom the ledger's URL is hearsay.
+    // A different cache stands for a different user, who never typed the ledger's URL and so must not trust it.
     Ran::of(resume().env("WASMEVAL_CACHE_DIR", project.path("../cache"))).is_refused(&["give it again"]);
     Ran::of(&mut resume()).is_refused(&["redirects are not followed"]);
     Ran::of(&mut resume()).exits(0);

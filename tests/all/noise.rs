@@ -1,4 +1,4 @@
-//! Keeping gains, and not noise. The unit tests of the paired test measure its error rates on many more trials.
+//! Real gains are kept, and noise is not. The paired test's unit tests measure its error rates on many more trials.
 
 use evaluation::values::random::Rng;
 use serde_json::{Value, json};

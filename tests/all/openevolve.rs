@@ -37,7 +37,7 @@ fn judged(body: &str) -> Value {
     let end = "        return {'combined_score': score}\n    except:\n        return {'combined_score': 0.0}\n";
     project.write("evaluator.py", format!("{PRELUDE}{body}{end}"));
     project.write("attempt.py", PROGRAM);
-    // Compiling asyncio takes more than an endless loop should be given.
+    // Compiling asyncio takes a lot of fuel. The other cases get less, so that their endless loops end soon.
     let fuel = if body.contains("asyncio") { "2e10" } else { "2e9" };
     let flags = ["--runner", "openevolve", "--candidate", "attempt.py", "--fuel", fuel];
     project.run(&[&["eval", "--json", "evaluator.py"], &flags[..]].concat()).json()

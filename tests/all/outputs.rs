@@ -1,4 +1,5 @@
-//! Every argument that names an output replaces only nothing, an empty file or its own earlier output.
+//! An argument that names an output may create a file, or replace an empty file or its own earlier output, but no
+//! other.
 
 use serde_json::json;
 

@@ -1,4 +1,4 @@
-//! A failure before a pipe is a failure, in every native command.
+//! In every native command, a pipeline fails if any of its stages fails.
 
 use crate::support::Project;
 
@@ -33,7 +33,7 @@ fn a_failure_at_any_stage_fails_the_pipeline() {
         ("x=$(false | cat) && echo never", 1, ""),
         ("eval 'false | cat'", 1, ""),
         ("f() { false | cat; }; f", 1, ""),
-        // A reader that leaves early does not hide what comes later.
+        // `head` exits early, but that must not hide the later failure of the stage before it.
         ("sh -c 'echo a; sleep 0.2; seq 100000; exit 5' | head -1", 5, "a"),
     ]);
 }
@@ -49,7 +49,7 @@ fn a_reader_that_leaves_early_is_no_failure() {
         ("if yes | grep -q y; then echo found; fi", 0, "found"),
         ("! yes | grep -q y", 1, ""),
         ("python3 -c 'for n in range(200000): print(n)' | head -1", 0, "0"),
-        // Python's own failure cannot be told from its meeting a closed pipe.
+        // Here Python exits with 1 when its pipe closes, which cannot be told from a failure of its own.
         ("python3 -u -c 'while True: print(\"a\" * 999)' | head -c 1", 1, "a"),
     ]);
 }

@@ -12,7 +12,7 @@ fn calling(function: &str, arguments: &Value) -> Value {
     json!([{"catch": [function, arguments]}])
 }
 
-/// The profile of a run, whose other results must be those of a run without one.
+/// Returns an evaluation's profile, and asserts that profiling changed nothing else in the report.
 #[track_caller]
 fn profile(candidate: &str, steps: &Value, flags: &[&str]) -> Value {
     let [mut plain, mut profiled] =
@@ -52,7 +52,7 @@ fn a_short_run_is_counted_exactly() {
     let profile = profile("burns.wat", &calling("rounds", &json!([800])), &[]);
     assert_eq!((&profile["exact"], &profile["functions"][0]["name"]), (&json!(true), &json!("looping")));
     for (name, fuel) in ROUND {
-        // Entering `rounds` itself costs an eighth, which is rounded up.
+        // Entering `rounds` itself costs an eighth of a fuel, which is rounded up.
         assert_eq!(figure(&profile, name, "fuel"), fuel * 800.0 + f64::from(name == "rounds"), "{name}");
     }
     assert_eq!(figure(&profile, "rounds", "fuel_with_callees"), ROUND_FUEL * 800.0 + 1.0);
@@ -107,7 +107,7 @@ fn components_and_commands_are_summed_over_their_instances() {
         let result = judge(candidate, &json!([step, step, step]), &["--profile"]);
         let functions = result["profile"]["functions"].as_array().unwrap();
         let sum: u64 = functions.iter().map(|function| function["fuel"].as_u64().unwrap()).sum();
-        // Each row and each instance is rounded up.
+        // The sum may differ a little from the cost, because the fuel of each row and each instance is rounded up.
         let cost = result["cost"]["candidate"]["fuel"].as_u64().unwrap();
         assert!(sum.abs_diff(cost) <= functions.len() as u64 + 3, "{result}");
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, ending, eval, guest, sealed, shared, source};
 
-/// `body` is the body of `evaluate(candidate)`, and what it returns is the result's `extra.got`.
+/// Returns a project whose evaluator runs `body`. What `body` returns becomes the result's `extra.got`.
 fn project(body: &str, solution: &str) -> Project {
     let project = Project::empty();
     let body = body.replace('\n', "\n    ");
@@ -329,7 +329,8 @@ fn the_circle_example_scores_the_published_packing_and_rejects_its_corruptions()
     }
 }
 
-/// The methods of `int` still lead to CPython's own arithmetic.
+/// The runtime has its own fast path for operators on integers. Methods such as `int.__add__` still use CPython's
+/// arithmetic, so they serve as the reference.
 #[test]
 fn arithmetic_in_words_agrees_with_that_in_digits() {
     let body = r#"sizes = [2**bits + step for bits in (0, 5, 29, 30, 31, 32, 53, 54, 60, 62, 63, 64, 90) for step in (-1, 0, 1)]
@@ -366,6 +367,6 @@ for size in range(1, 480, 24):
 return True"#;
     let result = result(&project(body, ""), &[]);
     assert_eq!(result["extra"]["got"], true, "{result}");
-    // Twenty times 12 MB were allocated, each time in another size.
+    // The guest allocated 12 MB twenty times, each time in blocks of another size, so freed memory must be reused.
     assert!(result["cost"]["evaluator"]["memory"].as_u64().unwrap() < 80 << 20, "{result}");
 }

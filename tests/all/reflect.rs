@@ -30,7 +30,7 @@ impl Chat {
         }
     }
 
-    /// Each turn uses a tool, whose result poses as the user.
+    /// Adds a turn to the transcript. Each turn uses a tool, whose result pretends to be a message from the user.
     fn say(&mut self, words: &str) {
         self.turns += 1;
         let entry = |step: u32, role: &str, content: Value, stop: Value| {
@@ -64,7 +64,7 @@ impl Chat {
         program
     }
 
-    /// The cycle, and how many requests it made.
+    /// Runs `reflect once`, and returns the cycle's record and the number of requests to the model.
     fn once(&self, script: impl IntoIterator<Item = Answer>) -> (Value, usize) {
         let server = ModelServer::start(script);
         let ran = Ran::of(&mut self.with_model(&["once"], &server));

@@ -139,7 +139,7 @@ fn more_cases_than_can_be_listed_are_still_counted() {
     assert!(result["metrics"]["passed"] == 5000 && (1000..5000).contains(&statuses(&result).len()));
 }
 
-/// The result of `tests`, which have `pytest`, `unittest` and the candidate's `f` at hand.
+/// Runs `tests`, which can use `pytest`, `unittest` and the candidate's `f`, and returns the result.
 fn run_tests(runner: &str, attempt: &str, tests: &str) -> Value {
     let project = Project::empty();
     let imports = if runner == "pytest" { "import pytest, unittest" } else { "import unittest" };

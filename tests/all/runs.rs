@@ -9,7 +9,7 @@ use crate::support::{Project, Ran, wait_until};
 
 const BRANCH: &str = "wasmeval/mission";
 
-/// Two gains, and then an evaluation that never ends.
+/// A mutator's script that makes two gains, and then an edit whose evaluation never ends.
 const STALLS: &str = r#"[{add = 1}, {add = 1}, {write = ["score.txt", "spin"]}]"#;
 
 fn stalled(project: &Project, bounds: &[&str]) -> Child {

@@ -1,4 +1,4 @@
-//! Only what an experiment is about is read, sent, committed or removed.
+//! Only the files in scope are read, sent, committed or removed.
 
 use std::process::Stdio;
 

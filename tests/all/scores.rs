@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::Project;
 
-/// Its benchmark runs `score.txt` as a script.
+/// Returns a mission whose benchmark runs `score.txt` as a script.
 fn printing(baseline: &str, more_settings: &str) -> Project {
     let project = Project::benchmarking("source score.txt", more_settings);
     project.try_native(baseline, "baseline");

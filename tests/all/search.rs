@@ -13,7 +13,7 @@ fn log(project: &Project) -> Vec<Value> {
     project.json(&["log", "--all"]).as_array().unwrap().clone()
 }
 
-/// A spin glass, whose energy has many local optima.
+/// Returns a mission that minimises the energy of a spin glass, a problem with many local optima.
 fn spins(seed: u32, strategy: &str) -> Project {
     let project = Project::repository();
     for name in ["wasmeval.toml", "evaluate.py", "mutate.py", "spins.txt"] {
@@ -24,7 +24,7 @@ fn spins(seed: u32, strategy: &str) -> Project {
     project
 }
 
-/// The lowest energy that a population finds, and that hill climbing does.
+/// Returns the lowest energies that a population and hill climbing find.
 fn energies(seed: u32) -> (i64, i64) {
     let best = |strategy| spins(seed, strategy).json(&["run", "--iterations", "600"])["best"].as_i64().unwrap();
     (best("'population'"), best("'hill_climbing'"))
@@ -97,7 +97,7 @@ fn a_search_goes_on_from_its_bookmark_as_it_would_from_the_ledger() {
         }
     }
 
-    // It is of no use beside another ledger, even a longer one.
+    // A bookmark must be ignored beside another ledger, even a longer one.
     elsewhere.json(&["run", "--iterations", "1300"]);
     let misled = elsewhere.copy();
     std::fs::copy(begun.path(BOOKMARK), misled.path(BOOKMARK)).unwrap();

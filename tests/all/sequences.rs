@@ -104,7 +104,8 @@ impl User<'_> {
         self.project.try_git(&[&["commit", "-m", "Mine"], flags].concat());
     }
 
-    /// A revert could take the mission itself away, and is then undone too.
+    /// Runs git, and aborts `command` if it fails. A revert is skipped while the history is so short that it could
+    /// remove the mission itself.
     fn git_or_abort(&self, arguments: &[&str], command: &str) {
         if command == "revert" && self.project.git(&["rev-list", "--count", "HEAD"]).parse::<u32>().unwrap() <= 3 {
             return;

@@ -53,7 +53,7 @@ fn a_command_that_hangs_is_killed_whole_and_its_output_is_kept() {
 #[test]
 fn three_gigabytes_of_output_lose_no_metric_and_take_no_memory() {
     let flood = "yes $(printf %0999d 0) | head -c 1500000000; echo";
-    // The supervisor's parent is wasmeval.
+    // This prints the peak memory of wasmeval, which is the supervisor's parent.
     let peak =
         "echo METRIC kib=$(awk '/VmHWM/ {print $2}' /proc/$(awk '/PPid/ {print $2}' /proc/$SUPERVISOR/status)/status)";
     let project =

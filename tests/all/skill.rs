@@ -1,4 +1,4 @@
-//! The skill: where it is installed, and what it spares.
+//! The skill: where it is installed, and which existing files it leaves alone.
 
 use std::io::Read;
 

@@ -52,7 +52,7 @@ fn the_keep_table_sets_the_policy() {
     }
 }
 
-/// Gives a checkout every kind of unrelated work, and returns a way to photograph that.
+/// Gives a checkout every kind of unrelated work, and returns a function that captures the state of that work.
 fn unrelated_work(project: &Project) -> impl Fn() -> Vec<String> {
     for name in ["edited", "staged", "deleted"] {
         project.write(name, "committed\n");
@@ -73,7 +73,8 @@ fn unrelated_work(project: &Project) -> impl Fn() -> Vec<String> {
     }
 }
 
-/// A baseline, a keep and a discard in `mission`, run from `from`, beside unrelated work in `root`.
+/// Makes a baseline, a keep and a discard in `mission`, with commands run in `from`. Asserts that unrelated work in
+/// `root` is untouched.
 fn assert_unrelated_work_survives(root: &Project, mission: &Project, from: &Project) {
     let photograph = unrelated_work(root);
     let before = photograph();

@@ -7,7 +7,7 @@ use crate::support::{Project, guest};
 
 const LEDGER: &str = ".git/wasmeval/mission/ledger.jsonl";
 
-/// A baseline, a keep, a discard and a keep.
+/// Returns a project with a baseline, a keep, a discard and another keep.
 fn tried(settings: &str) -> Project {
     let project = Project::searching(r#"["wander"]"#, settings);
     for (score, decision) in [("10", "baseline"), ("12", "keep"), ("11", "discard"), ("13", "keep")] {

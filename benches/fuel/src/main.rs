@@ -1,4 +1,5 @@
-//! With no arguments, lists the pairs. With a pair's name and a number of rounds, measures it.
+//! Measures pairs of functions that do the same work before and after an optimisation. With no arguments, it lists the
+//! pairs. With a pair's name and a number of rounds, it measures that pair.
 
 mod measure;
 mod pairs;

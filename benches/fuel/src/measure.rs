@@ -1,4 +1,4 @@
-//! Times the two sides of a pair. In the sandbox the clock counts fuel.
+//! Times a piece of code before and after an optimisation. In the sandbox, the clock counts fuel.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::hint::black_box;
@@ -9,7 +9,8 @@ pub struct Bench {
 }
 
 impl Bench {
-    /// Runs the sides in turn, and prints the side, nanoseconds and a digest of the answer for each run.
+    /// Runs `before` and `after` in turn. For each call it prints which ran, the nanoseconds and a digest of the
+    /// answer.
     pub fn compare<T: Hash>(self, mut before: impl FnMut() -> T, mut after: impl FnMut() -> T) {
         for _ in 0..self.rounds {
             run("before", &mut before);
@@ -20,7 +21,7 @@ impl Bench {
 
 fn run<T: Hash>(side: &str, work: &mut dyn FnMut() -> T) {
     let start = Instant::now();
-    // An opaque call, so that the compiler moves no work past the clock.
+    // The call is opaque, so that the compiler moves no work past the clock.
     let answer = black_box(black_box(work)());
     let nanoseconds = start.elapsed().as_nanos();
     let mut digest = Digest::default();
@@ -28,7 +29,7 @@ fn run<T: Hash>(side: &str, work: &mut dyn FnMut() -> T) {
     println!("{side}\t{nanoseconds}\t{:x}", digest.finish());
 }
 
-/// A hash that is the same on 32 and 64 bits.
+/// A hasher that gives the same result on 32-bit and 64-bit targets.
 #[derive(Default)]
 struct Digest(DefaultHasher);
 

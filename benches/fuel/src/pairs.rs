@@ -1,11 +1,11 @@
-//! The pairs. What comes before `compare` is set-up, and is not measured.
+//! Pairs of functions that do the same work before and after an optimisation. Code before `compare` is not measured.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 
 use crate::measure::Bench;
 
-/// A name, a kind, and the code.
+/// A pair's name, its kind of optimisation, and the function that measures it.
 type Pair = (&'static str, &'static str, fn(Bench));
 
 pub const ALL: &[Pair] = &[
@@ -35,7 +35,7 @@ pub const ALL: &[Pair] = &[
 /// The side of a square matrix of 64 MB. A power of two would be the worst case for a cache.
 const SIDE: usize = 4000;
 
-/// The same numbers below `bound` on every target.
+/// Returns `count` numbers below `bound`, which are the same on every target.
 fn random(count: usize, bound: u32) -> Vec<u32> {
     let mut state = count as u64;
     let next = |_| {
@@ -203,7 +203,7 @@ fn hash_map(bench: Bench) {
     );
 }
 
-/// 64 MB.
+/// Sums a matrix of 64 MB by columns, and then by rows.
 fn by_rows(bench: Bench) {
     let matrix = random(SIDE * SIDE, 1000);
     bench.compare(
@@ -212,7 +212,7 @@ fn by_rows(bench: Bench) {
     );
 }
 
-/// 64 bytes, which is a cache line.
+/// A record of 64 bytes, which is one cache line.
 #[derive(Clone)]
 struct Record {
     value: u32,
@@ -224,14 +224,14 @@ fn records(count: usize) -> Vec<Record> {
     random(count, 1000).into_iter().map(|value| Record { value, next: 0, _rest: [value; 14] }).collect()
 }
 
-/// 128 MB, of which one field is read.
+/// Sums one field of 128 MB of records, and then the same values in an array of their own.
 fn struct_of_arrays(bench: Bench) {
     let records = records(2_000_000);
     let values: Vec<u32> = records.iter().map(|record| record.value).collect();
     bench.compare(|| total(records.iter().map(|record| record.value)), || total(values.iter().copied()));
 }
 
-/// 128 MB, and 16 MB after.
+/// Reads random entries of a table of 128 MB, and then of the same table narrowed to 16 MB.
 fn narrow_entries(bench: Bench) {
     let narrow: Vec<u8> = random(16_000_000, 256).into_iter().map(|entry| entry as u8).collect();
     let wide: Vec<u64> = narrow.iter().map(|&entry| entry.into()).collect();
@@ -242,7 +242,7 @@ fn narrow_entries(bench: Bench) {
     );
 }
 
-/// 64 MB.
+/// Walks a linked list of 64 MB whose nodes are scattered, and then one whose nodes are in order.
 fn nodes_in_order(bench: Bench) {
     let records = records(1_000_000);
     let link = |places: &[u32]| {
@@ -262,7 +262,7 @@ fn nodes_in_order(bench: Bench) {
     bench.compare(|| walk(&scattered), || walk(&ordered));
 }
 
-/// From 64 MB to 64 MB.
+/// Transposes a matrix of 64 MB row by row, and then in tiles.
 fn tiles(bench: Bench) {
     let matrix = random(SIDE * SIDE, 1000);
     let (mut plain, mut tiled) = (matrix.clone(), matrix.clone());
@@ -291,7 +291,7 @@ fn tiles(bench: Bench) {
     );
 }
 
-/// 96 MB. The boxes are out of order, as they are after a sort.
+/// Sums 96 MB of boxed records, and then of inline ones. The boxes are out of order, as they are after a sort.
 fn unbox(bench: Bench) {
     let mut boxed: Vec<Box<Record>> = records(1_500_000).into_iter().map(Box::new).collect();
     shuffle(&mut boxed);

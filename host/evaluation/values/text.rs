@@ -38,7 +38,8 @@ pub fn escape_controls(text: &str) -> String {
     shown
 }
 
-/// Makes serialized JSON safe to print, like [`escape_controls`]. A JSON writer escapes only the first 32 control characters.
+/// Makes serialized JSON safe to print, like [`escape_controls`]. A JSON writer escapes only the first 32 control
+/// characters.
 pub fn escape_controls_in_json(json: String) -> String {
     if !json.contains(is_active) {
         return json;

@@ -36,7 +36,8 @@ struct CachedGuest {
     confirmed: Mutex<(Instant, Duration)>,
 }
 
-/// Reads through the cache for one request, and never returns files as they were before that request was made.
+/// Reads guests and data through the [`FileCache`] for one evaluation. It never returns files as they were before that
+/// evaluation was asked for.
 pub struct FileView<'a> {
     cache: &'a FileCache,
     asked: Instant,

@@ -56,10 +56,10 @@ pub struct Batch<'a> {
     pub jobs: usize,
     /// Whether to continue after the results that the output already has.
     pub resume: bool,
-    /// Is called as soon as an error ends the batch. `run` returns that error only once no worker is waiting for a
+    /// This is called as soon as an error ends the batch. `run` returns that error only once no worker is waiting for a
     /// line, which may never happen if the input is a pipe.
     pub on_error: &'a (dyn Fn(&anyhow::Error) + Sync),
-    /// Is called with a message when `--resume` finds results that are no longer valid.
+    /// This is called with a message when `--resume` finds results that are no longer valid.
     pub notify: &'a (dyn Fn(&str) + Sync),
 }
 

@@ -1,5 +1,5 @@
-//! Reads and appends to the plugin's JSON Lines log. The server never rewrites the log, and never treats a score in it
-//! as measured.
+//! Reads and appends to the JSON Lines log that OpenCode's or pi's autoresearch plugin would keep. The server never
+//! rewrites the log, and never treats a score in it as measured.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom, Write};
@@ -18,18 +18,19 @@ use super::config::SessionConfig;
 use super::plugin_files::{LOG, PluginFiles};
 use super::{Dialect, extend, without_nulls};
 
-/// The log's current segment, and the counters that the next line needs.
+/// What the server has read from an autoresearch plugin's log: the rows since the last change of settings, which form
+/// its current segment, and the counters that are needed to append the next line.
 #[derive(Default)]
 pub struct PluginLog {
     pub config: Option<SessionConfig>,
     pub segment: u64,
     pub rows: Vec<PluginLogRow>,
-    /// The number of runs in the segment. It can exceed the number of rows, since OpenCode logs a run before its
-    /// outcome.
+    /// The number of benchmark runs in the segment. It can exceed the number of rows, since OpenCode's plugin logs a
+    /// measurement before its outcome.
     pub runs: usize,
     /// The names of the secondary metrics in the segment's rows.
     pub secondary: BTreeSet<String>,
-    /// The number of runs in all segments. Only pi's dialect counts them.
+    /// The number of benchmark runs in all segments. It is counted only in a log of the pi agent's plugin.
     pub earlier_runs: u64,
 }
 

@@ -1,7 +1,11 @@
-//! The MCP server, which replaces the tools of OpenCode's and pi's autoresearch plugins.
+//! The MCP server, which replaces the tools of the autoresearch plugins of two coding agents, OpenCode and pi.
 //!
-//! It translates tool calls into trials, and writes the files that the plugins would write. It decides nothing itself:
-//! [`missions::experiment::trial`] measures, keeps and discards.
+//! It translates tool calls into experiments, and writes the files that the plugins would write. It decides nothing
+//! itself: [`missions::experiment::trial`] measures, keeps and discards.
+//!
+//! A **dialect** is one plugin's set of tools and files. A **session** is an agent's work on one benchmark, over many
+//! tool calls. A **benchmark run** is one measurement that the agent asks for. The plugins call it a run, but it has
+//! nothing to do with `wasmeval run`.
 //!
 //! The [`server`] calls the [`tools`], which work on a [`session`], which appends to the [`log`]. [`config`] holds a
 //! session's settings, and [`plugin_files`] locates the plugins' files.

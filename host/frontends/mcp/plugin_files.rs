@@ -1,4 +1,4 @@
-//! Locates and reads the files that the plugins keep in the checkout, including pi's config.
+//! Locates and reads the files that OpenCode's and pi's autoresearch plugins keep in the checkout.
 
 use std::io::ErrorKind;
 
@@ -25,12 +25,12 @@ const CHECKS: PluginFileName = PluginFileName(".auto/checks.sh", "autoresearch.c
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The folder that holds a plugin's files, and the limit that pi's config sets.
+/// The folder that holds an autoresearch plugin's files, and the limit that the config file of pi's plugin sets.
 pub struct PluginFiles {
     pub dialect: Dialect,
     /// The folder that holds the files. Commands run there too.
     pub folder: Folder,
-    /// How many runs a segment may have.
+    /// How many benchmark runs a segment may have.
     pub max_iterations: Option<usize>,
 }
 

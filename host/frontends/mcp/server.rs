@@ -27,7 +27,7 @@ const GRACE: Duration = Duration::from_secs(10);
 struct Server {
     options: Arc<ServerOptions>,
     tools: Vec<Tool>,
-    /// Is held by every call that may write, so that such calls take effect in the order of their arrival.
+    /// Every call that may write holds this lock, so that such calls take effect in the order of their arrival.
     call_order: Mutex<()>,
 }
 

@@ -25,7 +25,7 @@ pub struct Review {
     pub rules: Vec<ProposedRule>,
 }
 
-/// A change to the review code that the model proposes.
+/// A change that the model proposes to `reflect.py`, the script that prepares reviews.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProposedEdit {
     pub description: String,

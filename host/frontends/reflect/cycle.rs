@@ -22,7 +22,7 @@ use super::settings::ReflectSettings;
 use super::state::{NumberedTurn, RecentTurns, ReflectState, RememberedFlags};
 use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, to_versioned};
 
-/// The result of asking for a cycle now.
+/// The result of asking for a review cycle now, as `reflect once` does.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum CycleOutcome {

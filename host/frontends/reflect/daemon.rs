@@ -32,12 +32,16 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(300);
 /// What `reflect status` reports.
 #[derive(Serialize)]
 pub struct DaemonStatus {
+    /// The folder that holds what the agent has learnt.
     pub memory: PathBuf,
     pub running: bool,
     pub model: Option<String>,
     pub transcripts: Vec<PathBuf>,
+    /// How many turns of chats have been read.
     pub turns: u64,
+    /// How many reviews have run.
     pub cycles: u64,
+    /// The number of the turn at which the next review is due.
     pub next_cycle_at: u64,
     pub log: PathBuf,
     /// The last line of the log, which shows an outage if there is one.
@@ -160,7 +164,7 @@ pub fn serve(context: ReflectContext<'_>) -> Result<()> {
     Ok(())
 }
 
-/// The state in memory, and the stamp that its file had just before it was read.
+/// A [`ReflectState`] as the daemon last read it, and the stamp that its file had just before that.
 struct LoadedState {
     stamp: Option<TranscriptStamp>,
     state: ReflectState,

@@ -57,7 +57,8 @@ pub struct AgentMemory {
     environment: Vec<(OsString, OsString)>,
 }
 
-/// The memory, host, cancel flag and message callback that reflect's operations share.
+/// What all of reflect's operations need: the folder of what the agent has learnt, a host, a cancel flag and a callback
+/// for messages.
 #[derive(Clone, Copy)]
 pub struct ReflectContext<'a> {
     pub memory: &'a AgentMemory,

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::answers::{ProposedEdit, Review, SelfScores};
 
-/// The record of one cycle, as `cycles/N.json` holds it.
+/// The record of one cycle, in which a model reviewed recent turns of a chat and proposed rules. It is stored as
+/// `cycles/N.json`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Cycle {
     pub number: u64,
@@ -29,7 +30,7 @@ pub struct Cycle {
     pub rollbacks: Vec<String>,
 }
 
-/// A change to the review code that a cycle proposed, and its outcome.
+/// A change to `reflect.py`, the script that prepares reviews, which a cycle proposed, and the change's outcome.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CodeChange {
     pub description: String,
@@ -38,7 +39,7 @@ pub struct CodeChange {
     pub rejected: Option<String>,
 }
 
-/// A cycle with the review and the edit that have yet to be applied.
+/// A review cycle whose model calls are finished, with the rules and the edit that have yet to be applied.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingCycle {
     pub cycle: Cycle,

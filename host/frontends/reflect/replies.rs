@@ -19,7 +19,7 @@ pub struct StoredReply {
     pub fault: Option<String>,
 }
 
-/// The replies of the current cycle, in the order in which they were requested.
+/// The model's replies in the current review cycle, in the order in which they were requested.
 #[derive(Default, Serialize, Deserialize)]
 pub struct StoredReplies {
     replies: Vec<StoredReply>,

@@ -34,7 +34,8 @@ limits.candidate = { fuel = 2e9, memory = \"128MiB\" }
 /// How many inputs that broke a version are kept. Every later edit is tested on them.
 const FAILURES: usize = 16;
 
-/// The versioned review code, opened so that its functions can be called.
+/// `reflect.py`, the sandboxed script that prepares each review of a chat and renders the learnt rules. The model may
+/// edit it, so its earlier versions are kept, and a version that fails is rolled back.
 pub struct ReviewCode {
     pub file: VersionedFile,
     /// A message for each rollback since the code was opened, with its reason.

@@ -17,7 +17,7 @@ const NAME: &str = "rules";
 const FILE: &str = "rules.json";
 const WELL_FORMED: &[u8] = include_bytes!("../../../templates/reflect/well_formed.py");
 
-/// The versioned `rules.json`.
+/// `rules.json`, the file of instructions that an agent has learnt from its chats, with its earlier versions.
 pub struct Rulebook(VersionedFile);
 
 /// A change to the rules that the user asks for.
@@ -30,7 +30,7 @@ pub enum RuleChange {
     RollBack(Option<usize>),
 }
 
-/// One version of the rules.
+/// One version of the rules that an agent has learnt, as `reflect rules` lists it.
 #[derive(Default, Serialize)]
 pub struct RulesListing {
     pub version: usize,

@@ -14,7 +14,7 @@ const MAX_DROPPED: usize = 200;
 /// Two rules whose similarity is at least this count as the same rule.
 const MIN_SIMILARITY: f64 = 0.95;
 
-/// The contents of `rules.json`.
+/// The contents of `rules.json`: the instructions that an agent has learnt from its chats.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Rules {
@@ -41,7 +41,7 @@ pub struct Rule {
     pub turns: Vec<Evidence>,
 }
 
-/// A turn that prompted a rule.
+/// A turn of a chat that prompted a rule.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
     pub number: u64,

@@ -1,4 +1,4 @@
-//! Reads and validates a memory's `settings.toml`.
+//! Reads and validates the `settings.toml` in an [`AgentMemory`]'s folder.
 
 use std::path::PathBuf;
 use std::time::Duration;

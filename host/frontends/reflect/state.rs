@@ -19,7 +19,7 @@ use super::{AgentMemory, ReflectContext, from_versioned, hook, to_versioned};
 
 const FILE: &str = "state.json";
 
-/// The flags of `reflect once` and `reflect start`, which the memory can store for later commands.
+/// The flags of `reflect once` and `reflect start`, which are stored so that later commands need not repeat them.
 #[derive(Default)]
 pub struct RememberedFlags {
     pub transcripts: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct RememberedFlags {
     pub base_url: Option<BaseUrl>,
 }
 
-/// A turn with its position among all the turns that have been read.
+/// A user's message and its answer, with their position among all the turns that have been read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NumberedTurn {
     /// The position, counted from 1.
@@ -45,7 +45,7 @@ pub struct RecentTurns {
     turns: VecDeque<NumberedTurn>,
 }
 
-/// The contents of `state.json`.
+/// The contents of `state.json`: how far the transcripts have been read and reviewed.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ReflectState {
     pub model: Option<String>,

@@ -1,4 +1,4 @@
-//! Turns the reports of a change and of its base into findings.
+//! Compares the report of a change with that of its base, the revision that `check --against` names.
 
 use evaluation::evaluate::Report;
 

@@ -53,7 +53,7 @@ impl SharedRepo {
     }
 }
 
-/// The files of one side of the comparison: either the base or the change.
+/// The files of one side of the comparison: either the change, or the base that `--against` names.
 struct Revision {
     files: TreeListing,
     /// The folders that contain a mission.

@@ -1,4 +1,4 @@
-//! Parses the `[tolerance]` table, which `check` uses to compare a change with its base.
+//! Parses the `[tolerance]` table, which `check --against` uses to compare a change with a trusted revision, its base.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use anyhow::Result;
 use evaluation::values::units::{self, Margin};
 use serde::{Deserialize, Deserializer, de};
 
-/// How much worse than its base a figure may be before `check` fails.
+/// How much worse a score or an amount of fuel may be than at the revision that `check --against` names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tolerance {
     /// The figure may be worse by this margin. A percentage is relative to the base's figure.

@@ -26,7 +26,7 @@ pub struct LedgerState {
     pub branches: BTreeMap<String, BranchState>,
     pub latest_branch: Option<String>,
     pub latest_run: Option<RunState>,
-    /// The experiment that was applied most recently.
+    /// The experiment that `wasmeval apply` most recently brought to the user's branch.
     pub applied: Option<ExperimentRef>,
     /// The id most recently given to a run or a segment.
     pub latest_id: Option<String>,
@@ -64,6 +64,7 @@ pub struct ExperimentRef {
     pub passed: bool,
     pub score: Option<f64>,
     pub tree: ObjectId,
+    /// A commit of `tree`.
     pub attempt: ObjectId,
 }
 

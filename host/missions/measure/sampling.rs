@@ -34,7 +34,7 @@ impl From<Report> for Measurement {
     }
 }
 
-/// The settings that all evaluations of one measurement share.
+/// The settings that stay the same while one snapshot is evaluated several times.
 struct SeriesSettings {
     /// The files that builds start from.
     baseline: Tree,

@@ -157,7 +157,7 @@ impl<'a> Journal<'a> {
             _ => apply_effect(repo, name, &records.iter().filter_map(Record::experiment).collect::<Vec<_>>())?,
         };
         let views = RunFolders::new(repo, name, self.mission.settings.run_folders);
-        // Appending to a view is the only step that is not safe to repeat, so recovery rebuilds the views instead.
+        // Appending to a run folder is the only step that is not safe to repeat, so recovery rebuilds those instead.
         if after_crash || views.add(records, self.state(), &self.description).is_err() {
             views.rebuild(self.history(), &self.description, records.first().and_then(Record::run))?;
         }

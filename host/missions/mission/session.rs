@@ -1,4 +1,4 @@
-//! Makes missions whose settings come from `init --command` or from an agent's session, and not from a file.
+//! Makes missions whose settings come from `init --command` or from an agent's MCP session, and not from a file.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,7 +16,8 @@ use crate::ledger::Direction;
 
 const SESSION_VERSION: u32 = 1;
 
-/// The settings that `init --command` and an agent's session can give.
+/// The settings of a new mission, as `init --command` or an agent's MCP calls give them. The fields stand for the
+/// settings in `wasmeval.toml`.
 #[derive(Clone, Debug, Default)]
 pub struct NewSettings {
     pub name: Option<String>,
@@ -58,7 +59,7 @@ impl NewSettings {
     }
 }
 
-/// The settings of a mission that an agent began. They are stored in git's directory, once for each checkout.
+/// The settings of a mission that an agent began over MCP. They are stored in git's directory, once for each checkout.
 #[derive(Serialize, Deserialize)]
 pub struct StoredSession {
     version: u32,

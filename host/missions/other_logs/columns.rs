@@ -49,7 +49,7 @@ impl TableColumns {
             (_, metric) if metric.or(find(&["delta", "guard"])).is_some() => (LogTool::Udit, metric),
             _ => (LogTool::Karpathy, None),
         };
-        // Forks of karpathy's tool rename the metric's column, but keep it before the other measurements.
+        // Forks of `karpathy/autoresearch` rename the metric's column, but keep it before the other measurements.
         let first = measured.iter().copied().min_by_key(|&at| matches!(&*keys[at], "memorygb" | "guardmetric"));
         let metric = named.or(first).ok_or("the header has no column for the metric; call one `metric`")?;
         measured.retain(|&at| at != metric);

@@ -26,14 +26,19 @@ pub struct OtherLog {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LogTool {
+    /// `pi-autoresearch`, a plugin for the coding agent pi.
     Pi,
+    /// `opencode-autoresearch`, a plugin for the coding agent OpenCode.
     OpenCode,
+    /// `oh-my-claudecode`, a plugin for Claude Code.
     Omc,
+    /// `karpathy/autoresearch` on GitHub.
     Karpathy,
+    /// `uditgoenka/autoresearch` on GitHub.
     Udit,
 }
 
-/// A series of runs whose values can be compared with each other.
+/// A series of experiments in another tool's log whose values can be compared with each other.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogSegment {
     pub name: Option<String>,
@@ -44,7 +49,7 @@ pub struct LogSegment {
     pub rows: Vec<LogRow>,
 }
 
-/// How a segment's direction is known.
+/// How it is known whether a higher or a lower value is better in a segment of another tool's log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DirectionBasis {
@@ -85,7 +90,7 @@ pub struct LogRow {
     pub notes: Option<Value>,
 }
 
-/// The outcome that a log records for a run.
+/// The outcome that another tool's log records for an experiment.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub enum RowStatus {

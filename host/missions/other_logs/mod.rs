@@ -31,8 +31,8 @@ pub use summary::{LogSummary, RowCounts, SegmentScores, SegmentSummary};
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// Reads a log of pi, OpenCode, oh-my-claudecode, karpathy's or udit's autoresearch, whatever its
-/// name. `path` may also be the folder of one run of oh-my-claudecode.
+/// Reads the log of another autoresearch tool, which is recognised by its contents and not by its name. `LogTool` lists
+/// the tools. `path` may also be the folder of one run of oh-my-claudecode.
 pub fn read(path: &Path) -> Result<OtherLog> {
     let builder = if path.is_dir() { omc::read_folder(path)? } else { read_file(path)? };
     builder.finish().ok_or_else(|| {

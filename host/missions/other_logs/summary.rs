@@ -35,7 +35,7 @@ pub struct SegmentSummary {
     pub scores: SegmentScores,
 }
 
-/// The number of runs in total, kept, and with each status.
+/// The number of experiments in another tool's log: in total, kept, and with each status.
 #[derive(Debug, Serialize)]
 pub struct RowCounts {
     pub runs: usize,

@@ -1,5 +1,5 @@
-//! Reads logs that are tables: the `results.tsv` of karpathy, udit and oh-my-claudecode, even after a spreadsheet has
-//! saved it in another form.
+//! Reads logs that are tables, even after a spreadsheet has saved them in another form. `karpathy/autoresearch`,
+//! `uditgoenka/autoresearch` and oh-my-claudecode each write such a `results.tsv`.
 
 use std::collections::HashSet;
 

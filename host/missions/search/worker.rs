@@ -44,16 +44,18 @@ pub struct ProposalResult {
     pub report: Option<Report>,
 }
 
-/// The data that all workers share.
+/// What the threads of a run share while they each get a proposal from the mutator and evaluate it.
 pub struct WorkerContext<'a> {
     pub mutator: &'a dyn Mutator,
     pub cancel: &'a Cancel,
+    /// The trees that have been evaluated or are being evaluated, so that none is evaluated twice.
     pub known: Mutex<KnownTrees>,
     /// Whether a worker has failed. No further proposal is begun after that.
     pub has_failed: AtomicBool,
     host: &'a Host,
     inputs: Arc<MissionInputs>,
     scope: &'a Scope,
+    /// The folder that guests see as `/candidate`, relative to the root.
     mount: &'a str,
     /// The files that builds start from. It is `None` if workers may not evaluate, because evaluations must not
     /// overlap.

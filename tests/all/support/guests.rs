@@ -28,7 +28,7 @@ pub fn guest(name: &str) -> String {
     path.to_str().unwrap().to_owned()
 }
 
-/// Shared by all tests, so that each guest is compiled once.
+/// Returns the cache folder. All tests share it, so that each guest is compiled once.
 pub fn cache() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
 }

@@ -11,7 +11,7 @@ use super::guests::{cache, guest};
 pub const MEMORY: u64 = 128 << 20;
 pub const TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Enough for any case that is not endless, and soon gone in one that is.
+/// This is enough fuel for any case that ends, and an endless case soon uses it up.
 const FUEL: u64 = 1_000_000_000;
 const ENDLESS_FUEL: u64 = 1 << 50;
 
@@ -20,12 +20,12 @@ pub struct Case {
     pub evaluation: Evaluation,
     pub outcome: &'static str,
     pub blame: &'static str,
-    /// Must be somewhere in the report.
+    /// Text that must appear somewhere in the report.
     pub phrase: &'static str,
 }
 
 impl Case {
-    /// What is wrong with how it ended, if anything is.
+    /// Describes how the report differs from the expected ending, if it does.
     pub fn fault(&self, report: &Report) -> Option<String> {
         let ending = (report.outcome.name(), report.blame.map_or("nobody", |party| party.name()));
         let text = serde_json::to_string(report).unwrap();
@@ -60,7 +60,7 @@ pub fn open(name: &str) -> Guest {
     Guest::open(guest(name)).unwrap()
 }
 
-/// The `judge` guest following `steps`.
+/// Returns an evaluation in which the `judge` test guest follows `steps`.
 pub fn judging(candidate: Guest, steps: Value) -> Evaluation {
     let mut evaluation = Evaluation::new(open("judge"), candidate);
     evaluation.params.insert("steps".into(), steps);
@@ -80,8 +80,8 @@ fn case(
     Case { name: format!("{party}: {name}"), evaluation, outcome, blame, phrase }
 }
 
-/// Acts of `tests/guests/acts`, which a guest in any role can do, and how each ends. `listener` is
-/// an address on this machine that must hear nothing.
+/// Returns the misdeeds in `tests/guests/acts`, which a guest in any role can attempt, and how each must end.
+/// `listener` is an address on this machine that must receive nothing.
 pub fn acts(listener: &str) -> Vec<(&'static str, Value, (&'static str, &'static str))> {
     vec![
         ("spin", Value::Null, ("out_of_fuel", "")),
@@ -213,7 +213,7 @@ fn modules() -> Vec<(&'static str, Guest, (&'static str, &'static str))> {
     ]
 }
 
-/// A module in both of the roles that a command can have.
+/// Returns two cases that run a WASI command: one as the evaluator, and one as the candidate.
 fn in_both_roles(name: &str, module: &Guest, ending: (&'static str, &'static str)) -> [Case; 2] {
     [
         case(name, Evaluation::new(module.clone(), Guest::default()), ending, "evaluator"),

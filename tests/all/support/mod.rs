@@ -1,4 +1,4 @@
-//! Runs wasmeval and git in a sealed setting: no user's settings, identity or environment.
+//! Runs wasmeval and git in isolation, without the user's settings, identity or environment.
 
 mod guests;
 mod killing;
@@ -22,7 +22,7 @@ use serde_json::Value;
 pub fn sealed(program: &str, folder: &Path) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).env_clear();
-    // Building a runtime downloads packages, which must work wherever this machine needs help with that.
+    // Building a runtime downloads packages, so the variables that this machine needs for downloads are passed on.
     let is_needed = |name: &str| {
         let name = name.to_uppercase();
         matches!(&*name, "PATH" | "PYENV_ROOT")
@@ -80,7 +80,7 @@ impl Ran {
     }
 }
 
-/// `wasmeval eval --json` with these arguments. The exit code must agree with the result.
+/// Runs `wasmeval eval --json` with these arguments, and asserts that the exit code agrees with the result.
 #[track_caller]
 pub fn eval(arguments: &[&str]) -> Value {
     let ran = Ran::of(wasmeval(&source("tests")).args(["eval", "--json"]).args(arguments));

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-/// A reply counts 100 tokens in and 10 out, and is in the API of the path that was asked.
+/// One scripted answer of the mock model server. A reply counts 100 tokens in and 10 out, and has the format of the API
+/// whose path was requested.
 pub enum Answer {
     Text(String),
     CutShort(String),
     /// A status, one header line or none, and a body.
     Raw(u16, String, Value),
-    /// Holds the connection open.
+    /// The server holds the connection open and never answers.
     Silence,
 }
 
@@ -34,7 +35,7 @@ impl Answer {
 #[derive(Clone, Debug)]
 pub struct Asked {
     pub path: String,
-    /// By their names in lower case.
+    /// The request's headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Value,
 }
@@ -51,7 +52,7 @@ pub struct ModelServer {
 }
 
 impl ModelServer {
-    /// Past the end of its script, it answers with an error that is not retried.
+    /// Starts a server that gives these answers in order. After the last, it answers with an error that is not retried.
     pub fn start(script: impl IntoIterator<Item = Answer>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { url: format!("http://{}/v1", listener.local_addr().unwrap()), asked: Arc::default() };

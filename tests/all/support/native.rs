@@ -33,7 +33,7 @@ impl Project {
         project
     }
 
-    /// Runs `try` with this in `score.txt`, as a user who has consented, and asserts its decision.
+    /// Writes `score` to `score.txt`, runs `try` as a user who has consented, and asserts its decision.
     #[track_caller]
     pub fn try_native(&self, score: &str, decision: &str) -> Value {
         self.write("score.txt", format!("{score}\n"));
@@ -68,7 +68,7 @@ impl Project {
         self.native(&[arguments, &["--json"]].concat()).exits(code).json()
     }
 
-    /// The scratch folder of this mission's that has `file`.
+    /// Returns this mission's build folder that contains `file`.
     pub fn scratch_with(&self, file: &str) -> PathBuf {
         let is_ours =
             |scratch: &PathBuf| fs::read_to_string(scratch.join("mission")).is_ok_and(|path| self.folder == path);
@@ -76,7 +76,7 @@ impl Project {
         scratches.filter(is_ours).find(|scratch| scratch.join(file).exists()).unwrap()
     }
 
-    /// A run's worktree lies in the cache that all tests share, so it would outlast the project.
+    /// Removes a run's worktree. It lies in the cache that all tests share, so it would otherwise outlast the project.
     pub fn remove_worktree(&self) {
         let listed = self.git(&["worktree", "list", "--porcelain"]);
         let worktrees = listed.lines().filter_map(|line| line.strip_prefix("worktree ")).skip(1);

@@ -96,7 +96,7 @@ impl Project {
         fs::read_to_string(self.path(path)).unwrap()
     }
 
-    /// Git has an identity only for this one command, so wasmeval never finds one.
+    /// Runs git, which may fail. The identity is given for this one command, so that wasmeval never finds one.
     pub fn try_git(&self, arguments: &[&str]) -> Ran {
         Ran::of(
             sealed("git", &self.folder)

@@ -1,7 +1,8 @@
 //! The virtual operating system behind both WASI previews: descriptors, files, output streams and randomness.
 //!
-//! Nothing here touches the real machine or blocks, and all work is charged to the guest's meter. This file holds
-//! the descriptor table, `files` the file system, and `device` the file `/dev/candidate`.
+//! Nothing here touches the real machine or blocks. This file holds the descriptor table, and charges the guest's meter
+//! for the work, mostly at the prices in `sandbox/fuel.rs`. `files` holds the file system, and `device` the file
+//! `/dev/candidate`.
 
 mod device;
 mod files;

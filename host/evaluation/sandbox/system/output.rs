@@ -22,7 +22,7 @@ impl CapturedOutput {
         Self { head: Vec::new(), head_limit, tail: VecDeque::new(), tail_limit, written: 0 }
     }
 
-    /// Returns a capture that keeps as much as a person would read.
+    /// Returns a capture for output that people read, which keeps the first and the last `LOG_END` bytes.
     pub fn log() -> Self {
         Self::new(LOG_END, LOG_END)
     }

@@ -1,4 +1,4 @@
-//! The deterministic random bytes that guests receive.
+//! The deterministic random bytes that guests receive. Their price is `RANDOM_BYTE` in `sandbox/fuel.rs`.
 
 use rand_chacha::ChaCha20Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};

@@ -32,12 +32,12 @@ pub struct Timeouts {
     pub checks_timeout_seconds: Option<f64>,
 }
 
-/// A finished run, with its full report.
+/// A finished benchmark run, with its full report.
 pub struct BenchmarkResult {
     pub run: BenchmarkRun,
     pub command: String,
     pub report: Report,
-    /// The decision that the host has made, or would make, about the run.
+    /// Whether wasmeval has kept or discarded the measured files, or would do so.
     pub decision: Decision,
 }
 
@@ -102,8 +102,8 @@ impl AgentSession<'_> {
         Ok(BenchmarkResult { run, command, report, decision })
     }
 
-    /// Corrects the log if the latest run was logged as kept, but its files were edited again before they were
-    /// committed.
+    /// Corrects the log if the latest benchmark run was logged as kept, but its files were edited again before they
+    /// were committed.
     fn correct_forgotten_keep(&mut self) -> Result<()> {
         let is_promised = |run: &&BenchmarkRun| {
             run.kept.is_none() && run.logged.as_ref().is_some_and(|it| it.status == LoggedStatus::Keep)
@@ -141,7 +141,7 @@ impl AgentSession<'_> {
         if let Some(known) = known.filter(|known| benchmark::is_same_command(known, command)) {
             return Ok((known, true));
         }
-        // Until a run has passed, a different command is treated as a correction of the benchmark.
+        // Until a benchmark run has passed, a different command is treated as a correction of the benchmark.
         if self.state.config.command.is_none() && self.state.segment.is_none() {
             return self.set_benchmark(command).map(|()| (command.to_owned(), true));
         }
@@ -151,8 +151,8 @@ impl AgentSession<'_> {
         Ok((command.to_owned(), false))
     }
 
-    /// Fails unless the latest measurement can be kept. Returns its run, and whether its files are already the baseline
-    /// or the last keep.
+    /// Fails unless the latest measurement can be kept. Returns its benchmark run, and whether its files are already
+    /// the baseline or the last keep.
     pub fn require_keepable(&self, equal_reason: Option<&str>) -> Result<(BenchmarkRun, bool)> {
         let (Some((_, measured)), Some(run)) = (&self.state.measured, self.state.measured_run()) else {
             return Err(usage!("keep is refused: these files were not measured; call run_experiment first"));
@@ -181,7 +181,7 @@ impl AgentSession<'_> {
     ) -> Result<BenchmarkRun> {
         let (mut run, is_base) = self.require_keepable(equal_reason)?;
         if is_base {
-            // These files are already the best, so a luckier score from this run does not count as a gain.
+            // These files are already the best, so a luckier score from this measurement does not count as a gain.
             run.score = self.scores()?.best.or(run.score);
         } else {
             let experiment = self.keep_or_discard(description, note, requested_decision(equal_reason))?.experiment;
@@ -193,7 +193,7 @@ impl AgentSession<'_> {
         Ok(run)
     }
 
-    /// Restores the files in scope, and marks the latest run as discarded.
+    /// Restores the files in scope, and marks the latest benchmark run as discarded.
     pub fn discard(&mut self, description: &str) -> Result<RecordedExperiment> {
         let recorded = self.keep_or_discard(description, None, RequestedDecision::Discard)?;
         let is_base =
@@ -207,7 +207,7 @@ impl AgentSession<'_> {
         Ok(recorded)
     }
 
-    /// Asks the host to keep or discard the files in scope.
+    /// Keeps or discards the files in scope, if the keep rules allow it.
     fn keep_or_discard(
         &mut self,
         description: &str,
@@ -275,7 +275,7 @@ impl AgentSession<'_> {
         Ok(Some(if self.state.committed == Some(committed) { self.state.start } else { committed }))
     }
 
-    /// Updates the session if the ledger has started a new segment, and logs any baseline that the host measured before
+    /// Updates the session if the ledger has started a new segment, and logs any baseline that wasmeval measured before
     /// `run`.
     fn follow_segment(&mut self, run: &BenchmarkRun, command: &str, decision: Decision, tree: ObjectId) -> Result<()> {
         let history = self.mission.history()?;
@@ -325,7 +325,7 @@ impl AgentSession<'_> {
         self.state.best_run = Some((run.id.clone(), tree));
     }
 
-    /// Logs a run that the host has kept or discarded without a separate call from the agent.
+    /// Logs a benchmark run that wasmeval has kept or discarded without a separate call from the agent.
     pub fn log_decided_run(&mut self, result: &BenchmarkResult, description: &str, commit_before: &str) -> Result<()> {
         let status =
             result.run.status(if result.run.kept == Some(true) { LoggedStatus::Keep } else { LoggedStatus::Discard });

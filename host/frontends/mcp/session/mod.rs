@@ -1,4 +1,4 @@
-//! An agent's session, which is loaded from disk for each tool call.
+//! A session is an agent's work on one benchmark, over many tool calls. It is loaded from disk for each call.
 //!
 //! This file opens a session, and `experiments` runs, keeps and discards in it. `paths` locates its files, `state`
 //! stores it between calls, `benchmark` finds its mission, and `scores` reads its scores from the ledger.
@@ -40,7 +40,7 @@ pub struct AgentSession<'a> {
     pub log: PluginLog,
     pub state: SessionState,
     pub mission: Mission,
-    /// Fields for the answer that say what a keep or a discard did to the files.
+    /// JSON fields that tell the agent what a keep or a discard did to the files. They are added to the tool's answer.
     effects: Value,
     state_file: PathBuf,
     _lock: File,

@@ -1,4 +1,4 @@
-//! Writes log lines in OpenCode's format, which has one line for a run and another for its outcome.
+//! Writes log lines in OpenCode's format, which has one line for a benchmark run and another for its outcome.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::mcp::{extend, numbers, without_nulls};
 /// How many bytes from the end of a command's output are reported.
 pub const TAIL: usize = 2000;
 
-/// Logs the latest run again if it was logged as kept and then discarded, or the other way round.
+/// Logs the latest benchmark run again if it was logged as kept and then discarded, or the other way round.
 pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
     let Some(run @ BenchmarkRun { kept: Some(kept), logged: Some(logged), .. }) = session.state.measured_run() else {
         return Ok(());
@@ -28,7 +28,7 @@ pub fn amend(session: &mut AgentSession<'_>, commit: &str) -> Result<()> {
     Ok(())
 }
 
-/// Logs both lines for a run that the host has already kept or discarded.
+/// Logs both lines for a benchmark run that wasmeval has already kept or discarded.
 pub fn append_decided_run(
     session: &mut AgentSession<'_>,
     result: &BenchmarkResult,
@@ -41,7 +41,7 @@ pub fn append_decided_run(
     append_experiment(session, result.run.clone(), logged, commit, result.run.metrics.clone()).map(drop)
 }
 
-/// Returns the fields that a run's answer and its log line share.
+/// Returns the fields of a benchmark run that go into both the tool's answer and the log line.
 pub fn run_fields(result: &BenchmarkResult) -> Value {
     let (run, checks) = (&result.run, result.report.checks.as_ref());
     without_nulls(json!({
@@ -77,7 +77,7 @@ pub fn append_run(session: &mut AgentSession<'_>, result: &BenchmarkResult) -> R
     session.log.append(&session.files, line)
 }
 
-/// Logs a run's outcome and updates the notes. Returns the metric that was logged.
+/// Logs a benchmark run's outcome and updates the notes. Returns the metric that was logged.
 pub fn append_experiment(
     session: &mut AgentSession<'_>,
     run: BenchmarkRun,

@@ -1,4 +1,4 @@
-//! Writes log lines in pi's format, which has one line for each experiment.
+//! Writes log lines in the format of the pi agent's autoresearch plugin, which has one line for each experiment.
 
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -11,7 +11,7 @@ use statrs::statistics::{Data, Median};
 use super::{AgentSession, BenchmarkRun, LoggedOutcome, LoggedStatus};
 use crate::mcp::{extend, numbers, without_nulls};
 
-/// The fields of a log line that come from the experiment.
+/// One experiment, as a line in the log of the pi agent's autoresearch plugin describes it.
 pub struct PiLogEntry<'a> {
     pub commit: String,
     pub metric: f64,
@@ -20,7 +20,7 @@ pub struct PiLogEntry<'a> {
     pub description: &'a str,
 }
 
-/// Logs a run that the host has already kept or discarded.
+/// Logs a benchmark run that wasmeval has already kept or discarded.
 pub fn append_decided_run(
     session: &mut AgentSession<'_>,
     run: &BenchmarkRun,

@@ -1,11 +1,11 @@
-//! Reads a session's baseline and best score. They come from the host's own records, and never from the plugin's log.
+//! Reads a session's baseline and best score. They come from wasmeval's own records, and never from the plugin's log.
 
 use anyhow::Result;
 use missions::mission::Mission;
 
 use super::state::SessionState;
 
-/// The scores that the host has measured in the current segment.
+/// The scores that wasmeval itself has measured in the current segment.
 #[derive(Default)]
 pub struct SessionScores {
     pub baseline: Option<f64>,

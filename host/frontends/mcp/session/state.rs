@@ -22,10 +22,10 @@ use crate::mcp::Dialect;
 use crate::mcp::config::SessionConfig;
 
 const VERSION: u64 = 1;
-/// How many of the latest runs can still be logged.
+/// How many of the latest benchmark runs are remembered, and so can still be logged.
 const RUNS: usize = 200;
 
-/// The stored state of one session.
+/// What the MCP server remembers about an agent's work on one benchmark, from one tool call to the next.
 #[derive(Serialize, Deserialize)]
 pub struct SessionState {
     version: u64,
@@ -37,51 +37,51 @@ pub struct SessionState {
     /// The tree of the files in scope that HEAD had at that time.
     #[serde(default)]
     pub committed: Option<ObjectId>,
-    /// Whether the next trial opens a segment of the ledger.
+    /// Whether the next experiment opens a segment of the ledger.
     pub new_segment: bool,
-    /// The number of the ledger's segment, once a run has passed in it.
+    /// The number of the ledger's segment, once a benchmark run has passed in it.
     pub segment: Option<u64>,
     /// The first score that was kept. It is used when the ledger's own baseline failed.
     pub baseline: Option<f64>,
-    /// The id of the run whose files the next experiment starts from, and their tree.
+    /// The id of the benchmark run whose files the next experiment starts from, and their tree.
     pub best_run: Option<(String, ObjectId)>,
     /// How many of the segment's rows were already in the log when this server took it over.
     pub unverified: usize,
     pub runs: VecDeque<BenchmarkRun>,
-    /// The latest measurement, and the id of its run.
+    /// The latest measurement, and the id of its benchmark run.
     pub measured: Option<(String, PendingMeasurement)>,
     /// Warnings for the next answer. They are stored because a call that fails cannot return them.
     pub warnings: Vec<String>,
 }
 
-/// One run of a command, and what the agent has done with it since.
+/// One execution of a command that an agent asked for, and what the agent has done with the result since.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct BenchmarkRun {
     pub id: String,
     /// Whether the command was the segment's benchmark. The result of any other command cannot be kept.
     pub is_benchmark: bool,
-    /// How the run failed, or `None` if it passed.
+    /// How the command failed, or `None` if it passed.
     pub failure: Option<RunFailure>,
     pub score: Option<f64>,
     pub metrics: BTreeMap<String, f64>,
     pub seconds: f64,
-    /// Why the host would keep or discard the run.
+    /// Why wasmeval would keep or discard the measured files.
     pub reason: String,
-    /// The agent's reason for keeping the run although its score only equals the best.
+    /// The agent's reason for keeping the files although their score only equals the best.
     pub equal_reason: Option<String>,
     pub logged: Option<LoggedOutcome>,
-    /// Whether the run was kept or discarded, or `None` while that is undecided.
+    /// Whether the measured files were kept or discarded, or `None` while that is undecided.
     pub kept: Option<bool>,
 }
 
-/// The status and description under which a run was logged.
+/// The status and description under which a benchmark run was logged.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct LoggedOutcome {
     pub status: LoggedStatus,
     pub description: String,
 }
 
-/// The way in which a run failed.
+/// The way in which a benchmark run failed.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RunFailure {
@@ -197,12 +197,12 @@ impl SessionState {
         self.runs.iter().find(|run| run.id == id)
     }
 
-    /// Returns the run of the latest measurement.
+    /// Returns the benchmark run of the latest measurement.
     pub fn measured_run(&self) -> Option<&BenchmarkRun> {
         self.run(&self.measured.as_ref()?.0)
     }
 
-    /// Adds a run, or replaces the one with its id.
+    /// Adds a benchmark run, or replaces the one with its id.
     pub fn remember(&mut self, run: BenchmarkRun) {
         match self.runs.iter_mut().find(|known| known.id == run.id) {
             Some(known) => *known = run,

@@ -254,7 +254,7 @@ fn state_json(session: &AgentSession<'_>) -> Result<Value> {
     }))
 }
 
-/// Returns the prose and the fields that report a run.
+/// Returns the prose and the fields that report a benchmark run.
 fn describe(session: &AgentSession<'_>, result: &BenchmarkResult) -> (String, Value) {
     let (BenchmarkResult { run, report, .. }, config) = (result, &session.state.config);
     let (checks, output) = (report.checks.as_ref(), last_lines(&result.output(), 10, 4 << 10));

@@ -18,7 +18,7 @@ const KEPT: usize = 8;
 const DEAD_ENDS: usize = 25;
 const WIDTH: usize = 100;
 
-/// Summarises the session. It takes no lock, so it can answer during a run.
+/// Summarises the session. It takes no lock, so it can answer while a benchmark is running.
 pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
     let paths = SessionPaths::find(call)?;
     let SessionPaths { files, repo, .. } = &paths;

@@ -41,17 +41,17 @@ impl TranscriptStamp {
     }
 }
 
-/// The reading state of one transcript file.
+/// How far one file of a chat's transcript has been read.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TranscriptFile {
-    /// The stamp that the file had when it was last read.
+    /// The file's metadata when it was last read, which shows whether it has changed since.
     stamp: Option<TranscriptStamp>,
     /// Where to continue in a JSON Lines file. Any other file has no position, and is read from its start.
     #[serde(rename = "place")]
     position: Option<ReadPosition>,
     #[serde(rename = "conversation")]
     assembler: TurnAssembler,
-    /// Whether the file ended in the middle of a value.
+    /// Whether the file ended in the middle of a JSON value.
     is_cut: bool,
     /// Whether the file has disappeared, and has already been searched for under other names.
     #[serde(rename = "is_lost")]

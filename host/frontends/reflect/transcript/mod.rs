@@ -67,7 +67,8 @@ impl TranscriptReader {
         let listing = self.list(&mut faults);
         let mut sink = TurnSink { seen_ids: &mut self.seen_ids, on_turn, warnings: Vec::new() };
 
-        // Rotation renames a chain of files, so every moved state is collected before any is stored under its new name.
+        // Log rotation renames a chain of files, so the read positions of all renamed files are collected before any is
+        // stored under its new name.
         let mut moved = Vec::new();
         for (path, transcript) in &mut self.files {
             let Some(old) = transcript.rotated_to(path, listing.get(path)) else { continue };

@@ -15,21 +15,23 @@ const MAX_IDS: usize = 8192;
 /// How many fingerprints of turns are remembered for each file.
 const MAX_FINGERPRINTS: usize = 1024;
 
-/// The ids of the latest turns. They are shared between files, because a resumed or forked session repeats turns in a
-/// new file.
+/// The ids of the latest turns of chats. They are shared between files, because a resumed or forked chat repeats turns
+/// in a new file.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct SeenTurnIds(VecDeque<u64>);
 
-/// Receives the turns and warnings that a read produces.
+/// Receives the turns and warnings that come from reading a chat's transcript.
 pub struct TurnSink<'a> {
     pub seen_ids: &'a mut SeenTurnIds,
     pub on_turn: &'a mut dyn FnMut(Turn),
     pub warnings: Vec<String>,
 }
 
-/// Builds turns from one file's messages, and skips turns that reappear after the file is rewritten.
+/// Joins the messages of one transcript into turns, each of which is a user's message and its answer. It skips turns
+/// that reappear after the file is rewritten.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct TurnAssembler {
+    /// The latest turn, while more messages may still extend it.
     open: Option<OpenTurn>,
     /// The fingerprints of the latest turns without an id, up to the read position.
     #[serde(rename = "marks")]
@@ -54,7 +56,7 @@ pub struct TurnAssembler {
     is_log: bool,
 }
 
-/// A turn that more messages may still extend.
+/// A user's message and its answer so far, which more messages may still extend.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct OpenTurn {
     user: String,

@@ -57,8 +57,8 @@ fn case(checked: &CheckedMission) -> TestCase {
     case
 }
 
-/// Replaces the two characters that [`text::escape_controls`] allows but XML forbids. Also breaks up `[[ATTACHMENT|…]]`, which a
-/// CI service would take as the name of a file to attach.
+/// Replaces the two characters that [`text::escape_controls`] allows but XML forbids. Also breaks up
+/// `[[ATTACHMENT|…]]`, which a CI service would take as the name of a file to attach.
 fn xml_safe(escape_controls: &str) -> String {
     escape_controls.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
 }

@@ -23,7 +23,7 @@ pub struct CheckReport {
     pub missions: Vec<CheckedMission>,
 }
 
-/// The revision with which the change was compared.
+/// The base of a check: the trusted revision that `--against` names, with which the change is compared.
 #[derive(Clone)]
 pub struct CheckBase {
     /// The revision's name, exactly as the user gave it.
@@ -38,11 +38,13 @@ pub struct CheckedMission {
     pub folder: String,
     /// The path of the mission's settings file.
     pub file: String,
+    /// Each remark or problem, with its message.
     pub findings: Vec<(CheckFinding, String)>,
     pub score: Option<ComparedFigure>,
     pub fuel: Option<ComparedFigure>,
+    /// The report on the files that are being checked, if they were evaluated.
     pub result: Option<Report>,
-    /// The result of the base's files under the same judge.
+    /// The report on the files of the revision that `--against` names, under the same judge.
     pub base: Option<Report>,
     pub time: Duration,
 }
@@ -80,7 +82,8 @@ pub enum CheckStatus {
     Error,
 }
 
-/// A score or an amount of fuel, with the base's value and the tolerance if the two were compared.
+/// A score or an amount of fuel. If `check` compared it with a trusted revision's, it also has that value and the
+/// tolerance.
 pub struct ComparedFigure {
     pub value: f64,
     pub base: Option<f64>,

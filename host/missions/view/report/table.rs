@@ -1,4 +1,6 @@
 //! Renders a report as CSV, escaped so that no spreadsheet runs a cell as a formula.
+//!
+//! The fixed columns are here. A numeric column that the page shows too belongs in `BUILT_IN_COLUMNS` in `ledger.rs`.
 
 use anyhow::Result;
 use evaluation::values::text::{self, number};
