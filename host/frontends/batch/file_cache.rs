@@ -38,15 +38,15 @@ struct CachedGuest {
 
 /// Reads guests and data through the [`FileCache`] for one evaluation. It never returns files as they were before that
 /// evaluation was asked for.
-pub struct FileView<'a> {
+pub struct FreshFileReader<'a> {
     cache: &'a FileCache,
     asked: Instant,
 }
 
 impl FileCache {
     /// Returns a view for a request that was made at `asked`.
-    pub fn since(&self, asked: Instant) -> FileView<'_> {
-        FileView { cache: self, asked }
+    pub fn since(&self, asked: Instant) -> FreshFileReader<'_> {
+        FreshFileReader { cache: self, asked }
     }
 }
 
@@ -66,7 +66,7 @@ impl CachedGuest {
     }
 }
 
-impl FileView<'_> {
+impl FreshFileReader<'_> {
     /// Reads an evaluator file and the files that it imports, except for the candidate's files. If `path` is a folder,
     /// it reads the whole folder.
     pub fn evaluator(&self, path: &Path, candidate: &[PathBuf]) -> Result<Guest> {

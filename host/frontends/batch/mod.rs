@@ -19,7 +19,7 @@ use evaluation::evaluate::{Evaluation, Host, in_order};
 use evaluation::values::digest::Digest;
 use evaluation::values::text;
 pub use file_cache::FileCache;
-use file_cache::FileView;
+use file_cache::FreshFileReader;
 use lines::InputLine;
 pub use lines::InputLines;
 use missions::view;

@@ -15,7 +15,7 @@ use missions::config::limits::PartialLimits;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::FileView;
+use super::FreshFileReader;
 
 const KEYS: [&str; 13] = [
     "id",
@@ -115,7 +115,7 @@ impl EvaluationSpec {
     }
 
     /// Reads the files that the options name, and builds the evaluation.
-    pub fn evaluation(mut self, files: &FileView<'_>) -> Result<Evaluation> {
+    pub fn evaluation(mut self, files: &FreshFileReader<'_>) -> Result<Evaluation> {
         let candidate = match &self.candidate {
             Some(GuestSource::Inline(_)) | None => Vec::new(),
             Some(paths) => paths.clone().paths("candidate")?,
@@ -135,7 +135,7 @@ impl EvaluationSpec {
     }
 
     /// Applies every option except `evaluator` to `base`.
-    pub fn over(self, mut base: Evaluation, files: &FileView<'_>) -> Result<Evaluation> {
+    pub fn over(self, mut base: Evaluation, files: &FreshFileReader<'_>) -> Result<Evaluation> {
         base.evaluator.runner = self.runner.or(base.evaluator.runner);
         match self.candidate {
             Some(GuestSource::Inline(guest)) => base.candidate = guest,

@@ -21,7 +21,7 @@ use super::{Dialect, extend, without_nulls};
 /// What the server has read from an autoresearch plugin's log: the rows since the last change of settings, which form
 /// its current segment, and the counters that are needed to append the next line.
 #[derive(Default)]
-pub struct PluginLog {
+pub struct PluginLogSummary {
     pub config: Option<SessionConfig>,
     pub segment: u64,
     pub rows: Vec<PluginLogRow>,
@@ -43,7 +43,7 @@ pub struct PluginLogRow {
     pub line: Value,
 }
 
-impl PluginLog {
+impl PluginLogSummary {
     /// Reads the log, and refuses one that was written in the other dialect.
     pub fn read(files: &PluginFiles) -> Result<Self> {
         let (mut log, text) = (Self::default(), files.read(LOG)?.unwrap_or_default());

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
 use super::review_code;
-use super::rules::{self, Evidence, ProposedRule};
+use super::rules::{self, CitedTurn, ProposedRule};
 use super::state::NumberedTurn;
 
 const MAX_REMARKS: usize = 10;
@@ -89,7 +89,7 @@ pub fn read_review(object: &Value, turns: &[NumberedTurn], allowed: &RangeInclus
         }
         let numbers = |key| items(&rule[key]).iter().filter_map(number).map(|number| number as u64).collect::<Vec<_>>();
         let cited = numbers("turns");
-        let evidence = |turn: &NumberedTurn| Evidence { number: turn.number, user: text::one_line(&turn.user, 160) };
+        let evidence = |turn: &NumberedTurn| CitedTurn { number: turn.number, user: text::one_line(&turn.user, 160) };
         let turns: Vec<_> = turns.iter().filter(|turn| cited.contains(&turn.number)).map(evidence).collect();
         if turns.is_empty() {
             return Err(format!("rule {index} names none of the conversation's turns in `turns`"));

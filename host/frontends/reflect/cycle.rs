@@ -20,7 +20,7 @@ use super::review::{self, Reviewer};
 use super::rulebook::{self, Rulebook};
 use super::settings::ReflectSettings;
 use super::state::{NumberedTurn, RecentTurns, ReflectState, RememberedFlags};
-use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, to_versioned};
+use super::{AgentMemory, ReflectContext, ReviewScript, from_versioned, to_versioned};
 
 /// The result of asking for a review cycle now, as `reflect once` does.
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ pub(super) fn run(
 ) -> Result<Cycle> {
     let (client, catalog) = client(context.memory, state)?;
     let (mut review_code, rulebook, secrets) =
-        (ReviewCode::open(context)?, Rulebook::open(context, settings)?, catalog.secrets());
+        (ReviewScript::open(context)?, Rulebook::open(context, settings)?, catalog.secrets());
     rulebook.require_verdict(context, settings)?;
     for turn in &mut turns {
         (turn.user, turn.answer) = (secrets.hide(&turn.user), secrets.hide(&turn.answer));
@@ -131,7 +131,7 @@ pub(super) fn finish(
     state: &mut ReflectState,
 ) -> Result<Option<Cycle>> {
     let Some(PendingCycle { mut cycle, review, edit }) = state.pending.clone() else { return Ok(None) };
-    let mut review_code = ReviewCode::open(context)?;
+    let mut review_code = ReviewScript::open(context)?;
     if let Some(review) = review {
         match Rulebook::open(context, settings)?.learn(context, &review.rules, cycle.number, settings)? {
             Ok(version) => cycle.rules_version = Some(version),

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::record::PendingCycle;
 use super::review::{self, Reviewer, UnusableAnswer};
-use super::review_code::ReviewCode;
+use super::review_code::ReviewScript;
 use super::state::NumberedTurn;
 
 /// The most bytes of conversation in a prompt. The review code builds the prompt, so it must fit in a guest's reply.
@@ -18,7 +18,7 @@ const MIN_BYTES_EACH: usize = 64;
 /// Fills `pending` with the model's review, edit and scores. The inner error says why the review cannot be used.
 pub fn deliberate(
     reviewer: &mut Reviewer<'_>,
-    review_code: &mut ReviewCode,
+    review_code: &mut ReviewScript,
     rules: &str,
     turns: &[NumberedTurn],
     pending: &mut PendingCycle,

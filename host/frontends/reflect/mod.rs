@@ -38,7 +38,7 @@ use evaluation::control::error::usage;
 use evaluation::evaluate::Host;
 use evaluation::files::stored;
 use evaluation::values::encoding;
-pub use review_code::ReviewCode;
+pub use review_code::ReviewScript;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

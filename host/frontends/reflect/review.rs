@@ -6,7 +6,7 @@ use anyhow::Result;
 use evaluation::control::error::usage;
 use evaluation::values::digest::Digest;
 use evaluation::values::text;
-use missions::model::{ChatMessage, ModelClient, ModelRequest, Sampling, StopReason};
+use missions::model::{ChatMessage, GenerationSettings, ModelClient, ModelRequest, StopReason};
 use serde_json::{Value, json};
 
 use super::answers::{
@@ -177,7 +177,10 @@ impl<'a> Reviewer<'a> {
         if let Some(reply) = self.replies.recall(&request) {
             return Ok(Some(reply));
         }
-        let sampling = &Sampling { max_tokens: self.settings.max_tokens.map(u64::from), ..Sampling::default() };
+        let sampling = &GenerationSettings {
+            max_tokens: self.settings.max_tokens.map(u64::from),
+            ..GenerationSettings::default()
+        };
         let seed = getrandom::u32().unwrap_or(0);
         let asked = ModelRequest { system: SYSTEM, messages, sampling, seed, schema, timeout: TIMEOUT };
         let answer = self.client.ask(&asked, self.context.cancel, &mut |retry| (self.context.notify)(&retry))?;

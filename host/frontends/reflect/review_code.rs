@@ -36,13 +36,13 @@ const FAILURES: usize = 16;
 
 /// `reflect.py`, the sandboxed script that prepares each review of a chat and renders the learnt rules. The model may
 /// edit it, so its earlier versions are kept, and a version that fails is rolled back.
-pub struct ReviewCode {
+pub struct ReviewScript {
     pub file: VersionedFile,
     /// A message for each rollback since the code was opened, with its reason.
     pub rollbacks: Vec<String>,
 }
 
-impl ReviewCode {
+impl ReviewScript {
     /// Returns the code's file for reading only, or `None` if it has not been set up.
     pub fn find(memory: &AgentMemory) -> Result<Option<VersionedFile>> {
         VersionedFile::find(memory, NAME, FILE)

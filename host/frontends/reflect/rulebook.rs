@@ -11,7 +11,7 @@ use serde_json::json;
 use super::rules::{ProposedRule, Rule, Rules};
 use super::settings::ReflectSettings;
 use super::versioned_file::{FileVersion, VersionedFile};
-use super::{AgentMemory, ReflectContext, ReviewCode, from_versioned, hook, to_versioned};
+use super::{AgentMemory, ReflectContext, ReviewScript, from_versioned, hook, to_versioned};
 
 const NAME: &str = "rules";
 const FILE: &str = "rules.json";
@@ -74,7 +74,7 @@ impl Rulebook {
             }
         };
         fault.inspect(|fault| (context.notify)(&format!("an edit of {FILE} was stored and undone: {fault}")));
-        publish(context, &mut ReviewCode::open(context)?)
+        publish(context, &mut ReviewScript::open(context)?)
     }
 
     /// Fails if the user's evaluator gives no verdict. This is checked before the model is paid for rules that would
@@ -180,14 +180,14 @@ pub fn change(context: ReflectContext<'_>, change: RuleChange) -> Result<RulesLi
         }
     };
     rulebook.0.force(context, &to_versioned(&rules)?, &description)?;
-    publish(context, &mut ReviewCode::open(context)?)?;
+    publish(context, &mut ReviewScript::open(context)?)?;
     list(context.memory, None)
 }
 
 /// Makes an earlier version of the review code live if it still passes, and renders the rules with it.
 pub fn roll_back_code(context: ReflectContext<'_>, to: usize) -> Result<()> {
     let _lock = context.lock()?;
-    let mut review_code = ReviewCode::open(context)?;
+    let mut review_code = ReviewScript::open(context)?;
     let proposed =
         review_code.file.propose(context, &review_code.file.version(to)?, &format!("Roll back to version {to}"))?;
     proposed.map_err(|reason| usage!("version {to} cannot go live, since {reason}; choose another"))?;
@@ -195,7 +195,7 @@ pub fn roll_back_code(context: ReflectContext<'_>, to: usize) -> Result<()> {
 }
 
 /// Renders the live rules, and writes them where the hook reads them.
-pub(super) fn publish(context: ReflectContext<'_>, review_code: &mut ReviewCode) -> Result<()> {
+pub(super) fn publish(context: ReflectContext<'_>, review_code: &mut ReviewScript) -> Result<()> {
     let texts: Vec<_> = list(context.memory, None)?.rules.into_iter().map(|rule| rule.text).collect();
     hook::store_rules(context.memory, &review_code.call::<String>(context, "render_rules", json!([texts]))?)
 }

@@ -38,12 +38,12 @@ pub struct Rule {
     /// The number of the cycle that wrote the rule.
     pub cycle: u64,
     /// The turns that prompted the rule.
-    pub turns: Vec<Evidence>,
+    pub turns: Vec<CitedTurn>,
 }
 
 /// A turn of a chat that prompted a rule.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct CitedTurn {
     pub number: u64,
     /// The start of what the user said.
     pub user: String,
@@ -53,7 +53,7 @@ pub struct Evidence {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ProposedRule {
     pub text: String,
-    pub turns: Vec<Evidence>,
+    pub turns: Vec<CitedTurn>,
     pub replaces: Vec<u64>,
 }
 

@@ -11,14 +11,14 @@ use evaluation::values::time::Time;
 use super::message;
 use super::run_gains::RunSteps;
 use crate::git::{BranchMove, GitEffect, ObjectId, Snapshot, TreeChange};
-use crate::ledger::{AppliedRun, BranchState, ExperimentRef, Record};
+use crate::ledger::{AppliedRun, BranchState, ExperimentEntry, Record};
 use crate::mission::Mission;
 use crate::mission::checkout::CheckoutFiles;
 use crate::mission::journal::Journal;
 
 /// What `apply` did to the user's branch.
 pub struct ApplyResult {
-    pub best: ExperimentRef,
+    pub best: ExperimentEntry,
     pub branch: String,
     /// The new commit. It is `None` if the branch already had all the changes.
     pub commit: Option<ObjectId>,

@@ -14,7 +14,7 @@ use super::{
     UserCommits, judge,
 };
 use crate::git::{BranchTip, ObjectId, Snapshot};
-use crate::ledger::{Decision, Experiment, ExperimentRef};
+use crate::ledger::{Decision, Experiment, ExperimentEntry};
 use crate::measure::Measurer;
 use crate::measure::commands::ApprovedCommands;
 use crate::measure::fresh_clone::MeasuredEdit;
@@ -117,7 +117,7 @@ impl<'a> CheckoutTrial<'a> {
     }
 
     /// Returns the experiment that the edit changes, or `None` if the checkout's files are a new baseline.
-    pub fn parent(&self) -> Option<ExperimentRef> {
+    pub fn parent(&self) -> Option<ExperimentEntry> {
         self.recorder.journal.branch(&self.head.branch).filter(|_| self.new_segment.is_none())?.base
     }
 
@@ -195,7 +195,7 @@ impl<'a> CheckoutTrial<'a> {
 
     /// Returns a reason for a new segment if the record of `parent` is out of date. That can happen because a command
     /// depends on more than a segment pins.
-    fn reason_to_measure_again(&mut self, parent: ExperimentRef, measured: &Measurement) -> Result<Option<String>> {
+    fn reason_to_measure_again(&mut self, parent: ExperimentEntry, measured: &Measurement) -> Result<Option<String>> {
         if !parent.passed {
             let files = self.mission.repo()?.snapshot(parent.tree)?;
             let passes_now = self.measurer.evaluate_once(&mut self.recorder.journal, &files, &self.head.branch)?.pass;

@@ -23,7 +23,7 @@ pub use self::plan::{AttemptOrigin, Destination, UserCommits, UserHead};
 pub use self::record::{RecordedExperiment, Recorder};
 pub use self::refusal::Refusal;
 use crate::git::Snapshot;
-use crate::ledger::{Decision, ExperimentRef, Provenance};
+use crate::ledger::{Decision, ExperimentEntry, Provenance};
 use crate::measure::Measurer;
 use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
@@ -33,7 +33,7 @@ pub struct Attempt {
     pub description: String,
     pub snapshot: Snapshot,
     /// The experiment that this attempt changes. It is `None` for a baseline.
-    pub parent: Option<ExperimentRef>,
+    pub parent: Option<ExperimentEntry>,
     /// The measurement, or the reason why there was nothing to evaluate.
     pub result: Result<Measurement, String>,
     /// The decision that an agent asked for. Without a request, the keep rules alone decide.
@@ -45,7 +45,7 @@ impl Attempt {
     pub fn new(
         description: String,
         snapshot: Snapshot,
-        parent: Option<ExperimentRef>,
+        parent: Option<ExperimentEntry>,
         result: Result<Measurement, String>,
     ) -> Self {
         Self { description, snapshot, parent, result, request: None, provenance: Provenance::default() }

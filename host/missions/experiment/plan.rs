@@ -6,7 +6,7 @@ use evaluation::values::text;
 use super::record::MAX_DESCRIPTION;
 use super::{Recorder, message};
 use crate::git::{BranchMove, BranchTip, GitEffect, ObjectId, Snapshot, TreeChange};
-use crate::ledger::{BranchState, Decision, Experiment, ExperimentRef};
+use crate::ledger::{BranchState, Decision, Experiment, ExperimentEntry};
 
 /// The branch on which an attempt is recorded, and the state that a keep or a discard starts from.
 pub struct Destination {
@@ -45,7 +45,7 @@ pub struct UserHead {
 impl Recorder<'_> {
     /// Makes the commit that stores an attempt under `refs/wasmeval/`. Its first parent is the attempt that it changed,
     /// so `git show` gives its diff. Further parents only protect other commits from garbage collection.
-    pub(super) fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentRef>) -> Result<ObjectId> {
+    pub(super) fn commit_attempt(&self, experiment: &Experiment, parent: Option<ExperimentEntry>) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
         let before = match self.journal.last_of_group() {
             Some(last) => Some(last.attempt),

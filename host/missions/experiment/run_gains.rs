@@ -79,10 +79,10 @@ pub fn next_start(
         .and_then(|branch_state| branch_state.baseline)
         .into_iter()
         .chain(applied)
-        .max_by_key(|experiment_ref| experiment_ref.number);
+        .max_by_key(|experiment_entry| experiment_entry.number);
     if shared == Some(tip) {
         return Ok(users.clone());
-    } else if *users == start || last_agreed.map(|experiment_ref| experiment_ref.tree) == Some(repo.store(users)?) {
+    } else if *users == start || last_agreed.map(|experiment_entry| experiment_entry.tree) == Some(repo.store(users)?) {
         // This is the usual case, and it avoids reading a long ledger.
         return Ok(start);
     }

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::file::LedgerEnd;
-use super::{Experiment, ExperimentRef, History, Record};
+use super::{Experiment, ExperimentEntry, History, Record};
 use crate::git::ObjectId;
 
 const FILE: &str = "search.bookmark";
@@ -96,11 +96,11 @@ impl History {
         &self,
         segment: u64,
         position: &LedgerPosition,
-        mut visit: impl FnMut(ExperimentRef, Experiment),
+        mut visit: impl FnMut(ExperimentEntry, Experiment),
     ) -> Result<()> {
         self.ledger.replay(&position.0, |offset, record| {
             match record {
-                Record::Experiment(it) if it.segment == segment => visit(ExperimentRef::new(offset, &it), *it),
+                Record::Experiment(it) if it.segment == segment => visit(ExperimentEntry::new(offset, &it), *it),
                 _ => {}
             }
             Ok(())

@@ -29,7 +29,7 @@ pub use record::{
     AppliedRun, Decision, Direction, Experiment, FileSwap, HoldoutAnswer, ModelSpending, Provenance, Record, Run,
     RunEnd, RunEndReason, Samples, Segment,
 };
-pub use state::{BranchState, ExperimentRef, LedgerState, RunState};
+pub use state::{BranchState, ExperimentEntry, LedgerState, RunState};
 
 use crate::git::Repo;
 

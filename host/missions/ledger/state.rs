@@ -27,7 +27,7 @@ pub struct LedgerState {
     pub latest_branch: Option<String>,
     pub latest_run: Option<RunState>,
     /// The experiment that `wasmeval apply` most recently brought to the user's branch.
-    pub applied: Option<ExperimentRef>,
+    pub applied: Option<ExperimentEntry>,
     /// The id most recently given to a run or a segment.
     pub latest_id: Option<String>,
     /// How many run folders there should be.
@@ -45,9 +45,9 @@ pub struct BranchState {
     pub kept: u64,
     /// The number of experiments that ended without a verdict.
     pub failed: u64,
-    pub baseline: Option<ExperimentRef>,
+    pub baseline: Option<ExperimentEntry>,
     /// The experiment that the next one starts from: the last keep, or else the baseline.
-    pub base: Option<ExperimentRef>,
+    pub base: Option<ExperimentEntry>,
     /// The metric that served as the score in the segment's first passing baseline or keep.
     pub metric: Option<String>,
     /// The latest commit of the branch at which experiments still started from `base`.
@@ -58,7 +58,7 @@ pub struct BranchState {
 
 /// The key facts of an experiment, and the ledger offset at which its full record can be read.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct ExperimentRef {
+pub struct ExperimentEntry {
     pub number: u64,
     pub offset: u64,
     pub passed: bool,
@@ -68,7 +68,7 @@ pub struct ExperimentRef {
     pub attempt: ObjectId,
 }
 
-impl ExperimentRef {
+impl ExperimentEntry {
     pub fn new(offset: u64, experiment: &Experiment) -> Self {
         let Experiment { number, tree, attempt, .. } = *experiment;
         Self { number, offset, passed: experiment.passed(), score: experiment.score(), tree, attempt }
@@ -77,7 +77,7 @@ impl ExperimentRef {
 
 impl BranchState {
     /// Returns `base` if it passed. An experiment that did not pass is never the best.
-    pub fn best(&self) -> Option<ExperimentRef> {
+    pub fn best(&self) -> Option<ExperimentEntry> {
         self.base.filter(|base| base.passed)
     }
 }
@@ -190,7 +190,7 @@ impl LedgerState {
         }
         let branch = self.branches.values_mut().find(|branch| branch.segment.number == experiment.segment);
         let branch = branch.ok_or("its experiment has no open segment")?;
-        let (reference, decision) = (ExperimentRef::new(offset, experiment), experiment.decision);
+        let (reference, decision) = (ExperimentEntry::new(offset, experiment), experiment.decision);
         let is_keep = decision == Decision::Keep;
         if branch.best().is_none() && reference.passed && decision != Decision::Discard {
             branch.metric = experiment.result.as_ref().and_then(|report| report.score_metric()).map(str::to_owned);

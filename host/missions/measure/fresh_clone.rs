@@ -18,7 +18,7 @@ use super::commands::ApprovedCommands;
 use super::sampling::Measurement;
 use super::workspace::Workspace;
 use crate::git::Snapshot;
-use crate::ledger::{Decision, ExperimentRef};
+use crate::ledger::{Decision, ExperimentEntry};
 use crate::mission::journal::Journal;
 use crate::policy::{KeepPolicy, ScoreToBeat, noise};
 use crate::scope::file_kind::{is_code, is_hidden_or_installed, is_prose, stem};
@@ -27,7 +27,7 @@ use crate::scope::file_kind::{is_code, is_hidden_or_installed, is_prose, stem};
 #[derive(Clone, Copy)]
 pub struct MeasuredEdit<'a> {
     pub branch: &'a str,
-    pub parent: ExperimentRef,
+    pub parent: ExperimentEntry,
     pub files: &'a Snapshot,
     pub measured: &'a Measurement,
 }

@@ -11,7 +11,7 @@ use super::Measurer;
 use super::holdout::Holdout;
 use super::inputs::EvaluationOptions;
 use crate::git::Snapshot;
-use crate::ledger::{BranchState, ExperimentRef, Samples};
+use crate::ledger::{BranchState, ExperimentEntry, Samples};
 use crate::mission::journal::Journal;
 use crate::policy::KeepPolicy;
 use crate::policy::noise::{self, BASELINE_SAMPLES, PairedTest, PairedTestResult};
@@ -100,7 +100,7 @@ impl Measurer<'_> {
     fn is_exact(&self, journal: &Journal<'_>, branch_state: Option<&BranchState>) -> Result<bool> {
         let baseline = branch_state
             .and_then(|branch_state| branch_state.baseline)
-            .map(|experiment_ref| journal.history().experiment_at(experiment_ref.offset));
+            .map(|experiment_entry| journal.history().experiment_at(experiment_entry.offset));
         let samples = baseline.transpose()?.and_then(|baseline| baseline.samples);
         Ok(samples.is_some_and(|samples| samples.seeds.is_empty() && noise::is_steady(&samples)))
     }
@@ -207,7 +207,7 @@ impl Measurer<'_> {
         &mut self,
         journal: &mut Journal<'_>,
         snapshot: &Snapshot,
-        best: ExperimentRef,
+        best: ExperimentEntry,
         series: &SeriesSettings,
         first: Report,
         test: PairedTest,

@@ -19,7 +19,7 @@ const SESSION_VERSION: u32 = 1;
 /// The settings of a new mission, as `init --command` or an agent's MCP calls give them. The fields stand for the
 /// settings in `wasmeval.toml`.
 #[derive(Clone, Debug, Default)]
-pub struct NewSettings {
+pub struct NewMissionSettings {
     pub name: Option<String>,
     pub evaluator: EvaluatorSetting,
     pub metric: Option<String>,
@@ -33,7 +33,7 @@ pub struct NewSettings {
     pub branch: Option<String>,
 }
 
-impl NewSettings {
+impl NewMissionSettings {
     /// Returns the settings as the text of a `wasmeval.toml`.
     pub fn to_toml(&self) -> String {
         let quoted = |text: &str| toml::Value::from(text).to_string();
@@ -87,7 +87,7 @@ impl StoredSession {
 }
 
 /// Stores `new_settings` as the checkout's session, replacing any earlier session, and returns the mission.
-pub fn set_session(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
+pub fn set_session(folder: &Path, new_settings: &NewMissionSettings, environment: &Environment) -> Result<Mission> {
     let (repo, folder) = find::in_repository(folder)?;
     let session = StoredSession { version: SESSION_VERSION, folder: folder.clone(), settings: new_settings.to_toml() };
     let (path, storage) = (StoredSession::path(&repo), repo.storage());
@@ -100,7 +100,7 @@ pub fn set_session(folder: &Path, new_settings: &NewSettings, environment: &Envi
 }
 
 /// Returns the mission that `new_settings` would make in `folder`, without writing anything.
-pub fn preview(folder: &Path, new_settings: &NewSettings, environment: &Environment) -> Result<Mission> {
+pub fn preview(folder: &Path, new_settings: &NewMissionSettings, environment: &Environment) -> Result<Mission> {
     let (repo, folder) = find::in_repository(folder)?;
     let settings = Settings::parse(new_settings.to_toml().as_bytes(), "the settings")?;
     Mission::new(MissionRoot::Repo(repo), folder, settings, SettingsSource::File, environment)

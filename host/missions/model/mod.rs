@@ -39,7 +39,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The optional settings that control how a model generates its reply.
 #[derive(Clone, Debug, Default)]
-pub struct Sampling {
+pub struct GenerationSettings {
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -56,7 +56,7 @@ pub enum ChatMessage {
 pub struct ModelRequest<'a> {
     pub system: &'a str,
     pub messages: &'a [ChatMessage],
-    pub sampling: &'a Sampling,
+    pub sampling: &'a GenerationSettings,
     /// The sampling seed, which lets some servers reproduce a reply.
     pub seed: u32,
     /// A JSON Schema for the reply. It is sent only to some servers, so the reply may not follow it.

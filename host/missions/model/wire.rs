@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::endpoint::{Api, Endpoint};
-use super::{BYTES_PER_TOKEN, ChatMessage, ModelReply, ModelRequest, Sampling, StopReason, TokenUsage};
+use super::{BYTES_PER_TOKEN, ChatMessage, GenerationSettings, ModelReply, ModelRequest, StopReason, TokenUsage};
 
 /// The default is large because a model's reasoning counts against it.
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
@@ -55,7 +55,7 @@ impl SupportedFields {
 
 /// Builds the JSON body of a request.
 pub fn request(endpoint: &Endpoint, model: &str, request: &ModelRequest<'_>, supported: &SupportedFields) -> Value {
-    let Sampling { temperature, top_p, max_tokens, reasoning_effort } = request.sampling;
+    let GenerationSettings { temperature, top_p, max_tokens, reasoning_effort } = request.sampling;
     let system = Some(request.system).filter(|system| !system.is_empty());
     let messages = request.messages.iter().map(|message| match message {
         ChatMessage::User(text) => json!({"role": "user", "content": text}),
@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn openai_itself_gets_max_completion_tokens() {
         let endpoint = Endpoint { api: Api::OpenAi, url: Api::OpenAi.provider_url(), key_variable: None, key: None };
-        let (sampling, timeout) = (&Sampling::default(), Default::default());
+        let (sampling, timeout) = (&GenerationSettings::default(), Default::default());
         let asked = ModelRequest { system: "", messages: &[], sampling, seed: 2, timeout, schema: None };
         let expected = json!({"model": "m", "messages": [], "seed": 1, "max_completion_tokens": 16_000});
         assert_eq!(request(&endpoint, "m", &asked, &SupportedFields::of(&endpoint)), expected);

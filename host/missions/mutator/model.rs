@@ -14,7 +14,9 @@ use super::prompt::Prompt;
 use super::reply::{ParsedReply, ReplyFault};
 use super::{Edits, Mutator, MutatorInput, PromptWriter, Proposal, describe};
 use crate::ledger::ModelSpending;
-use crate::model::{BYTES_PER_TOKEN, ChatMessage, ModelClient, ModelReply, ModelRequest, Sampling, StopReason};
+use crate::model::{
+    BYTES_PER_TOKEN, ChatMessage, GenerationSettings, ModelClient, ModelReply, ModelRequest, StopReason,
+};
 
 pub const DEFAULT_SYSTEM: &str = "You are an expert programmer. You improve a program one experiment at a time.";
 
@@ -64,7 +66,7 @@ pub struct ModelMutator {
     pub prompt_writer: PromptWriter,
     pub system: String,
     pub format: EditFormat,
-    pub sampling: Sampling,
+    pub sampling: GenerationSettings,
     pub timeout: Duration,
     pub progress: SetupProgress,
 }

@@ -35,7 +35,7 @@ use self::state::SearchState;
 use self::worker::{ProposalResult, ProposalTask, WorkerContext};
 use crate::config::settings::Settings;
 use crate::experiment::{Attempt, Recorder};
-use crate::ledger::{Bookmark, Experiment, ExperimentRef, History, LedgerPosition, Provenance, Run};
+use crate::ledger::{Bookmark, Experiment, ExperimentEntry, History, LedgerPosition, Provenance, Run};
 use crate::measure::Measurer;
 use crate::measure::sampling::Measurement;
 use crate::mission::journal::Journal;
@@ -51,7 +51,7 @@ pub struct Search<'a> {
     bookmark_key: String,
     bookmarked: LedgerPosition,
     /// The recorded experiments that are too recent for the next proposal to see.
-    unseen: VecDeque<(ExperimentRef, Experiment)>,
+    unseen: VecDeque<(ExperimentEntry, Experiment)>,
     /// The number of the segment's experiments that came before the run's baseline.
     earlier: u64,
     /// The last iteration that was sent to the workers.
@@ -126,11 +126,11 @@ impl Search<'_> {
     }
 
     /// Adds an experiment that is in the ledger.
-    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: Experiment) {
+    pub fn add_experiment(&mut self, experiment_entry: ExperimentEntry, experiment: Experiment) {
         if experiment.result.is_some() && experiment.provenance.repeats.is_none() {
-            lock(&self.workers.known).record(experiment_ref.tree, experiment_ref.offset);
+            lock(&self.workers.known).record(experiment_entry.tree, experiment_entry.offset);
         }
-        self.unseen.push_back((experiment_ref, experiment));
+        self.unseen.push_back((experiment_entry, experiment));
         self.update_state();
     }
 
@@ -165,9 +165,9 @@ impl Search<'_> {
     /// Moves the experiments that the next proposal may see into the search's state.
     fn update_state(&mut self) {
         let (run, latest) = (self.run, (self.requested + 1).saturating_sub(self.window()));
-        let is_visible = |(_, it): &mut (ExperimentRef, Experiment)| it.run != run.id || it.iteration <= latest;
-        while let Some((experiment_ref, experiment)) = self.unseen.pop_front_if(is_visible) {
-            self.state.add_experiment(experiment_ref, &experiment);
+        let is_visible = |(_, it): &mut (ExperimentEntry, Experiment)| it.run != run.id || it.iteration <= latest;
+        while let Some((experiment_entry, experiment)) = self.unseen.pop_front_if(is_visible) {
+            self.state.add_experiment(experiment_entry, &experiment);
         }
     }
 

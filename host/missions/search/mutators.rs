@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::prompts;
 use crate::config::user::UserSettings;
 use crate::mission::Mission;
-use crate::model::{BaseUrl, ModelCatalog, ModelChoice, Sampling};
+use crate::model::{BaseUrl, GenerationSettings, ModelCatalog, ModelChoice};
 use crate::mutator::{CommandMutator, DEFAULT_SYSTEM, GuestMutator, ModelMutator, Mutator, WeightedModel, tune};
 
 const MODEL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -105,7 +105,7 @@ fn models(mission: &Mission, catalog: &ModelCatalog, flags: &MutatorFlags) -> Re
         prompt_writer: prompts::prompt_writer(mission)?,
         system: table.system.as_deref().unwrap_or(DEFAULT_SYSTEM).to_owned(),
         format: table.edits,
-        sampling: Sampling {
+        sampling: GenerationSettings {
             temperature: table.temperature,
             top_p: table.top_p,
             max_tokens: table.max_tokens.map(u64::from),

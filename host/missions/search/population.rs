@@ -6,7 +6,7 @@ use evaluation::values::random::Rng;
 use serde::{Deserialize, Serialize};
 
 use crate::config::search::SearchTable;
-use crate::ledger::{Direction, Experiment, ExperimentRef};
+use crate::ledger::{Direction, Experiment, ExperimentEntry};
 
 /// A member is removed after this many children, unless it is the best of its island. Otherwise an island would fill up
 /// with the neighbours of one local optimum, and never leave that optimum.
@@ -18,7 +18,7 @@ const BEST_ONE_IN: usize = 4;
 /// An attempt that proposals on one island may start from.
 #[derive(Clone, Serialize, Deserialize)]
 struct IslandMember {
-    experiment_ref: ExperimentRef,
+    experiment_entry: ExperimentEntry,
     score: f64,
     /// The attempt's value for each name in `archive`, where it has a value.
     features: Vec<Option<f64>>,
@@ -48,31 +48,31 @@ impl Population {
         (index % self.islands.len() as u64) as usize
     }
 
-    pub fn members(&self, island: usize) -> Vec<ExperimentRef> {
-        self.islands[island].iter().map(|member| member.experiment_ref).collect()
+    pub fn members(&self, island: usize) -> Vec<ExperimentEntry> {
+        self.islands[island].iter().map(|member| member.experiment_entry).collect()
     }
 
-    pub fn all_members(&self) -> impl Iterator<Item = ExperimentRef> {
-        self.islands.iter().flatten().map(|member| member.experiment_ref)
+    pub fn all_members(&self) -> impl Iterator<Item = ExperimentEntry> {
+        self.islands.iter().flatten().map(|member| member.experiment_entry)
     }
 
     /// Picks a parent on `island`: sometimes the best member, and otherwise the better of two random members.
-    pub fn choose(&self, island: usize, rng: &mut Rng) -> Option<ExperimentRef> {
+    pub fn choose(&self, island: usize, rng: &mut Rng) -> Option<ExperimentEntry> {
         let members = &self.islands[island];
         let rank = if rng.index(BEST_ONE_IN) == 0 { 0 } else { rng.index(members.len()).min(rng.index(members.len())) };
-        members.get(rank).map(|member| member.experiment_ref)
+        members.get(rank).map(|member| member.experiment_entry)
     }
 
     /// Adds an experiment, and lets the best members migrate when that is due. An experiment without a `score` does not
     /// become a member, and only counts as a child of its parent.
-    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, score: Option<f64>, experiment: &Experiment) {
+    pub fn add_experiment(&mut self, experiment_entry: ExperimentEntry, score: Option<f64>, experiment: &Experiment) {
         // A baseline, or an attempt that hill climbing found, belongs to every island.
         let own_island = experiment.provenance.island.map(|island| island % self.islands.len());
         let features: Vec<_> = self.archive.iter().map(|name| feature(name, experiment)).collect();
         for island in own_island.map_or(0..self.islands.len(), |own_island| own_island..own_island + 1) {
             let members = &mut self.islands[island];
             if let Some(rank) =
-                members.iter().position(|member| Some(member.experiment_ref.number) == experiment.parent)
+                members.iter().position(|member| Some(member.experiment_entry.number) == experiment.parent)
             {
                 members[rank].children += 1;
                 if rank > 0 && features.is_empty() && members[rank].children >= MAX_CHILDREN {
@@ -80,7 +80,7 @@ impl Population {
                 }
             }
             if let Some(score) = score {
-                self.insert(island, IslandMember { experiment_ref, score, features: features.clone(), children: 0 });
+                self.insert(island, IslandMember { experiment_entry, score, features: features.clone(), children: 0 });
             }
         }
         self.experiments += 1;

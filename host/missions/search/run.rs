@@ -17,7 +17,7 @@ use super::mutators::MutatorFlags;
 use super::{Search, require_features, with_search};
 use crate::experiment::{AttemptOrigin, Destination, Recorder, judge};
 use crate::git::{BranchTip, Repo};
-use crate::ledger::{Experiment, ExperimentRef, History, Record, Run, RunEnd, RunEndReason, RunState};
+use crate::ledger::{Experiment, ExperimentEntry, History, Record, Run, RunEnd, RunEndReason, RunState};
 use crate::measure::Measurer;
 use crate::measure::commands::ApprovedCommands;
 use crate::measure::workspace::Workspace;
@@ -259,7 +259,7 @@ fn iterate(
             .branch(&run.branch)
             .and_then(|branch_state| branch_state.latest)
             .context("the run has no baseline")?;
-        search.add_experiment(ExperimentRef::new(offset, &experiment), experiment);
+        search.add_experiment(ExperimentEntry::new(offset, &experiment), experiment);
     }
 }
 

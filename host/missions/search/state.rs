@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::population::Population;
 use crate::config::search::SearchStrategy;
 use crate::config::settings::Settings;
-use crate::ledger::{Decision, Direction, Experiment, ExperimentRef, HoldoutAnswer};
+use crate::ledger::{Decision, Direction, Experiment, ExperimentEntry, HoldoutAnswer};
 use crate::mission::journal::Journal;
 use crate::mutator::{ExperimentSummary, PastAttempt};
 
@@ -28,10 +28,10 @@ const MAX_CACHED_BYTES: usize = 64 << 20;
 pub struct SearchState {
     direction: Direction,
     /// The last keep, or else the baseline.
-    base: Option<ExperimentRef>,
+    base: Option<ExperimentEntry>,
     population: Option<Population>,
     /// The best attempts with distinct scores, sorted with the best first.
-    top_attempts: Vec<ExperimentRef>,
+    top_attempts: Vec<ExperimentEntry>,
     /// The score of each attempt that may be a parent, by experiment number.
     scores: HashMap<u64, f64>,
     /// The ledger offsets of the latest experiments.
@@ -50,10 +50,10 @@ pub struct SearchState {
 
 /// The attempts that one proposal starts from.
 pub struct ProposalPlan {
-    pub parent: ExperimentRef,
+    pub parent: ExperimentEntry,
     pub island: Option<usize>,
     /// Further good attempts that the mutator may draw on.
-    pub others: Vec<ExperimentRef>,
+    pub others: Vec<ExperimentEntry>,
 }
 
 impl SearchState {
@@ -81,34 +81,34 @@ impl SearchState {
         self.dead_ends.retain(|number, _| parents.contains(number));
     }
 
-    pub fn add_experiment(&mut self, experiment_ref: ExperimentRef, experiment: &Experiment) {
+    pub fn add_experiment(&mut self, experiment_entry: ExperimentEntry, experiment: &Experiment) {
         let is_start = experiment.decision == Decision::Baseline && self.base.is_none_or(|base| !base.passed);
         if is_start || experiment.decision == Decision::Keep {
-            self.base = Some(experiment_ref);
+            self.base = Some(experiment_entry);
         }
-        self.cache_summary(experiment_ref.offset, experiment);
-        push_bounded(&mut self.recent, experiment_ref.offset, MAX_RECENT);
+        self.cache_summary(experiment_entry.offset, experiment);
+        push_bounded(&mut self.recent, experiment_entry.offset, MAX_RECENT);
         // An attempt that the holdout refused must not become a parent, or the search would go on to memorise its data.
         let may_be_parent =
             experiment.provenance.repeats.is_none() && experiment.holdout != Some(HoldoutAnswer::Refused);
-        let score = experiment_ref.score.filter(|_| experiment_ref.passed && may_be_parent);
+        let score = experiment_entry.score.filter(|_| experiment_entry.passed && may_be_parent);
         if let Some(parent) = experiment.parent {
             let gains = |score| self.scores.get(&parent).is_none_or(|before| self.direction.gain(score, *before) > 0.0);
             if !score.is_some_and(gains) {
-                push_bounded(self.dead_ends.entry(parent).or_default(), experiment_ref.offset, MAX_DEAD_ENDS);
+                push_bounded(self.dead_ends.entry(parent).or_default(), experiment_entry.offset, MAX_DEAD_ENDS);
             }
         }
         if let Some(score) = score {
-            self.scores.insert(experiment_ref.number, score);
+            self.scores.insert(experiment_entry.number, score);
             let rank =
                 self.top_attempts.partition_point(|it| self.direction.gain(it.score.unwrap_or(score), score) > 0.0);
-            if self.top_attempts.get(rank).is_none_or(|next| next.score != experiment_ref.score) {
-                self.top_attempts.insert(rank, experiment_ref);
+            if self.top_attempts.get(rank).is_none_or(|next| next.score != experiment_entry.score) {
+                self.top_attempts.insert(rank, experiment_entry);
                 self.top_attempts.truncate(MAX_TOP_ATTEMPTS);
             }
         }
         if let Some(population) = &mut self.population {
-            population.add_experiment(experiment_ref, score, experiment);
+            population.add_experiment(experiment_entry, score, experiment);
         }
     }
 
@@ -121,7 +121,7 @@ impl SearchState {
 
         let mut pool = island.map_or_else(Vec::new, |(population, island)| population.members(island));
         pool.extend(&self.top_attempts);
-        let mut others: Vec<ExperimentRef> = Vec::new();
+        let mut others: Vec<ExperimentEntry> = Vec::new();
         while others.len() < others_wanted {
             pool.retain(|it| it.score != others.last().unwrap_or(&parent).score);
             let at = if others.len() < others_wanted.div_ceil(2) { 0 } else { rng.index(pool.len()) };
@@ -136,22 +136,22 @@ impl SearchState {
         self.recent.clone().into_iter().map(|offset| self.summary(journal, offset)).collect()
     }
 
-    pub fn dead_ends(&mut self, journal: &Journal<'_>, parent: ExperimentRef) -> Result<Vec<Arc<ExperimentSummary>>> {
+    pub fn dead_ends(&mut self, journal: &Journal<'_>, parent: ExperimentEntry) -> Result<Vec<Arc<ExperimentSummary>>> {
         let offsets = self.dead_ends.get(&parent.number).cloned().unwrap_or_default();
         offsets.into_iter().map(|offset| self.summary(journal, offset)).collect()
     }
 
-    pub fn past_attempt(&mut self, journal: &Journal<'_>, experiment_ref: ExperimentRef) -> Result<PastAttempt> {
-        if let Some(past) = self.past_attempts.get(&experiment_ref.offset) {
+    pub fn past_attempt(&mut self, journal: &Journal<'_>, experiment_entry: ExperimentEntry) -> Result<PastAttempt> {
+        if let Some(past) = self.past_attempts.get(&experiment_entry.offset) {
             return Ok(past.clone());
         } else if self.past_attempts.len() >= MAX_CACHED || self.cached_bytes > MAX_CACHED_BYTES {
             (self.past_attempts, self.cached_bytes) = (HashMap::new(), 0);
         }
         let repo = journal.mission.repo()?;
-        let files = repo.contents(&repo.snapshot(experiment_ref.tree)?, &journal.mission.paths.mount)?;
+        let files = repo.contents(&repo.snapshot(experiment_entry.tree)?, &journal.mission.paths.mount)?;
         self.cached_bytes += files.files().iter().map(|(_, blob)| blob.bytes().len()).sum::<usize>();
-        let past = PastAttempt { summary: self.summary(journal, experiment_ref.offset)?, files };
-        self.past_attempts.insert(experiment_ref.offset, past.clone());
+        let past = PastAttempt { summary: self.summary(journal, experiment_entry.offset)?, files };
+        self.past_attempts.insert(experiment_entry.offset, past.clone());
         Ok(past)
     }
 

@@ -16,7 +16,7 @@ use evaluation::values::text;
 
 use super::known::{KnownTree, KnownTrees};
 use crate::git::{FileEntry, ObjectId, Repo, Snapshot};
-use crate::ledger::{BranchState, ExperimentRef};
+use crate::ledger::{BranchState, ExperimentEntry};
 use crate::measure::Measurer;
 use crate::measure::inputs::{EvaluationOptions, MissionInputs};
 use crate::mutator::{self, Edits, Mutator, MutatorInput, Proposal};
@@ -25,7 +25,7 @@ use crate::scope::Scope;
 /// A request to a worker to make and evaluate one proposal.
 pub struct ProposalTask {
     pub input: MutatorInput,
-    pub parent: ExperimentRef,
+    pub parent: ExperimentEntry,
     pub island: Option<usize>,
     /// The metric that has to be the score, in a mission that names none.
     pub metric: Option<String>,
@@ -35,7 +35,7 @@ pub struct ProposalTask {
 pub struct ProposalResult {
     /// The proposal. If its edits were rejected, they are replaced by the reason.
     pub proposal: Proposal,
-    pub parent: ExperimentRef,
+    pub parent: ExperimentEntry,
     pub island: Option<usize>,
     pub snapshot: Snapshot,
     pub tree: ObjectId,

@@ -33,14 +33,14 @@ impl Answer {
 }
 
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct ReceivedRequest {
     pub path: String,
     /// The request's headers, by their names in lower case.
     pub headers: BTreeMap<String, String>,
     pub body: Value,
 }
 
-impl Asked {
+impl ReceivedRequest {
     pub fn last_message(&self) -> &str {
         self.body["messages"].as_array().unwrap().last().unwrap()["content"].as_str().unwrap()
     }
@@ -48,7 +48,7 @@ impl Asked {
 
 pub struct ModelServer {
     pub url: String,
-    asked: Arc<Mutex<Vec<Asked>>>,
+    asked: Arc<Mutex<Vec<ReceivedRequest>>>,
 }
 
 impl ModelServer {
@@ -79,12 +79,12 @@ impl ModelServer {
         server
     }
 
-    pub fn asked(&self) -> Vec<Asked> {
+    pub fn asked(&self) -> Vec<ReceivedRequest> {
         self.asked.lock().unwrap().clone()
     }
 }
 
-fn read(stream: &TcpStream) -> Option<Asked> {
+fn read(stream: &TcpStream) -> Option<ReceivedRequest> {
     let mut reader = BufReader::new(stream);
     let mut lines = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let path = lines.next()?.split(' ').nth(1)?.to_owned();
@@ -92,7 +92,7 @@ fn read(stream: &TcpStream) -> Option<Asked> {
     let headers: BTreeMap<_, _> = lines.filter_map(header).collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     reader.read_exact(&mut body).ok()?;
-    Some(Asked { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
+    Some(ReceivedRequest { path, headers, body: serde_json::from_slice(&body).unwrap_or_default() })
 }
 
 fn reply(is_anthropic: bool, text: &str, is_cut: bool) -> Value {

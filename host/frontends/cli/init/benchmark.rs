@@ -7,7 +7,7 @@ use evaluation::values::text;
 use missions::config::settings::EvaluatorSetting;
 use missions::ledger::Direction;
 use missions::measure::direction;
-use missions::mission::session::{self, NewSettings};
+use missions::mission::session::{self, NewMissionSettings};
 use missions::view;
 use serde_json::json;
 
@@ -42,15 +42,24 @@ pub struct BenchmarkArgs {
 
 impl BenchmarkArgs {
     /// Returns the mission's settings, or `None` if `--command` was not given.
-    pub fn into_settings(self) -> Option<NewSettings> {
+    pub fn into_settings(self) -> Option<NewMissionSettings> {
         let Self { command, metric, direction, scope, protect, checks, setup } = self;
         let usual = (metric.as_deref() == Some("wall_time")).then_some(Direction::Lower);
         let (evaluator, direction) = (EvaluatorSetting::Command(command?), direction.or(usual));
-        Some(NewSettings { evaluator, metric, direction, scope, protect, checks, setup, ..NewSettings::default() })
+        Some(NewMissionSettings {
+            evaluator,
+            metric,
+            direction,
+            scope,
+            protect,
+            checks,
+            setup,
+            ..NewMissionSettings::default()
+        })
     }
 }
 
-pub fn init(invocation: &Invocation, folder: &Path, new_settings: &NewSettings) -> Result<ProgramExit> {
+pub fn init(invocation: &Invocation, folder: &Path, new_settings: &NewMissionSettings) -> Result<ProgramExit> {
     let settings = new_settings.to_toml();
     let mut files = vec![(SETTINGS, settings.as_bytes())];
     scaffold::refuse_clashes(folder, &files)?;

@@ -15,7 +15,7 @@ use serde_json::json;
 use super::{Invocation, ProgramExit, environment, mutator_flags};
 use crate::reflect::cycle::{self, CycleOutcome};
 use crate::reflect::rulebook::{self, RuleChange};
-use crate::reflect::{AgentMemory, ReflectContext, RememberedFlags, ReviewCode, daemon};
+use crate::reflect::{AgentMemory, ReflectContext, RememberedFlags, ReviewScript, daemon};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -197,7 +197,7 @@ fn rules(invocation: &Invocation, context: ReflectContext<'_>, command: Option<R
 fn code(invocation: &Invocation, context: ReflectContext<'_>, rollback: Option<usize>) -> Result<()> {
     rollback.map(|version| rulebook::roll_back_code(context, version)).transpose()?;
     let missing = || usage!("there is no code yet; the first `wasmeval reflect once` writes it");
-    let code = ReviewCode::find(context.memory)?.ok_or_else(missing)?;
+    let code = ReviewScript::find(context.memory)?.ok_or_else(missing)?;
     let (versions, file) = (code.versions()?, code.path.display().to_string());
     invocation.terminal.result(&json!({"file": file, "versions": versions}), || {
         let folder = code.mission.location().display().to_string();

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use missions::config::settings::EvaluatorSetting;
 use missions::mission::Mission;
-use missions::mission::session::{self, NewSettings};
+use missions::mission::session::{self, NewMissionSettings};
 use regex::Regex;
 
 use crate::mcp::ToolCall;
@@ -32,7 +32,7 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         }
         None => (EvaluatorSetting::Command(command.to_owned()), None),
     };
-    let settings = NewSettings {
+    let settings = NewMissionSettings {
         name: Some(config.name.clone()),
         evaluator,
         metric: Some(config.metric_name.clone()),
@@ -42,7 +42,7 @@ pub fn mission(call: &ToolCall, folder: &Path, config: &SessionConfig, command: 
         protect: config.protect.clone().unwrap_or_default(),
         checks: config.checks_command.clone(),
         branch: config.branch.clone(),
-        ..NewSettings::default()
+        ..NewMissionSettings::default()
     };
     session::set_session(folder, &settings, &call.options.environment)
 }

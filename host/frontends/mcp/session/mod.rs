@@ -26,10 +26,10 @@ use missions::mission::Mission;
 pub use paths::SessionPaths;
 pub use scores::SessionScores;
 use serde_json::{Value, json};
-pub use state::{BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, SessionState};
+pub use state::{BenchmarkFailure, BenchmarkRun, LoggedOutcome, LoggedStatus, SessionState};
 
 use super::config::SessionConfig;
-use super::log::PluginLog;
+use super::log::PluginLogSummary;
 use super::plugin_files::{LOG, PluginFiles};
 use super::{Dialect, ToolAnswer, ToolCall, extend};
 
@@ -37,7 +37,7 @@ use super::{Dialect, ToolAnswer, ToolCall, extend};
 pub struct AgentSession<'a> {
     pub call: &'a ToolCall,
     pub files: PluginFiles,
-    pub log: PluginLog,
+    pub log: PluginLogSummary,
     pub state: SessionState,
     pub mission: Mission,
     /// JSON fields that tell the agent what a keep or a discard did to the files. They are added to the tool's answer.
@@ -58,7 +58,7 @@ impl<'a> AgentSession<'a> {
             text.take_if(|text| text.trim().is_empty());
         }
         let paths = SessionPaths::find(call)?;
-        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let (lock, log) = (paths.lock(call)?, PluginLogSummary::read(&paths.files)?);
         let mut session = Self::begin(call, paths, lock, log, config)?;
         session.start_log_segment()?;
         session.save()?;
@@ -69,7 +69,7 @@ impl<'a> AgentSession<'a> {
         call: &'a ToolCall,
         paths: SessionPaths,
         lock: File,
-        log: PluginLog,
+        log: PluginLogSummary,
         state: SessionState,
         mission: Mission,
     ) -> Self {
@@ -81,7 +81,7 @@ impl<'a> AgentSession<'a> {
     /// mission in the folder.
     pub fn open(call: &'a ToolCall) -> Result<Self> {
         let paths = SessionPaths::find(call)?;
-        let (lock, log) = (paths.lock(call)?, PluginLog::read(&paths.files)?);
+        let (lock, log) = (paths.lock(call)?, PluginLogSummary::read(&paths.files)?);
         let mut session = match (paths.state_of(&log)?, &log.config) {
             (Some(state), _) => {
                 let mission = paths.mission_of(call, &state)?;
@@ -119,7 +119,7 @@ impl<'a> AgentSession<'a> {
         call: &'a ToolCall,
         paths: SessionPaths,
         lock: File,
-        log: PluginLog,
+        log: PluginLogSummary,
         config: SessionConfig,
     ) -> Result<Self> {
         let command = config.command.clone().map_or_else(|| paths.default_mission(call), |given| Ok(Some(given)))?;

@@ -8,7 +8,7 @@ use evaluation::values::text;
 use evaluation::values::time::Time;
 use serde_json::{Value, json};
 
-use super::{AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, notes};
+use super::{AgentSession, BenchmarkFailure, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, notes};
 use crate::mcp::{extend, numbers, without_nulls};
 
 /// How many bytes from the end of a command's output are reported.
@@ -51,7 +51,7 @@ pub fn run_fields(result: &BenchmarkResult) -> Value {
         "metrics": numbers(&run.metrics),
         "checks_pass": match run.failure {
             None => Some(true),
-            Some(RunFailure::ChecksFailed) => Some(false),
+            Some(BenchmarkFailure::ChecksFailed) => Some(false),
             Some(_) => None,
         },
         "checks_duration_seconds": checks.map(|checks| checks.seconds),
@@ -60,7 +60,7 @@ pub fn run_fields(result: &BenchmarkResult) -> Value {
 }
 
 pub fn append_run(session: &mut AgentSession<'_>, result: &BenchmarkResult) -> Result<()> {
-    let timed_out = result.run.failure == Some(RunFailure::Timeout);
+    let timed_out = result.run.failure == Some(BenchmarkFailure::Timeout);
     let mut line = without_nulls(json!({
         "type": "run",
         "timestamp": Time::now(),

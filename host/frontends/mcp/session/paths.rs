@@ -12,7 +12,7 @@ use missions::mission::Mission;
 use super::benchmark;
 use super::state::SessionState;
 use crate::mcp::ToolCall;
-use crate::mcp::log::PluginLog;
+use crate::mcp::log::PluginLogSummary;
 use crate::mcp::plugin_files::PluginFiles;
 
 /// The plugin's files, the repository and the state file that a tool call works with.
@@ -42,7 +42,7 @@ impl SessionPaths {
 
     /// Loads the stored state. Returns `None` if there is none, or if a checkout or a pull has brought in the log of
     /// another session.
-    pub fn state_of(&self, log: &PluginLog) -> Result<Option<SessionState>> {
+    pub fn state_of(&self, log: &PluginLogSummary) -> Result<Option<SessionState>> {
         Ok(SessionState::load(&self.state_file)?.filter(|state| log.belongs_to(&state.config)))
     }
 

@@ -61,7 +61,7 @@ pub struct BenchmarkRun {
     /// Whether the command was the segment's benchmark. The result of any other command cannot be kept.
     pub is_benchmark: bool,
     /// How the command failed, or `None` if it passed.
-    pub failure: Option<RunFailure>,
+    pub failure: Option<BenchmarkFailure>,
     pub score: Option<f64>,
     pub metrics: BTreeMap<String, f64>,
     pub seconds: f64,
@@ -84,7 +84,7 @@ pub struct LoggedOutcome {
 /// The way in which a benchmark run failed.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum RunFailure {
+pub enum BenchmarkFailure {
     Timeout,
     Crash,
     ChecksFailed,
@@ -115,12 +115,12 @@ impl LoggedStatus {
 impl BenchmarkRun {
     pub fn new(report: &Report, is_benchmark: bool, reason: String) -> Self {
         let failure = match report.outcome {
-            Outcome::Timeout => Some(RunFailure::Timeout),
+            Outcome::Timeout => Some(BenchmarkFailure::Timeout),
             // An evaluator that rejects the result counts as a failed check.
-            Outcome::Ok => (!report.pass).then_some(RunFailure::ChecksFailed),
+            Outcome::Ok => (!report.pass).then_some(BenchmarkFailure::ChecksFailed),
             // Only the benchmark has to print a metric.
             Outcome::InvalidVerdict if !is_benchmark => None,
-            _ => Some(RunFailure::Crash),
+            _ => Some(BenchmarkFailure::Crash),
         };
         let (id, metrics) = (uuid::Uuid::new_v4().to_string(), report.metrics.clone());
         let (score, seconds) = (report.score, report.seconds);
@@ -142,8 +142,8 @@ impl BenchmarkRun {
     pub fn status(&self, claimed: LoggedStatus) -> LoggedStatus {
         match self.failure {
             None => claimed,
-            Some(RunFailure::ChecksFailed) => LoggedStatus::ChecksFailed,
-            Some(RunFailure::Timeout | RunFailure::Crash) => LoggedStatus::Crash,
+            Some(BenchmarkFailure::ChecksFailed) => LoggedStatus::ChecksFailed,
+            Some(BenchmarkFailure::Timeout | BenchmarkFailure::Crash) => LoggedStatus::Crash,
         }
     }
 }

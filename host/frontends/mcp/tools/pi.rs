@@ -14,11 +14,11 @@ use serde_json::{Map, Value, json};
 use super::arguments::{DirectionArgument, TryArguments};
 use super::pi_hooks;
 use crate::mcp::config::SessionConfig;
-use crate::mcp::log::PluginLog;
+use crate::mcp::log::PluginLogSummary;
 use crate::mcp::plugin_files::{CONFIG, LOG, MEASURE, PluginFiles};
 use crate::mcp::session::pi_log::{self, PiLogEntry};
 use crate::mcp::session::{
-    AgentSession, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, RunFailure, Timeouts, benchmark,
+    AgentSession, BenchmarkFailure, BenchmarkResult, BenchmarkRun, LoggedOutcome, LoggedStatus, Timeouts, benchmark,
 };
 use crate::mcp::{ToolAnswer, ToolCall, extend, numbers};
 
@@ -83,7 +83,7 @@ pub fn init(call: &ToolCall, init: PiInitArguments) -> Result<ToolAnswer> {
         candidate,
         ..SessionConfig::default()
     };
-    let last_run = PluginLog::read(&PluginFiles::find(&call.options)?)?.rows.pop().map(|row| row.line);
+    let last_run = PluginLogSummary::read(&PluginFiles::find(&call.options)?)?.rows.pop().map(|row| row.line);
     let mut session = AgentSession::init(call, config)?;
     let (SessionConfig { name, metric_name, .. }, log) = (&session.state.config, session.files.path(LOG));
     let mut prose = format!(
@@ -261,9 +261,9 @@ fn describe(session: &AgentSession<'_>, result: &BenchmarkResult) -> (String, Va
     let checks_output = checks.map(|checks| last_lines(&checks.output, 80, 16 << 10)).unwrap_or_default();
     let mut prose = match run.failure {
         None => "PASSED",
-        Some(RunFailure::Timeout) => "TIMEOUT",
-        Some(RunFailure::Crash) => "FAILED",
-        Some(RunFailure::ChecksFailed) => "CHECKS FAILED",
+        Some(BenchmarkFailure::Timeout) => "TIMEOUT",
+        Some(BenchmarkFailure::Crash) => "FAILED",
+        Some(BenchmarkFailure::ChecksFailed) => "CHECKS FAILED",
     }
     .to_owned();
     prose += &format!(" in {:.1}s\n", run.seconds);
@@ -281,7 +281,7 @@ fn describe(session: &AgentSession<'_>, result: &BenchmarkResult) -> (String, Va
         "durationSeconds": run.seconds,
         "passed": run.failure.is_none(),
         "crashed": run.failure.is_some(),
-        "timedOut": run.failure == Some(RunFailure::Timeout),
+        "timedOut": run.failure == Some(BenchmarkFailure::Timeout),
         "tailOutput": output,
         "checksPass": checks.map(|checks| checks.pass),
         "checksTimedOut": checks.is_some_and(|checks| checks.timed_out),

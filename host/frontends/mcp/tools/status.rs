@@ -8,7 +8,7 @@ use evaluation::values::text;
 use serde_json::{Value, json};
 
 use super::arguments::NoArguments;
-use crate::mcp::log::{PluginLog, PluginLogRow};
+use crate::mcp::log::{PluginLogRow, PluginLogSummary};
 use crate::mcp::plugin_files::{self, IDEAS, LOG, NOTES};
 use crate::mcp::session::{SessionPaths, SessionScores, SessionState};
 use crate::mcp::{ToolAnswer, ToolCall, extend, without_nulls};
@@ -22,7 +22,7 @@ const WIDTH: usize = 100;
 pub fn status(call: &ToolCall, _: NoArguments) -> Result<ToolAnswer> {
     let paths = SessionPaths::find(call)?;
     let SessionPaths { files, repo, .. } = &paths;
-    let log = PluginLog::read(files)?;
+    let log = PluginLogSummary::read(files)?;
     let state = paths.state_of(&log)?;
     let config = state.as_ref().map(|state| &state.config).or(log.config.as_ref());
     let scores = match &state {

@@ -59,6 +59,6 @@ fn case(checked: &CheckedMission) -> TestCase {
 
 /// Replaces the two characters that [`text::escape_controls`] allows but XML forbids. Also breaks up
 /// `[[ATTACHMENT|…]]`, which a CI service would take as the name of a file to attach.
-fn xml_safe(escape_controls: &str) -> String {
-    escape_controls.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
+fn xml_safe(escaped: &str) -> String {
+    escaped.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}").replace("[[ATTACHMENT", "[ [ATTACHMENT")
 }
