@@ -245,3 +245,17 @@ fn the_flag_spares_a_commit_that_was_pushed_or_left_in_place() {
         assert_eq!(project.git(&["show", "HEAD:score.txt"]), "15");
     }
 }
+
+#[test]
+fn apply_spares_a_commit_that_the_checkout_hides() {
+    let project = Project::searching("[{add = 3}]", "");
+    project.json(&["run", "--iterations", "1"]);
+    project.write("score.txt", "30\n");
+    project.commit_all("Mine");
+    for hiding in ["0", "1"] {
+        project.json(&["restore", hiding]);
+        project.run(&["apply"]).is_refused(&["both you and the run changed", "score.txt"]);
+        assert_eq!(project.git(&["show", "HEAD:score.txt"]), "30");
+        project.git(&["restore", "score.txt"]);
+    }
+}

@@ -147,7 +147,7 @@ impl User<'_> {
                 assert_eq!(now, self.stored("HEAD", path), "{path} is not HEAD's; {context}");
                 assert_eq!(self.stored(answer["attempt"].as_str().unwrap(), path), files[path], "{context}");
             } else if let Some(mine) = files[path].as_ref().filter(|old| old.contains("mine")) {
-                let found = project.git(&["log", "--all", "--format=%h", "-S", mine.trim()]);
+                let found = project.git(&["log", "--all", "-m", "--format=%h", "-S", mine.trim()]);
                 assert!(!found.is_empty(), "{mine} is nowhere; {context}");
             }
         }

@@ -46,6 +46,9 @@ pub fn run(mission: &Mission) -> Result<ApplyResult> {
     let CheckoutFiles { selection, files: working } = mission.checkout(head.commit)?;
     let (committed, staged) = (&selection.committed, &selection.staged.files);
     let steps = RunSteps::read(mission, journal.history())?;
+    let tip = journal.branch(&source).and_then(|branch_state| branch_state.head);
+    let at_fork =
+        repo.committed(head.commit.zip(tip).and_then(|(head, tip)| repo.common_ancestor(head, tip)), scope)?;
 
     // A file is replaced only if the run's branch once had the same contents, so that no work of the user's is lost.
     let (mut edits, mut differing) = (Vec::new(), Vec::new());
@@ -54,7 +57,10 @@ pub fn run(mission: &Mission) -> Result<ApplyResult> {
         let is_known = |files: &Snapshot| steps.have(path, files.get(path));
         let is_users = working.get(path).is_none() && repo.root.is_file(path);
         let is_in_the_way = entry.is_some() && (is_users || (repo.is_blocked(path) && !clashes(&working, path)));
-        if is_known(&working) && (is_known(staged) || staged.get(path) == committed.get(path)) && !is_in_the_way {
+        // HEAD may hold a later commit of the user's, even if the checkout is back at what the run started from.
+        let is_head_known = is_known(committed) || committed.get(path) == at_fork.get(path);
+        let is_index_known = is_known(staged) || staged.get(path) == committed.get(path);
+        if is_known(&working) && is_index_known && is_head_known && !is_in_the_way {
             selection.require_writable(mission, path)?;
             edits.push((path, entry));
         } else if !steps.have_changed(path) {
