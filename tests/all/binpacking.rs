@@ -1,6 +1,6 @@
 //! The bin packing example, against published results, and the demo that is made of it.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Project, shared, source};
 
