@@ -4,9 +4,9 @@
 
 use std::sync::LazyLock;
 
-use wasmeval::fuzz::{TARGETS, Target};
+use wasmeval::fuzz::{FuzzTarget, TARGETS};
 
-static TARGET: LazyLock<&Target> = LazyLock::new(|| {
+static TARGET: LazyLock<&FuzzTarget> = LazyLock::new(|| {
     let name = std::env::var("FUZZ_TARGET").unwrap_or_default();
     let names = TARGETS.each_ref().map(|target| target.name);
     TARGETS.iter().find(|target| target.name == name).unwrap_or_else(|| panic!("the targets are {names:?}"))
