@@ -102,8 +102,7 @@ pub fn choose(
             let last_incoming_commit =
                 repo.last_incoming_commit(head, &[&before, kept], scope, options.reverts_commits)?;
             let settled = last_settled(journal, head, [&before, kept], &committed)?.filter(|_| options.reverts_commits);
-            let is_later =
-                |commit: &ObjectId| last_incoming_commit.is_none_or(|it| repo.common_ancestor(it, *commit) == Some(it));
+            let is_later = |commit: &ObjectId| last_incoming_commit.is_none_or(|it| repo.is_ancestor(it, *commit));
             match settled.filter(is_later).or(last_incoming_commit) {
                 Some(commit) => {
                     (baseline.files, baseline.commit) = (repo.committed(Some(commit), scope)?, Some(commit))
@@ -162,11 +161,12 @@ fn last_settled(
     };
     let latest = branch_state.latest.map(|offset| journal.history().experiment_at(offset)).transpose()?;
     let stayed = latest.filter(|latest| latest.stays_committed).and_then(|latest| latest.effect.head);
-    let is_before = |earlier: ObjectId, later: ObjectId| repo.common_ancestor(earlier, later) == Some(earlier);
     let pushed = repo.upstream(&head.branch).and_then(|upstream| repo.common_ancestor(upstream, tip));
-    let since_keep =
-        |commit: &ObjectId| is_before(*commit, tip) && branch_state.head.is_none_or(|kept| !is_before(*commit, kept));
-    let last = stayed.into_iter().chain(pushed).filter(since_keep).reduce(|a, b| if is_before(a, b) { b } else { a });
+    let since_keep = |commit: &ObjectId| {
+        repo.is_ancestor(*commit, tip) && branch_state.head.is_none_or(|kept| !repo.is_ancestor(*commit, kept))
+    };
+    let last =
+        stayed.into_iter().chain(pushed).filter(since_keep).reduce(|a, b| if repo.is_ancestor(a, b) { b } else { a });
     let files = repo.committed(last, journal.mission.scope())?;
     Ok(last.filter(|_| !known.contains(&&files) && files != *committed))
 }

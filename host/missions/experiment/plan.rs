@@ -134,8 +134,7 @@ impl Recorder<'_> {
         destination: &Destination,
     ) -> Result<ObjectId> {
         let repo = self.journal.mission.repo()?;
-        let is_merged =
-            |tip: &ObjectId| user_head.commit.and_then(|head| repo.common_ancestor(head, *tip)) == Some(*tip);
+        let is_merged = |tip: &ObjectId| user_head.commit.is_some_and(|head| repo.is_ancestor(*tip, head));
         let tip = destination.head.commit.filter(|tip| !is_merged(tip));
         if let (Some(head), None, true) = (user_head.commit, tip, user_head.committed == *files) {
             return Ok(head);

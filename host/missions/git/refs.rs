@@ -177,6 +177,11 @@ impl Repo {
         self.git.merge_base(one.0, other.0).ok().map(ObjectId)
     }
 
+    /// Returns whether `earlier` is `later` or one of its ancestors.
+    pub fn is_ancestor(&self, earlier: ObjectId, later: ObjectId) -> bool {
+        self.common_ancestor(earlier, later) == Some(earlier)
+    }
+
     /// Moves a ref if it is still at `from`.
     pub(super) fn move_ref(&self, name: &str, from: Option<ObjectId>, to: ObjectId, reason: &str) -> Result<()> {
         let from = from.map_or(Oid::ZERO_SHA1, |from| from.0);

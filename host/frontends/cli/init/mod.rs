@@ -19,7 +19,7 @@ use super::{Invocation, ProgramExit, environment, trust, r#try};
 use crate::init::scaffold::{self, NewFile};
 use crate::init::template::MissionTemplate;
 
-const SETTINGS: &str = "wasmeval.toml";
+const SETTINGS: &str = missions::config::settings::FILE;
 const GOAL: &str = "mission.md";
 
 #[derive(clap::Args)]

@@ -15,7 +15,7 @@ use crate::mcp::ToolCall;
 use crate::mcp::config::SessionConfig;
 
 const GUESTS: [&str; 5] = ["py", "js", "mjs", "wasm", "wat"];
-const SETTINGS: &str = "wasmeval.toml";
+const SETTINGS: &str = missions::config::settings::FILE;
 
 /// Returns the mission that `command` names. For an evaluator or a shell command, it creates a mission from `config`
 /// and stores it as the checkout's session.
